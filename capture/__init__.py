@@ -1,0 +1,1 @@
+"""Recipes, plans, recording one shard, and the Ray actor pool."""

@@ -1,0 +1,61 @@
+"""Compiles kernels with numba, into a cache that notices an edit to anything they import."""
+
+import functools
+import hashlib
+import inspect
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+
+from .cache import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+Record: TypeAlias = Any
+"""One row of a structured array inside a kernel, where its fields are attributes."""
+
+_RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+# Kernels work in arrays that they are handed. Without numba's allocator, calls between them count no references.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It may index and slice arrays, but not allocate them."""
+    sources = source_digest(Path(inspect.getfile(function)))
+    config: Any = numba.config
+    folder = cache_folder() / "kernels" / f"{sources}{'-checked' if config.BOUNDSCHECK else ''}"
+    users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    finally:
+        config.CACHE_DIR = users_folder
+
+
+def subkernel(function: Function) -> Function:
+    """Compile a function that only kernels call, which is quicker. Calling it from Python crashes."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@functools.cache
+def source_digest(source: Path) -> str:
+    """A hash of a module and of all that it imports relatively; numba itself watches only the one file."""
+    found, waiting = {source}, [source]
+    while waiting:
+        fresh = set(_imported_files(waiting.pop())) - found
+        found |= fresh
+        waiting += fresh
+    texts = sorted(path.read_bytes() for path in found)
+    return hashlib.sha256(b"\0".join(texts)).hexdigest()[:16]
+
+
+@functools.cache
+def _imported_files(source: Path) -> tuple[Path, ...]:
+    candidates = []
+    for dots, module, names in _RELATIVE_IMPORT.findall(source.read_text(encoding="utf-8")):
+        target = source.parents[len(dots) - 1].joinpath(*module.split("."))
+        candidates += [target.with_suffix(".py"), target / "__init__.py"]
+        candidates += [target / f"{name}.py" for name in re.findall(r"\w+", names)]
+    return tuple(path for path in candidates if path.is_file())

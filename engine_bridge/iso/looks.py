@@ -1,0 +1,51 @@
+"""The environments, and the names of everything that a map's cells can look like."""
+
+from typing import NamedTuple
+
+
+class Theme(NamedTuple):
+    """One environment's looks. Each is drawn in the art pack under the name `<environment>/<look>`."""
+
+    grounds: tuple[str, ...]
+    """Variants of plain ground, which sit side by side without a seam."""
+    paths: tuple[str, ...]
+    liquid: str
+    """Ground that stops walkers but not shots."""
+    ramp: str
+    walls: tuple[str, ...]
+    """Props that fill their cell and stop everything."""
+    solids: tuple[str, ...]
+    """Free-standing props that stop everything."""
+    decorations: tuple[str, ...]
+    """Low props that stop nothing."""
+
+
+def _variants(stem: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{stem}_{number}" for number in range(count))
+
+
+THEMES = {
+    "meadow": Theme(
+        _variants("grass", 4), _variants("dirt", 2), "water", "ramp",
+        ("crag_0", "crag_1"), ("pine", "oak", "boulder"), ("flowers", "tall_grass", "mushrooms"),
+    ),
+    "crypt": Theme(
+        _variants("flagstone", 4), _variants("mosaic", 2), "slime", "ramp",
+        ("wall_0", "wall_1"), ("pillar", "tomb", "brazier"), ("rubble", "candles", "moss"),
+    ),
+    "caldera": Theme(
+        _variants("ash", 4), _variants("cinders", 2), "lava", "ramp",
+        ("basalt_0", "basalt_1"), ("spire", "crystal", "burnt_tree"), ("embers", "pebbles", "vent"),
+    ),
+}  # fmt: skip
+ENVIRONMENTS = tuple(THEMES)
+
+LOOKS = (
+    "none",
+    *(
+        f"{environment}/{look}"
+        for environment, theme in THEMES.items()
+        for look in (*theme.grounds, *theme.paths, theme.liquid, theme.ramp)
+        + (*theme.walls, *theme.solids, *theme.decorations)
+    ),
+)

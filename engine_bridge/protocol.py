@@ -1,0 +1,122 @@
+"""What an engine must offer to be recorded, stored, audited and replayed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .records import EpisodeRecord, MapRecord, Rows, TableSpec, Vocabulary
+
+Pixels: TypeAlias = NDArray[np.uint8]
+"""RGB, shaped [height, width, 3]."""
+
+Size: TypeAlias = tuple[int, int]
+"""Width and height in pixels."""
+
+
+@dataclass(frozen=True)
+class Abilities:
+    restore: bool
+    """A recorded tick can be made the live state again."""
+    draw_from_state: bool
+    """Any frame can be drawn from the recorded rows alone."""
+    deterministic: bool
+    """The same setup and actions give the same episode."""
+
+
+@dataclass(frozen=True)
+class EngineSpec:
+    """An engine's declaration. Storage and audit follow it and know nothing else of the game.
+
+    The tables include `actions` and `entities` (both with `entity_id`) and `events` (with `kind`, `source_id` and
+    `target_id`). Each starts with `tick`.
+    """
+
+    name: str
+    rules_version: int
+    picture_version: int
+    """Changes whenever the same state and art would give other pixels."""
+    tick_rate: int
+    abilities: Abilities
+    tables: tuple[TableSpec, ...]
+    vocabulary: Vocabulary
+    map_cells: TableSpec | None = None
+
+    def table(self, name: str) -> TableSpec:
+        return next(table for table in self.tables if table.name == name)
+
+
+@dataclass(frozen=True)
+class EngineOptions:
+    """What a recipe fixes for a whole dataset. JSON-serializable, and stored in the manifest."""
+
+    seed: int = 0
+    rules: Mapping[str, Any] = field(default_factory=dict)
+    """Overrides of the engine's rule tables."""
+    holdout_environment: str | None = None
+    """An environment that only the test split may use."""
+
+
+@dataclass(frozen=True)
+class EpisodeSetup:
+    seed: int
+    split: str = "train"
+
+
+class Frame(NamedTuple):
+    pixels: Pixels
+    """Valid until the next frame is asked for: copy it to keep it."""
+    camera: tuple[int, int]
+    """The top-left corner, in this frame's pixels on a plane fixed to the world; (0, 0) if there is none."""
+
+
+class Camera(Protocol):
+    """Makes players' views of recorded episodes, at one size."""
+
+    def film(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Frame]:
+        """One frame for each of these ascending ticks. Frame t shows state t."""
+
+
+class Session(Protocol):
+    """One live episode, recording as it goes."""
+
+    @property
+    def tick(self) -> int:
+        """The tick of the current state."""
+
+    def step(self, actions: Rows) -> None:
+        """Advance one tick with these rows of the `actions` table; their `tick` is ignored."""
+
+    def intervene(self, interventions: Rows) -> None:
+        """Apply rows of the `interventions` table to the current state, as the end of the last step."""
+
+    def record(self) -> EpisodeRecord:
+        """The episode so far, current state included. The session can go on afterwards."""
+
+
+class Engine(Protocol):
+    """A game. It is built from `EngineOptions` and keeps nothing from one episode to the next."""
+
+    @property
+    def spec(self) -> EngineSpec: ...
+
+    def begin(self, setup: EpisodeSetup) -> Session: ...
+
+    def restore(self, record: EpisodeRecord, tick: int) -> Session:
+        """A session at that tick, holding the record up to it, in which nothing acts unless `step` says so."""
+
+    def map_pool(self) -> Iterator[MapRecord]:
+        """Every pooled map of every split."""
+
+    def visible(self, record: EpisodeRecord, player: int, rows: Rows) -> NDArray[np.bool_]:
+        """For each of these rows of `entities`, whether it is on that player's screen at its tick."""
+
+    def make_art(self) -> bytes:
+        """Everything besides state and maps that a camera needs. A dataset stores it once."""
+
+    def camera(self, art: bytes, size: Size) -> Camera: ...
+
+    def warm_up(self) -> None:
+        """Compile or load whatever simulating needs, so that the first episode is as fast as the rest."""

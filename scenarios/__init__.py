@@ -1,0 +1,1 @@
+"""The authoring API, and one short file for each built-in scenario."""
