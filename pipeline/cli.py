@@ -1,0 +1,72 @@
+"""The `isoloom` command: finds the sub-commands, and turns errors into a message and an exit status."""
+
+import importlib
+import json
+import os
+import pkgutil
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from ..engine_bridge.errors import IsoloomError, unknown_name
+from . import commands
+
+INTERRUPTED = 130
+_INSTALL_COMMANDS = {"torch": 'pip install "isoloom[torch]"', "ray": "pip install ray (or pass --workers 0)"}
+
+
+class Commands(click.Group):
+    """Imports a command's module only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in self.list_commands(ctx):
+            raise unknown_name("command", cmd_name, self.list_commands(ctx))
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        as_json = "--json" in ctx.args
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            _print_for_programs(error.format_message(), as_json)
+            raise
+        except (IsoloomError, OSError, ModuleNotFoundError, KeyboardInterrupt) as error:
+            if isinstance(error, BrokenPipeError) or os.environ.get("ISOLOOM_TRACEBACK"):
+                raise
+            _exit_with(error, as_json)
+
+
+def _exit_with(error: BaseException, as_json: bool) -> NoReturn:
+    message, status = _explain(error)
+    click.echo(f"Error: {message}", err=True)
+    _print_for_programs(message, as_json)
+    sys.exit(status)
+
+
+def _explain(error: BaseException) -> tuple[str, int]:
+    if isinstance(error, IsoloomError):
+        return str(error), error.exit_status
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted. Finished work is kept: run the same command again to go on.", INTERRUPTED
+    if isinstance(error, ModuleNotFoundError):
+        package = (error.name or "").partition(".")[0]
+        if package not in _INSTALL_COMMANDS:
+            raise error
+        return f"This needs {package}, which is not installed. Install it with: {_INSTALL_COMMANDS[package]}", 1
+    return str(error), 1
+
+
+def _print_for_programs(message: str, as_json: bool) -> None:
+    if as_json and not click.get_current_context().meta.get("reported"):
+        click.echo(json.dumps({"error": message}))
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="isoloom")
+def main() -> None:
+    """The open data factory for multiplayer world models. Start with: isoloom run --out data"""

@@ -1,0 +1,48 @@
+"""Prints results on stdout and everything else on stderr, as plain text with no markup."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+
+import click
+
+
+def report(as_json: bool, result: Mapping[str, object], text: str) -> None:
+    """A command's result: one JSON object for programs, or the text for people."""
+    # An error raised after this must not add a second object.
+    click.get_current_context().meta["reported"] = True
+    click.echo(json.dumps(result, indent=2) if as_json else text)
+
+
+def note(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def warn(text: str) -> None:
+    click.echo(f"{click.style('Warning:', fg='yellow')} {text}", err=True)
+
+
+def size_text(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if count < 999.95 or unit == "TB":
+            break
+        count /= 1000
+    return f"{count:,.0f} B" if unit == "B" else f"{count:,.1f} {unit}"
+
+
+def duration_text(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60:,} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def table_text(rows: Iterable[Sequence[object]], header: Sequence[str] | None = None) -> str:
+    """Aligned columns. Whole numbers get separators, and a column that holds one is aligned right."""
+    values = [*([header] if header else []), *rows]
+    columns = []
+    for column in zip(*values, strict=True):
+        cells = [f"{value:,}" if type(value) is int else str(value) for value in column]
+        pad = str.rjust if any(type(value) is int for value in column) else str.ljust
+        width = max(map(len, cells))
+        columns.append([pad(cell, width) for cell in cells])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
