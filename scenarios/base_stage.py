@@ -1,0 +1,211 @@
+"""The part of a stage that works on any engine: time, chance, moments, rejection and counterfactuals."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from random import Random
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+
+from ..engine_bridge.errors import InputError
+from ..engine_bridge.protocol import Engine, EpisodeSetup, Session
+from ..engine_bridge.records import EpisodeRecord, Rows
+from ..engine_bridge.seeds import stable_id
+from .arguments import number, whole_number
+from .counterfactuals import ADDRESS_COLUMNS, Change, Input, action_row, replay_with
+from .definition import MAX_TICK_LIMIT, Scenario
+from .episodes import EpisodeRequest
+from .failures import Rejected
+from .moments import Entity, Moment, OrdinaryPlay, entity_id, entity_ids, tick_number
+from .timeline import Timeline
+
+DEFAULT_WAIT_SECONDS = 10
+
+
+class BaseStage(Timeline):
+    """One attempt at an episode, in its author's hands."""
+
+    _timeline_type: ClassVar[type[Timeline]] = Timeline
+    _given_input: ClassVar[Input] = {}
+    """Columns that mark an input as the scenario's doing."""
+
+    def __init__(self, engine: Engine, scenario: Scenario, request: EpisodeRequest, seed: int) -> None:
+        super().__init__(engine)
+        self.random = Random(seed)
+        """The only source of chance that a scenario may use."""
+        self.segment_ticks = request.segment_ticks
+        self.kept_ticks = scenario.windows * request.segment_ticks
+        """How many ticks the episode's segments cover together."""
+        self.split = request.split
+        self.forks: list[Change] = []
+        self._scenario = scenario
+        self._request = request
+        self._seed = seed
+        self._ticks_left = scenario.tick_limit
+
+    @cached_property
+    def session(self) -> Session:
+        """The engine's live episode."""
+        return self.engine.begin(EpisodeSetup(self._seed, self.split))
+
+    @property
+    def record(self) -> EpisodeRecord:
+        return self.session.record()
+
+    @property
+    def tick(self) -> int:
+        """The current tick."""
+        return self.session.tick
+
+    def run(self, seconds: float | None = None, *, ticks: int | None = None) -> None:
+        """Let this much time pass."""
+        count = self._duration(seconds, ticks)
+        self._spend(count)
+        self._advance(count)
+
+    def run_until(
+        self, what: str | Callable[[], Any], *, seconds: float | None = None, ticks: int | None = None, **filters: Any
+    ) -> Any:
+        """Run until an event of this kind, or until a function gives something true, and return that.
+
+        `filters` are those of `events`. If the time (ten seconds by default) runs out, the attempt is rejected.
+        """
+        if callable(what) and filters:
+            raise InputError(f"run_until takes {', '.join(filters)} only with a kind of event, not with a function.")
+        wait = self._duration(DEFAULT_WAIT_SECONDS if seconds is None and ticks is None else seconds, ticks)
+        deadline = self.tick + wait
+        while (since := self.tick) < deadline:
+            self._advance(1 if callable(what) else min(deadline - since, self._ticks_left + 1), stop_at=what)
+            self._spend(self.tick - since)
+            if found := what() if callable(what) else next(iter(self.events(what, since=since, **filters)), None):
+                return found
+        self.reject("what it waited for did not come" if callable(what) else f"no {what} event came in time")
+
+    def step(self, actions: Rows) -> None:
+        """Advance one tick with these raw rows of the engine's `actions` table."""
+        spec = self.engine.spec
+        table = spec.table("actions")
+        if not isinstance(actions, np.ndarray) or actions.dtype != table.dtype or actions.ndim != 1:
+            raise InputError("step takes rows of the actions table: stage.engine.spec.table('actions').empty(count).")
+        for column in table.fields:
+            if column.enum is not None and len(actions):
+                whole_number(column.name, actions[column.name].max(), 0, len(spec.vocabulary[column.enum]) - 1)
+        self._spend(1)
+        self._advance(0)
+        self.session.step(actions)
+
+    def moment(
+        self, start: int, end: int | None = None, *, subjects: Entity | Iterable[Entity] = (), kind: str = "moment"
+    ) -> Moment:
+        """The states from `start`, the cause, to `end` (by default now), the first to show the outcome."""
+        last = self.tick if end is None else tick_number("The moment's end", end)
+        return Moment(tick_number("The moment's start", start), last, entity_ids(subjects), str(kind))
+
+    def ordinary_play(self) -> OrdinaryPlay:
+        """Return this instead of moments to have the last `kept_ticks` cut into segments as they come."""
+        return OrdinaryPlay()
+
+    def reject(self, cause: str) -> NoReturn:
+        """Give up this attempt. The audit counts rejections by cause, so keep changing numbers out of it."""
+        raise Rejected(str(cause))
+
+    def require(self, condition: object, otherwise: str = "a requirement was not met") -> None:
+        """Reject this attempt unless the condition holds."""
+        if not condition:
+            self.reject(otherwise)
+
+    def what_if(
+        self,
+        tick: int,
+        who: Entity,
+        inputs: Callable[[int], Input | None] | None = None,
+        *,
+        delay: int = 0,
+        **held: Any,
+    ) -> Any:
+        """What would have happened from `tick` until now, had `who` given other input. Nothing is recorded.
+
+        The other input is one that is held (`move="n"`), the recorded one `delay` ticks late, or a function of the
+        tick; with none of them, it is no input at all. The answer has the stage's queries, starting at `tick`.
+        """
+        change = self._change(tick, who, inputs, delay, held)
+        self._spend(0)
+        return self._timeline_type(self.engine, replay_with(self.engine, self.record, change, self.tick), change.tick)
+
+    def fork(
+        self,
+        tick: int,
+        player: Entity,
+        inputs: Callable[[int], Input | None] | None = None,
+        *,
+        delay: int = 0,
+        **held: Any,
+    ) -> None:
+        """Record, as a branch of this episode, the future that `what_if` would give."""
+        change = self._change(tick, player, inputs, delay, held)
+        if change.entity not in self.record.players:
+            raise InputError(f"A fork changes a player's input, and entity {change.entity} is no player.")
+        if len(self.forks) == self._scenario.forks:
+            raise InputError(f"Declare how many forks an episode records: @scenario(forks={len(self.forks) + 1}).")
+        self.forks.append(change)
+
+    def random_change(self, tick: int, player: int, random: Random) -> Change:
+        """Other input for a fork that the author left open: random values, each held for a third of a second."""
+        spec, seed = self.engine.spec, random.getrandbits(63)
+        hold = math.ceil(spec.tick_rate / 3)
+
+        def input_at(now: int) -> Input:
+            return {**self._random_input(Random(stable_id(seed, (now - tick) // hold))), **self._given_input}
+
+        return Change(tick, player, input_at)
+
+    def play_on(self, tick: int) -> None:
+        """After the author has finished, keep going until this tick's state exists."""
+        self._advance(0)
+        self._advance(max(0, tick - self.session.tick))
+
+    def _random_input(self, random: Random) -> Input:
+        spec = self.engine.spec
+        return {
+            column.name: random.choice(spec.vocabulary[column.enum]) if column.enum else random.randrange(2)
+            for column in spec.table("actions").fields
+            if column.name not in ADDRESS_COLUMNS
+        }
+
+    def _advance(self, ticks: int, stop_at: object = None) -> None:
+        """Simulate this many ticks. With `stop_at`, stop early enough not to pass an event of that kind."""
+        nothing = self.engine.spec.table("actions").empty()
+        for _ in range(ticks if stop_at is None else 1):
+            self.session.step(nothing)
+
+    def _spend(self, ticks: int) -> None:
+        # A call that takes no time still counts, so that no loop over the stage is endless.
+        self._ticks_left -= max(ticks, 1)
+        if self._ticks_left < 0:
+            raise InputError(
+                f"The scenario ran past its limit of {self._scenario.tick_limit:,} ticks. If it is not endless, raise "
+                f"the limit with @scenario(tick_limit=...), up to {MAX_TICK_LIMIT:,}."
+            )
+
+    def _duration(self, seconds: float | None, ticks: int | None) -> int:
+        if (seconds is None) == (ticks is None):
+            raise InputError("Give a time as either seconds= or ticks=.")
+        if ticks is not None:
+            return whole_number("ticks", ticks, 0, 10**9)
+        return round(number("seconds", seconds, 0, 10**9) * self.engine.spec.tick_rate)
+
+    def _change(
+        self, tick: int, who: Entity, inputs: Callable[[int], Input | None] | None, delay: int, held: Input
+    ) -> Change:
+        if (inputs is not None) + bool(delay) + bool(held) > 1 or not (inputs is None or callable(inputs)):
+            raise InputError("Give one kind of other input: held values (move='n'), delay=, or a function of the tick.")
+        start, entity = self._past(tick_number("The tick", tick)), entity_id(who)
+        self.state(entity, start)
+        action_row(self.engine.spec, entity, held)
+
+        def input_at(now: int) -> Input | None:
+            values = inputs(now) if inputs is not None else None if delay else held
+            return {**self._given_input, **values} if isinstance(values, dict) else values
+
+        return Change(start, entity, input_at, whole_number("delay", delay, 0, MAX_TICK_LIMIT))

@@ -1,0 +1,248 @@
+"""The `@scenario` decorator, and what it declares."""
+
+import difflib
+import inspect
+import itertools
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ..engine_bridge.errors import InputError, unknown_name
+from ..engine_bridge.registry import DEFAULT_ENGINE
+from .arguments import whole_number
+from .episodes import DEFAULT_SEGMENT_TICKS, Stratum, StratumValue
+from .sources import SourceBundle
+
+if TYPE_CHECKING:
+    from .base_stage import BaseStage
+
+MAX_STRATA = 10_000
+MAX_VIEWS = 16
+MAX_WINDOWS = 64
+MAX_FORKS = 16
+MAX_SEGMENT_TICKS = 18_000
+MAX_TICK_LIMIT = 108_000
+DEFAULT_TICK_LIMIT = 20_000
+
+
+def plain_name(name: object) -> str:
+    """A name as we spell it: `Wall-Push` is `wall_push`."""
+    return re.sub(r"[\s-]+", "_", str(name).strip()).lower()
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A function that stages an edge case, with all that is known of it before it runs.
+
+    One that `find_scenario` returned can be pickled: a file's code travels with it.
+    """
+
+    name: str
+    summary: str
+    """The first line of its docstring."""
+    description: str
+    function: Callable[..., Any]
+    strata: Mapping[str, tuple[StratumValue, ...]]
+    """Each axis and its values."""
+    parameters: Mapping[str, Any]
+    """The function's other arguments, with their defaults."""
+    engine: str
+    stage: "type[BaseStage] | None"
+    views: int
+    windows: int
+    whole_groups: bool
+    forks: int
+    min_segment_ticks: int
+    tick_limit: int
+    source: SourceBundle = field(default_factory=SourceBundle)
+
+    @property
+    def digest(self) -> str:
+        """A hash of its source, whatever the line endings, byte-order mark or folder."""
+        return self.source.digest
+
+    @property
+    def group_size(self) -> int:
+        """A quota is rounded up to a multiple of this."""
+        return self.views if self.whole_groups else 1
+
+    def segments_per_episode(self, forks: int = 0) -> int:
+        """The segments that one request gives, with its branches'; `forks` is the request's."""
+        return self.views * (self.windows + self.forks + forks)
+
+    def segment_ticks(self, default: int = DEFAULT_SEGMENT_TICKS, chosen: int | None = None) -> int:
+        """The length of its segments: what was `chosen` for it, or else the default, raised to its minimum."""
+        ticks = max(default, self.min_segment_ticks) if chosen is None else chosen
+        if ticks % 2 or not self.min_segment_ticks <= ticks <= MAX_SEGMENT_TICKS:
+            raise InputError(
+                f"segment_ticks is {ticks} for {self.name}; give an even number from {self.min_segment_ticks} "
+                f"to {MAX_SEGMENT_TICKS}."
+            )
+        return ticks
+
+    def axes(self, only: Mapping[str, Any] | None = None) -> dict[str, tuple[StratumValue, ...]]:
+        """Its axes, narrowed by `only`, which gives an axis one value or a list. The declared order is kept."""
+        axes = dict(self.strata)
+        for given, wanted in (only or {}).items():
+            axis = self.axis(given)
+            chosen = {self.value(axis, value) for value in (wanted if isinstance(wanted, list | tuple) else [wanted])}
+            if not chosen:
+                raise InputError(f"No value is left for {axis!r} of {self.name}; list at least one.")
+            axes[axis] = tuple(value for value in self.strata[axis] if value in chosen)
+        return axes
+
+    def cells(self, only: Mapping[str, Any] | None = None) -> list[Stratum]:
+        """Every stratum of `axes(only)`, the last axis changing fastest."""
+        axes = self.axes(only)
+        return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+    def axis(self, given: str) -> str:
+        """The declared axis that the user means."""
+        return str(_match(f"axis of {self.name}", given, self.strata))
+
+    def value(self, axis: str, given: object) -> StratumValue:
+        """The declared value of that axis that the user means; `"3"` finds `3`."""
+        value: StratumValue = _match(f"{axis} of {self.name}", given, self.strata[axis])
+        return value
+
+    def resolve_parameters(self, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """All its parameters, with each override checked against the type of its default."""
+        resolved = dict(self.parameters)
+        for given, value in (overrides or {}).items():
+            name = _match(f"parameter of {self.name}", given, self.parameters)
+            resolved[name] = _like(self.parameters[name], value, f"Parameter {name!r} of {self.name}")
+        return resolved
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .finding import load_scenario
+
+        return load_scenario, (self.source, self.name)
+
+
+def scenario(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    strata: Mapping[str, Iterable[StratumValue]] | None = None,
+    views: int = 1,
+    windows: int = 1,
+    whole_groups: bool = False,
+    forks: int = 0,
+    min_segment_ticks: int = 2,
+    tick_limit: int = DEFAULT_TICK_LIMIT,
+    name: str | None = None,
+    engine: str = DEFAULT_ENGINE,
+    stage: "type[BaseStage] | None" = None,
+) -> Any:
+    """Declare a scenario: a function that takes a stage and one value for each axis, and returns moments.
+
+    An episode gives `windows` stretches of ticks, each around another moment and each seen by `views` players, and
+    `forks` recorded branches. With `whole_groups`, a quota never keeps only some of the views of a stretch.
+    """
+
+    def declare(function: Callable[..., Any]) -> Scenario:
+        if not inspect.isfunction(function):
+            raise InputError("@scenario goes above a function, and its options are named: @scenario(strata={...}).")
+        axes = _checked_axes({} if strata is None else strata)
+        description = inspect.getdoc(function) or ""
+        return Scenario(
+            name=_checked_name(function.__name__ if name is None else name),
+            summary=description.partition("\n")[0],
+            description=description,
+            function=function,
+            strata=axes,
+            parameters=_parameters_of(function, axes),
+            engine=engine,
+            stage=stage,
+            views=whole_number("views", views, 1, MAX_VIEWS),
+            windows=whole_number("windows", windows, 1, MAX_WINDOWS),
+            whole_groups=bool(whole_groups),
+            forks=whole_number("forks", forks, 0, MAX_FORKS),
+            min_segment_ticks=whole_number("min_segment_ticks", min_segment_ticks, 2, MAX_SEGMENT_TICKS) + 1 & ~1,
+            tick_limit=whole_number("tick_limit", tick_limit, 1, MAX_TICK_LIMIT),
+        )
+
+    return declare if function is None else declare(function)
+
+
+def _checked_name(name: object) -> str:
+    if not isinstance(name, str) or not name.isprintable() or not 0 < len(name) <= 100:
+        raise InputError(f"A scenario's name is 1 to 100 printable characters, not {name!r}.")
+    return name
+
+
+def _checked_axes(strata: Mapping[str, Iterable[StratumValue]]) -> dict[str, tuple[StratumValue, ...]]:
+    if not isinstance(strata, Mapping):
+        raise InputError('strata maps each axis to its values, as in strata={"direction": DIRECTIONS}.')
+    axes = {axis: _checked_values(axis, values) for axis, values in strata.items()}
+    if (count := math.prod(map(len, axes.values()))) > MAX_STRATA:
+        raise InputError(
+            f"These axes make {count:,} strata; the limit is {MAX_STRATA:,}. Draw the finer ones from stage.random."
+        )
+    return axes
+
+
+def _checked_values(axis: str, given: Iterable[StratumValue]) -> tuple[StratumValue, ...]:
+    if isinstance(given, str | set | frozenset) or not isinstance(given, Iterable):
+        raise InputError(f"The values of axis {axis!r} must be a list, tuple or range, which keep their order.")
+    # NumPy's scalars become Python's, which JSON can hold.
+    values = tuple(getattr(value, "item", lambda v=value: v)() for value in itertools.islice(given, MAX_STRATA + 1))
+    if not 0 < len(values) <= MAX_STRATA:
+        raise InputError(f"Axis {axis!r} must have 1 to {MAX_STRATA:,} values.")
+    for value in values:
+        if not isinstance(value, StratumValue) or "," in str(value) or value != value:
+            raise InputError(f"Axis {axis!r} has the value {value!r}; use numbers, booleans or text with no comma.")
+    if min(len(set(values)), len(set(map(str, values)))) < len(values):
+        raise InputError(f"Axis {axis!r} lists a value twice.")
+    return values
+
+
+def _parameters_of(function: Callable[..., Any], axes: Mapping[str, object]) -> dict[str, Any]:
+    arguments = list(inspect.signature(function).parameters.values())
+    if not arguments or arguments[0].name in axes:
+        raise InputError(f"The first argument of {function.__name__} must be the stage.")
+    named = {argument.name: argument.default for argument in arguments[1:]}
+    for axis in axes:
+        if axis not in named:
+            close = difflib.get_close_matches(str(axis), named, n=1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            raise InputError(f"{function.__name__} has no argument for its axis {axis!r}.{hint}")
+    parameters = {name: default for name, default in named.items() if name not in axes}
+    for name, default in parameters.items():
+        if default is inspect.Parameter.empty:
+            raise InputError(f"Argument {name!r} of {function.__name__} needs a default, or an axis in `strata`.")
+        _check_storable(default, f"The default of {name!r}")
+    return parameters
+
+
+def _check_storable(value: object, what: str) -> None:
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        raise InputError(f"{what} is {value!r}; use finite numbers, text, booleans, lists or tables.") from None
+
+
+def _match(what: str, given: object, known: Iterable[Any]) -> Any:
+    choices = list(known)
+    for spell in (str, plain_name):
+        for choice in choices:
+            if spell(choice) == spell(given):
+                return choice
+    if isinstance(given, int | float) and given in choices:
+        return choices[choices.index(given)]
+    raise unknown_name(what, given, map(str, choices))
+
+
+def _like(default: Any, value: Any, what: str) -> Any:
+    _check_storable(value, what)
+    if default is None or type(value) is type(default):
+        return value
+    if type(default) in (int, float) and type(value) in (int, float):
+        # A default of `3` does not forbid 2.5 seconds.
+        return type(default)(value) if type(default)(value) == value else value
+    if isinstance(default, list | tuple) and isinstance(value, list | tuple):
+        return type(default)(value)
+    raise InputError(f"{what} is {value!r}; give a value like its default, {default!r}.")

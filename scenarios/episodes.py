@@ -1,0 +1,126 @@
+"""What playing a scenario gives, as plain data. Importing this compiles nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+from ..engine_bridge.protocol import EngineOptions
+from ..engine_bridge.records import EpisodeRecord
+
+StratumValue: TypeAlias = str | int | float | bool
+Stratum: TypeAlias = Mapping[str, StratumValue]
+"""One value for each of a scenario's axes."""
+
+NO_STRATA = "all"
+"""The label of the only stratum of a scenario that has no axes."""
+SHARED = "shared"
+"""As a `fixed_map_split`: episodes on a fixed map keep the split that they were dealt."""
+FORK_MOMENT = "fork"
+DEFAULT_SEGMENT_TICKS = 32
+MAX_ATTEMPTS = 30
+
+
+def stratum_label(stratum: Stratum) -> str:
+    """The stored name of a stratum, such as `direction=ne,hero=mage`. No value holds a comma."""
+    return ",".join(f"{axis}={value}" for axis, value in stratum.items()) or NO_STRATA
+
+
+def parse_stratum_label(label: str) -> dict[str, str]:
+    """The axes and values that a label names, all as text."""
+    parts = [part.partition("=") for part in label.split(",")]
+    return {axis: value for axis, sign, value in parts if sign}
+
+
+@dataclass(frozen=True)
+class EpisodeRequest:
+    """Everything besides the scenario that decides an episode."""
+
+    seed: int
+    """This episode's own seed. Its ids and each attempt's seed follow from it."""
+    stratum: Stratum = field(default_factory=dict)
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    """Overrides of the scenario's defaults."""
+    split: str = "train"
+    segment_ticks: int = DEFAULT_SEGMENT_TICKS
+    forks: int = 0
+    """Branches to record besides those that the scenario declares."""
+    fixed_map_split: str = "train"
+    """Where an episode on a map that the scenario drew goes: a split, or `SHARED`."""
+    options: EngineOptions = field(default_factory=EngineOptions)
+    """What the engine was built from."""
+
+
+@dataclass(frozen=True)
+class RecordedMoment:
+    """A span from cause to outcome, covering states `start_tick` to `start_tick + ticks - 1`."""
+
+    moment_id: int
+    kind: str
+    """An event's kind, the author's name for it, or `FORK_MOMENT`."""
+    start_tick: int
+    ticks: int
+    subjects: tuple[int, ...]
+    """Entity ids."""
+    witnesses: tuple[int, ...]
+    """The players who have every subject on screen throughout."""
+    measurements: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Consecutive ticks of one episode, seen by one player."""
+
+    segment_id: int
+    player: int
+    start_tick: int
+    ticks: int
+    moment_id: int | None
+    """None for ordinary play, which is cut without regard to events."""
+    group_id: int
+    """Shared by the views of the same ticks of the same episode."""
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """An accepted attempt, or a branch forked from one."""
+
+    episode_id: int
+    scenario: str
+    stratum: str
+    """As `stratum_label` writes it."""
+    seed: int
+    """The request's seed."""
+    attempt: int
+    """How many attempts were rejected before this one."""
+    split: str
+    record: EpisodeRecord
+    moments: tuple[RecordedMoment, ...]
+    segments: tuple[Segment, ...]
+    parent_id: int | None = None
+    fork_tick: int | None = None
+    """A branch has its parent's states up to and including this tick."""
+    fork_player: int | None = None
+    """Whose input differs from the parent's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Played:
+    """The result of one request."""
+
+    episodes: tuple[Episode, ...]
+    """The accepted attempt, then its branches."""
+    rejections: Mapping[str, int]
+    """The attempts before it, counted by cause."""
+
+    def keep(self, segments: int) -> "Played":
+        """Only the first so many segments, with their moments and episodes. Groups come one after another."""
+        kept = []
+        for episode in self.episodes:
+            if segments <= 0:
+                break
+            first = episode.segments[:segments]
+            held = {segment.moment_id for segment in first}
+            moments = tuple(moment for moment in episode.moments if moment.moment_id in held)
+            kept.append(replace(episode, segments=first, moments=moments))
+            segments -= len(first)
+        return replace(self, episodes=tuple(kept))
