@@ -1,0 +1,184 @@
+"""Keeps two drivers from writing one dataset, with neither locks nor conditional writes.
+
+Each driver writes a claim under a name of its own and then lists the claims. Of two that start together, at least one
+sees the other. A holder rewrites its claim every few seconds, so a dead one's is known by no longer changing, with no
+need for clocks to agree; on the holder's own machine it is known at once.
+"""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import secrets
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ..datasets.storage.faults import MissingFileError, UnreachableError
+from ..datasets.storage.store import Store
+from ..engine_bridge.errors import IsoloomError
+from .processes import ProcessName
+
+LEASE_FOLDER = "_meta/leases"
+EXPIRY_SECONDS = 15.0
+
+_BEATS_TO_EXPIRY = 5
+_LOOKS_TO_EXPIRY = 30
+_RELEASE_SECONDS = 5.0
+_WHOLE_DATASET = "whole"
+
+
+class Claim(NamedTuple):
+    process: ProcessName | None
+    held: bool
+    """False while its driver is still looking for rivals."""
+    content: bytes
+
+
+class Lease:
+    def __init__(self, store: Store, part: tuple[int, int] | None, plan: str, expiry: float) -> None:
+        self._store = store
+        self._expiry = expiry
+        # A claim's name alone says whom it excludes, so that a thousand parts need not read each other's.
+        self._team = hashlib.sha256(f"{part[1]} {plan}".encode()).hexdigest()[:16] if part else _WHOLE_DATASET
+        self._share = str(part[0]) if part else _WHOLE_DATASET
+        self._key = f"{LEASE_FOLDER}/{self._team}.{self._share}.{secrets.token_hex(8)}.json"
+        self._beats = 0
+        self._renewed_at = 0.0
+        self._lost = False
+        self._renewing = threading.Lock()
+
+    def check(self) -> None:
+        """Raise if another driver has taken over, as it may while this one is suspended or cut off."""
+        if self._is_lapsing():
+            self._renew()
+        if self._lost:
+            raise IsoloomError(
+                f"Another command took over {self._store.uri} while this one was suspended or cut off, so this one "
+                "stops. What it finished is kept."
+            )
+
+    def acquire(self, notify: Callable[[str], object]) -> None:
+        first_seen: dict[str, tuple[bytes, int]] = {}
+        look = 0
+        while rivals := self._claim_and_look():
+            for key, claim in rivals.items():
+                content, since = first_seen.setdefault(key, (claim.content, look))
+                self._contest(key, claim, changed=content != claim.content, expired=look - since >= _LOOKS_TO_EXPIRY)
+            if look == 2:
+                notify(f"{self._store.uri} was in use. Waiting up to {self._expiry:g} s to see whether it still is.")
+            # Counting looks, not seconds, keeps an outage of the store from making a live claim seem stale.
+            time.sleep(self._expiry / _LOOKS_TO_EXPIRY if look else 0)
+            look += 1
+        self._write(held=True)
+
+    def keep_until(self, released: threading.Event) -> None:
+        while not released.wait(self._expiry / _BEATS_TO_EXPIRY):
+            with contextlib.suppress(IsoloomError):  # `check` reports a fault that lasts
+                self._renew()
+        self.withdraw()
+
+    def withdraw(self) -> None:
+        with contextlib.suppress(IsoloomError):  # a claim that stays behind merely expires
+            self._store.delete(self._key)
+
+    def _claim_and_look(self) -> dict[str, Claim]:
+        self._write(held=False)
+        return {key: claim for key in self._rival_keys() if (claim := self._read(key))}
+
+    def _contest(self, key: str, claim: Claim, changed: bool, expired: bool) -> None:
+        """Clear a dead rival's claim, or give way to a live one. Of two that are starting, the lower name stays."""
+        running = claim.process.is_running() if claim.process else None
+        if running is False or (running is None and expired and not changed):
+            self._store.delete(key)
+        elif (running or changed) and (claim.held or key < self._key or expired):
+            raise IsoloomError(self._refusal(key, claim))
+
+    def _refusal(self, key: str, claim: Claim) -> str:
+        who = f"process {claim.process.pid} on {claim.process.host}" if claim.process else "another process"
+        team, share = _team_and_share(key)
+        if team != _WHOLE_DATASET:
+            who += f", which records part {share}"
+            if self._team not in (team, _WHOLE_DATASET):
+                who += " of another recipe or another number of parts"
+        return f"{self._store.uri} is being written by {who}. Wait for it to end, or stop it, then run this again."
+
+    def _rival_keys(self) -> list[str]:
+        def is_rival(team: str, share: str) -> bool:
+            return team != self._team or share == self._share
+
+        keys = self._store.list(LEASE_FOLDER)
+        return [key for key in keys if key != self._key and key.endswith(".json") and is_rival(*_team_and_share(key))]
+
+    def _is_lapsing(self) -> bool:
+        # The wall clock, unlike the monotonic one, goes on while a machine sleeps.
+        return abs(time.time() - self._renewed_at) > self._expiry / 2
+
+    def _renew(self) -> None:
+        with self._renewing:
+            self._lost = self._lost or not self._store.exists(self._key)
+            if self._lost:
+                return
+            last_renewal = self._renewed_at
+            self._write(held=True)
+            # After a long silence, a rival may have cleared the claim between that look and this write.
+            if abs(time.time() - last_renewal) > self._expiry / 2 and self._rival_keys():
+                self._lost = True
+
+    def _write(self, held: bool) -> None:
+        began = time.time()
+        self._beats += 1
+        record = {"process": dataclasses.asdict(ProcessName.current()), "held": held, "beat": self._beats}
+        try:
+            self._store.write(self._key, json.dumps(record).encode())
+        except MissingFileError:  # the holder swept the store's temporary files just then
+            self._store.write(self._key, json.dumps(record).encode())
+        self._renewed_at = began
+
+    def _read(self, key: str) -> Claim | None:
+        try:
+            content = self._store.read(key)
+        except MissingFileError:
+            return None
+        try:
+            record = json.loads(content)
+            return Claim(ProcessName(**record["process"]), bool(record["held"]), content)
+        except (ValueError, KeyError, TypeError):
+            return Claim(None, True, content)
+
+
+def _team_and_share(key: str) -> tuple[str, str]:
+    team, share, *_ = key.rpartition("/")[2].split(".")
+    return team, share
+
+
+def _print_to_stderr(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def hold_lease(
+    store: Store,
+    part: tuple[int, int] | None = None,
+    plan: str = "",
+    *,
+    expiry: float = EXPIRY_SECONDS,
+    notify: Callable[[str], object] = _print_to_stderr,
+) -> Iterator[Lease]:
+    """Be the dataset's only writer, or that of one part (index, count) beside other parts of the same `plan`."""
+    lease, released = Lease(store, part, plan, expiry), threading.Event()
+    try:
+        lease.acquire(notify)
+    except BaseException as error:
+        if not isinstance(error, UnreachableError):
+            lease.withdraw()
+        raise
+    keeper = threading.Thread(target=lease.keep_until, args=[released], name="isoloom-lease", daemon=True)
+    keeper.start()
+    try:
+        yield lease
+    finally:
+        released.set()
+        keeper.join(_RELEASE_SECONDS)

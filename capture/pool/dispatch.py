@@ -1,0 +1,200 @@
+"""One run on the actors: hands out tasks, watches each attempt, and decides what its end means."""
+
+import dataclasses
+import itertools
+import pickle
+import secrets
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from typing import Generic
+
+import ray
+from ray.exceptions import ActorUnavailableError, RayError
+
+from .crew import Crew, Member
+from .interface import OnProgress, Ticket, WarmUp
+from .outcomes import Failure, Outcome, Task, Value, crash, hang
+from .worker import Job, Report
+
+_ROUND_SECONDS = 0.5
+_REPORTS_A_SECOND = 200  # over all workers, however many
+_WARM_UP_SECONDS = 1800.0
+_MOST_LOST_NODES = 20  # for one task; by then it is what brings them down
+_NOTICE_SECONDS = 30.0
+
+_attempt_numbers = itertools.count()
+
+
+@dataclasses.dataclass
+class _Ticket(Ticket[Task]):
+    crash_sites: list[tuple[str | None, Failure]] = dataclasses.field(default_factory=list)
+    lost_nodes: int = 0
+
+
+@dataclasses.dataclass
+class _Attempt(Generic[Task]):
+    ticket: _Ticket[Task]
+    number: int
+    heard_at: float
+    report: Report
+    unreachable: bool = False
+
+
+class Dispatch(Generic[Task, Value]):
+    def __init__(
+        self,
+        crew: Crew,
+        function: Callable[[Task], Value],
+        tasks: Iterator[Task],
+        on_progress: OnProgress | None,
+        warm_up: WarmUp | None,
+        hang_seconds: float,
+        notify: Callable[[str], object],
+    ) -> None:
+        self._crew = crew
+        self._tasks = tasks
+        self._on_progress = on_progress
+        self._hang_seconds = hang_seconds
+        self._notify = notify
+        self._job_name = secrets.token_hex(8)
+        self._job = ray.put(ray.cloudpickle.dumps(Job(self._job_name, function, warm_up)))
+        self._waiting: deque[_Ticket[Task]] = deque()
+        self._running: dict[Member, _Attempt[Task]] = {}
+        self._finished: deque[Outcome[Task, Value]] = deque()
+        self._capacity = crew.capacity
+        self._starved_since = time.monotonic()
+        self._abandoned = False
+
+    def outcomes(self) -> Iterator[Outcome[Task, Value]]:
+        next_round = 0.0
+        self._hand_out()
+        while self._waiting or self._running:
+            for member, reply in self._crew.replies(max(0.0, next_round - time.monotonic())):
+                self._receive(member, reply)
+            if time.monotonic() >= next_round:
+                self._make_round()
+                next_round = time.monotonic() + max(_ROUND_SECONDS, self._capacity / 1000)
+            self._hand_out()
+            while self._finished:
+                yield self._finished.popleft()
+                if self._abandoned:
+                    raise RuntimeError("A pool serves one run at a time, and another has begun.")
+
+    def abandon(self) -> None:
+        """Stop whatever is still running, since nobody waits for it any more."""
+        self._abandoned = True
+        while self._running:
+            self._crew.dismiss(self._running.popitem()[0])
+
+    @property
+    def _report_seconds(self) -> float:
+        return min(self._hang_seconds / 4, max(_ROUND_SECONDS, len(self._running) / _REPORTS_A_SECOND))
+
+    def _hand_out(self) -> None:
+        room = self._capacity - len(self._waiting) - len(self._running)
+        self._waiting.extend(map(_Ticket, itertools.islice(self._tasks, max(0, room))))
+        while self._waiting and self._crew.idle:
+            ticket = self._waiting.popleft()
+            task = ray.cloudpickle.dumps(ticket.task)
+            member = self._crew.idle.pop()
+            job = None if member.job_name == self._job_name else self._job
+            attempt = _Attempt(ticket, next(_attempt_numbers), time.monotonic(), Report(0, 0.0, job is None))
+            member.job_name, self._running[member] = self._job_name, attempt
+            self._crew.expect(member, member.actor.start.remote(attempt.number, job, task, self._report_seconds))
+
+    def _watch(self, member: Member, attempt: _Attempt[Task]) -> None:
+        attempt.unreachable = False
+        self._crew.expect(member, member.actor.watch.remote(attempt.number, self._report_seconds))
+
+    def _receive(self, member: Member, reply: "futures.Future[Report | None]") -> None:
+        attempt = self._running[member]
+        try:
+            report = reply.result()
+        except ActorUnavailableError:
+            attempt.unreachable = True  # a hiccup of the network or a death: later rounds will tell which
+        except RayError as error:
+            self._lose(member, crash(str(error)), blameless=getattr(error, "preempted", False))
+        else:
+            if report is None:
+                self._lose(member, crash("The task never reached its worker."), blameless=True)
+            else:
+                self._read(member, attempt, report)
+
+    def _read(self, member: Member, attempt: _Attempt[Task], report: Report) -> None:
+        self._advance(report.progress - attempt.report.progress)
+        attempt.report, attempt.heard_at = report, time.monotonic()
+        if report.pickled_value is not None:
+            self._crew.rest(member)
+            self._finished.append(
+                Outcome(self._running.pop(member).ticket.task, None, pickle.loads(report.pickled_value))
+            )
+        elif report.failure:
+            self._crew.rest(member)
+            self._count(self._withdraw(member), report.failure)
+        elif report.silent_seconds > self._patience(attempt):
+            self._lose(member, hang(self._patience(attempt), report.stack))
+        else:
+            self._watch(member, attempt)
+
+    def _patience(self, attempt: _Attempt[Task]) -> float:
+        patience = attempt.ticket.patience(self._hang_seconds)
+        return patience if attempt.report.prepared else max(patience, _WARM_UP_SECONDS)
+
+    def _make_round(self) -> None:
+        """Attend to all that no reply announces: nodes that came or went, and workers that do not answer."""
+        self._crew.nodes.follow()
+        self._capacity = self._crew.capacity
+        now = time.monotonic()
+        for member, attempt in list(self._running.items()):
+            if not self._crew.nodes.is_admitted(member.node_id):
+                self._lose(member, crash("Its node left the cluster."), blameless=True)
+            elif now - attempt.heard_at > self._patience(attempt) + self._report_seconds:
+                self._lose(member, hang(self._patience(attempt), "Its worker stopped answering."))
+            elif attempt.unreachable:
+                self._watch(member, attempt)
+        self._crew.resize(len(self._waiting) + len(self._running))
+        self._explain_starvation(now)
+
+    def _explain_starvation(self, now: float) -> None:
+        if self._running or self._crew.idle:
+            self._starved_since = now
+        elif now - self._starved_since > _NOTICE_SECONDS:
+            self._notify(f"Waiting for a worker to start. The cluster has {self._crew.nodes.cores} usable CPUs.")
+            self._starved_since = now + 10 * _NOTICE_SECONDS
+
+    def _lose(self, member: Member, failure: Failure, blameless: bool = False) -> None:
+        """The worker is dead, or is to be. That counts against the task only if its node lives on."""
+        self._crew.dismiss(member)
+        ticket = self._withdraw(member)
+        # A node's death is known some time after its workers', so earlier crashes are judged afresh.
+        living = self._crew.nodes.living()
+        for site in [site for site in ticket.crash_sites if site[0] not in living]:
+            ticket.crash_sites.remove(site)
+            ticket.failures.remove(site[1])
+            ticket.lost_nodes += 1
+        if (blameless or member.node_id not in living) and ticket.lost_nodes < _MOST_LOST_NODES:
+            ticket.lost_nodes += 1
+            self._waiting.appendleft(ticket)
+            return
+        what = "hung" if failure.kind == "hang" else "died"
+        self._notify(f"A worker {what} on {self._crew.nodes.name_of(member.node_id)}, and is replaced.")
+        if ticket.lost_nodes < _MOST_LOST_NODES:
+            ticket.crash_sites.append((member.node_id, failure))
+        self._count(ticket, failure)
+
+    def _withdraw(self, member: Member) -> _Ticket[Task]:
+        attempt = self._running.pop(member)
+        self._advance(-attempt.report.progress)
+        return attempt.ticket
+
+    def _count(self, ticket: _Ticket[Task], failure: Failure) -> None:
+        if final := ticket.give_up_after(failure):
+            self._finished.append(Outcome(ticket.task, final))
+        else:
+            self._waiting.append(ticket)
+
+    def _advance(self, amount: int) -> None:
+        if amount and self._on_progress:
+            self._on_progress(amount)

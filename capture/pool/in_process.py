@@ -1,0 +1,98 @@
+"""The pool that needs no Ray: it runs each task in the calling thread, where a debugger can follow it."""
+
+import bdb
+import contextlib
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from types import FrameType
+from typing import TYPE_CHECKING
+
+from .interface import OnProgress, Pool, Ticket, WarmUp
+from .outcomes import Outcome, Task, Value, failure_from, hang
+from .progress import Pulse, listening
+
+if TYPE_CHECKING:
+    from ...datasets.storage.store import Store
+
+# Schedulers send SIGUSR1 and SIGUSR2, and test runners SIGALRM. Nothing else sends this one.
+_WAKE_UP = signal.SIGVTALRM
+
+
+class _Hung(BaseException):
+    """Not an Exception, so that a task's own handlers let it through."""
+
+
+class InProcessPool(Pool):
+    def __init__(self, hang_seconds: float) -> None:
+        self._hang_seconds = hang_seconds
+
+    @property
+    def workers(self) -> int:
+        return 1
+
+    def require_shared(self, store: "Store") -> None:
+        """One process sees its own files."""
+
+    def run(
+        self,
+        function: Callable[[Task], Value],
+        tasks: Iterable[Task],
+        *,
+        on_progress: OnProgress | None = None,
+        warm_up: WarmUp | None = None,
+    ) -> Iterator[Outcome[Task, Value]]:
+        for number, task in enumerate(tasks):
+            if warm_up and number == 0:
+                warm_up()
+            yield self._finish(function, Ticket(task), on_progress)
+
+    def _finish(
+        self, function: Callable[[Task], Value], ticket: Ticket[Task], on_progress: OnProgress | None
+    ) -> Outcome[Task, Value]:
+        while True:
+            pulse, patience = Pulse(on_progress), ticket.patience(self._hang_seconds)
+            try:
+                with listening(pulse), _watchdog(pulse, patience):
+                    return Outcome(ticket.task, None, function(ticket.task))
+            except _Hung as stuck:
+                failure = hang(patience, "".join(traceback.format_tb(stuck.__traceback__)[:-1]))
+            except bdb.BdbQuit:
+                raise
+            except (Exception, SystemExit) as error:
+                failure = failure_from(error)
+            pulse.beat(-pulse.amount)
+            if final := ticket.give_up_after(failure):
+                return Outcome(ticket.task, final)
+
+
+@contextlib.contextmanager
+def _watchdog(pulse: Pulse, patience: float) -> Iterator[None]:
+    """Raise `_Hung` in the block once its pulse stops. Only the main thread can be interrupted."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    finished = threading.Event()
+    main_thread = threading.get_ident()
+
+    def interrupt(_number: int, _frame: FrameType | None) -> None:
+        in_debugger = isinstance(getattr(sys.gettrace(), "__self__", None), bdb.Bdb) or "debugpy" in sys.modules
+        if not finished.is_set() and not in_debugger:
+            raise _Hung
+
+    def watch() -> None:
+        while not finished.wait(min(1.0, patience / 4)):
+            if pulse.silent_seconds > patience:
+                signal.pthread_kill(main_thread, _WAKE_UP)
+
+    earlier_handler = signal.signal(_WAKE_UP, interrupt)
+    watcher = threading.Thread(target=watch, name="isoloom-watchdog", daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watcher.join()
+        signal.signal(_WAKE_UP, earlier_handler)

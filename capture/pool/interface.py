@@ -1,0 +1,77 @@
+"""What every pool offers, and the bookkeeping of a task's attempts that they share."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Generic, TypeAlias
+
+from .outcomes import Failure, Outcome, Task, Value
+
+if TYPE_CHECKING:
+    from ...datasets.storage.store import Store
+
+OnProgress: TypeAlias = Callable[[int], object]
+WarmUp: TypeAlias = Callable[[], object]
+
+HANG_SECONDS = 600.0
+
+
+class Pool(ABC):
+    @property
+    @abstractmethod
+    def workers(self) -> int:
+        """How many tasks can run at once."""
+
+    @abstractmethod
+    def run(
+        self,
+        function: Callable[[Task], Value],
+        tasks: Iterable[Task],
+        *,
+        on_progress: OnProgress | None = None,
+        warm_up: WarmUp | None = None,
+    ) -> Iterator[Outcome[Task, Value]]:
+        """Call `function` on each task, and yield one outcome for each as it finishes.
+
+        Tasks are drawn only as workers need them. `function` goes to each worker once and stays there, so bind to it
+        whatever the tasks share. A task may run more than once, even at the same time, so it must be idempotent.
+        `on_progress` gets what tasks pass to `report_progress`, and a negative amount when an attempt's work is lost.
+        `warm_up` runs once on each worker, and first on only one of each machine's.
+        """
+
+    @abstractmethod
+    def require_shared(self, store: "Store") -> None:
+        """Refuse to work unless every node sees the same files at this location as the driver does."""
+
+    def map(
+        self,
+        function: Callable[[Task], Value],
+        tasks: Iterable[Task],
+        *,
+        on_progress: OnProgress | None = None,
+        warm_up: WarmUp | None = None,
+    ) -> Iterator[Value]:
+        """Like `run`, but yields values, in no fixed order, and raises the error of the first task that fails."""
+        for outcome in self.run(function, tasks, on_progress=on_progress, warm_up=warm_up):
+            yield outcome.value
+
+
+@dataclasses.dataclass
+class Ticket(Generic[Task]):
+    """A task and what has gone wrong with it so far."""
+
+    task: Task
+    failures: list[Failure] = dataclasses.field(default_factory=list)
+
+    def patience(self, hang_seconds: float) -> float:
+        """How long this attempt may be silent. It doubles after each hang, in case the task is only slow."""
+        return float(hang_seconds * 2 ** sum(failure.kind == "hang" for failure in self.failures))
+
+    def give_up_after(self, failure: Failure) -> Failure | None:
+        """Count a failed attempt. Returns the task's final failure, or None if it should be tried again."""
+        self.failures.append(failure)
+        if len(self.failures) < failure.attempts_allowed:
+            return None
+        if failure.ends_run:
+            raise failure.error
+        return dataclasses.replace(failure, attempts=len(self.failures))

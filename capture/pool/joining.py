@@ -1,0 +1,27 @@
+"""Connects to a user's Ray cluster, with their settings and their token."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+
+from ...engine_bridge.errors import InputError
+from ..signals import handlers_restored
+
+
+@contextlib.contextmanager
+def joined_cluster(address: str) -> Iterator[None]:
+    import ray
+    from ray.exceptions import RayError
+
+    if ray.is_initialized():
+        yield
+        return
+    try:
+        try:
+            with handlers_restored():
+                ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+        except (OSError, RuntimeError, ValueError, RayError) as error:
+            raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from None
+        yield
+    finally:
+        ray.shutdown()

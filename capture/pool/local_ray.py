@@ -1,0 +1,94 @@
+"""Starts a private Ray that talks only to loopback. This module holds all our use of Ray's private API.
+
+Left alone, a head node finds its own address by way of a public DNS server, listens on that address, and asks cloud
+metadata services about the host. `ray.init` has no option against any of these.
+"""
+
+import contextlib
+import functools
+import logging
+import os
+import secrets
+import sys
+import tempfile
+from collections.abc import Iterator
+from unittest import mock
+
+from ..signals import handlers_restored
+from .threads import ONE_THREAD
+
+# The first asks the metadata services. The others serve autoscaling and log forwarding, and only slow the start.
+UNWANTED_SERVICES = ("start_api_server", "start_monitor", "start_log_monitor")
+
+_OBJECT_STORE_BYTES = 256 << 20
+_LONGEST_TEMPORARY_ROOT = 20  # Ray's sockets go below it, and a socket's path may have 107 bytes
+
+
+@functools.cache
+def loopback_environment() -> dict[str, str]:
+    """Variables for Ray and its children. Ray remembers the first token that it reads, so a process keeps to one."""
+    return {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "disabled",
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would copy the folder and install it again
+    }
+
+
+@contextlib.contextmanager
+def loopback_only(unwanted: tuple[str, ...] = UNWANTED_SERVICES) -> Iterator[None]:
+    """Ray nodes started in this block stay on loopback, even if Ray was imported before."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(_environment(loopback_environment()))
+        from ray._private import node, ray_constants
+
+        stack.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        for service in unwanted:
+            stack.enter_context(mock.patch.object(node.Node, service, lambda *_, **__: None))
+        yield
+
+
+@contextlib.contextmanager
+def local_ray(cores: int) -> Iterator[None]:
+    """Run a one-node Ray for the length of the block, and leave no process or file of it behind."""
+    root = tempfile.gettempdir() if len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_ROOT else "/tmp"
+    for_workers = ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    with (
+        loopback_only(),
+        tempfile.TemporaryDirectory(prefix="isoloom-", dir=root, ignore_cleanup_errors=True) as folder,
+    ):
+        import ray
+
+        try:
+            with _environment(for_workers), handlers_restored():
+                ray.init(
+                    address="local",
+                    num_cpus=cores,
+                    num_gpus=0,
+                    resources={"TPU": 0},
+                    object_store_memory=_OBJECT_STORE_BYTES,
+                    include_dashboard=False,
+                    log_to_driver=False,
+                    logging_level=logging.ERROR,
+                    _temp_dir=folder,
+                    # Ray's daemons die with the driver, even under SIGKILL. This is how soon their workers follow.
+                    _system_config={"raylet_death_check_interval_milliseconds": 100},
+                )
+            yield
+        finally:
+            ray.shutdown(wait_for_processes=True)
+
+
+@contextlib.contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

@@ -1,0 +1,137 @@
+"""Follows a cluster's nodes, and admits each to work only after inspecting it."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from concurrent import futures
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from ...datasets.storage.store import Store
+from ...engine_bridge.errors import InputError
+from .inspection import Witness, objection, place_witness
+from .versions import installed_versions
+
+_SECOND_LOOK_SECONDS = 60.0
+_INSPECTION_SECONDS = 300.0
+
+_inspect = ray.remote(objection)
+
+
+@dataclasses.dataclass
+class Node:
+    name: str
+    cores: int
+    admitted: bool = False
+    refusal: str | None = None
+    inspection: "futures.Future[str | None] | None" = None
+    inspected_at: float = float("-inf")
+
+
+class Nodes:
+    """The live nodes that have CPUs."""
+
+    def __init__(self, trusted: bool, notify: Callable[[str], object]) -> None:
+        self._trusted = trusted
+        self._notify = notify
+        self._nodes: dict[str, Node] = {}
+        self._stores: list[Store] = []
+        self._witnesses: list[Witness] | None = None
+
+    @property
+    def cores(self) -> int:
+        return sum(node.cores for node in self._nodes.values() if not node.refusal)
+
+    @property
+    def refused(self) -> list[str]:
+        return [node_id for node_id, node in self._nodes.items() if node.refusal]
+
+    def is_admitted(self, node_id: str | None) -> bool:
+        return node_id in self._nodes and self._nodes[node_id].admitted
+
+    def is_undecided(self, node_id: str | None) -> bool:
+        return node_id in self._nodes and not self._nodes[node_id].admitted and not self._nodes[node_id].refusal
+
+    def name_of(self, node_id: str | None) -> str:
+        return self._nodes[node_id].name if node_id in self._nodes else "a node that has left"
+
+    def living(self) -> set[str]:
+        """Ask the cluster now, rather than at the next `follow`."""
+        self._list()
+        return set(self._nodes)
+
+    def require_all_fit(self, store: Store | None = None) -> None:
+        """Inspect every node, also for one more store, and refuse to begin if any would be turned away."""
+        self._stores += [store] if store else []
+        self._remove_witnesses()
+        self._nodes.clear()
+        self._list()
+        self._begin_inspections()
+        futures.wait([node.inspection for node in self._nodes.values() if node.inspection], _INSPECTION_SECONDS)
+        if refused := self._conclude_inspections():
+            others = f" {len(refused) - 1} more of the cluster's nodes were refused too." if len(refused) > 1 else ""
+            raise InputError(f"Node {refused[0].name} {refused[0].refusal}{others}")
+
+    def follow(self) -> None:
+        """Notice nodes that joined or left. An unfit latecomer is left out, so that the run goes on."""
+        self._list()
+        self._begin_inspections()
+        refused = self._conclude_inspections()
+        if refused and all(node.refusal for node in self._nodes.values()):
+            raise InputError(f"No node is fit to work. Node {refused[0].name} {refused[0].refusal}")
+        for node in refused:
+            self._notify(f"Leaving out node {node.name}: it {node.refusal}")
+
+    def close(self) -> None:
+        self._remove_witnesses()
+
+    def _list(self) -> None:
+        self._nodes = {
+            entry["NodeID"]: self._nodes.get(entry["NodeID"])
+            or Node(f"{entry['NodeManagerHostname']} ({entry['NodeID'][:8]})", cores, admitted=self._trusted)
+            for entry in ray.nodes()  # type: ignore[no-untyped-call]
+            if entry["Alive"] and (cores := int(entry["Resources"].get("CPU", 0)))
+        }
+
+    def _begin_inspections(self) -> None:
+        now = time.monotonic()
+        for node_id, node in self._nodes.items():
+            if node.admitted or node.inspection or now - node.inspected_at < _SECOND_LOOK_SECONDS:
+                continue
+            if self._witnesses is None:
+                self._witnesses = [place_witness(store) for store in self._stores]
+            there = NodeAffinitySchedulingStrategy(node_id, soft=False)
+            task = _inspect.options(num_cpus=0, scheduling_strategy=there)
+            node.inspection = task.remote(installed_versions(), self._witnesses).future()
+            node.inspected_at = now
+
+    def _conclude_inspections(self) -> list[Node]:
+        """Returns the nodes that are newly refused."""
+        refused = []
+        for node in self._nodes.values():
+            if node.inspection and node.inspection.done():
+                was_refused = node.refusal
+                _conclude(node, node.inspection)
+                refused += [node] if node.refusal and not was_refused else []
+        if not any(node.inspection for node in self._nodes.values()):
+            self._remove_witnesses()
+        return refused
+
+    def _remove_witnesses(self) -> None:
+        for witness in self._witnesses or []:
+            witness.remove()
+        self._witnesses = None
+
+
+def _conclude(node: Node, inspection: "futures.Future[str | None]") -> None:
+    node.inspection = None
+    try:
+        node.refusal = inspection.result()
+        node.admitted = node.refusal is None
+    except RayTaskError as error:
+        cause = str(error).strip().splitlines()[-1]
+        node.refusal = f"cannot run this isoloom ({cause}). Install the same version on every node."
+    except RayError:
+        node.inspected_at = float("-inf")  # it is probably leaving; if it stays, it is inspected again

@@ -1,0 +1,85 @@
+"""Chooses the kind of pool that the options ask for."""
+
+import contextlib
+import os
+import socket
+import sys
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
+from urllib.parse import urlsplit
+
+from ...engine_bridge.errors import InputError
+from .allotment import local_workers
+from .in_process import InProcessPool
+from .interface import HANG_SECONDS, Pool
+from .ray_pool import RayPool
+
+_CONNECT_SECONDS = 10
+
+
+def _print_to_stderr(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def open_pool(
+    workers: int | None = None,
+    address: str | None = None,
+    *,
+    hang_seconds: float = HANG_SECONDS,
+    notify: Callable[[str], object] = _print_to_stderr,
+) -> Iterator[Pool]:
+    """A pool of workers: this process if `workers` is 0, else the Ray cluster at `address`, else a private local Ray.
+
+    By default it takes every allotted core, or the whole cluster. Ray is not started until there is work.
+    """
+    if workers is not None and workers < 0:
+        raise InputError(f"--workers must be 0 or more, not {workers}.")
+    if not hang_seconds > 0:
+        raise InputError(f"--hang-seconds must be more than 0, not {hang_seconds:g}.")
+    if workers == 0:
+        if address:
+            raise InputError("--workers 0 works in this process, so it cannot use --address. Leave one of them out.")
+        yield InProcessPool(hang_seconds)
+        return
+    if "ray" not in sys.modules and find_spec("ray") is None:
+        raise InputError("Workers need Ray. Install it with `pip install ray`, or work in-process with --workers 0.")
+    address = _cluster_address(address)
+    with contextlib.ExitStack() as cleanup:
+        yield RayPool(workers if address else local_workers(workers), address, hang_seconds, notify, cleanup)
+
+
+def _cluster_address(option: str | None) -> str | None:
+    address = option or os.environ.get("RAY_ADDRESS") or "local"
+    if address == "local":
+        return "auto" if _caller_started_ray() else None
+    if address != "auto":
+        _require_reachable(address, "--address" if option else "RAY_ADDRESS")
+    return address
+
+
+def _caller_started_ray() -> bool:
+    ray = sys.modules.get("ray")
+    return ray is not None and bool(ray.is_initialized())
+
+
+def _require_reachable(address: str, source: str) -> None:
+    """Ray would keep trying a wrong address for many minutes."""
+    advice = "Give the head node's HOST:PORT (6379 by default) or `auto` on a node of the cluster"
+    if "://" in address:
+        scheme = address.partition("://")[0]
+        raise InputError(
+            f"{source} is a {scheme}:// address, which a driver cannot use. {advice}, "
+            "or send the command there with `ray job submit`."
+        )
+    try:
+        parts = urlsplit(f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not host or not port:
+        raise InputError(f"{source} {address!r} is not a Ray address. {advice}.")
+    try:
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"No Ray cluster answers at {address}, from {source} ({error}). {advice}.") from None

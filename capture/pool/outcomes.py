@@ -1,0 +1,103 @@
+"""What a task comes to, and how often one that went wrong is worth trying."""
+
+import pickle
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar, cast
+
+from ...datasets.storage.faults import (
+    AccessError,
+    DamagedFileError,
+    DiskFullError,
+    StorageError,
+    UnreachableError,
+    redact,
+)
+from ...engine_bridge.errors import IsoloomError
+
+Task = TypeVar("Task")
+Value = TypeVar("Value")
+
+MAX_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a task gave no value."""
+
+    kind: Literal["error", "crash", "hang"]
+    error: IsoloomError
+    """The task's own error if it raised one of ours, else one that describes what happened."""
+    details: str = ""
+    """A traceback: where it raised, or where it was stuck."""
+    attempts: int = 1
+    attempts_allowed: int = MAX_ATTEMPTS
+    ends_run: bool = False
+    """Every other task would fail in the same way."""
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Task, Value]):
+    task: Task
+    failure: Failure | None
+    _value: Value | None = None
+
+    @property
+    def value(self) -> Value:
+        """What the task returned. Raises its error if it failed."""
+        if self.failure:
+            raise self.failure.error
+        return cast(Value, self._value)
+
+
+def failure_from(error: BaseException) -> Failure:
+    """Describe an exception in a form that any process can unpickle."""
+    causes = list(_causes(error))
+    details = redact("".join(traceback.format_exception(error)))
+    ends_run = any(isinstance(cause, DiskFullError | UnreachableError | AccessError) for cause in causes)
+    return Failure("error", _portable(error), details, attempts_allowed=_attempts_allowed(causes), ends_run=ends_run)
+
+
+def hang(seconds: float, stack: str) -> Failure:
+    message = f"It made no progress for {seconds:g} seconds. If it is only slow, raise --hang-seconds."
+    return Failure("hang", IsoloomError(message), stack)
+
+
+def crash(details: str) -> Failure:
+    message = "Its worker process died: it was killed, ran out of memory or crashed in compiled code."
+    return Failure("crash", IsoloomError(message), details)
+
+
+def _attempts_allowed(causes: list[BaseException]) -> int:
+    if any(isinstance(cause, UnreachableError) for cause in causes):
+        return 2  # the store has waited long already, but another node may have better luck
+    if any(isinstance(cause, DamagedFileError) for cause in causes):
+        return 1
+    if any(isinstance(cause, OSError | MemoryError | StorageError) for cause in causes):
+        return MAX_ATTEMPTS
+    if all(isinstance(cause, IsoloomError) for cause in causes):
+        return 1  # a verdict of ours, which the same inputs would only repeat
+    return 2
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__
+
+
+def _portable(error: BaseException) -> IsoloomError:
+    if not isinstance(error, IsoloomError):
+        return IsoloomError(redact(f"{type(error).__name__}: {error}"))
+    try:
+        copy: IsoloomError = pickle.loads(pickle.dumps(error))
+        if str(copy) == str(error):
+            return copy
+    except Exception:  # an exception whose constructor takes other arguments than its `args`
+        pass
+    plain = IsoloomError(str(error))
+    plain.exit_status = error.exit_status
+    return plain

@@ -1,0 +1,42 @@
+"""Lets a running task say that it is getting somewhere."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+
+
+class Pulse:
+    """The progress of one attempt at a task."""
+
+    def __init__(self, listener: Callable[[int], object] | None = None) -> None:
+        self.amount = 0
+        self._listener = listener
+        self._last_beat = time.monotonic()
+
+    def beat(self, amount: int) -> None:
+        self._last_beat = time.monotonic()
+        self.amount += amount
+        if amount and self._listener:
+            self._listener(amount)
+
+    @property
+    def silent_seconds(self) -> float:
+        return time.monotonic() - self._last_beat
+
+
+_listening: list[Pulse] = []
+
+
+def report_progress(amount: int = 0) -> None:
+    """Add to the progress of the task that this process is running, if any, and restart its hang clock."""
+    if _listening:
+        _listening[-1].beat(amount)
+
+
+@contextlib.contextmanager
+def listening(pulse: Pulse) -> Iterator[None]:
+    _listening.append(pulse)
+    try:
+        yield
+    finally:
+        _listening.remove(pulse)

@@ -1,0 +1,101 @@
+"""The long-lived actor. Tasks run on a thread of their own, so that it can report on one that is slow or stuck."""
+
+import os
+import pickle
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from concurrent import futures
+from typing import Any, NamedTuple
+
+import ray
+
+from ...engine_bridge.cache import cache_folder, cache_lock
+from .interface import WarmUp
+from .outcomes import Failure, failure_from
+from .progress import Pulse, listening
+from .threads import limit_library_threads
+
+
+class Job(NamedTuple):
+    """What the tasks of one run share."""
+
+    name: str
+    function: Callable[[Any], Any]
+    warm_up: WarmUp | None
+
+
+class Report(NamedTuple):
+    """How an attempt stands. It is over once it has a value or a failure."""
+
+    progress: int
+    silent_seconds: float
+    prepared: bool
+    """The job is loaded and warmed up, so silence now counts against the task."""
+    pickled_value: bytes | None = None
+    failure: Failure | None = None
+    stack: str = ""
+
+
+class Worker:
+    def __init__(self) -> None:
+        limit_library_threads()
+        self._runner = futures.ThreadPoolExecutor(1, thread_name_prefix="isoloom-task")
+        self._runner_thread = self._runner.submit(threading.get_ident).result()
+        self._pickled_job = b""
+        self._function: Callable[[Any], Any] | None = None
+        self._attempt: tuple[int, Pulse, futures.Future[bytes]] | None = None
+
+    def node_id(self) -> str:
+        return str(ray.get_runtime_context().get_node_id())
+
+    def start(self, number: int, pickled_job: bytes | None, pickled_task: bytes, wait: float) -> Report | None:
+        """Begin an attempt, under a new job or the one that the worker has, and report as `watch` does."""
+        if pickled_job is not None:
+            self._pickled_job, self._function = pickled_job, None
+        pulse = Pulse()
+        self._attempt = number, pulse, self._runner.submit(self._work, pickled_task, pulse)
+        return self.watch(number, wait)
+
+    def watch(self, number: int, wait: float) -> Report | None:
+        """Report as soon as the attempt is over, or after `wait` seconds. None if it never arrived here."""
+        if self._attempt is None or self._attempt[0] != number:
+            return None
+        _, pulse, result = self._attempt
+        try:
+            error = result.exception(wait)
+        except TimeoutError:
+            prepared = self._function is not None
+            stack = self._stack() if pulse.silent_seconds > wait else ""
+            return Report(pulse.amount, pulse.silent_seconds, prepared, stack=stack)
+        if error is not None:
+            return Report(pulse.amount, 0.0, self._function is not None, failure=failure_from(error))
+        return Report(pulse.amount, 0.0, True, result.result())
+
+    def _work(self, pickled_task: bytes, pulse: Pulse) -> bytes:
+        if self._function is None:
+            job: Job = pickle.loads(self._pickled_job)
+            if job.warm_up:
+                _warm_up_in_turn(job.name, job.warm_up)
+            limit_library_threads()
+            pulse.beat(0)
+            self._function = job.function
+        with listening(pulse):
+            value = self._function(pickle.loads(pickled_task))
+        return bytes(ray.cloudpickle.dumps(value))
+
+    def _stack(self) -> str:
+        frame = sys._current_frames().get(self._runner_thread)
+        return f"Process {os.getpid()} was at:\n" + "".join(traceback.format_stack(frame)) if frame else ""
+
+
+def _warm_up_in_turn(job_name: str, warm_up: WarmUp) -> None:
+    """The first worker on a machine compiles while the others wait; then they all load from its cache at once."""
+    warmed = cache_folder() / "pool-warm-up.job"
+    with cache_lock("pool-warm-up"):
+        if not warmed.exists() or warmed.read_text() != job_name:
+            warm_up()
+            warmed.write_text(job_name)
+            return
+    warm_up()
