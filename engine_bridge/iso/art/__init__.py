@@ -1,0 +1,1 @@
+"""The art pack: its file format, and the code that generates the default one."""

@@ -1,0 +1,1 @@
+"""Draws frames from state, map and art."""

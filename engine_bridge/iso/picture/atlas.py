@@ -1,0 +1,163 @@
+"""An art pack laid out for drawing: its sprites in flat arrays, found by the game's codes instead of by name."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..art.packfile import read_pack
+from ..art.sheets import Sheet
+from ..codes import Anim
+from ..geometry import CELL_HEIGHT, CELL_WIDTH, FLOOR_PIXELS, STEP_X, STEP_Y
+from ..looks import LOOKS
+from ..rulebook import KINDS, SKILLS
+from .blit import RUN, SPRITE, Sprites
+from .patches import Reach
+from .terrain import CLIFF_ROWS, HALF_HEIGHT, HALF_WIDTH, LOOK, TOP_FLOOR, Textures
+
+Indices = NDArray[np.int64]
+
+
+class Reel:
+    """One animation in each of several sheets. What a pack lacks is sprite 0, which draws nothing."""
+
+    def __init__(self, atlas: "Atlas", cuts: Sequence[tuple[str, str]]) -> None:
+        """`cuts` are sheet and animation names; an animation with no name is all the sheet's frames."""
+        timelines = [atlas.timeline(*cut) for cut in cuts]
+        self.lengths = np.array([timeline.shape[1] for timeline in timelines])
+        self._sprites = np.zeros((len(cuts), 8, max(self.lengths.max(), 1)), np.int64)
+        for sprites, timeline in zip(self._sprites, timelines, strict=True):
+            sprites[:, : timeline.shape[1]] = timeline
+
+    def held(self, cut: Indices | int, facing: Indices | int, tick: Indices | int) -> Indices:
+        """The sprites of animations that stop on their last frame."""
+        return self._sprites[cut, facing, np.maximum(np.minimum(tick, self.lengths[cut] - 1), 0)]
+
+    def looped(self, cut: Indices | int, facing: Indices | int, tick: Indices | int) -> Indices:
+        return self._sprites[cut, facing, tick % np.maximum(self.lengths[cut], 1)]
+
+
+class Atlas:
+    def __init__(self, sheets: dict[str, Sheet]) -> None:
+        self._sheets = sheets
+        firsts = np.cumsum([1] + [len(sheet.run_counts) for sheet in sheets.values()])
+        self._first = dict(zip(sheets, firsts.tolist(), strict=False))
+        self.sprites = _flatten(list(sheets.values()))
+        self.textures = self._textures()
+        self.reach = self._reach()
+
+        self.figures = Reel(self, [(f"kind/{kind}", mode) for kind in KINDS for mode in Anim.names()])
+        """Cut `kind * len(Anim) + anim_mode`."""
+        self.shadows = Reel(self, [(f"shadow/{kind}", "") for kind in KINDS])
+        self.statures = np.array([self._number(f"kind/{kind}", "height") for kind in KINDS])
+        self.bosses = np.array([self._number(f"kind/{kind}", "boss") > 0 for kind in KINDS])
+        self.marks = Reel(self, [(f"mark/{mark}", "") for mark in ("own", "stun", "slow")])
+        self.bars = Reel(self, [(f"bar/{bar}", "") for bar in ("own", "hero", "ally", "enemy", "boss")])
+        stages = ("start", "loop", "fade")
+        self.decals = Reel(self, [(f"decal/{skill}", stage) for skill in SKILLS for stage in stages])
+        self.effects = Reel(self, [(f"effect/{skill}", stage) for skill in SKILLS for stage in stages])
+        """Cut `skill * 3`, and the next two for its loop and its fade."""
+
+    def timeline(self, name: str, animation: str) -> Indices:
+        """[8 facings, ticks] of sprites."""
+        sheet = self._sheets.get(name)
+        if sheet is None:
+            return np.zeros((8, 0), np.int64)
+        frames = np.array(sheet.animations.get(animation, ()) if animation else range(sheet.frames), np.int64)
+        timeline: Indices = self._first[name] + (np.arange(8) % sheet.facings * sheet.frames)[:, None] + frames
+        return timeline
+
+    def _number(self, name: str, key: str) -> int:
+        value = self._sheets[name].properties.get(key, 0) if name in self._sheets else 0
+        return min(max(value, 0), 255) if isinstance(value, int) else 0
+
+    def _span(self, name: str) -> tuple[int, int]:
+        """A sheet's first sprite and its frame count."""
+        return (self._first[name], self._sheets[name].frames) if name in self._sheets else (0, 1)
+
+    def _textures(self) -> Textures:
+        looks = np.zeros(len(LOOKS), LOOK)
+        looks["tile_frames"] = looks["tile_facings"] = looks["cliff_frames"] = 1
+        tiles = [np.zeros((CELL_WIDTH, CELL_HEIGHT), np.uint32)]
+        cliffs = [np.zeros((CELL_WIDTH, CLIFF_ROWS), np.uint32)]
+        cliff_places: dict[str, int] = {}
+        for look, name in zip(looks, LOOKS, strict=True):
+            look["prop"], look["prop_frames"] = self._span(f"prop/{name}")
+            look["shadow"], look["shadow_frames"] = self._span(f"shadow/{name}")
+            look["flat"], look["encloses"] = (self._number(f"prop/{name}", key) for key in ("flat", "encloses"))
+            if (ground := self._sheets.get(f"ground/{name}")) is None:
+                continue
+            look["tile"], look["tile_frames"], look["tile_facings"] = len(tiles), ground.frames, ground.facings
+            look["layer"] = self._number(f"ground/{name}", "layer")
+            tiles += list(_unrolled(ground, CELL_HEIGHT))
+            if (cliff := str(ground.properties.get("cliff"))) in self._sheets:
+                if cliff not in cliff_places:
+                    cliff_places[cliff] = len(cliffs)
+                    cliffs += list(_unrolled(self._sheets[cliff], CLIFF_ROWS))
+                look["cliff"], look["cliff_frames"] = cliff_places[cliff], self._sheets[cliff].frames
+        fringe = np.full((9, CELL_WIDTH, CELL_HEIGHT), 64, np.uint8)
+        if "mark/fringe" in self._sheets:
+            fringe[:] = np.resize(_unrolled(self._sheets["mark/fringe"], CELL_HEIGHT) & 0xFF, fringe.shape)
+        return Textures(looks, np.stack(tiles), np.stack(cliffs), _nearness(), fringe)
+
+    def _reach(self) -> Reach:
+        names = [f"{part}/{look}" for look in LOOKS for part in ("prop", "shadow")]
+        boxes = self.sprites.table[[first + frame for first, count in map(self._span, names) for frame in range(count)]]
+        side = max(HALF_WIDTH, -boxes["left"].min(), boxes["right"].max())
+        up = TOP_FLOOR * FLOOR_PIXELS + max(CELL_HEIGHT, -boxes["top"].min())
+        return Reach(int(side), int(up), int(max(HALF_HEIGHT, boxes["bottom"].max())))
+
+
+@functools.lru_cache(maxsize=2)
+def load_atlas(art: bytes) -> Atlas:
+    return Atlas(read_pack(art))
+
+
+def _flatten(sheets: list[Sheet]) -> Sprites:
+    counts = np.concatenate([[0], *(sheet.run_counts for sheet in sheets)])
+    spans = np.concatenate([sheet.runs for sheet in sheets]).astype(np.int32)
+    runs = np.zeros(len(spans), RUN)
+    runs["row"], runs["column"], runs["length"] = spans.T
+    runs["start"] = np.cumsum(runs["length"]) - runs["length"]
+    table = np.zeros(len(counts), SPRITE)
+    table["end_run"] = np.cumsum(counts)
+    table["first_run"] = table["end_run"] - counts
+    table["palette"][1:] = np.repeat(np.arange(len(sheets)), [len(sheet.run_counts) for sheet in sheets])
+    drawn = counts > 0
+    for side, extreme, values in (
+        ("left", np.minimum, spans[:, 1]),
+        ("top", np.minimum, spans[:, 0]),
+        ("right", np.maximum, spans[:, 1] + spans[:, 2]),
+        ("bottom", np.maximum, spans[:, 0] + 1),
+    ):
+        table[side][drawn] = extreme.reduceat(values, table["first_run"][drawn])
+    palettes = np.stack([sheet.palette for sheet in sheets]).view("<u4")[..., 0].copy()
+    return Sprites(table, runs, np.concatenate([sheet.pixels for sheet in sheets]), palettes)
+
+
+def _unrolled(sheet: Sheet, rows: int) -> NDArray[np.uint32]:
+    """A sheet of textures, each anchored at its top left, as [sprite, column, row] of 0xBBGGRR."""
+    run_rows, run_columns, lengths = sheet.runs.astype(np.int64).T
+    sprite = np.repeat(np.repeat(np.arange(len(sheet.run_counts)), sheet.run_counts), lengths)
+    row = np.repeat(run_rows, lengths)
+    column = np.repeat(run_columns - (np.cumsum(lengths) - lengths), lengths) + np.arange(len(row))
+    textures = np.zeros((len(sheet.run_counts), CELL_WIDTH, rows), np.uint32)
+    textures[sprite, column % CELL_WIDTH, row % rows] = sheet.palette.view("<u4")[sheet.pixels, 0] & 0xFFFFFF
+    return textures
+
+
+def _nearness() -> NDArray[np.uint8]:
+    """Each set of neighbours, blurred by a tent that is a cell wide, at each pixel of a tile."""
+    across, down = np.mgrid[:CELL_WIDTH, :CELL_HEIGHT]
+    across, down = 2 * across + 1 - CELL_WIDTH, 4 * down + 2 - 2 * CELL_HEIGHT
+    x, y = np.clip(down + across, -64, 64), np.clip(down - across, -64, 64)
+
+    def share(offset: Indices, step: int) -> Indices:
+        beyond: Indices = np.maximum(offset * step, 0) ** 2 if step else 8192 - offset**2
+        return beyond
+
+    total = np.zeros((1, CELL_WIDTH, CELL_HEIGHT), np.int64)
+    for step_x, step_y in zip(STEP_X, STEP_Y, strict=True):
+        total = np.concatenate([total, total + share(x, step_x) * share(y, step_y)])
+    return (total >> 18).astype(np.uint8)

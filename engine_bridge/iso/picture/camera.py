@@ -1,0 +1,138 @@
+"""The isometric engine's camera: frames, and on request entity masks and boxes, from recorded rows."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import InputError
+from ...protocol import Frame, Pixels, Size
+from ...records import NOBODY, EpisodeRecord, Rows
+from ..geometry import VIEW_HEIGHT, VIEW_WIDTH
+from .atlas import Indices, load_atlas
+from .blit import stamp_labels, stamp_sprites
+from .scenery import Place, Scenery, survey
+from .sight import camera_corners
+from .stamps import Cast, arrange
+
+_BATCH = 128
+"""Frames whose sprites are chosen together."""
+
+
+class Outlines(NamedTuple):
+    """The entities that show in one frame, at the camera's size."""
+
+    entity_ids: NDArray[np.int32]
+    boxes: NDArray[np.int32]
+    """[entities, 4]: left, top, right and bottom of what shows, the last two exclusive."""
+    mask: NDArray[np.int32]
+    """[height, width]: the id of the entity at each pixel, or -1."""
+
+
+class _Shot(NamedTuple):
+    tick: int
+    corner: tuple[int, int]
+    stamps: Rows
+    entities: Rows
+    """What the stamps' labels index."""
+
+
+class IsoCamera:
+    """Draws players' views. Any size shows the 640×480 view, scaled. Threads may share one."""
+
+    def __init__(self, art: bytes, size: Size = (VIEW_WIDTH, VIEW_HEIGHT)) -> None:
+        if min(size) < 1:
+            raise InputError(f"A frame cannot be {size[0]}×{size[1]} pixels; give a positive width and height.")
+        self._size = (int(size[0]), int(size[1]))
+        self._atlas = load_atlas(art)
+        self._scenery = Scenery(self._atlas)
+        self._lock = threading.Lock()
+
+    def film(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Frame]:
+        """One frame for each of these ticks, each drawn over the last."""
+        pixels = np.empty((VIEW_HEIGHT, VIEW_WIDTH, 3), np.uint8)
+        map_ids = record.tables["world"]["map_id"]
+        first_tick = int(record.tables["world"]["tick"][0])
+        places: dict[int, Place] = {}
+        for shot in self._shots(record, player, ticks):
+            map_id = int(map_ids[shot.tick - first_tick])
+            if map_id not in places:
+                places = {map_id: survey(record.maps[map_id].cells)}
+            yield self._compose(pixels, places[map_id], shot.corner, shot.stamps)
+
+    def draw(
+        self, cells: Rows, origin: tuple[int, int], corner: tuple[int, int], player: int, entities: Rows, effects: Rows
+    ) -> Frame:
+        """One frame from one tick's rows and the `cells[y, x]` that start at the map's cell `origin`.
+
+        `corner` is the view's top left on the plane, as `geometry.camera_corner` gives it.
+        """
+        left, top = int(corner[0]), int(corner[1])
+        bodies, spells = (Cast(rows, np.zeros(len(rows), np.int64)) for rows in (entities, effects))
+        stamps, _ = arrange(self._atlas, bodies, spells, player, np.array([left]), np.array([top]))
+        pixels = np.empty((VIEW_HEIGHT, VIEW_WIDTH, 3), np.uint8)
+        return self._compose(pixels, survey(cells, origin), (left, top), stamps)
+
+    def outlines(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Outlines]:
+        """Each frame's entity mask and boxes. Figures hide each other; scenery and effects hide none."""
+        width, height = self._size
+        rows = (2 * np.arange(height) + 1) * VIEW_HEIGHT // (2 * height)
+        columns = (2 * np.arange(width) + 1) * VIEW_WIDTH // (2 * width)
+        for shot in self._shots(record, player, ticks):
+            stamps = shot.stamps.copy()
+            stamps["label"] = shot.entities["entity_id"].take(stamps["label"], mode="clip") if len(shot.entities) else 0
+            mask = np.full((VIEW_HEIGHT, VIEW_WIDTH), NOBODY, np.int32)
+            stamp_labels(mask, self._atlas.sprites, stamps)
+            yield _outlined(mask if self._size == (VIEW_WIDTH, VIEW_HEIGHT) else mask[np.ix_(rows, columns)])
+
+    def _shots(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[_Shot]:
+        wanted = np.asarray(ticks, np.int64)
+        recorded = record.tables["world"]["tick"]
+        if wanted.size and not recorded[0] <= wanted.min() <= wanted.max() <= recorded[-1]:
+            raise InputError(
+                f"Ticks {wanted.min()} to {wanted.max()} cannot be drawn: the record has {recorded[0]} to {recorded[-1]}."
+            )
+        for start in range(0, len(wanted), _BATCH):
+            batch = wanted[start : start + _BATCH]
+            left, top = camera_corners(record, player, batch)
+            entities = _cast(record, "entities", batch)
+            stamps, bounds = arrange(self._atlas, entities, _cast(record, "effects", batch), player, left, top)
+            for frame, (tick, x, y) in enumerate(zip(batch.tolist(), left.tolist(), top.tolist(), strict=True)):
+                yield _Shot(tick, (x, y), stamps[bounds[frame] : bounds[frame + 1]], entities.rows)
+
+    def _compose(self, pixels: Pixels, place: Place, corner: tuple[int, int], stamps: Rows) -> Frame:
+        frame = pixels.reshape(VIEW_HEIGHT, -1)
+        with self._lock:
+            self._scenery.copy_view(frame, place, *corner)
+            stamp_sprites(frame, self._scenery.heights, *corner, self._atlas.sprites, stamps)
+        width, height = self._size
+        if self._size == (VIEW_WIDTH, VIEW_HEIGHT):
+            return Frame(pixels, corner)
+        shrinks = width <= VIEW_WIDTH and height <= VIEW_HEIGHT
+        resized = cv2.resize(pixels, self._size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR_EXACT)
+        return Frame(
+            np.asarray(resized, np.uint8), (corner[0] * width // VIEW_WIDTH, corner[1] * height // VIEW_HEIGHT)
+        )
+
+
+def _cast(record: EpisodeRecord, table: str, ticks: Indices) -> Cast:
+    rows = record.between(table, int(ticks.min()), int(ticks.max()) + 1)
+    column = rows["tick"].astype(np.int64)
+    starts = np.searchsorted(column, ticks)
+    counts = np.searchsorted(column, ticks + 1) - starts
+    frame = np.repeat(np.arange(len(ticks)), counts)
+    return Cast(rows.take(np.arange(len(frame)) + (starts - (np.cumsum(counts) - counts))[frame]), frame)
+
+
+def _outlined(mask: NDArray[np.int32]) -> Outlines:
+    shown = np.flatnonzero(mask != NOBODY)
+    owners = mask.ravel()[shown]
+    order = np.argsort(owners, kind="stable")
+    ids, starts = np.unique(owners[order], return_index=True)
+    y, x = np.divmod(shown[order], mask.shape[1])
+    sides = [np.minimum.reduceat(axis, starts) for axis in (x, y)]
+    sides += [np.maximum.reduceat(axis, starts) + 1 for axis in (x, y)]
+    return Outlines(ids, np.stack(sides, 1).astype(np.int32), mask)
