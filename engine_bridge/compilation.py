@@ -35,8 +35,20 @@ def kernel(function: Function) -> Function:
 
 
 def subkernel(function: Function) -> Function:
-    """Compile a function that only kernels call, which is quicker. Calling it from Python crashes."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """Compile a function that only kernels call, which is quicker. Calling it from Python crashes.
+
+    Narrow integers, literals and enumerations arrive as int64, so it is compiled once, not once for each mix.
+    """
+    compiled = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda args, keywords: resolve(tuple(map(_widened, args)), keywords)
+    return cast(Function, compiled)
+
+
+def _widened(kind: Any) -> Any:
+    kind = numba.types.unliteral(kind)
+    is_narrow = isinstance(kind, numba.types.Integer) and kind.bitwidth < 64
+    return numba.int64 if is_narrow or isinstance(kind, numba.types.IntEnumMember) else kind
 
 
 @functools.cache

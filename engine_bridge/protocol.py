@@ -57,6 +57,8 @@ class EngineOptions:
     """Overrides of the engine's rule tables."""
     holdout_environment: str | None = None
     """An environment that only the test split may use."""
+    map_pool: int = 128
+    """Generated maps of each environment in the train split; val and test each get an eighth as many."""
 
 
 @dataclass(frozen=True)

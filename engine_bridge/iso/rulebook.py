@@ -94,7 +94,9 @@ def build_rules(overrides: Mapping[str, Any] | None = None) -> Rules:
         skills = values["skills"]
         if not isinstance(skills, list | tuple) or not 1 <= len(skills) <= BUTTON_COUNT:
             raise InputError(f"rules.kinds.{name}.skills must list 1 to {BUTTON_COUNT} skills, the basic attack first.")
-        row["skills"][1 : len(skills) + 1] = [_code("skill", skill, SKILLS, tuple(tables["skills"])) for skill in skills]
+        row["skills"][1 : len(skills) + 1] = [
+            _code("skill", skill, SKILLS, tuple(tables["skills"])) for skill in skills
+        ]
     for name, values in tables["skills"].items():
         row = rules.skills[SKILLS.index(name)]
         _fill_numbers(row, values, SKILL_COLUMNS, f"rules.skills.{name}")

@@ -1,0 +1,129 @@
+"""What drivers remember between ticks. None of it is part of the recorded state."""
+
+from dataclasses import dataclass
+from enum import auto
+from typing import NamedTuple
+
+import numpy as np
+
+from ...compilation import Record, subkernel
+from ...records import NOBODY, Rows
+from ..chance import scramble
+from ..codes import Code
+from ..state import ENTITY_SLOTS
+
+FOR_EVER = -1
+CACHED_FIELDS = 32
+
+
+class Task(Code):
+    FIGHT = auto()
+    """Play on its own: as its role does, or for a hero in its style."""
+    STAND = auto()
+    HOLD = auto()
+    """Keep `move` and `button` down."""
+    WALK_TO = auto()
+    """Find a way to `x`, `y`, and stand there."""
+    ATTACK = auto()
+    """Close in on `target_id` and use `button` (with none, any skill) until the target is dead."""
+    CAST = auto()
+    """Press `button` once, as soon as it is ready, aimed by `move` or at `target_id`."""
+    FOLLOW = auto()
+    """Stay near `target_id`."""
+    WANDER = auto()
+    """Stroll about nearby, and harm nobody."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """A task with its details, as codes. When it is done, or after `ticks`, the entity stands."""
+
+    task: Task
+    move: int = 0
+    button: int = 0
+    x: int = 0
+    y: int = 0
+    target_id: int = NOBODY
+    ticks: int = FOR_EVER
+
+
+ORDER_FIELDS = ("task", "order_move", "order_button", "x", "y", "target_id", "ticks")
+MIND = np.dtype(
+    [
+        (name, "i8")
+        for name in (
+            "entity_id",
+            "stream",  # position in its own random stream
+            "style",  # a hero's Driver code
+            *ORDER_FIELDS,
+            "move",  # the keys that are down
+            "button",
+            "hold",  # ticks until it thinks again
+            "press",  # ticks until the button comes up
+            "next_move",  # what it has decided on, and will do after `delay`
+            "next_button",
+            "next_hold",
+            "delay",
+            "stuck",  # how long it has been getting nowhere
+            "roam_x",  # where it wanders to, and for how much longer
+            "roam_y",
+            "roam_ticks",
+        )
+    ]
+)
+_NO_MIND = np.zeros(1, MIND)
+
+
+class Paths(NamedTuple):
+    """Recently used distance fields for one map."""
+
+    exits: Rows
+    """For each cell, a bit for each direction in which a walker can leave it."""
+    goals: Rows
+    distances: Rows
+    queue: Rows
+
+
+class Drivers(NamedTuple):
+    minds: Rows
+    """By entity slot."""
+    paths: Paths
+    seed: int
+    default_task: int
+    """What an entity does until it is given an order."""
+
+
+def blank_minds() -> Rows:
+    minds = np.zeros(ENTITY_SLOTS, MIND)
+    minds["entity_id"] = NOBODY
+    return minds
+
+
+def blank_paths(exits: Rows) -> Paths:
+    goals = np.full(CACHED_FIELDS, -1, np.int32)
+    return Paths(exits, goals, np.empty((CACHED_FIELDS, exits.size), np.uint16), np.empty(exits.size, np.int32))
+
+
+@subkernel
+def mind_of(drivers: Drivers, entity: Record) -> Record:
+    """The entity's mind, made afresh if its slot last held someone else."""
+    mind = drivers.minds[entity.slot]
+    if mind.entity_id != entity.entity_id:
+        drivers.minds[entity.slot] = _NO_MIND[0]
+        mind.entity_id = entity.entity_id
+        mind.stream = scramble(drivers.seed + scramble(entity.entity_id + 1))
+        mind.task = drivers.default_task
+        mind.ticks = FOR_EVER
+    return mind
+
+
+@subkernel
+def roll(mind: Record, sides: int) -> int:
+    """A number from 0 to sides - 1."""
+    mind.stream += 0x9E3779B9
+    return scramble(mind.stream) % sides
+
+
+@subkernel
+def chance(mind: Record, percent: int) -> bool:
+    return roll(mind, 100) < percent

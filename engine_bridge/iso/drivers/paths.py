@@ -1,0 +1,102 @@
+"""Path finding: straight where the way is clear, else down a breadth-first distance field."""
+
+from ...compilation import Record, kernel, subkernel
+from ...records import Rows
+from ..dynamics.collision import ground_fits
+from ..geometry import CELL, STEP_X, STEP_Y
+from ..kinematics import NO_MOVE, direction_of, is_on_map
+from ..rulebook import Rules
+from .minds import CACHED_FIELDS, Paths
+
+UNREACHED = 0xFFFF
+PROBE = 24
+FARTHEST_STRAIGHT = 8 * CELL
+
+
+@kernel
+def find_exits(cells: Rows, exits: Rows) -> None:
+    """Mark the directions in which the widest body can go from each cell's middle to its neighbour's."""
+    for row in range(cells.shape[0]):
+        for column in range(cells.shape[1]):
+            exits[row, column] = 0
+            for direction in range(8):
+                x = column * CELL + (1 + STEP_X[direction]) * (CELL // 2)
+                y = row * CELL + (1 + STEP_Y[direction]) * (CELL // 2)
+                if ground_fits(cells, x, y, CELL // 4):
+                    exits[row, column] |= 1 << direction
+
+
+@kernel
+def flood(exits: Rows, goal: int, distances: Rows, queue: Rows) -> None:
+    """Fill in each cell's walking distance to the goal, in steps along the axes. Cells are numbered row by row."""
+    width = exits.shape[1]
+    flat_exits = exits.flat
+    for index in range(len(distances)):
+        distances[index] = UNREACHED
+    distances[goal] = 0
+    queue[0] = goal
+    head, tail = 0, 1
+    while head < tail:
+        here = queue[head]
+        head += 1
+        for direction in range(1, 8, 2):
+            there = here + STEP_Y[direction] * width + STEP_X[direction]
+            if (flat_exits[here] >> direction) & 1 and distances[there] == UNREACHED:
+                distances[there] = distances[here] + 1
+                queue[tail] = there
+                tail += 1
+
+
+@subkernel
+def head_for(entity: Record, x: int, y: int, paths: Paths, rules: Rules, cells: Rows) -> int:
+    """The move that takes an entity towards a point."""
+    dx, dy = x - entity.x, y - entity.y
+    radius = rules.kinds[entity.kind].radius
+    if not (is_on_map(cells, x, y) and is_on_map(cells, entity.x, entity.y)) or _is_clear(
+        entity, dx, dy, radius, cells
+    ):
+        return 1 + direction_of(dx, dy)
+    width = cells.shape[1]
+    distances = paths.distances[_field_to(paths, y // CELL * width + x // CELL)]
+    column, row = entity.x // CELL, entity.y // CELL
+    best, least = -1, distances[row * width + column]
+    for direction in range(8):
+        if (paths.exits[row, column] >> direction) & 1:
+            distance = distances[(row + STEP_Y[direction]) * width + column + STEP_X[direction]]
+            if distance < least:
+                best, least = direction, distance
+    if best < 0:
+        return 1 + direction_of(dx, dy)
+    return _line_up(
+        (column + STEP_X[best]) * CELL + CELL // 2 - entity.x,
+        (row + STEP_Y[best]) * CELL + CELL // 2 - entity.y,
+        CELL // 2 - radius + 12,
+    )
+
+
+@subkernel
+def _line_up(dx: int, dy: int, slack: int) -> int:
+    """Go diagonally until one axis is within `slack`, so as to meet gaps and ramps head on."""
+    dx, dy = (0 if abs(dx) <= slack else dx // abs(dx)), (0 if abs(dy) <= slack else dy // abs(dy))
+    return NO_MOVE if dx == 0 and dy == 0 else 1 + direction_of(dx, dy)
+
+
+@subkernel
+def _is_clear(entity: Record, dx: int, dy: int, radius: int, cells: Rows) -> bool:
+    length = max(abs(dx), abs(dy))
+    if length > FARTHEST_STRAIGHT:
+        return False
+    for along in range(PROBE // 2, length, PROBE):
+        if not ground_fits(cells, entity.x + dx * along // length, entity.y + dy * along // length, radius):
+            return False
+    return True
+
+
+@subkernel
+def _field_to(paths: Paths, goal: int) -> int:
+    """Where in the cache the distances to this cell are, once they have been put there."""
+    index = goal * 13 // 3 % CACHED_FIELDS
+    if paths.goals[index] != goal:
+        paths.goals[index] = goal
+        flood(paths.exits, goal, paths.distances[index], paths.queue)
+    return index

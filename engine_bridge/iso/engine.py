@@ -1,0 +1,94 @@
+"""The isometric game behind the engine protocol."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..cache import cache_lock
+from ..errors import InputError
+from ..protocol import Camera, EngineOptions, EpisodeSetup, Size
+from ..records import EpisodeRecord, MapRecord, Rows
+from ..seeds import stable_id
+from .codes import HERO_STYLES
+from .declaration import SPEC
+from .event_log import blank_log
+from .looks import ENVIRONMENTS
+from .maps.pool import MapPool
+from .rulebook import HERO_CLASSES, build_rules
+from .session import IsoSession
+from .state import HERO_SLOTS, blank_state, state_from_rows
+from .transition import enter_map
+from .validation import check_map, check_state
+
+
+class IsoEngine:
+    spec = SPEC
+
+    def __init__(self, options: EngineOptions) -> None:
+        self.rules = build_rules(options.rules)
+        self.pool = MapPool(options)
+
+    def pool_map(self, split: str, environment: str, pick: int) -> MapRecord:
+        """One of a split's maps of an environment; any `pick` will do."""
+        return self.pool.pick(split, environment, pick)
+
+    def begin(self, setup: EpisodeSetup) -> IsoSession:
+        """An empty world on one of the split's maps."""
+        environments = self.pool.environments(setup.split)
+        roll = stable_id(setup.seed, "map")
+        level = self.pool.pick(setup.split, environments[roll % len(environments)], roll // len(environments))
+        state = blank_state()
+        state.world["map_id"] = level.map_id
+        state.world["environment"] = ENVIRONMENTS.index(level.environment)
+        state.world["spawn_seed"] = stable_id(setup.seed, "spawns") >> 33
+        state.world["next_entity_id"] = HERO_SLOTS
+        return IsoSession(state, self.rules, self.pool.find, stable_id(setup.seed, "drivers"))
+
+    def restore(self, record: EpisodeRecord, tick: int) -> IsoSession:
+        if not 0 <= tick <= record.ticks:
+            raise InputError(f"Tick {tick} is outside this episode, which has states 0 to {record.ticks}.")
+        state = state_from_rows(*(record.at(table, tick) for table in ("world", "entities", "effects")))
+        check_state(state)
+        visited = np.unique(record.between("world", 0, tick + 1)["map_id"]).tolist()
+        for level in record.maps.values():
+            check_map(level)
+        past = EpisodeRecord(
+            tick,
+            {name: record.between(name, 0, tick) for name in record.tables},
+            record.players,
+            {map_id: record.maps[map_id] for map_id in visited if map_id in record.maps},
+        )
+        return IsoSession(
+            state,
+            self.rules,
+            lambda map_id: record.maps.get(map_id) or self.pool.find(map_id),
+            stable_id(int(state.world["spawn_seed"][0]), tick),
+            past,
+        )
+
+    def map_pool(self) -> Iterator[MapRecord]:
+        return iter(self.pool)
+
+    def visible(self, record: EpisodeRecord, player: int, rows: Rows) -> NDArray[np.bool_]:
+        from .picture.sight import visible
+
+        return visible(record, player, rows)
+
+    def make_art(self) -> bytes:
+        from .art.pack import default_art
+
+        return default_art()
+
+    def camera(self, art: bytes, size: Size) -> Camera:
+        from .picture.camera import IsoCamera
+
+        return IsoCamera(art, size)
+
+    def warm_up(self) -> None:
+        with cache_lock("iso-engine"):
+            session = self.begin(EpisodeSetup(0))
+            session.start_match(HERO_CLASSES[:1], HERO_STYLES[:1])
+            session.run(1)
+            session.record()
+            enter_map(session.state, self.rules, session.map, blank_log())

@@ -1,0 +1,233 @@
+"""One live episode of the isometric game."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple
+
+import numpy as np
+
+from ..errors import InputError, unknown_name
+from ..records import NOBODY, EpisodeRecord, MapRecord, Rows
+from .codes import ANIM_PHASES, HERO_STYLES, Anim, Branch, Button, Driver
+from .declaration import MOVES
+from .drivers.minds import ORDER_FIELDS, Drivers, Order, Task, blank_minds, blank_paths
+from .dynamics.decide import blank_bodies
+from .event_log import blank_log
+from .interventions import apply_interventions, changes_between, spawns_between
+from .looks import ENVIRONMENTS
+from .loop import Stop, Until, Workspace, run_ticks
+from .maps.reach import exits_of
+from .placement import body_fits, place, starting_place, wake_mind
+from .rulebook import HERO_CLASSES, KINDS, Rules
+from .slots import NO_SLOT
+from .spawning import populate
+from .state import ACTIONS, EMPTY, ENTITY_SLOTS, HERO_SLOTS, INTERVENTIONS, State, blank_decisions
+from .tape import Tape, copy_rows, has_room, tables_on, tape_from, write_state
+from .transition import FindMap, enter_map
+from .validation import check_map, check_rows, check_state
+
+MATCH_POPULATION = 16
+_NO_ACTIONS = ACTIONS.empty()
+_NO_EVENT = Until()
+
+
+class IsoSession:
+    """Holds the live state, the drivers and the tape. Names and codes are those of the engine's vocabulary."""
+
+    def __init__(
+        self, state: State, rules: Rules, find_map: FindMap, seed: int, past: EpisodeRecord | None = None
+    ) -> None:
+        """With a `past` (the rows before this state), the session is a restored one, whose drivers are at rest."""
+        self.state = state
+        self.rules = rules
+        self._find_pooled_map = find_map
+        self._maps = dict(past.maps) if past else {}
+        self._tape: Tape = tape_from(dict(past.tables) if past else {})
+        self._interventions = [past.tables[INTERVENTIONS.name] if past else INTERVENTIONS.empty()]
+        self._work = Workspace(ACTIONS.empty(ENTITY_SLOTS), blank_decisions(), blank_bodies())
+        self._minds = blank_minds()
+        self._driver_seed = seed & 0xFFFFFFFF
+        self._default_task = int(Task.STAND if past else Task.FIGHT)
+        self._unedited: tuple[State, int] | None = None
+        self._use_map(self._find_map(int(state.world["map_id"][0])))
+
+    @property
+    def tick(self) -> int:
+        return int(self.state.world["tick"][0])
+
+    def load_map(self, level: MapRecord) -> None:
+        """Choose the map, before anything is spawned or run."""
+        if self.tick > 0 or self.state.entities["kind"].any():
+            raise InputError("Choose the map before spawning anything or running.")
+        if not level.pooled:
+            check_map(level)
+        self.state.world["map_id"] = level.map_id
+        self.state.world["environment"] = ENVIRONMENTS.index(level.environment)
+        self._maps.clear()
+        self._use_map(level)
+
+    def fits(self, x: int, y: int, radius: int) -> bool:
+        """Whether a body of this size would be clear of walls, cliffs and the living."""
+        return body_fits(self.state.entities, self.rules.kinds, self.map.cells, int(x), int(y), int(radius))
+
+    def slot_of(self, entity_id: int) -> int:
+        entities = self.state.entities
+        slots = np.flatnonzero((entities["entity_id"] == entity_id) & (entities["kind"] != EMPTY))
+        if not len(slots):
+            raise InputError(f"Entity {entity_id} is not in the world at tick {self.tick}.")
+        return int(slots[0])
+
+    def spawn(self, kind: str, x: int, y: int, facing: int = 4, *, dead: bool = False) -> int:
+        """Add an entity, or its corpse, and return its id. It stands until it is given an order."""
+        if kind not in KINDS[1:]:
+            raise unknown_name("kind", kind, KINDS[1:])
+        code = KINDS.index(kind)
+        if not dead and not self.fits(x, y, self.rules.kinds["radius"][code]):
+            raise InputError(f"A {kind} does not fit at ({x}, {y}): a wall, a cliff or another body is in the way.")
+        with self._changing():
+            slot = place(self.state, self.rules, self.map.cells, blank_log(), code, int(x), int(y), int(facing) % 8)
+            if slot == NO_SLOT:
+                others = ENTITY_SLOTS - HERO_SLOTS
+                raise InputError(f"No slot for a {kind}: a world holds {HERO_SLOTS} heroes and {others} others.")
+            entity = self.state.entities[slot]
+            if dead:
+                entity["hp"], entity["died_at"], entity["branch"] = 0, self.tick, Branch.DEAD
+                entity["anim_mode"], entity["anim_phase"] = Anim.DEATH, ANIM_PHASES[Anim.DEATH] - 1
+        self._mind_at(slot)["task"] = Task.STAND
+        return int(entity["entity_id"])
+
+    def start_match(self, classes: Sequence[str], styles: Sequence[str], population: int = MATCH_POPULATION) -> None:
+        """Put heroes at the map's start, playing in these styles, and fill the area with its boss and population."""
+        for hero_class, style in zip(classes, styles, strict=True):
+            if hero_class not in HERO_CLASSES:
+                raise unknown_name("hero class", hero_class, HERO_CLASSES)
+            x, y = starting_place(self.state, self.rules, self.map.cells)
+            self.set_style(self.spawn(hero_class, x, y), style)
+        with self._changing():
+            self.state.world["population"] = population
+            populate(self.state, self.rules, self.map.cells, blank_log())
+
+    @contextlib.contextmanager
+    def editing(self) -> Iterator[State]:
+        """Change the state by hand. After tick 0, the changes are recorded as interventions."""
+        with self._changing():
+            yield self.state
+            check_state(self.state)
+
+    def intervene(self, interventions: Rows) -> None:
+        if len(interventions):
+            check_rows(interventions, INTERVENTIONS)
+            with self.editing() as state:
+                apply_interventions(state, interventions)
+
+    def set_order(self, entity_id: int, order: Order) -> None:
+        if not (0 <= order.move < len(MOVES) and 0 <= order.button < len(Button)):
+            raise InputError(f"An order's move must be 0 to {len(MOVES) - 1}, and its button 0 to {len(Button) - 1}.")
+        mind = self._mind_at(self.slot_of(entity_id))
+        for name, value in zip(ORDER_FIELDS, astuple(order), strict=True):
+            mind[name] = value
+        mind["hold"] = mind["delay"] = mind["stuck"] = 0
+
+    def task_of(self, entity_id: int) -> Task:
+        """`STAND` once an order is done."""
+        return Task(self._mind_at(self.slot_of(entity_id))["task"])
+
+    def set_style(self, entity_id: int, style: str) -> None:
+        """Let a hero play on its own, in one of `HERO_STYLES`."""
+        if style not in HERO_STYLES:
+            raise unknown_name("style", style, HERO_STYLES)
+        self.set_order(entity_id, Order(Task.FIGHT))
+        self._mind_at(self.slot_of(entity_id))["style"] = Driver[style.upper()]
+
+    def run(self, ticks: int, until: Until = _NO_EVENT) -> bool:
+        """Let the drivers play for `ticks`, or up to the end of the tick that has the event; says if it came."""
+        return self._run(ticks, _NO_ACTIONS, Until(*map(int, until)))
+
+    def step(self, actions: Rows) -> None:
+        check_rows(actions, ACTIONS)
+        self._run(1, copy_rows(actions), _NO_EVENT)
+
+    def rows(self, table: str) -> Rows:
+        """A table so far, without the current state. It is a view, good until the session next changes."""
+        return tables_on(self._tape)[table]
+
+    def record(self) -> EpisodeRecord:
+        before = [int(track.used[0]) for track in self._tape]
+        write_state(self._tape, self.state)
+        tables = {name: copy_rows(rows) for name, rows in tables_on(self._tape).items()}
+        for track, used in zip(self._tape, before, strict=True):
+            track.used[0] = used
+        tables[INTERVENTIONS.name] = np.concatenate(self._interventions)
+        players = tuple(np.flatnonzero(self.state.entities["kind"][:HERO_SLOTS]).tolist())
+        return EpisodeRecord(self.tick, tables, players, dict(self._maps))
+
+    def _run(self, ticks: int, given: Rows, until: Until) -> bool:
+        last_tick = self.tick + int(ticks)
+        if last_tick > self.tick:
+            self._unedited = None
+        while True:
+            cells = self.map.cells
+            stop = run_ticks(
+                self.state, self._drivers, self.rules, cells, self._tape, self._work, given, last_tick, until
+            )
+            if stop == Stop.TAPE_FULL:
+                self._grow_tape(min(last_tick - self.tick, 4096))
+            elif stop == Stop.PORTAL:
+                if self._take_portal(until):
+                    return True
+            else:
+                return stop == Stop.EVENT
+
+    def _take_portal(self, until: Until) -> bool:
+        """Finish the tick on the next map, and say whether it had the awaited event."""
+        self._use_map(self._find_map(self.map.next_map_id))
+        self._minds["roam_ticks"] = 0
+        log = blank_log()
+        enter_map(self.state, self.rules, self.map, log)
+        self._add_events(log.rows[: log.used[0]])
+        events = self.rows("events")
+        return any(
+            until.kinds >> int(event["kind"]) & 1
+            and until.source_id in (NOBODY, event["source_id"])
+            and until.target_id in (NOBODY, event["target_id"])
+            for event in events[events["tick"] == self.tick - 1]
+        )
+
+    def _grow_tape(self, ticks: int = 0) -> None:
+        self._tape = tape_from(tables_on(self._tape), max(ticks, self.tick, 64))
+
+    def _find_map(self, map_id: int) -> MapRecord:
+        return self._maps.get(map_id) or self._find_pooled_map(map_id)
+
+    def _use_map(self, level: MapRecord) -> None:
+        self.map = self._maps[level.map_id] = level
+        self._drivers = Drivers(self._minds, blank_paths(exits_of(level)), self._driver_seed, self._default_task)
+
+    def _mind_at(self, slot: int) -> Rows:
+        wake_mind(self._drivers, self.state.entities, slot)
+        mind: Rows = self._minds[slot]
+        return mind
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[None]:
+        """After tick 0, record how the state now differs from what the last step left, and who has appeared."""
+        if self.tick > 0 and self._unedited is None:
+            self._unedited = State(*map(copy_rows, self.state)), len(self.rows("events"))
+            self._interventions.append(INTERVENTIONS.empty())
+        try:
+            yield
+        finally:
+            if self._unedited is not None:
+                before, event_count = self._unedited
+                self._interventions[-1] = changes_between(before, self.state, self.tick - 1)
+                self._tape.events.used[0] = event_count
+                self._add_events(spawns_between(before, self.state))
+
+    def _add_events(self, events: Rows) -> None:
+        """Events from outside the loop belong to the tick just ended."""
+        if not has_room(self._tape):
+            self._grow_tape()
+        log = self._tape.events
+        events["tick"] = self.tick - 1
+        log.rows[log.used[0] : log.used[0] + len(events)] = events
+        log.used[0] += len(events)
