@@ -9,10 +9,10 @@ from typing import Any, NoReturn
 
 import click
 
+from ..capture.signals import Stopped, stop_on_signals
 from ..engine_bridge.errors import IsoloomError, unknown_name
 from . import commands
 
-INTERRUPTED = 130
 _INSTALL_COMMANDS = {"torch": 'pip install "isoloom[torch]"', "ray": "pip install ray (or pass --workers 0)"}
 
 
@@ -31,11 +31,12 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         as_json = "--json" in ctx.args
         try:
-            return super().invoke(ctx)
+            with stop_on_signals():
+                return super().invoke(ctx)
         except click.UsageError as error:
             _print_for_programs(error.format_message(), as_json)
             raise
-        except (IsoloomError, OSError, ModuleNotFoundError, KeyboardInterrupt) as error:
+        except (IsoloomError, OSError, ModuleNotFoundError, Stopped) as error:
             if isinstance(error, BrokenPipeError) or os.environ.get("ISOLOOM_TRACEBACK"):
                 raise
             _exit_with(error, as_json)
@@ -51,8 +52,8 @@ def _exit_with(error: BaseException, as_json: bool) -> NoReturn:
 def _explain(error: BaseException) -> tuple[str, int]:
     if isinstance(error, IsoloomError):
         return str(error), error.exit_status
-    if isinstance(error, KeyboardInterrupt):
-        return "Interrupted. Finished work is kept: run the same command again to go on.", INTERRUPTED
+    if isinstance(error, Stopped):
+        return f"{error} Finished work is kept: run the command again to go on.", error.exit_status
     if isinstance(error, ModuleNotFoundError):
         package = (error.name or "").partition(".")[0]
         if package not in _INSTALL_COMMANDS:

@@ -1,5 +1,6 @@
 """Options and arguments that several commands share."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -21,3 +22,45 @@ def pool_options(command: Command) -> Command:
     )
     address = click.option("--address", metavar="RAY", help="Join this Ray cluster (host:port, or auto).")
     return workers(address(command))
+
+
+class Part(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """`2/8` becomes (2, 8). Parts count from 0, as Slurm's arrays usually do."""
+
+    name = "I/N"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, int]:
+        written = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", str(value))
+        if not written or int(written[1]) >= int(written[2]):
+            self.fail(f"{value!r} is no part. Give I/N with I from 0 to N-1: 0/4, 1/4, 2/4 or 3/4.", param, ctx)
+        return int(written[1]), int(written[2])
+
+
+def recording_options(command: Command) -> Command:
+    """What `run` and `capture` share. The names are the fields of `capture_stage.Order`."""
+    options = [
+        click.option(
+            "--out", required=True, metavar="DATA", help="The dataset: a folder or a URI such as s3://b/name."
+        ),
+        click.option("--seed", metavar="N", type=click.IntRange(min=0), help="Use this seed instead of the recipe's."),
+        click.option("--scale", metavar="X", type=float, default=1.0, help="Multiply every quota by this."),
+        click.option(
+            "--frames",
+            type=click.Choice(["stored", "on-demand", "none"], case_sensitive=False),
+            help="Use this frame mode for the entries that set none.",
+        ),
+        click.option("--replace", metavar="NAME", multiple=True, help="Drop this entry and record it again."),
+        click.option("--part", type=Part(), help="Record only share I of N (from 0), without Ray, for job arrays."),
+        click.option("--dry-run", is_flag=True, help="Estimate time, files and bytes, and write nothing."),
+        pool_options,
+        click.option(
+            "--hang-seconds",
+            metavar="S",
+            type=click.FloatRange(min=0, min_open=True),
+            help="Retry a shard that makes no progress for this long.  [default: 600]",
+        ),
+        json_option,
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command

@@ -1,0 +1,1 @@
+"""Recipes: what a dataset should hold, as a TOML file or a built-in name."""

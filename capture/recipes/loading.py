@@ -1,0 +1,145 @@
+"""Finds a recipe by name, file or dataset, lays it over the one that it extends, and finds its scenarios."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ...datasets.storage.faults import redact
+from ...datasets.storage.manifest import read_manifest
+from ...datasets.storage.store import Store
+from ...engine_bridge.errors import InputError, unknown_name
+from ...scenarios.definition import Scenario, plain_name
+from ...scenarios.finding import find_scenario, split_file_reference
+from ..plan import Plan
+from .files import locate, read_toml
+from .model import Entry, Recipe
+from .validation import validate_recipe
+
+DEFAULT_RECIPE = "quickstart"
+MAX_EXTENDS_DEPTH = 20
+_BUILT_IN = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}
+
+
+@dataclass(frozen=True)
+class LoadedRecipe:
+    """A recipe that extends nothing more, and whose entries each have a name, a quota and a scenario."""
+
+    recipe: Recipe
+    scenarios: Mapping[str, Scenario] = field(default_factory=dict)
+    """By entry name."""
+    dataset: str | None = None
+    """The dataset whose own recipe it started from, if any."""
+
+
+def load_recipe(
+    reference: str | Path = DEFAULT_RECIPE, *, seed: int | None = None, scale: float = 1, frames: str | None = None
+) -> LoadedRecipe:
+    """`reference` is a built-in name, a TOML file or a dataset. The rest are the command line's overrides."""
+    if not (math.isfinite(scale) and scale > 0):
+        raise InputError(f"--scale must be a number above 0, not {scale}.")
+    loaded = _load(str(reference), Path.cwd(), ())
+    if not any(entry.segments or entry.extra for entry in loaded.recipe.mix):
+        raise InputError(
+            f"{redact(str(reference))} asks for no segments. Add an entry, such as:\n"
+            '  [[mix]]\n  scenario = "wall_push"\n  segments = 400'
+        )
+    tables = _tables(loaded.recipe)
+    tables.update({key: value for key, value in (("seed", seed), ("frames", frames)) if value is not None})
+    for entry in tables["mix"]:
+        for quota in (entry, *entry.get("extra", ())):
+            quota["segments"] = max(round(min(quota["segments"] * scale, 1e18)), min(quota["segments"], 1))
+    return replace(loaded, recipe=validate_recipe(tables, "the recipe, with --seed, --scale and --frames applied"))
+
+
+def _load(reference: str, folder: Path, extenders: tuple[Path, ...]) -> LoadedRecipe:
+    if "://" in reference:
+        return _from_dataset(Store(reference))
+    path = _BUILT_IN.get(plain_name(reference)) or locate(reference, folder)
+    if not reference.strip() or not path.exists():
+        raise _not_found(reference, path)
+    if path.is_dir():
+        return _from_dataset(Store(path))
+    if path.suffix == ".py":
+        raise InputError(f'{path} is a scenario, not a recipe. Name it in one: [[mix]] scenario = "{path.name}".')
+    if path in extenders or len(extenders) > MAX_EXTENDS_DEPTH:
+        chain = " extends ".join(map(str, (*extenders, path)))
+        raise InputError(f"Recipes may not extend each other in a circle, or over {MAX_EXTENDS_DEPTH} deep: {chain}.")
+    layer = validate_recipe(read_toml(path), str(path))
+    base = _load(layer.extends, path.parent, (*extenders, path)) if layer.extends else LoadedRecipe(Recipe())
+    return _extend(base, layer, path)
+
+
+def _not_found(reference: str, path: Path) -> InputError:
+    files = [file.name for file in path.parent.glob("*.toml")] if reference.strip() else []
+    return InputError(f"There is no file {path}. {unknown_name('recipe', Path(reference).name, [*_BUILT_IN, *files])}")
+
+
+def _from_dataset(store: Store) -> LoadedRecipe:
+    plan = Plan.from_manifest(read_manifest(store))
+    if plan is None:
+        raise InputError(f"The dataset at {store.uri} was not recorded from a recipe, so it has none to use.")
+    return LoadedRecipe(plan.recipe, {entry.name: plan.scenario(entry) for entry in plan.entries}, store.uri)
+
+
+def _extend(base: LoadedRecipe, layer: Recipe, path: Path) -> LoadedRecipe:
+    """A key replaces the base's, but `rules`, `audit` and entries of the same name are merged into it."""
+    tables, given = _tables(base.recipe), _tables(layer)
+    entries = {entry["name"]: entry for entry in tables.get("mix", ())}
+    scenarios, seen = dict(base.scenarios), set()
+    for number, entry in enumerate(layer.mix, start=1):
+        try:
+            name, scenarios[name] = _identify(entry, base.scenarios, path.parent)
+            if name in seen:
+                raise InputError(f"Two entries are named {name!r}. Tell them apart with `name = ...`.")
+            seen.add(name)
+            entries[name] = _extend_entry(entries.get(name, {}), entry, name, scenarios[name])
+        except InputError as error:
+            raise InputError(f"In {path}: [[mix]] entry {number}: {error}") from None
+    for key in ("rules", "audit"):
+        given[key] = _merged(tables.get(key, {}), given.get(key, {}))
+    merged = tables | given | {"extends": None, "mix": list(entries.values())}
+    return LoadedRecipe(validate_recipe(merged, str(path)), scenarios, base.dataset)
+
+
+def _identify(entry: Entry, inherited: Mapping[str, Scenario], folder: Path) -> tuple[str, Scenario]:
+    """An entry's name and scenario. A name that the base recipe has means that entry of it."""
+    if entry.scenario is None:
+        if entry.name is None or not inherited:
+            raise InputError('It names no scenario. Add one, as in scenario = "wall_push".')
+        if (name := _inherited_name(entry.name, inherited)) is None:
+            raise InputError(f"It has no scenario, and none to inherit. {unknown_name('entry', entry.name, inherited)}")
+        return name, inherited[name]
+    if (file := split_file_reference(entry.scenario.strip())) is not None:
+        scenario = find_scenario(":".join([str(locate(file[0], folder)), *filter(None, file[1:])]))
+    else:
+        scenario = _named_scenario(entry.scenario, inherited, folder)
+    name = entry.name or scenario.name
+    return _inherited_name(name, inherited) or name, scenario
+
+
+def _named_scenario(name: str, inherited: Mapping[str, Scenario], folder: Path) -> Scenario:
+    alike = [scenario for scenario in inherited.values() if plain_name(scenario.name) == plain_name(name)]
+    return next((scenario for scenario in alike if scenario.source.module is None), None) or find_scenario(name, folder)
+
+
+def _inherited_name(name: str, inherited: Mapping[str, Scenario]) -> str | None:
+    return name if name in inherited else next((old for old in inherited if plain_name(old) == plain_name(name)), None)
+
+
+def _extend_entry(base: dict[str, Any], entry: Entry, name: str, scenario: Scenario) -> dict[str, Any]:
+    merged = base | entry.model_dump(exclude_unset=True) | {"name": name, "scenario": scenario.name}
+    merged["parameters"] = base.get("parameters", {}) | entry.parameters
+    if "segments" not in merged:
+        raise InputError(f"{name} has no quota. Add one, as in segments = 400.")
+    return merged
+
+
+def _tables(recipe: Recipe) -> dict[str, Any]:
+    return recipe.model_dump(mode="json", exclude_unset=True)
+
+
+def _merged(base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
+    both = [key for key in layer if isinstance(layer[key], dict) and isinstance(base.get(key), dict)]
+    return {**base, **layer, **{key: _merged(base[key], layer[key]) for key in both}}

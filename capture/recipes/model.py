@@ -1,0 +1,174 @@
+"""The keys of a recipe, with their defaults and limits."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from ...datasets.audit.thresholds import Thresholds
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.protocol import EngineOptions
+from ...engine_bridge.registry import DEFAULT_ENGINE
+from ...scenarios.definition import MAX_FORKS, MAX_SEGMENT_TICKS, plain_name
+from ...scenarios.episodes import DEFAULT_SEGMENT_TICKS
+from .spelling import match_name, real_number, whole_number
+
+RECIPE_FORMAT = 1
+MAX_SEED = 2**63 - 1
+MAX_SEGMENTS = 10**9
+MAX_ENTRIES = 1_000
+MAX_MAP_POOL = 4_096
+MIN_SIDE, MAX_SIDE = 16, 2048
+SPLIT_STEPS = 1_000
+"""Split fractions are multiples of one over this."""
+
+FrameMode = Literal["none", "on-demand", "stored"]
+FRAME_MODES: tuple[FrameMode, ...] = get_args(FrameMode)
+"""From the least to the most that a dataset holds. A dataset may only move up this list."""
+CorpusKind = Literal["simulator", "renderer"]
+Split = Literal["train", "val", "test"]
+MapSplit = Literal["train", "val", "test", "shared"]
+
+
+def _one_of(what: str, names: Any) -> BeforeValidator:
+    def match(value: object) -> str:
+        try:
+            return match_name(what, value, get_args(names))
+        except InputError as error:
+            raise ValueError(str(error)) from None
+
+    return BeforeValidator(match)
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | Mapping) else value
+
+
+def _as_size(value: object) -> object:
+    sides = re.split(r"\s*[xX×]\s*", value) if isinstance(value, str) else value
+    if not isinstance(sides, list | tuple) or len(sides) != 2:
+        raise ValueError("give a width and a height, as in [640, 480]")
+    return sides
+
+
+def _plain_values(table: dict[str, Any]) -> Any:
+    try:
+        return json.loads(json.dumps(table, allow_nan=False))
+    except (TypeError, ValueError):
+        raise ValueError("it may hold only finite numbers, text, booleans, lists and tables") from None
+
+
+def _plain_keys(table: object) -> Any:
+    if not isinstance(table, Mapping):
+        return table
+    plain = {plain_name(key): value for key, value in table.items()}
+    if len(plain) < len(table):
+        raise ValueError("it has one key twice, in two spellings")
+    return plain
+
+
+def _plain_keys_throughout(table: object) -> Any:
+    if not isinstance(table, Mapping):
+        return table
+    return {key: _plain_keys_throughout(value) for key, value in _plain_keys(table).items()}
+
+
+Whole = BeforeValidator(whole_number)
+Segments = Annotated[int, Field(ge=0, le=MAX_SEGMENTS), Whole]
+SegmentTicks = Annotated[int, Field(ge=2, le=MAX_SEGMENT_TICKS, multiple_of=2), Whole]
+Side = Annotated[int, Field(ge=MIN_SIDE, le=MAX_SIDE), Whole]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(real_number)]
+Name = Annotated[str, BeforeValidator(plain_name)]
+Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00-\x1f]*$")]
+Values = Annotated[dict[str, Any], AfterValidator(_plain_values)]
+Frames = Annotated[FrameMode, _one_of("frame mode", FrameMode)]
+FixedMapSplit = Annotated[MapSplit, _one_of("split", MapSplit)]
+Corpora = Annotated[tuple[Annotated[CorpusKind, _one_of("corpus", CorpusKind)], ...], BeforeValidator(_as_list)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_any_spelling(cls, table: object) -> Any:
+        return _plain_keys(table)
+
+
+class Splits(Table):
+    """The share of episodes in each split. One that is left out gets none, except `train`, which gets the rest."""
+
+    train: Share | None = None
+    val: Share = 0
+    test: Share = 0
+
+    @model_validator(mode="after")
+    def _add_up(self) -> "Splits":
+        shares = [self.val, self.test, 1 - self.val - self.test if self.train is None else self.train]
+        if any(abs(share * SPLIT_STEPS - round(share * SPLIT_STEPS)) > 1e-6 for share in shares):
+            raise ValueError(f"give each fraction in steps of {1 / SPLIT_STEPS}")
+        if not math.isclose(total := sum(max(share, 0) for share in shares), 1):
+            raise ValueError(f"the fractions add up to {total:g}, and must add up to 1")
+        return self
+
+    @property
+    def weights(self) -> tuple[int, int, int]:
+        """Of train, val and test."""
+        val, test = round(self.val * SPLIT_STEPS), round(self.test * SPLIT_STEPS)
+        return SPLIT_STEPS - val - test, val, test
+
+
+class Extra(Table):
+    """More segments of one stratum, on top of an entry's quota."""
+
+    stratum: str
+    split: Annotated[Split, _one_of("split", Split)] | None = None
+    segments: Segments
+
+
+class Entry(Table):
+    """One `[[mix]]` table. A key that is None takes the recipe's value."""
+
+    scenario: Text | None = None
+    name: Annotated[Text, Field(max_length=100)] | None = None
+    segments: Segments | None = None
+    parameters: Values = {}
+    strata: Values = {}
+    extra: Annotated[tuple[Extra, ...], BeforeValidator(_as_list)] = ()
+    forks: Annotated[int, Field(ge=0, le=MAX_FORKS), Whole] = 0
+    segment_ticks: SegmentTicks | None = None
+    frames: Frames | None = None
+    corpora: Corpora | None = None
+    fixed_map_split: FixedMapSplit | None = None
+
+
+class Recipe(Table):
+    format: Annotated[int, Field(ge=1, le=RECIPE_FORMAT), Whole] = RECIPE_FORMAT
+    extends: Text | None = None
+    seed: Annotated[int, Field(ge=0, le=MAX_SEED), Whole] = 0
+    engine: Text = DEFAULT_ENGINE
+    frames: Frames = "stored"
+    resolution: Annotated[tuple[Side, Side], BeforeValidator(_as_size)] = (640, 480)
+    segment_ticks: SegmentTicks = DEFAULT_SEGMENT_TICKS
+    corpora: Corpora = get_args(CorpusKind)
+    splits: Splits = Splits(train=0.8, val=0.1, test=0.1)
+    holdout_environment: Name | None = None
+    fixed_map_split: FixedMapSplit = "train"
+    map_pool: Annotated[int, Field(ge=1, le=MAX_MAP_POOL), Whole] = EngineOptions.map_pool
+    rules: Annotated[Values, BeforeValidator(_plain_keys_throughout)] = {}
+    audit: Annotated[Thresholds, BeforeValidator(_plain_keys)] = Thresholds()
+    mix: Annotated[tuple[Entry, ...], Field(max_length=MAX_ENTRIES), BeforeValidator(_as_list)] = ()
+
+    @field_validator("engine")
+    @classmethod
+    def _built_in_engine_in_any_case(cls, name: str) -> str:
+        return DEFAULT_ENGINE if plain_name(name) == DEFAULT_ENGINE else name
+
+    @property
+    def engine_options(self) -> EngineOptions:
+        return EngineOptions(
+            seed=self.seed, rules=self.rules, holdout_environment=self.holdout_environment, map_pool=self.map_pool
+        )

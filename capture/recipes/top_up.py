@@ -1,0 +1,63 @@
+"""Writes a recipe that adds segments to chosen strata of a dataset, and leaves what is recorded as it is."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import tomli_w
+
+from ...datasets.reading.dataset import Dataset
+from ...engine_bridge.errors import InputError
+from ..plan import Plan
+from .model import RECIPE_FORMAT
+
+Cell: TypeAlias = tuple[str, str | None, str | None]
+"""A scenario, a stratum's label (None for all in turn), and a split (None for the usual fractions)."""
+
+_HEADING = "# Adds to the dataset that it extends. Record it into that dataset: isoloom run THIS_FILE --out DATA\n"
+
+
+def write_top_up(dataset: Dataset, path: str | Path, wanted: Mapping[Cell, int]) -> None:
+    """Counts in the file are totals, so recording it twice adds nothing more. Only an earlier top-up is overwritten."""
+    plan, path = Plan.from_manifest(dataset.manifest), Path(path)
+    if plan is None:
+        raise InputError(f"{dataset.store.uri} was not recorded from a recipe, so no recipe can add to it.")
+    if path.exists() and not (path.is_file() and path.read_bytes().startswith(_HEADING.encode())):
+        raise InputError(f"{path} exists and is no top-up recipe. Choose another name.")
+    entries: dict[str, dict[str, Any]] = {}
+    for cell, segments in wanted.items():
+        _add(entries, plan, cell, segments)
+    where = dataset.store.uri
+    if dataset.store.is_local:
+        where = os.path.join(".", os.path.relpath(os.path.realpath(where), os.path.realpath(path.parent)))
+    tables = [tomli_w.dumps({"format": RECIPE_FORMAT, "extends": where}), *map(_entry_text, entries.values())]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(_HEADING + "\n".join(tables), encoding="utf-8")
+
+
+def _add(entries: dict[str, dict[str, Any]], plan: Plan, cell: Cell, segments: int) -> None:
+    scenario, stratum, split = cell
+    fitting = [one for one in plan.entries if one.scenario == scenario and (stratum is None or stratum in one.strata)]
+    entry = max(fitting, key=lambda one: one.total_segments, default=None)
+    if entry is None:
+        taken = any(one.name == scenario for one in plan.entries)
+        name = f"{scenario}_top_up" if taken else scenario
+        table = entries.setdefault(name, {"name": name, "scenario": scenario, "segments": 0, "extra": Counter()})
+    else:
+        extras = Counter({(extra.stratum, extra.split): extra.segments for extra in entry.extra})
+        table = entries.setdefault(entry.name, {"name": entry.name, "segments": entry.segments, "extra": extras})
+    if stratum is None:
+        table["segments"] += segments
+    else:
+        table["extra"][stratum, split] += segments
+
+
+def _entry_text(entry: Mapping[str, Any]) -> str:
+    keys = {key: value for key, value in entry.items() if key != "extra"}
+    extras = (
+        {"stratum": stratum, **({"split": split} if split else {}), "segments": segments}
+        for (stratum, split), segments in entry["extra"].items()
+    )
+    return "\n".join([f"[[mix]]\n{tomli_w.dumps(keys)}", *(f"[[mix.extra]]\n{tomli_w.dumps(one)}" for one in extras)])

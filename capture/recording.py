@@ -1,0 +1,89 @@
+"""Records one shard: simulate, keep what shows its moment, then draw. Pixels go only to the store."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..datasets.frames.later import store_frames
+from ..datasets.reader import open_dataset
+from ..datasets.storage.commits import ShardLabel, ShardSummary
+from ..datasets.storage.creation import read_art
+from ..datasets.storage.episode_data import Cut, EpisodeData, EpisodeInfo, Moment
+from ..datasets.storage.manifest import Manifest
+from ..datasets.storage.shard_writer import ShardWriter
+from ..datasets.storage.store import Store
+from ..engine_bridge.protocol import Camera, Engine, EpisodeSetup
+from ..engine_bridge.registry import load_engine
+from ..scenarios.episodes import Episode
+from ..scenarios.playing import play_episode
+from .entry_plan import PlannedShard
+from .plan import Plan
+from .pool import report_progress
+
+
+@dataclass(frozen=True, eq=False)
+class Recorder:
+    """What a worker needs for any shard of one dataset. It builds its engine and camera once, where it runs."""
+
+    store: Store
+    manifest: Manifest
+    plan: Plan
+
+    def record(self, shard: PlannedShard) -> ShardSummary:
+        """Recording a shard again writes the same bytes under the same names."""
+        entry = self.plan.entry(shard.entry)
+        scenario, remaining = self.plan.scenario(entry), shard.segments
+        label = ShardLabel(shard.name, shard.entry, shard.first, shard.stop)
+        camera = self._camera if entry.frames == "stored" else None
+        with ShardWriter(self.store, self.manifest, label, camera=camera) as writer:
+            for index in range(shard.first, shard.stop):
+                played = play_episode(self._engine, scenario, self.plan.request(entry, index)).keep(remaining)
+                for cause, count in played.rejections.items():
+                    writer.reject(played.episodes[0].stratum, cause, count)
+                for episode in played.episodes:
+                    writer.add(_to_store(episode, entry.name, index))
+                    remaining -= len(episode.segments)
+                    report_progress(len(episode.segments))
+            return writer.commit()
+
+    def add_frames(self, shard: PlannedShard) -> ShardSummary:
+        """Store the frames of a shard that was committed without them."""
+        if not self.manifest.spec.abilities.draw_from_state:
+            return self.record(shard)
+        summary = store_frames(open_dataset(self.store, list_shards=False).shard(shard.name), self._camera)
+        report_progress(shard.segments)
+        return summary
+
+    def warm_up(self) -> None:
+        self._engine.warm_up()
+        if any(entry.frames == "stored" for entry in self.plan.entries):
+            record = self._engine.begin(EpisodeSetup(0)).record()
+            for player in record.players[:1]:
+                next(self._camera.film(record, player, [0]))
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return load_engine(self.plan.recipe.engine, self.plan.recipe.engine_options)
+
+    @cached_property
+    def _camera(self) -> Camera:
+        return self._engine.camera(read_art(self.store, self.manifest), self.manifest.resolution)
+
+
+def _to_store(episode: Episode, entry: str, index: int) -> EpisodeData:
+    info = EpisodeInfo(
+        episode_id=episode.episode_id,
+        entry=entry,
+        scenario=episode.scenario,
+        stratum=episode.stratum,
+        seed=episode.seed,
+        split=episode.split,
+        index=index,
+        attempt=episode.attempt,
+        parent_id=episode.parent_id,
+        fork_tick=episode.fork_tick,
+    )
+    moments = [
+        Moment(one.moment_id, one.start_tick, one.ticks, one.subjects, one.witnesses, one.kind, one.measurements)
+        for one in episode.moments
+    ]
+    return EpisodeData(info, episode.record, moments, [Cut(**vars(segment)) for segment in episode.segments])

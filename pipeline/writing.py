@@ -1,0 +1,29 @@
+"""The right to write a dataset, with the workers that do it."""
+
+import contextlib
+from collections.abc import Iterator
+
+from ..capture.lease import Lease, hold_lease
+from ..capture.pool import Pool, open_pool
+from ..capture.pool.interface import HANG_SECONDS
+from ..datasets.storage.store import Store
+from .output import note
+
+
+@contextlib.contextmanager
+def writing(
+    store: Store,
+    workers: int | None,
+    address: str | None,
+    hang_seconds: float | None = None,
+    part: tuple[int, int] | None = None,
+    plan: str = "",
+) -> Iterator[tuple[Pool, Lease]]:
+    """Bad options are refused before the folder is touched, and the workers end before the lease is given up."""
+    with (
+        contextlib.ExitStack() as held,
+        open_pool(workers, address, hang_seconds=hang_seconds or HANG_SECONDS, notify=note) as pool,
+    ):
+        lease = held.enter_context(hold_lease(store, part, plan, notify=note))
+        pool.require_shared(store)
+        yield pool, lease
