@@ -1,0 +1,1 @@
+"""The lossless frame codec and its indexed shards."""

@@ -1,0 +1,115 @@
+"""The lossless codec: each frame is the last one, shifted by the camera's move, plus the runs of bytes that changed.
+
+Frames are windows onto one flat canvas, so a shift moves the window and copies nothing. A group of frames begins with
+a key frame and is one zstd stream, flushed after each frame: a sprite that was seen before is found again, and a
+reader fetches a group only as far as the frame that it wants.
+"""
+
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import zstandard
+from numpy.typing import NDArray
+
+from ...engine_bridge.errors import IsoloomError
+from ...engine_bridge.protocol import Frame, Pixels, Size
+from .runs import apply_changes, take_changes
+
+KEY_FRAME_INTERVAL = 32
+
+CODED_FRAME = np.dtype(
+    [("camera_x", "<i4"), ("camera_y", "<i4"), ("length_bytes", "<u4"), ("changed_bytes", "<u4"), ("bytes", "<u4")]
+)
+"""What decoding a frame needs besides its data: the sizes of its two parts, and its size once compressed."""
+
+_ZSTD = zstandard.ZstdCompressionParameters.from_level(1, window_log=21, hash_log=16)
+_per_thread = threading.local()
+
+
+class Coded(NamedTuple):
+    data: bytes
+    is_key: bool
+    header: tuple[int, int, int, int, int]
+    """A `CODED_FRAME`."""
+
+
+class Encoder:
+    """Encodes runs of consecutive frames of one size."""
+
+    def __init__(self, size: Size) -> None:
+        self._size, self._frame_bytes = size, 3 * size[0] * size[1]
+        self._canvas = np.empty(3 * self._frame_bytes, np.uint8)
+        self._lengths = np.empty(self._frame_bytes // 4 + 32, np.uint8)
+        self._changed = np.empty(self._frame_bytes, np.uint8)
+        self._compressor = zstandard.ZstdCompressor(compression_params=_ZSTD)
+        self._key_origin = self._last_origin = self._room = 0
+
+    def cut(self) -> None:
+        """Make the next frame a key frame."""
+        self._room = 0
+
+    def encode(self, frame: Frame) -> Coded:
+        width, height = self._size
+        if frame.pixels.shape != (height, width, 3) or frame.pixels.dtype != np.uint8:
+            found = f"{frame.pixels.dtype}{list(frame.pixels.shape)}"
+            raise IsoloomError(f"The engine drew a frame of {found} instead of uint8[{height}, {width}, 3].")
+        size, origin = self._frame_bytes, _origin(width, *map(int, frame.camera))
+        is_key = not self._room or max(abs(origin - self._key_origin), abs(origin - self._last_origin)) >= size
+        if is_key:
+            self._stream, self._key_origin, self._room = self._compressor.compressobj(), origin, KEY_FRAME_INTERVAL
+        shift = origin - self._last_origin
+        known = (0, 0) if is_key else (max(0, -shift), min(size, size - shift))
+        window = self._canvas[size + origin - self._key_origin :][:size]
+        pixels = np.require(frame.pixels, requirements="CW").reshape(-1)
+        length_bytes, changed_bytes = take_changes(pixels, window, *known, self._lengths, self._changed)
+        self._last_origin, self._room = origin, self._room - 1
+        data = self._compress(self._lengths[:length_bytes]) + self._compress(self._changed[:changed_bytes])
+        return Coded(data, is_key, (*frame.camera, length_bytes, changed_bytes, len(data)))
+
+    def _compress(self, part: NDArray[np.uint8]) -> bytes:
+        # A block for each part, since lengths and pixels want different entropy tables.
+        return self._stream.compress(part.data) + self._stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+
+
+def decode_group(data: bytes | memoryview, headers: NDArray[np.void], size: Size) -> Iterator[Pixels]:
+    """A group's first frames, one for each header. Each is valid until the next; bad data raises `ValueError`."""
+    width, height = size
+    frame_bytes = 3 * width * height
+    coded = headers.tolist()
+    origins = [_origin(width, x, y) for x, y, *_ in coded]
+    lowest, raw_bytes = min(origins), sum(lengths + changed for _, _, lengths, changed, _ in coded)
+    if max(origins) - lowest > 2 * frame_bytes or raw_bytes > len(coded) * (2 * frame_bytes + 32):
+        raise ValueError("its index does not describe frames of this size")
+    canvas = np.empty(max(origins) - lowest + frame_bytes, np.uint8)
+    raw = _decompress(data, raw_bytes)
+    for origin, (_, _, length_bytes, changed_bytes, _) in zip(origins, coded, strict=True):
+        window = canvas[origin - lowest :][:frame_bytes]
+        if not apply_changes(window, raw[:length_bytes], raw[length_bytes:][:changed_bytes]):
+            raise ValueError("a frame's runs do not fit it")
+        raw = raw[length_bytes + changed_bytes :]
+        yield window.reshape(height, width, 3)
+
+
+def warm_up() -> None:
+    """Compile or load both kernels."""
+    coded = Encoder((4, 4)).encode(Frame(np.zeros((4, 4, 3), np.uint8), (0, 0)))
+    next(decode_group(coded.data, np.array([coded.header], CODED_FRAME), (4, 4)))
+
+
+def _origin(width: int, camera_x: int, camera_y: int) -> int:
+    return 3 * (camera_y * width + camera_x)
+
+
+def _decompress(data: bytes | memoryview, raw_bytes: int) -> NDArray[np.uint8]:
+    if not hasattr(_per_thread, "decompressor"):
+        _per_thread.decompressor = zstandard.ZstdDecompressor()
+    raw = np.empty(raw_bytes, np.uint8)
+    try:
+        filled = _per_thread.decompressor.stream_reader(data).readinto(raw.data)
+    except zstandard.ZstdError as error:
+        raise ValueError(str(error)) from None
+    if filled != raw_bytes:
+        raise ValueError("a group of frames ends early")
+    return raw

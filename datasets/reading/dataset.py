@@ -1,0 +1,126 @@
+"""An open dataset."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.protocol import Camera, Engine, Size
+from ...engine_bridge.records import MapRecord
+from ..storage.commits import commit_key, read_commit
+from ..storage.fingerprint import fingerprint, rows_digest
+from ..storage.index import Indexed
+from ..storage.ledger import episode_ids, read_ledger
+from .episode import Episode, Segment
+from .selection import Names, Selection
+from .shard import Shard
+from .source import Source
+
+
+@dataclass(frozen=True)
+class Totals:
+    shards: int
+    episodes: int
+    ticks: int
+    segments: int
+    frames: int
+    """How many are stored."""
+    bytes: int
+    """Of the tables, frames, maps and art."""
+
+
+class Dataset:
+    """The shards that were committed when it was opened. It can be pickled, shared by threads, and used after a fork."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.store, self.manifest, self.spec = source.store, source.manifest, source.manifest.spec
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.store.uri!r})"
+
+    @cached_property
+    def shards(self) -> tuple[Shard, ...]:
+        ledger = read_ledger(self.store)
+        for error in ledger.damaged.values():
+            raise error
+        return tuple(Shard(self._source, *shard) for shard in ledger.current())
+
+    @property
+    def complete(self) -> bool:
+        """Whether the run that last wrote it finished everything."""
+        return self.manifest.complete
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for datasets with the same rows, maps, art and picture version, however they were recorded."""
+        return fingerprint(self.manifest, (shard.summary.digest for shard in self.shards))
+
+    @property
+    def rows_digest(self) -> str:
+        """Like the fingerprint, but of the rows and maps alone."""
+        return rows_digest(self.manifest, (shard.summary.digest for shard in self.shards))
+
+    def totals(self) -> Totals:
+        def total(name: str) -> int:
+            return sum(getattr(shard.summary, name) for shard in self.shards)
+
+        size = total("bytes") + sum(file.size for file in self.manifest.assets)
+        return Totals(len(self.shards), total("episodes"), total("ticks"), total("segments"), total("frames"), size)
+
+    def shard(self, name: str) -> Shard:
+        """The shard with this name, even one that was committed after the dataset was opened."""
+        if "shards" in vars(self) and name in self._shards_by_name:
+            return self._shards_by_name[name]
+        size = self.store.size(commit_key(name))
+        return Shard(self._source, read_commit(self.store, name, size).summary, size)
+
+    def episodes(
+        self, scenario: Names = None, stratum: Names = None, split: Names = None, event: Names = None
+    ) -> Iterator[Episode]:
+        """The episodes that meet every condition; each takes a name or a list of names.
+
+        `scenario` may also be an entry's name. `stratum` may give only some of a label's pairs, as in "hero=archer".
+        """
+        return Selection(self.manifest, self.shards, scenario, stratum, split, event).episodes()
+
+    def segments(
+        self, scenario: Names = None, stratum: Names = None, split: Names = None, event: Names = None
+    ) -> Iterator[Segment]:
+        """Like `episodes`, but an `event` must fall inside the segment."""
+        return Selection(self.manifest, self.shards, scenario, stratum, split, event).segments()
+
+    def episode(self, episode_id: int) -> Episode:
+        ids = self._source.cache.get(
+            "episode ids",
+            lambda: episode_ids(self.store, [Indexed(shard.summary, shard.commit_bytes or 0) for shard in self.shards]),
+            lambda found: sum(each.nbytes for each in found.values()),
+        )
+        for shard in self.shards:
+            if episode_id in ids[shard.summary.digest]:
+                return shard.episode(episode_id)
+        raise InputError(f"{self.store.uri} has no episode {episode_id!r}.")
+
+    def map(self, map_id: int) -> MapRecord:
+        """A pooled map. `Episode.maps` also gives those that a scenario drew."""
+        found = self._source.find_map(map_id)
+        if found is None:
+            raise InputError(f"The map pool of {self.store.uri} has no map {map_id}; try `episode.maps()`.")
+        return found
+
+    def pooled_maps(self) -> Iterator[MapRecord]:
+        return self._source.maps()
+
+    def engine(self) -> Engine:
+        """The installed engine of this name, with the dataset's options."""
+        return self._source.engine()
+
+    def art(self) -> bytes:
+        return self._source.art()
+
+    def camera(self, size: Size | None = None) -> Camera:
+        return self._source.camera(size)
+
+    @cached_property
+    def _shards_by_name(self) -> dict[str, Shard]:
+        return {shard.name: shard for shard in self.shards}

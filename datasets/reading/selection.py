@@ -1,0 +1,94 @@
+"""Chooses episodes and segments by scenario, stratum, split and event."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.records import SPLITS
+from ..storage.manifest import Manifest
+from .episode import Episode, Segment
+from .shard import Shard
+
+Names: TypeAlias = str | Iterable[str] | None
+"""One name, any of several, or no condition."""
+
+
+class Selection:
+    """Conditions that must all hold. A name that the dataset cannot have is refused at once."""
+
+    def __init__(
+        self, manifest: Manifest, shards: Sequence[Shard], scenario: Names, stratum: Names, split: Names, event: Names
+    ) -> None:
+        planned = {name for entry in manifest.entries for name in (entry.name, entry.scenario)}
+        recorded = {name for shard in shards for name in (shard.summary.entry, shard.summary.scenario)}
+        self._scenarios = _names("scenario", scenario, None if "" in recorded else planned | recorded)
+        self._splits = _names("split", split, SPLITS)
+        self._events = _names("event", event, _event_kinds(manifest))
+        self._strata = [_pairs(label) for label in _names("stratum", stratum, None)]
+        self._check_strata(manifest)
+        self._shards = [shard for shard in shards if self._may_hold_any(shard)]
+
+    def episodes(self) -> Iterator[Episode]:
+        for shard in self._shards:
+            ticks = self._event_ticks(shard)
+            for episode in filter(self._matches, shard.episodes()):
+                if not self._events or ticks[episode.episode_id]:
+                    yield episode
+
+    def segments(self) -> Iterator[Segment]:
+        for shard in self._shards:
+            ticks = self._event_ticks(shard)
+            for segment in filter(self._matches, shard.segments()):
+                inside = (0 <= tick - segment.start_tick < segment.ticks for tick in ticks[segment.episode_id])
+                if not self._events or any(inside):
+                    yield segment
+
+    def _may_hold_any(self, shard: Shard) -> bool:
+        summary = shard.summary
+        if self._splits and self._splits.isdisjoint(summary.splits):
+            return False
+        return not (self._scenarios and summary.scenario) or bool(self._scenarios & {summary.scenario, summary.entry})
+
+    def _matches(self, item: Episode | Segment) -> bool:
+        return (
+            (not self._scenarios or bool(self._scenarios & {item.scenario, item.entry}))
+            and (not self._splits or item.split in self._splits)
+            and (not self._strata or any(wanted <= _pairs(item.stratum) for wanted in self._strata))
+        )
+
+    def _event_ticks(self, shard: Shard) -> defaultdict[int, list[int]]:
+        ticks = defaultdict[int, list[int]](list)
+        if self._events:
+            events = shard.table("events", ["episode_id", "tick", "kind"]).to_pydict()
+            for episode_id, tick, kind in zip(*events.values(), strict=True):
+                if kind in self._events:
+                    ticks[episode_id].append(tick)
+        return ticks
+
+    def _check_strata(self, manifest: Manifest) -> None:
+        planned = [_pairs(label) for entry in manifest.entries for label in entry.strata] if self._strata else []
+        known = set[str]().union(*planned)
+        for pair in sorted(set[str]().union(*self._strata) - known) if known else ():
+            raise unknown_name("stratum", pair, known)
+
+
+def _names(what: str, given: Names, known: Collection[str] | None) -> set[str]:
+    if given is None:
+        return set()
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not names or isinstance(given, dict) or not all(isinstance(name, str) for name in names):
+        raise InputError(f"`{what}` takes a name, or a list of one or more, not {given!r}.")
+    for name in names:
+        if known is not None and name not in known:
+            raise unknown_name(what, name, known)
+    return set(names)
+
+
+def _pairs(label: str) -> set[str]:
+    return {pair.strip() for pair in label.split(",")}
+
+
+def _event_kinds(manifest: Manifest) -> Sequence[str]:
+    kind = next(column for column in manifest.spec.table("events").fields if column.name == "kind")
+    return manifest.spec.vocabulary.get(kind.enum or "", ())

@@ -1,0 +1,104 @@
+"""What all the shards of an open dataset share: the store, the manifest, the caches, and the means to draw."""
+
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+from ...engine_bridge.errors import InputError, IsoloomError
+from ...engine_bridge.protocol import Camera, Engine, Size
+from ...engine_bridge.records import MapRecord
+from ...engine_bridge.registry import load_engine
+from ..storage.caching import Cache
+from ..storage.checksums import FileRecord, read_checked
+from ..storage.columns import maps_from_arrow
+from ..storage.creation import MAP_POOL, SAMPLE_STATE, read_art
+from ..storage.manifest import Manifest
+from ..storage.parquet import CheckedParquet
+from ..storage.samples import hash_views
+from ..storage.store import Store
+
+CACHE_BYTES = 128 << 20
+MAX_FRAME_SIDE = 4096
+_TOOLS_KEPT = 8
+_BYTES_FOR_EACH_MAP_ID = 100
+
+
+class Source:
+    def __init__(self, store: Store, manifest: Manifest, cache_bytes: int = CACHE_BYTES) -> None:
+        self.store, self.manifest, self.cache = store, manifest, Cache(cache_bytes)
+        self._tools = Cache(_TOOLS_KEPT)
+
+    def parquet(self, file: FileRecord) -> CheckedParquet:
+        return self.cache.get(file, lambda: CheckedParquet(self.store, file), lambda parquet: parquet.held_bytes)
+
+    def engine(self) -> Engine:
+        manifest = self.manifest
+        return self._tools.get("engine", lambda: load_engine(manifest.spec.name, manifest.engine_options), _one)
+
+    def art(self) -> bytes:
+        return self._tools.get("art", lambda: read_art(self.store, self.manifest), _one)
+
+    def camera(self, size: Size | None = None) -> Camera:
+        """Refuses to draw if this installation's pixels would differ from those that the dataset was made with."""
+        wanted = self.frame_size(size)
+        return self._tools.get(wanted, lambda: self._new_camera(wanted), _one)
+
+    def frame_size(self, size: Any) -> Size:
+        if size is None:
+            return self.manifest.resolution
+        try:
+            width, height = map(operator.index, size)
+        except (TypeError, ValueError):
+            raise InputError(f"A size is (width, height) in whole pixels, not {size!r}.") from None
+        if not (0 < width <= MAX_FRAME_SIDE and 0 < height <= MAX_FRAME_SIDE):
+            raise InputError(f"A frame's sides are 1 to {MAX_FRAME_SIDE} pixels, not {width}x{height}.")
+        return width, height
+
+    def find_map(self, map_id: int, file: FileRecord | None = None) -> MapRecord | None:
+        """A map from one file of `maps/`, by default the pool."""
+        file = file or self.manifest.asset(MAP_POOL)
+        groups = self.cache.get(
+            ("map ids", file), lambda: self._map_groups(file), lambda ids: _BYTES_FOR_EACH_MAP_ID * len(ids)
+        )
+        return self._map_group(file, groups[map_id])[map_id] if map_id in groups else None
+
+    def maps(self, file: FileRecord | None = None) -> Iterator[MapRecord]:
+        file = file or self.manifest.asset(MAP_POOL)
+        for group in range(len(self.parquet(file).group_rows)):
+            yield from self._map_group(file, group).values()
+
+    def _map_groups(self, file: FileRecord) -> dict[int, int]:
+        parquet = self.parquet(file)
+        groups = (group for group, count in enumerate(parquet.group_rows) for _ in range(count))
+        return dict(zip(parquet.read(["map_id"])["map_id"].to_pylist(), groups, strict=True))
+
+    def _map_group(self, file: FileRecord, group: int) -> dict[int, MapRecord]:
+        def load() -> dict[int, MapRecord]:
+            table = self.parquet(file).read(groups=[group])
+            return {level.map_id: level for level in maps_from_arrow(table, self.manifest.spec)}
+
+        return self.cache.get(("maps", file, group), load, lambda maps: sum(m.cells.nbytes for m in maps.values()))
+
+    def _new_camera(self, size: Size) -> Camera:
+        manifest, installed = self.manifest, self.engine().spec
+        advice = f"Install isoloom {manifest.versions.get('isoloom')}, which made it, to draw its frames."
+        if not manifest.spec.abilities.draw_from_state:
+            raise InputError(f"The {installed.name} engine cannot draw from state: only stored frames can be read.")
+        if installed.picture_version != manifest.spec.picture_version:
+            raise IsoloomError(
+                f"{self.store.uri} has picture version {manifest.spec.picture_version}, and this isoloom draws "
+                f"version {installed.picture_version}. {advice}"
+            )
+        if size != manifest.resolution:
+            self.camera()
+            return self.engine().camera(self.art(), size)
+        camera = self.engine().camera(self.art(), size)
+        if manifest.sample_frames:
+            drawn = hash_views(read_checked(self.store, manifest.asset(SAMPLE_STATE)), camera)
+            if drawn != tuple(manifest.sample_frames):
+                raise IsoloomError(f"This isoloom draws the sample frames of {self.store.uri} differently. {advice}")
+        return camera
+
+
+def _one(_: object) -> int:
+    return 1

@@ -1,0 +1,76 @@
+"""Begins a dataset: the manifest, and the files that belong to no shard."""
+
+import hashlib
+import platform
+from dataclasses import replace
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from ...engine_bridge.protocol import Engine, EngineOptions, Size
+from .checksums import read_checked, record_bytes
+from .columns import maps_to_arrow
+from .faults import redact
+from .fingerprint import add_digests, map_digest
+from .manifest import MANIFEST, MANIFEST_COPY, Manifest, check_destination, write_manifest
+from .parquet import MAPS_IN_A_GROUP, parquet_bytes
+from .samples import hash_views, pack_last_state
+from .schemas import VIEWS, arrow_schema
+from .store import Store
+
+ART = "art.bin"
+SAMPLE_STATE = "_meta/sample.npz"
+MAP_POOL = "maps/pool.parquet"
+NO_VIEWS = "views/empty.parquet"
+"""Holds no rows. With it, a glob of `views/` finds the columns even when no frames are stored."""
+
+_PACKAGES = ("isoloom", "numba", "numpy", "pyarrow", "zstandard")
+
+
+def create_dataset(store: Store, engine: Engine, options: EngineOptions, resolution: Size, **facts: Any) -> Manifest:
+    """Write an incomplete dataset with no shards yet. `facts` are further fields of the `Manifest`."""
+    check_destination(store)
+    facts["command"] = redact(facts.get("command", ""))
+    manifest = Manifest(engine.spec, options, resolution, versions=installed_versions(), **facts)
+    manifest, files = make_assets(engine, manifest)
+    # The copy claims the folder first, so that a run killed here is not taken for someone else's files.
+    write_manifest(store, manifest, [MANIFEST_COPY])
+    for key, data in files.items():
+        store.write(key, data)
+    write_manifest(store, manifest, [MANIFEST])
+    return manifest
+
+
+def make_assets(engine: Engine, manifest: Manifest) -> tuple[Manifest, dict[str, bytes]]:
+    """The art, the map pool and the empty table by key, and the manifest that describes them."""
+    art, maps = engine.make_art(), list(engine.map_pool())
+    files = {
+        ART: art,
+        MAP_POOL: parquet_bytes(maps_to_arrow(maps, engine.spec), MAPS_IN_A_GROUP),
+        NO_VIEWS: parquet_bytes(arrow_schema(VIEWS).empty_table()),
+    }
+    samples: tuple[str, ...] = ()
+    if engine.spec.abilities.draw_from_state and hasattr(engine, "sample"):
+        files[SAMPLE_STATE] = pack_last_state(engine.sample())
+        samples = hash_views(files[SAMPLE_STATE], engine.camera(art, manifest.resolution))
+    described = replace(
+        manifest,
+        art_digest=hashlib.sha256(art).hexdigest(),
+        maps_digest=add_digests(map(map_digest, maps)),
+        sample_frames=samples,
+        assets=tuple(record_bytes(key, data) for key, data in files.items()),
+    )
+    return described, files
+
+
+def read_art(store: Store, manifest: Manifest) -> bytes:
+    return bytes(read_checked(store, manifest.asset(ART)))
+
+
+def installed_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        try:
+            versions[package] = version(package)
+        except PackageNotFoundError:
+            versions[package] = "unknown"
+    return versions

@@ -1,0 +1,35 @@
+"""Shards that were set aside, each with its error and a command that reproduces it."""
+
+from dataclasses import asdict, dataclass, replace
+
+from .faults import redact
+from .sealing import read_sealed, seal
+from .store import Store
+
+FAILURES = "_meta/failures"
+
+
+@dataclass(frozen=True)
+class Failure:
+    shard: str
+    entry: str
+    error: str
+    command: str
+    attempts: int = 1
+
+
+def set_aside(store: Store, failure: Failure) -> None:
+    safe = replace(failure, error=redact(failure.error), command=redact(failure.command))
+    store.write(_key(failure.shard), seal(asdict(safe), indent=1))
+
+
+def failures(store: Store) -> list[Failure]:
+    return list(store.each(lambda key: Failure(**read_sealed(store, key)), store.list(FAILURES)))
+
+
+def clear_failure(store: Store, *shards: str) -> None:
+    store.delete(*map(_key, shards))
+
+
+def _key(shard: str) -> str:
+    return f"{FAILURES}/{shard}.json"

@@ -1,0 +1,159 @@
+"""Which shards a dataset has, and the driver's bookkeeping: indexing, removing, sweeping and finishing."""
+
+import contextlib
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .commits import COMMITS, FRAMES, ShardSummary, commit_key, file_key, read_commit, shard_of
+from .failures import FAILURES
+from .faults import DamagedFileError, MissingFileError
+from .index import EpisodeIds, Indexed, read_episode_index, read_shard_index, write_episode_index, write_shard_index
+from .manifest import Manifest, read_manifest, write_manifest
+from .outputs import Outputs, stages
+from .schemas import stored_tables
+from .store import Store
+
+
+class Ledger(NamedTuple):
+    """The commit records at one moment."""
+
+    shards: dict[str, Indexed]
+    damaged: dict[str, DamagedFileError]
+    """Records that are there but cannot be read, or that the index knows and are gone."""
+    remembered: dict[str, Indexed]
+    """What the index held."""
+
+    def current(self) -> list[Indexed]:
+        """In order, without those that a longer shard has superseded."""
+        ranked = sorted(self.shards.values(), key=lambda shard: _rank(shard.summary))
+        return list({(shard.summary.entry, shard.summary.first): shard for shard in ranked}.values())
+
+
+def read_ledger(store: Store, trust_index: bool = True) -> Ledger:
+    # The index is read first: it gains a shard after the commit, so a record that it knows is in any later listing.
+    remembered = _remembered(store)
+    listed = {shard_of(key): size for key, size in store.list(COMMITS).items() if key == commit_key(shard_of(key))}
+    known = remembered if trust_index else {}
+    shards = {name: shard for name, shard in known.items() if listed.get(name) == shard.commit_bytes}
+    damaged: dict[str, DamagedFileError] = {}
+
+    def read(name: str) -> None:
+        try:
+            shards[name] = Indexed(read_commit(store, name, listed[name]).summary, listed[name])
+        except MissingFileError:
+            del listed[name]
+        except DamagedFileError as error:
+            damaged[name] = error
+
+    list(store.each(read, sorted(listed.keys() - shards.keys())))
+    if lost := remembered.keys() - listed.keys():
+        # A shard leaves the index before its record goes, so one that was removed meanwhile is forgotten by now.
+        damaged |= {name: MissingFileError(store.uri, commit_key(name)) for name in lost & _remembered(store).keys()}
+    return Ledger(dict(sorted(shards.items())), damaged, remembered)
+
+
+def committed_shards(store: Store) -> dict[str, ShardSummary]:
+    """Every shard with an intact commit record, superseded or not."""
+    return {name: shard.summary for name, shard in read_ledger(store).shards.items()}
+
+
+def episode_ids(store: Store, shards: Iterable[Indexed]) -> EpisodeIds:
+    """From the index, and from the commit records of the shards that are newer than it."""
+    known: EpisodeIds = {}
+    with contextlib.suppress(DamagedFileError):
+        known = read_episode_index(store)
+
+    def ids(shard: Indexed) -> tuple[str, np.ndarray]:
+        digest = shard.summary.digest
+        if digest in known:
+            return digest, known[digest]
+        return digest, np.array(read_commit(store, shard.summary.name, shard.commit_bytes).episode_ids, np.int64)
+
+    return dict(store.each(ids, shards))
+
+
+def write_index(store: Store, ledger: Ledger | None = None) -> None:
+    ledger = ledger or read_ledger(store)
+    lost = {name: shard for name, shard in ledger.remembered.items() if name in ledger.damaged}
+    write_episode_index(store, episode_ids(store, ledger.shards.values()))
+    write_shard_index(store, {**lost, **ledger.shards})
+
+
+def remove_shards(store: Store, names: Iterable[str]) -> None:
+    """Delete shards, with all that was derived from them. The dataset is incomplete until the next `finish`."""
+    doomed = set(names)
+    if not doomed:
+        return
+    manifest = _set_complete(store, read_manifest(store), False)
+    write_shard_index(store, {name: shard for name, shard in _remembered(store).items() if name not in doomed})
+    store.delete(*map(commit_key, doomed))
+    store.delete(*(file_key(folder, name) for name in doomed for folder in shard_folders(manifest)))
+    for stage in stages(store):
+        Outputs(store, stage).discard(doomed)
+
+
+def sweep(store: Store) -> None:
+    """Delete what killed writers left behind, so that a plain glob sees committed rows only. No writer may be running."""
+    _sweep(store, read_manifest(store), read_ledger(store))
+
+
+def finish(store: Store, complete: bool) -> Manifest:
+    """End a run: drop superseded shards and leftovers, write the index, and say whether anything is missing."""
+    ledger = read_ledger(store)
+    current = {shard.summary.name for shard in ledger.current()}
+    # Where the caller has all that it planned, a damaged record is of a shard that is no longer wanted.
+    if doomed := (ledger.shards.keys() - current) | (ledger.damaged.keys() if complete else set()):
+        remove_shards(store, doomed)
+        ledger = read_ledger(store)
+    manifest = read_manifest(store)
+    _sweep(store, manifest, ledger)
+    store.delete(*(key for key in store.list(FAILURES) if complete or shard_of(key) in current))
+    write_index(store, ledger)
+    return _set_complete(store, manifest, complete)
+
+
+def shard_folders(manifest: Manifest) -> list[str]:
+    return [*stored_tables(manifest.spec), FRAMES]
+
+
+def stray_files(store: Store, manifest: Manifest, ledger: Ledger) -> list[str]:
+    """Files in the table folders that no commit record covers."""
+    assets = {file.key for file in manifest.assets}
+
+    def is_covered(folder: str, key: str) -> bool:
+        name = shard_of(key)
+        if key != file_key(folder, name) or name not in ledger.shards:
+            return key in assets or name in ledger.damaged
+        return folder not in (FRAMES, "views") or ledger.shards[name].summary.frames > 0 or _lists(store, name, folder)
+
+    return [key for folder in shard_folders(manifest) for key in store.list(folder) if not is_covered(folder, key)]
+
+
+def _lists(store: Store, shard: str, folder: str) -> bool:
+    return folder in read_commit(store, shard).files
+
+
+def _sweep(store: Store, manifest: Manifest, ledger: Ledger) -> None:
+    strays = stray_files(store, manifest, ledger)
+    store.delete(*(key for key in strays if key == file_key(key.partition("/")[0], shard_of(key))))
+    store.clear_scratch()
+
+
+def _set_complete(store: Store, manifest: Manifest, complete: bool) -> Manifest:
+    if manifest.complete != complete:
+        write_manifest(store, manifest := replace(manifest, complete=complete))
+    return manifest
+
+
+def _remembered(store: Store) -> dict[str, Indexed]:
+    try:
+        return read_shard_index(store)
+    except DamagedFileError:  # The commit records say the same, more slowly. `verify` names it.
+        return {}
+
+
+def _rank(shard: ShardSummary) -> tuple[str, int, int, int]:
+    return shard.entry, shard.first, shard.segments, shard.stop

@@ -1,0 +1,163 @@
+"""`manifest.json`: what a dataset is, and what made it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.protocol import Abilities, EngineOptions, EngineSpec, Size
+from ...engine_bridge.records import Field, TableSpec
+from .checksums import FileRecord
+from .commits import COMMITS
+from .faults import MissingFileError
+from .sealing import is_sealed, seal, unseal
+from .store import Store
+
+FORMAT = "isoloom-dataset"
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+MANIFEST_COPY = "_meta/manifest.json"
+FRAME_MODES = ("stored", "on-demand", "none")
+_NOT_CONTENT = ("_meta", "lost+found", ".DS_Store")
+
+
+@dataclass(frozen=True)
+class PlannedEntry:
+    """What one entry of the recipe is meant to give."""
+
+    name: str
+    scenario: str
+    segments: int
+    segment_ticks: int
+    frames: str
+    corpora: Sequence[str] = ()
+    strata: Mapping[str, int] = field(default_factory=dict)
+    """Planned segments, by the stratum's label."""
+    axes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    shards: int = 0
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    spec: EngineSpec
+    engine_options: EngineOptions
+    resolution: Size
+    frames: str = "on-demand"
+    """The frame mode of episodes that belong to no planned entry."""
+    segment_ticks: int = 32
+    complete: bool = False
+    command: str = ""
+    recipe: Mapping[str, Any] | None = None
+    entries: tuple[PlannedEntry, ...] = ()
+    """Empty when the dataset has no plan."""
+    sources: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """Each scenario's source files, as text. Reading a dataset never runs them."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    art_digest: str = ""
+    maps_digest: str = ""
+    sample_frames: Sequence[str] = ()
+    """Hashes of a few frames, by which a later release or another machine shows that it draws the same."""
+    assets: tuple[FileRecord, ...] = ()
+    """The files that belong to no shard. Empty until they are all written."""
+
+    def entry(self, name: str) -> PlannedEntry | None:
+        return next((entry for entry in self.entries if entry.name == name), None)
+
+    def asset(self, key: str) -> FileRecord:
+        found = next((file for file in self.assets if file.key == key), None)
+        if found is None:
+            raise InputError(f"The dataset has no {key} yet. Run the command that began it again.")
+        return found
+
+
+def holds_dataset(store: Store) -> bool:
+    """Whether a dataset was begun here, whatever state it is in."""
+    if store.exists(MANIFEST_COPY):
+        return True
+    return store.exists(MANIFEST) and _declared_version(store.read(MANIFEST)) is not None
+
+
+def check_destination(store: Store) -> None:
+    """Refuse a place that holds anything but a dataset, without touching it."""
+    path = store.local_path
+    blocker = (
+        next((each for each in (path, *path.parents) if each.exists() and not each.is_dir()), None) if path else None
+    )
+    if blocker:
+        raise InputError(f"{blocker} is a file, so {store.uri} cannot be a dataset's folder. Choose another.")
+    others = [key for key in store.list(recursive=False) if key not in _NOT_CONTENT]
+    if others and not holds_dataset(store):
+        raise InputError(
+            f"{store.uri} holds something that is not an isoloom dataset ({others[0]}). Choose a new or empty folder."
+        )
+
+
+def write_manifest(store: Store, manifest: Manifest, keys: Sequence[str] = (MANIFEST_COPY, MANIFEST)) -> None:
+    data = seal({"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(manifest)}, indent=1)
+    for key in keys:
+        store.write(key, data)
+
+
+def read_manifest(store: Store, key: str = MANIFEST) -> Manifest:
+    if store.local_path and not store.local_path.is_dir():
+        raise _no_dataset(store)
+    try:
+        data = store.read(key)
+    except MissingFileError:
+        if not holds_dataset(store):
+            raise _no_dataset(store) from None
+        if key == MANIFEST and not store.list(COMMITS):  # Its creation is under way, or was cut short.
+            return replace(read_manifest(store, MANIFEST_COPY), assets=())
+        raise
+    version = _declared_version(data)
+    if version is None and not holds_dataset(store):
+        raise _no_dataset(store)
+    if version is not None and version > FORMAT_VERSION:
+        doubt = "" if is_sealed(data) else f" If {key} was damaged instead, `isoloom verify --repair` mends it."
+        raise InputError(
+            f"{store.uri} has format version {version}, which is newer than this isoloom reads (up to "
+            f"{FORMAT_VERSION}). Upgrade isoloom to open it.{doubt}"
+        )
+    return _from_document(unseal(data, store, key))
+
+
+def _no_dataset(store: Store) -> InputError:
+    return InputError(f"There is no isoloom dataset at {store.uri}. `isoloom run --out` makes one.")
+
+
+def _declared_version(data: bytes) -> int | None:
+    try:
+        document = json.loads(data)
+        return int(document["format_version"]) if document["format"] == FORMAT else None
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
+def _from_document(document: dict[str, Any]) -> Manifest:
+    del document["format"], document["format_version"]
+    document.update(
+        spec=_engine_spec(document["spec"]),
+        engine_options=EngineOptions(**document["engine_options"]),
+        resolution=tuple(document["resolution"]),
+        entries=tuple(PlannedEntry(**entry | {"corpora": tuple(entry["corpora"])}) for entry in document["entries"]),
+        sample_frames=tuple(document["sample_frames"]),
+        assets=tuple(FileRecord(**file) for file in document["assets"]),
+    )
+    return Manifest(**document)
+
+
+def _engine_spec(document: dict[str, Any]) -> EngineSpec:
+    document.update(
+        abilities=Abilities(**document["abilities"]),
+        tables=tuple(map(_table_spec, document["tables"])),
+        vocabulary={name: tuple(names) for name, names in document["vocabulary"].items()},
+        map_cells=document["map_cells"] and _table_spec(document["map_cells"]),
+    )
+    return EngineSpec(**document)
+
+
+def _table_spec(document: dict[str, Any]) -> TableSpec:
+    document.update(fields=tuple(Field(**column) for column in document["fields"]))
+    return TableSpec(**document)

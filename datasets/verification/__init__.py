@@ -1,0 +1,1 @@
+"""Finds damage in a dataset, and mends what needs no recording."""
