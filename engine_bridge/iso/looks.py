@@ -19,6 +19,9 @@ class Theme(NamedTuple):
     decorations: tuple[str, ...]
     """Low props that stop nothing."""
 
+    def looks(self) -> tuple[str, ...]:
+        return (*self.grounds, *self.paths, self.liquid, self.ramp, *self.walls, *self.solids, *self.decorations)
+
 
 def _variants(stem: str, count: int) -> tuple[str, ...]:
     return tuple(f"{stem}_{number}" for number in range(count))
@@ -40,12 +43,4 @@ THEMES = {
 }  # fmt: skip
 ENVIRONMENTS = tuple(THEMES)
 
-LOOKS = (
-    "none",
-    *(
-        f"{environment}/{look}"
-        for environment, theme in THEMES.items()
-        for look in (*theme.grounds, *theme.paths, theme.liquid, theme.ramp)
-        + (*theme.walls, *theme.solids, *theme.decorations)
-    ),
-)
+LOOKS = ("none", *(f"{environment}/{look}" for environment, theme in THEMES.items() for look in theme.looks()))

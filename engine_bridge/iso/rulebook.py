@@ -51,6 +51,7 @@ SKILL_COLUMNS = {
     "knocks": Column(0, 1, "Throws those it strikes"),
 }
 BUTTON_COUNT = 4
+WIDEST_BODY = KIND_COLUMNS["radius"].highest
 
 _TABLES: dict[str, dict[str, dict[str, Any]]] = tomllib.loads(
     Path(__file__).with_name("rules.toml").read_text(encoding="utf-8")

@@ -6,6 +6,7 @@ from dataclasses import astuple
 
 import numpy as np
 
+from ..compilation import Record
 from ..errors import InputError, unknown_name
 from ..records import NOBODY, EpisodeRecord, MapRecord, Rows
 from .codes import ANIM_PHASES, HERO_STYLES, Anim, Branch, Button, Driver
@@ -152,11 +153,11 @@ class IsoSession:
         return tables_on(self._tape)[table]
 
     def record(self) -> EpisodeRecord:
-        before = [int(track.used[0]) for track in self._tape]
+        before = [int(used[0]) for _, used in self._tape]
         write_state(self._tape, self.state)
         tables = {name: copy_rows(rows) for name, rows in tables_on(self._tape).items()}
-        for track, used in zip(self._tape, before, strict=True):
-            track.used[0] = used
+        for (_, used), count in zip(self._tape, before, strict=True):
+            used[0] = count
         tables[INTERVENTIONS.name] = np.concatenate(self._interventions)
         players = tuple(np.flatnonzero(self.state.entities["kind"][:HERO_SLOTS]).tolist())
         return EpisodeRecord(self.tick, tables, players, dict(self._maps))
@@ -203,10 +204,9 @@ class IsoSession:
         self.map = self._maps[level.map_id] = level
         self._drivers = Drivers(self._minds, blank_paths(exits_of(level)), self._driver_seed, self._default_task)
 
-    def _mind_at(self, slot: int) -> Rows:
+    def _mind_at(self, slot: int) -> Record:
         wake_mind(self._drivers, self.state.entities, slot)
-        mind: Rows = self._minds[slot]
-        return mind
+        return self._minds[slot]
 
     @contextlib.contextmanager
     def _changing(self) -> Iterator[None]:

@@ -7,13 +7,12 @@ from .codes import Block, Mark, Role
 from .event_log import EventLog
 from .geometry import CELL
 from .kinematics import NO_MOVE
-from .rulebook import Rules
+from .rulebook import WIDEST_BODY, Rules
 from .slots import add_entity, is_alive
 from .state import HERO_SLOTS, State
 
 NOWHERE = -1
 COMPANIONS_IN_A_MATCH = 2
-WIDEST_BODY = 30
 LAIR_DISTANCE = 6 * CELL
 """Monsters do not appear nearer than this to a hero."""
 LAIR_TRIES = 24

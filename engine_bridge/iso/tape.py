@@ -52,7 +52,7 @@ def tape_from(tables: dict[str, Rows], ticks: int = FIRST_TICKS) -> Tape:
 
 def tables_on(tape: Tape) -> dict[str, Rows]:
     """Views of the rows so far."""
-    return {spec.name: track.rows[: track.used[0]] for spec, track in zip(_SPECS, tape, strict=True)}
+    return {spec.name: rows[: used[0]] for spec, (rows, used) in zip(_SPECS, tape, strict=True)}
 
 
 @kernel

@@ -8,7 +8,7 @@ from ..records import NOBODY, Rows
 from .codes import Button, ClockStep, Event, Impact
 from .event_log import EventLog, emit, emit_for_effect
 from .kinematics import NO_MOVE, displacement, ground_height, stride
-from .rulebook import PORTAL_EFFECT, Rules
+from .rulebook import PORTAL_EFFECT, WIDEST_BODY, Rules
 from .slots import NO_SLOT, add_effect, is_alive, remove_effect, slot_of
 from .state import (
     EFFECT_SLOTS,
@@ -54,12 +54,14 @@ def _move(state: State, entity: Record, outcome: Record, move: int, rules: Rules
     entity.x += dx
     entity.y += dy
     entity.z = ground_height(cells, entity.x, entity.y)
-    for corpse in state.entities:
-        if corpse.kind != EMPTY and not is_alive(corpse):
-            radius = rules.kinds[corpse.kind].radius
-            off_x, off_y = entity.x - corpse.x, entity.y - corpse.y
-            if max(abs(off_x), abs(off_y)) <= radius < max(abs(off_x - dx), abs(off_y - dy)):
-                emit(log, Event.CORPSE_CROSSED, entity.entity_id, corpse.entity_id, corpse.x, corpse.y)
+    x, y = entity.x, entity.y
+    for other in state.entities:
+        # Hardly anyone is this near, so this test comes first.
+        gap = max(abs(x - other.x), abs(y - other.y))
+        if gap <= WIDEST_BODY and other.kind != EMPTY and not is_alive(other):
+            gap_before = max(abs(x - dx - other.x), abs(y - dy - other.y))
+            if gap <= rules.kinds[other.kind].radius < gap_before:
+                emit(log, Event.CORPSE_CROSSED, entity.entity_id, other.entity_id, other.x, other.y)
 
 
 @subkernel

@@ -20,14 +20,14 @@ _STYLE_COLUMNS = (
     "pause",  # the rest are chances in a hundred, at each decision: of letting go of the keys,
     "stray",  # of holding a random direction,
     "mash",  # of pressing a random button, ready or not,
-    "dodge",  # of moving about instead of attacking,
+    "dodge",  # of stepping away after an attack,
     "roam",  # and of setting off to look around instead of making for the boss
 )
 _STYLE_ROWS = {
-    "aggressive": (4, 6, 1, 3, 4, 35, 0),
-    "cautious": (6, 5, 3, 4, 2, 55, 1),
-    "explorer": (6, 3, 2, 6, 3, 45, 12),
-    "novice": (9, 4, 7, 18, 14, 35, 3),
+    "aggressive": (4, 6, 1, 3, 5, 60, 0),
+    "cautious": (6, 5, 3, 4, 4, 85, 1),
+    "explorer": (6, 3, 2, 6, 4, 75, 12),
+    "novice": (9, 4, 7, 18, 12, 60, 3),
     "random": (1, 0, 10, 100, 16, 0, 0),
 }
 FIRST_STYLE = int(Driver.AGGRESSIVE)
@@ -60,13 +60,13 @@ def _decide(state: State, hero: Record, mind: Record, paths: Paths, rules: Rules
         mind.next_move, mind.next_hold = 1 + roll(mind, 8), 3 + roll(mind, 1 + roll(mind, 36))
     elif enemy == NO_SLOT:
         mind.next_move = _travel(state, hero, mind, style, paths, rules, cells)
-    elif hero.skill != 0 and chance(mind, style.dodge + 20):
+    elif hero.skill != 0 and chance(mind, style.dodge):
         # Hit and run: the step away is lined up while the attack is still playing.
         target = state.entities[enemy]
         away = direction_of(hero.x - target.x, hero.y - target.y)
         spread = 2 if gap_between(hero, target) < 3 * CELL else 3
         mind.next_move = 1 + (away + 8 + roll(mind, 2 * spread + 1) - spread) % 8
-        mind.next_hold = hero.windup + 0 + hero.active + hero.recovery + 6 + roll(mind, 10)
+        mind.next_hold = hero.windup + 0 + hero.active + hero.recovery + 8 + roll(mind, 14)
     else:
         mind.next_move, mind.next_button = engage(hero, state.entities[enemy], Button.NONE, mind, paths, rules, cells)
         if mind.next_button != Button.NONE:

@@ -13,7 +13,7 @@ from ..codes import Code
 from ..state import ENTITY_SLOTS
 
 FOR_EVER = -1
-CACHED_FIELDS = 32
+CACHED_FIELDS = 64
 
 
 class Task(Code):
@@ -31,7 +31,7 @@ class Task(Code):
     FOLLOW = auto()
     """Stay near `target_id`."""
     WANDER = auto()
-    """Stroll about nearby, and harm nobody."""
+    """Stroll about within a cell or two of `x`, `y` (at 0, 0: of where it starts), and harm nobody."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,7 @@ MIND = np.dtype(
         )
     ]
 )
+_SEARCH = np.dtype([("goal", "i8"), ("head", "i8"), ("tail", "i8")])
 _NO_MIND = np.zeros(1, MIND)
 
 
@@ -79,9 +80,10 @@ class Paths(NamedTuple):
 
     exits: Rows
     """For each cell, a bit for each direction in which a walker can leave it."""
-    goals: Rows
+    width: int
+    searches: Rows
     distances: Rows
-    queue: Rows
+    queues: Rows
 
 
 class Drivers(NamedTuple):
@@ -99,9 +101,11 @@ def blank_minds() -> Rows:
     return minds
 
 
-def blank_paths(exits: Rows) -> Paths:
-    goals = np.full(CACHED_FIELDS, -1, np.int32)
-    return Paths(exits, goals, np.empty((CACHED_FIELDS, exits.size), np.uint16), np.empty(exits.size, np.int32))
+def blank_paths(exits: Rows, fields: int = CACHED_FIELDS) -> Paths:
+    searches = np.zeros(fields, _SEARCH)
+    searches["goal"] = -1
+    shape = (fields, exits.size)
+    return Paths(exits.ravel(), exits.shape[1], searches, np.empty(shape, np.uint16), np.empty(shape, np.int32))
 
 
 @subkernel

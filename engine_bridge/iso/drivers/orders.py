@@ -11,9 +11,10 @@ from ..state import State
 from .creatures import AT_HEEL
 from .minds import Paths, Task, chance, roll
 from .paths import head_for
-from .tactics import engage, gap_between, roam, wriggle_if_stuck
+from .tactics import engage, gap_between, wriggle_if_stuck
 
 THINK_TICKS = 2
+WANDER_LEASH = 48
 
 
 @subkernel
@@ -57,10 +58,20 @@ def _pursue(entity: Record, target: Record, mind: Record, paths: Paths, rules: R
     elif mind.task == Task.ATTACK:
         mind.move, mind.button = engage(entity, target, mind.order_button, mind, paths, rules, cells)
     elif mind.task == Task.WANDER:
-        is_resting = chance(mind, 12)
-        mind.move = NO_MOVE if is_resting else roam(entity, mind, 3, paths, rules, cells)
-        mind.hold = 3 + roll(mind, 24 if is_resting else 6)
+        _wander(entity, mind)
     elif gap_between(entity, target) > AT_HEEL:
         mind.move = head_for(entity, target.x, target.y, paths, rules, cells)
     else:
         mind.move = NO_MOVE
+
+
+@subkernel
+def _wander(entity: Record, mind: Record) -> None:
+    if mind.x == 0 and mind.y == 0:
+        mind.x, mind.y = entity.x, entity.y
+    dx, dy = mind.x - entity.x, mind.y - entity.y
+    if chance(mind, 25):
+        mind.move, mind.hold = NO_MOVE, 4 + roll(mind, 24)
+    else:
+        mind.move = 1 + (direction_of(dx, dy) if max(abs(dx), abs(dy)) > WANDER_LEASH else roll(mind, 8))
+        mind.hold = 3 + roll(mind, 4)

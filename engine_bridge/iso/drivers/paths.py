@@ -2,11 +2,12 @@
 
 from ...compilation import Record, kernel, subkernel
 from ...records import Rows
+from ..chance import scramble
 from ..dynamics.collision import ground_fits
 from ..geometry import CELL, STEP_X, STEP_Y
 from ..kinematics import NO_MOVE, direction_of, is_on_map
 from ..rulebook import Rules
-from .minds import CACHED_FIELDS, Paths
+from .minds import Paths
 
 UNREACHED = 0xFFFF
 PROBE = 24
@@ -27,24 +28,32 @@ def find_exits(cells: Rows, exits: Rows) -> None:
 
 
 @kernel
-def flood(exits: Rows, goal: int, distances: Rows, queue: Rows) -> None:
-    """Fill in each cell's walking distance to the goal, in steps along the axes. Cells are numbered row by row."""
-    width = exits.shape[1]
-    flat_exits = exits.flat
-    for index in range(len(distances)):
-        distances[index] = UNREACHED
-    distances[goal] = 0
-    queue[0] = goal
-    head, tail = 0, 1
-    while head < tail:
+def field_to(paths: Paths, goal: int, start: int) -> int:
+    """Where in `paths.distances` the steps to the goal are. Cells are numbered row by row.
+
+    The search goes only as far as `start` (with -1, everywhere), and is taken up again if a later start is farther.
+    """
+    index = scramble(goal) % len(paths.searches)
+    search, distances, queue = paths.searches[index], paths.distances[index], paths.queues[index]
+    if search.goal != goal:
+        for cell in range(len(distances)):
+            distances[cell] = UNREACHED
+        distances[goal] = 0
+        queue[0] = search.goal = goal
+        search.head, search.tail = 0, 1
+    width = paths.width
+    head, tail = search.head, search.tail
+    while head < tail and (start < 0 or distances[start] == UNREACHED):
         here = queue[head]
         head += 1
         for direction in range(1, 8, 2):
             there = here + STEP_Y[direction] * width + STEP_X[direction]
-            if (flat_exits[here] >> direction) & 1 and distances[there] == UNREACHED:
+            if (paths.exits[here] >> direction) & 1 and distances[there] == UNREACHED:
                 distances[there] = distances[here] + 1
                 queue[tail] = there
                 tail += 1
+    search.head, search.tail = head, tail
+    return index
 
 
 @subkernel
@@ -57,11 +66,11 @@ def head_for(entity: Record, x: int, y: int, paths: Paths, rules: Rules, cells: 
     ):
         return 1 + direction_of(dx, dy)
     width = cells.shape[1]
-    distances = paths.distances[_field_to(paths, y // CELL * width + x // CELL)]
     column, row = entity.x // CELL, entity.y // CELL
+    distances = paths.distances[field_to(paths, y // CELL * width + x // CELL, row * width + column)]
     best, least = -1, distances[row * width + column]
     for direction in range(8):
-        if (paths.exits[row, column] >> direction) & 1:
+        if (paths.exits[row * width + column] >> direction) & 1:
             distance = distances[(row + STEP_Y[direction]) * width + column + STEP_X[direction]]
             if distance < least:
                 best, least = direction, distance
@@ -90,13 +99,3 @@ def _is_clear(entity: Record, dx: int, dy: int, radius: int, cells: Rows) -> boo
         if not ground_fits(cells, entity.x + dx * along // length, entity.y + dy * along // length, radius):
             return False
     return True
-
-
-@subkernel
-def _field_to(paths: Paths, goal: int) -> int:
-    """Where in the cache the distances to this cell are, once they have been put there."""
-    index = goal * 13 // 3 % CACHED_FIELDS
-    if paths.goals[index] != goal:
-        paths.goals[index] = goal
-        flood(paths.exits, goal, paths.distances[index], paths.queue)
-    return index

@@ -14,6 +14,8 @@ from .minds import Paths, chance, roll
 from .paths import head_for
 
 STUCK_TICKS = 8
+AIM_MARGIN = 8
+FARTHEST_SHOT = 6 * CELL
 
 
 @subkernel
@@ -50,7 +52,9 @@ def engage(
     side_x, side_y = stride((aim + 2) % 8, 256)
     off_line = (dx * side_x + dy * side_y) // 256
     gap = gap_between(entity, target) - rules.kinds[target.kind].radius
-    in_sight = _can_see(entity, target, cells)
+    in_sight = gap < FARTHEST_SHOT and _is_open(entity, dx, dy, cells)
+    line_x, line_y = stride(aim, max(gap, 0))
+    has_clear_shot = in_sight and _is_open(entity, line_x, line_y, cells)
     skills = rules.kinds[entity.kind].skills
     first = roll(mind, BUTTON_COUNT)
     for turn in range(BUTTON_COUNT):
@@ -58,10 +62,11 @@ def engage(
         is_allowed = only == Button.NONE or only == button
         if is_allowed and in_sight and is_ready(entity, button, rules):
             skill = rules.skills[skills[button]]
-            if _would_serve(entity, target, skill, gap, abs(off_line) - rules.kinds[target.kind].radius):
+            off_target = abs(off_line) - rules.kinds[target.kind].radius
+            if (has_clear_shot or skill.speed == 0) and _would_serve(entity, target, skill, gap, off_target):
                 return 1 + aim, button
     main = rules.skills[skills[max(only, 1)]]
-    if in_sight and main.speed > 0 and gap < _reach(main) and chance(mind, 85):
+    if has_clear_shot and main.speed > 0 and gap < _reach(main) and chance(mind, 85):
         return 1 + (aim + (2 if off_line > 0 else 6)) % 8, 0
     return head_for(entity, target.x, target.y, paths, rules, cells), 0
 
@@ -83,14 +88,14 @@ def _would_serve(entity: Record, target: Record, skill: Record, gap: int, off_li
         return False
     if skill.speed == 0 and (entity.z >= target.z + LEVEL_PIXELS or target.z >= entity.z + LEVEL_PIXELS):
         return False
-    return bool(skill.cone or off_line <= skill.radius)
+    return bool(skill.cone or off_line <= skill.radius - AIM_MARGIN)
 
 
 @subkernel
-def _can_see(entity: Record, target: Record, cells: Rows) -> bool:
-    dx, dy = target.x - entity.x, target.y - entity.y
+def _is_open(entity: Record, dx: int, dy: int, cells: Rows) -> bool:
+    """Whether a shot could fly this far from the entity."""
     length = max(abs(dx), abs(dy))
-    for along in range(CELL // 2, length, CELL // 2):
+    for along in range(CELL // 4, length, CELL // 4):
         if stops_shot(cells, entity.x + dx * along // length, entity.y + dy * along // length, entity.z):
             return False
     return True

@@ -31,7 +31,7 @@ def body_in_the_way(bodies: Rows, slot: int, x: int, y: int) -> int:
     radius = bodies[slot].radius
     for other in range(ENTITY_SLOTS):
         body = bodies[other]
-        if body.radius > 0 and other != slot and max(abs(body.x - x), abs(body.y - y)) < radius + body.radius:
+        if max(abs(body.x - x), abs(body.y - y)) < radius + body.radius and body.radius > 0 and other != slot:
             return other
     return NO_SLOT
 

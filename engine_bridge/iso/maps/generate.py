@@ -80,7 +80,8 @@ def _add_gateways(cells: Rows, layout: Layout, random: Random) -> None:
 def _clearings(cells: Rows, within: Grid) -> Grid:
     """The middles of open, level blocks of 3×3 cells."""
     is_open = within & (cells["block"] == Block.NOTHING)
-    return np.any([neighbours(is_open & (cells["floor"] == floor)) == 9 for floor in (0, 2, 4)], axis=0)
+    low, middle, high = (neighbours(is_open & (cells["floor"] == floor)) == 9 for floor in (0, 2, 4))
+    return np.asarray(low | middle | high)
 
 
 def _main_region(cells: Rows, random: Random) -> Grid:

@@ -35,7 +35,8 @@ def neighbours(mask: Grid) -> Grid:
     padded = np.zeros((SIDE + 2, SIDE + 2), np.uint8)
     padded[1:-1, 1:-1] = mask
     rows = padded[:-2] + padded[1:-1] + padded[2:]
-    return rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]
+    counts: Grid = rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]
+    return counts
 
 
 def edge_distance() -> Grid:

@@ -5,7 +5,8 @@ import functools
 import numpy as np
 
 from ...records import MapRecord, Rows
-from ..drivers.paths import UNREACHED, find_exits, flood
+from ..drivers.minds import blank_paths
+from ..drivers.paths import UNREACHED, field_to, find_exits
 
 
 def exits_in(cells: Rows) -> Rows:
@@ -22,6 +23,6 @@ def exits_of(level: MapRecord) -> Rows:
 
 def walking_distances(exits: Rows, column: int, row: int) -> Rows:
     """Steps along the axes from one cell to each other, or -1 where there is no way."""
-    distances = np.empty(exits.size, np.uint16)
-    flood(exits, int(row) * exits.shape[1] + int(column), distances, np.empty(exits.size, np.int32))
+    paths = blank_paths(exits, fields=1)
+    distances = paths.distances[field_to(paths, int(row) * exits.shape[1] + int(column), -1)]
     return np.where(distances == UNREACHED, -1, distances.astype(np.int32)).reshape(exits.shape)

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+DATA ?= data
+BIN := $(VENV)/bin
+
+.PHONY: quickstart test test-slow lint
+
+quickstart: $(VENV)/.installed
+	$(BIN)/isoloom run --out "$(DATA)"
+
+test: $(VENV)/.installed-for-tests
+	$(BIN)/pytest
+
+test-slow: $(VENV)/.installed-for-tests
+	$(BIN)/pytest -m slow
+
+lint: $(VENV)/.installed-for-tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PATH="$(abspath $(BIN)):$$PATH" .ci/typecheck
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "isoloom needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-for-tests: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[test,lint]"
+	touch $@ $(VENV)/.installed
