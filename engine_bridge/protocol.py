@@ -109,6 +109,9 @@ class Engine(Protocol):
     def restore(self, record: EpisodeRecord, tick: int) -> Session:
         """A session at that tick, holding the record up to it, in which nothing acts unless `step` says so."""
 
+    def sample(self) -> EpisodeRecord:
+        """A short episode of ordinary play, always the same. A dataset keeps the hashes of some of its views."""
+
     def map_pool(self) -> Iterator[MapRecord]:
         """Every pooled map of every split."""
 

@@ -21,6 +21,8 @@ from .state import HERO_SLOTS, blank_state, state_from_rows
 from .transition import enter_map
 from .validation import check_map, check_state
 
+SAMPLE_TICKS = 90
+
 
 class IsoEngine:
     spec = SPEC
@@ -66,6 +68,12 @@ class IsoEngine:
             stable_id(int(state.world["spawn_seed"][0]), tick),
             past,
         )
+
+    def sample(self) -> EpisodeRecord:
+        session = self.begin(EpisodeSetup(0))
+        session.start_match(HERO_CLASSES[:HERO_SLOTS], HERO_STYLES[:HERO_SLOTS])
+        session.run(SAMPLE_TICKS)
+        return session.record()
 
     def map_pool(self) -> Iterator[MapRecord]:
         return iter(self.pool)
