@@ -43,7 +43,7 @@ def check_changes(where: str, manifest: Manifest, plan: Plan, spec: EngineSpec, 
         raise InputError(f"{where} holds a dataset that no recipe made. Choose another folder with --out.")
     replaced = replaced_entries(replace, old, plan)
     shared = [*_engine_changes(manifest.spec, spec), *_dataset_changes(old, plan)]
-    by_entry = {entry.name: list(_entry_changes(entry, old, plan)) for entry in old.entries}
+    by_entry = {entry.name: list(_entry_changes(entry, old, plan, spec)) for entry in old.entries}
     refused = {name: changes for name, changes in by_entry.items() if changes and name not in replaced}
     if shared or refused:
         raise InputError(_refusal(where, shared, refused))
@@ -83,7 +83,7 @@ def _dataset_values(plan: Plan, keys: set[str]) -> dict[str, Any]:
     return plan.recipe.model_dump(mode="json", include=keys) | {"splits": splits}
 
 
-def _entry_changes(before: EntryPlan, old: Plan, new: Plan) -> Iterator[str]:
+def _entry_changes(before: EntryPlan, old: Plan, new: Plan, spec: EngineSpec) -> Iterator[str]:
     after = next((entry for entry in new.entries if entry.name == before.name), None)
     if after is None:
         yield "it is no longer in the recipe"
@@ -97,6 +97,8 @@ def _entry_changes(before: EntryPlan, old: Plan, new: Plan) -> Iterator[str]:
             yield f"{what} was {segments:,}, and is now {quotas.get(what, 0):,}; a quota can only grow"
     if FRAME_MODES.index(after.frames) < FRAME_MODES.index(before.frames):
         yield f'frames was "{before.frames}", and is now "{after.frames}"; frames can only be added'
+    elif after.frames != before.frames and not spec.abilities.draw_from_state:
+        yield f"it has no frames, and the engine {spec.name} cannot draw them from recorded state"
 
 
 def _entry_values(entry: EntryPlan) -> dict[str, Any]:

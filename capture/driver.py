@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..datasets.storage.commits import ShardSummary
-from ..datasets.storage.creation import create_dataset, read_art, sample_frames
+from ..datasets.storage.creation import create_dataset, read_art
 from ..datasets.storage.failures import Failure, clear_failure, failures, set_aside
 from ..datasets.storage.ledger import committed_shards, finish, remove_shards, write_index
 from ..datasets.storage.manifest import Manifest, check_destination, holds_dataset, read_manifest, write_manifest
@@ -23,7 +23,7 @@ from .lease import Lease
 from .plan import Plan
 from .pool import Pool
 from .pool.outcomes import Failure as TaskFailure
-from .recording import Recorder
+from .recording import Recorder, draw_samples
 
 HOPELESS_FAILURES = 20
 """An entry with this many failed shards and no good one is broken, and the rest of it is not tried."""
@@ -153,7 +153,9 @@ class Capture:
         if manifest.entries != old.entries:
             manifest = replace(manifest, complete=False)
         if (size := self.plan.recipe.resolution) != old.resolution:
-            samples = sample_frames(self._engine, read_art(self.store, old), size)
+            samples = old.sample_frames and draw_samples(
+                self.store, old, self._engine.camera(read_art(self.store, old), size)
+            )
             manifest = replace(manifest, resolution=size, sample_frames=samples)
         if manifest != old:
             write_manifest(self.store, manifest)

@@ -3,15 +3,19 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..datasets.frames import codec
 from ..datasets.frames.later import store_frames
 from ..datasets.reader import open_dataset
+from ..datasets.storage.checksums import read_checked
 from ..datasets.storage.commits import ShardLabel, ShardSummary
-from ..datasets.storage.creation import read_art
+from ..datasets.storage.creation import SAMPLE_STATE, read_art
 from ..datasets.storage.episode_data import Cut, EpisodeData, EpisodeInfo, Moment
-from ..datasets.storage.manifest import Manifest
+from ..datasets.storage.manifest import MANIFEST, Manifest
+from ..datasets.storage.samples import hash_views
 from ..datasets.storage.shard_writer import ShardWriter
 from ..datasets.storage.store import Store
-from ..engine_bridge.protocol import Camera, Engine, EpisodeSetup
+from ..engine_bridge.errors import IsoloomError
+from ..engine_bridge.protocol import Camera, Engine
 from ..engine_bridge.registry import load_engine
 from ..scenarios.episodes import Episode
 from ..scenarios.playing import play_episode
@@ -47,18 +51,21 @@ class Recorder:
 
     def add_frames(self, shard: PlannedShard) -> ShardSummary:
         """Store the frames of a shard that was committed without them."""
-        if not self.manifest.spec.abilities.draw_from_state:
-            return self.record(shard)
         summary = store_frames(open_dataset(self.store, list_shards=False).shard(shard.name), self._camera)
         report_progress(shard.segments)
         return summary
 
     def warm_up(self) -> None:
         self._engine.warm_up()
-        if any(entry.frames == "stored" for entry in self.plan.entries):
-            record = self._engine.begin(EpisodeSetup(0)).record()
-            for player in record.players[:1]:
-                next(self._camera.film(record, player, [0]))
+        if not any(entry.frames == "stored" for entry in self.plan.entries):
+            return
+        codec.warm_up()
+        expected = self.manifest.sample_frames
+        if expected and draw_samples(self.store, self.manifest, self._camera) != tuple(expected):
+            raise IsoloomError(
+                f"This machine draws other pixels than the one that began {self.store.uri}, so it cannot add frames. "
+                f"Install the versions that {MANIFEST} lists, or record into a new folder."
+            )
 
     @cached_property
     def _engine(self) -> Engine:
@@ -67,6 +74,11 @@ class Recorder:
     @cached_property
     def _camera(self) -> Camera:
         return self._engine.camera(read_art(self.store, self.manifest), self.manifest.resolution)
+
+
+def draw_samples(store: Store, manifest: Manifest, camera: Camera) -> tuple[str, ...]:
+    """This camera's hashes of the views whose hashes the manifest keeps."""
+    return hash_views(bytes(read_checked(store, manifest.asset(SAMPLE_STATE))), camera)
 
 
 def _to_store(episode: Episode, entry: str, index: int) -> EpisodeData:

@@ -7,6 +7,7 @@ from ..datasets.audit.plan import AuditPlan, PlannedScenario
 from ..datasets.audit.thresholds import Thresholds
 from ..datasets.reading.dataset import Dataset
 from ..datasets.storage.failures import failures
+from ..scenarios.episodes import SHARED
 from .backlog import Backlog
 from .entry_plan import EntryPlan
 from .plan import Plan
@@ -44,4 +45,6 @@ def _planned_scenario(name: str, entries: list[EntryPlan]) -> PlannedScenario:
         strata.update(entry.planned_segments())
         for axis in entry.axes:
             axes[axis.name] = tuple(dict.fromkeys([*axes.get(axis.name, ()), *axis.values]))
-    return PlannedScenario(name, dict(strata), axes)
+    return PlannedScenario(
+        name, dict(strata), axes, shares_maps=any(entry.fixed_map_split == SHARED for entry in entries)
+    )

@@ -8,7 +8,7 @@ from ..datasets.corpora.build import can_tokenize
 from ..datasets.corpora.spec import CorpusSpec
 from ..datasets.reader import open_dataset
 from ..datasets.storage.store import Store
-from .audit_stage import run_audit
+from .audit_stage import audit_dataset
 from .output import note
 from .run_summary import Derived
 from .showreel import write_showreel
@@ -23,6 +23,6 @@ def derive(store: Store, pool: Pool, lease: Lease, specs: Sequence[CorpusSpec] =
         note(f"Tokenizing is skipped: the engine {dataset.spec.name} has no tokenizer.")
         wanted = []
     corpora = run_tokenize(dataset, wanted, pool, lease)
-    audit = run_audit(dataset, pool)
+    audit = audit_dataset(dataset, pool)
     lease.check()
     return Derived(corpora, audit, write_showreel(dataset))

@@ -24,7 +24,8 @@ def command(dry_run: bool, as_json: bool, **options: Any) -> None:
 
         return report_estimate(check_order(order), as_json)
     with recorded(order) as (capture, pool, lease):
+        if order.part:
+            return report_run(capture, None, as_json)
         from ..stages import derive
 
-        derived = None if order.part else derive(capture.store, pool, lease)
-    return report_run(capture, derived, as_json)
+        return report_run(capture, derive(capture.store, pool, lease), as_json)
