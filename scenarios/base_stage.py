@@ -42,7 +42,7 @@ class BaseStage(Timeline):
         self._scenario = scenario
         self._request = request
         self._seed = seed
-        self._ticks_left = scenario.tick_limit
+        self._ticks_left = scenario.tick_limit + self.kept_ticks
 
     @cached_property
     def session(self) -> Session:
@@ -80,7 +80,7 @@ class BaseStage(Timeline):
             self._spend(self.tick - since)
             if found := what() if callable(what) else next(iter(self.events(what, since=since, **filters)), None):
                 return found
-        self.reject("what it waited for did not come" if callable(what) else f"no {what} event came in time")
+        raise Rejected("what it waited for did not come" if callable(what) else f"no {what} event came in time")
 
     def step(self, actions: Rows) -> None:
         """Advance one tick with these raw rows of the engine's `actions` table."""
@@ -131,7 +131,8 @@ class BaseStage(Timeline):
         """
         change = self._change(tick, who, inputs, delay, held)
         self._spend(0)
-        return self._timeline_type(self.engine, replay_with(self.engine, self.record, change, self.tick), change.tick)
+        record = replay_with(self.engine, self.record, change, self.record.ticks)
+        return self._timeline_type(self.engine, record, change.tick, self._ignored)
 
     def fork(
         self,
@@ -200,6 +201,7 @@ class BaseStage(Timeline):
     ) -> Change:
         if (inputs is not None) + bool(delay) + bool(held) > 1 or not (inputs is None or callable(inputs)):
             raise InputError("Give one kind of other input: held values (move='n'), delay=, or a function of the tick.")
+        self._advance(0)
         start, entity = self._past(tick_number("The tick", tick)), entity_id(who)
         self.state(entity, start)
         action_row(self.engine.spec, entity, held)

@@ -17,7 +17,7 @@ SHARED = "shared"
 """As a `fixed_map_split`: episodes on a fixed map keep the split that they were dealt."""
 FORK_MOMENT = "fork"
 DEFAULT_SEGMENT_TICKS = 32
-MAX_ATTEMPTS = 30
+MAX_ATTEMPTS = 100
 
 
 def stratum_label(stratum: Stratum) -> str:

@@ -16,10 +16,14 @@ from .moments import Entity, Event, entity_id, entity_ids, tick_number
 class Timeline:
     """What happened: on the stage so far, or in a `what_if`."""
 
-    def __init__(self, engine: Engine, record: EpisodeRecord | None = None, opening: int = 0) -> None:
+    def __init__(
+        self, engine: Engine, record: EpisodeRecord | None = None, opening: int = 0, ignored: tuple[int, ...] = ()
+    ) -> None:
         self.engine = engine
         self._record = record
         self._opening = opening
+        self._ignored = ignored
+        """Bystanders, whose events are none of the author's doing."""
 
     @property
     def record(self) -> EpisodeRecord:
@@ -43,6 +47,8 @@ class Timeline:
         """The events that match, oldest first. Each is a moment from its tick to the next, about those involved."""
         wanted = {"kind": kind, "source_id": source, "target_id": target, **columns}
         rows = self.rows("events", since=since, **{name: value for name, value in wanted.items() if value is not None})
+        for bystander in self._ignored:
+            rows = rows[(rows["source_id"] != bystander) & (rows["target_id"] != bystander)]
         return [self._event(values) for values in self._decoded(self._table("events"), rows)]
 
     def rows(self, table: str, *, since: int | None = None, **columns: Any) -> Rows:

@@ -1,0 +1,48 @@
+"""Writes a scenario's preview: a clip or a contact sheet, as the file's name says."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..engine_bridge.errors import InputError
+from ..engine_bridge.protocol import Engine
+from ..scenarios.definition import Scenario
+from ..scenarios.episodes import Episode, EpisodeRequest
+from ..scenarios.playing import play_episode
+from ..scenarios.tools.previews import SHEET_SUFFIXES, clip_views, contact_sheet, first_take, write_picture
+from .clips import CLIP_SUFFIXES, side_by_side, write_clip
+
+_FULL_SIZE, _HALF_SIZE = (640, 480), (320, 240)
+
+
+def check_preview_path(path: Path) -> None:
+    if path.suffix.lower() not in (suffixes := (*CLIP_SUFFIXES, *SHEET_SUFFIXES)):
+        raise InputError(f"Cannot write a preview to {path}: its name must end in one of {', '.join(suffixes)}.")
+
+
+def write_preview(
+    path: Path, engine: Engine, scenario: Scenario, requests: Sequence[EpisodeRequest]
+) -> list[dict[str, Any]]:
+    """Play these requests and draw them. Returns what each episode shows."""
+    episodes = [episode for request in requests for episode in play_episode(engine, scenario, request).episodes]
+    takes = [first_take(episode) for episode in episodes]
+    is_small = path.suffix.lower() != ".mp4" or any(len(episode.record.players) > 2 for episode in episodes)
+    camera = engine.camera(engine.make_art(), _HALF_SIZE if is_small else _FULL_SIZE)
+    if path.suffix.lower() in SHEET_SUFFIXES:
+        write_picture(path, contact_sheet(camera, takes))
+    else:
+        write_clip(path, map(side_by_side, clip_views(camera, takes)), engine.spec.tick_rate)
+    return [_summary(episode) for episode in episodes]
+
+
+def _summary(episode: Episode) -> dict[str, Any]:
+    moments = [
+        {
+            "kind": moment.kind,
+            "start_tick": moment.start_tick,
+            "ticks": moment.ticks,
+            "measurements": moment.measurements,
+        }
+        for moment in episode.moments
+    ]
+    return {"stratum": episode.stratum, "seed": episode.seed, "fork_tick": episode.fork_tick, "moments": moments}

@@ -1,0 +1,202 @@
+"""An entity that a scenario has put on the stage: what it is like, and the orders that it takes."""
+
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.iso.codes import HERO_STYLES, Button
+from ...engine_bridge.iso.declaration import VOCABULARY
+from ...engine_bridge.iso.drivers.minds import FOR_EVER, Order, Task
+from ...engine_bridge.iso.geometry import CELL
+from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, SKILL_COLUMNS, SKILLS
+from ...engine_bridge.iso.state import EMPTY, ENTITIES, NEVER
+from ..arguments import code_of, whole_number
+from ..counterfactuals import Input
+from ..moments import Entity, entity_id
+from .spots import Direction, Place, Spot, direction_code, position_of
+
+if TYPE_CHECKING:
+    from .stage import Stage
+
+Policy: TypeAlias = Callable[["Actor"], Input | None]
+Cooldowns: TypeAlias = int | Mapping[str, int]
+
+_COLUMNS = {column.name: column for column in ENTITIES.fields}
+_LONGEST_COOLDOWN = SKILL_COLUMNS["cooldown"].highest
+
+
+class Actor:
+    """Its current state is in attributes named for the `entities` table's columns: `actor.hp`, `actor.facing`.
+
+    An order stands until the next one or until it is done, and is carried out while the stage runs.
+    """
+
+    __slots__ = ("_rules", "_slot", "_stage", "id", "kind")
+
+    def __init__(self, stage: "Stage", id: int) -> None:
+        self.id, self._stage, self._slot = id, stage, stage.live.slot_of(id)
+        code = int(stage.live.state.entities["kind"][self._slot])
+        self.kind, self._rules = KINDS[code], stage.engine.rules.kinds[code]
+
+    def __index__(self) -> int:
+        return self.id
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self.id}>"
+
+    def __eq__(self, other: object) -> bool:
+        return self.id == (other.id if isinstance(other, Actor) else other)
+
+    def __hash__(self) -> int:
+        return self.id
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _COLUMNS:
+            known = [*_COLUMNS, *(member for member in dir(type(self)) if not member.startswith("_"))]
+            raise AttributeError(unknown_name("attribute of an actor", name, known))
+        value, enum = int(self._row()[name]), _COLUMNS[name].enum
+        return VOCABULARY[enum][value] if enum else value
+
+    @property
+    def position(self) -> Spot:
+        return Spot(self.x, self.y, self.facing)
+
+    @property
+    def present(self) -> bool:
+        """Whether it is in the world, alive or as a corpse."""
+        row = self._stage.live.state.entities[self._slot]
+        return bool(row["kind"] != EMPTY and row["entity_id"] == self.id)
+
+    @property
+    def alive(self) -> bool:
+        return self.present and self.died_at == NEVER
+
+    @property
+    def done(self) -> bool:
+        """Whether it has carried out its order."""
+        return not self.alive or self._stage.orders.is_done(self.id)
+
+    @property
+    def radius(self) -> int:
+        """Half the side of its body, in world units."""
+        return int(self._rules["radius"])
+
+    @property
+    def speed(self) -> int:
+        """World units walked in a tick."""
+        return int(self._rules["speed"])
+
+    @property
+    def skills(self) -> tuple[str, ...]:
+        """Its basic attack, then its special skills."""
+        return tuple(SKILLS[code] for code in self._rules["skills"].tolist() if code != EMPTY)
+
+    def rules_of(self, skill: str = "attack") -> SimpleNamespace:
+        """A skill's row of the rule table, with its `name`. A skill is given by its name or by its button."""
+        code = self._rules["skills"][self._button(skill)]
+        row = self._stage.engine.rules.skills[code]
+        return SimpleNamespace(name=SKILLS[code], **dict(zip(row.dtype.names, row.item(), strict=True)))
+
+    def distance_to(self, place: Place) -> float:
+        return self.position.distance_to(place)
+
+    def direction_to(self, place: Place) -> Direction:
+        return self.position.direction_to(place)
+
+    def sees(self, other: Entity) -> bool:
+        """Whether the other is on this player's screen now."""
+        return self.id in self._stage.witnesses(self._stage.state(other).entity_id)
+
+    def hold(self, direction: Direction | None = None, button: str | None = None, *, ticks: int | None = None) -> None:
+        """Keep a direction, a skill's button or both held, for so many ticks or until further orders."""
+        move = 0 if direction is None else 1 + direction_code(direction)
+        duration = FOR_EVER if ticks is None else whole_number("ticks", ticks, 0, 10**9)
+        self._obey(Order(Task.HOLD, move, 0 if button is None else self._button(button), ticks=duration))
+
+    def walk_to(self, place: Place) -> None:
+        """Find a way there, and stand."""
+        spot, (rows, columns) = position_of(place), self._stage.live.map.cells.shape
+        self._stage.require(0 <= spot.x < columns * CELL and 0 <= spot.y < rows * CELL, "a walk leads off the map")
+        self._obey(Order(Task.WALK_TO, x=spot.x, y=spot.y))
+
+    def attack(self, target: Entity, skill: str | None = None) -> None:
+        """Close in and use this skill, or any, until the target is dead."""
+        button = 0 if skill is None else self._button(skill)
+        self._obey(Order(Task.ATTACK, button=button, target_id=self._target(target)))
+
+    def cast(self, skill: str = "attack", toward: Direction | Place | None = None) -> None:
+        """Use a skill once, as soon as it is ready: in a direction, at an actor or a spot, or as it is facing."""
+        if isinstance(toward, Actor):
+            self._obey(Order(Task.CAST, button=self._button(skill), target_id=toward.id))
+        else:
+            aim = toward if toward is None or isinstance(toward, str) else self.direction_to(toward)
+            self._obey(Order(Task.CAST, 0 if aim is None else 1 + direction_code(aim), self._button(skill)))
+
+    def follow(self, target: Entity) -> None:
+        self._obey(Order(Task.FOLLOW, target_id=self._target(target)))
+
+    def wander(self) -> None:
+        """Stroll about here, and harm nobody."""
+        self._obey(Order(Task.WANDER, x=self.x, y=self.y))
+
+    def stop(self) -> None:
+        self._obey(Order(Task.STAND))
+
+    def fight(self, style: str | None = None) -> None:
+        """Play as in a match: a hero in one of `HERO_STYLES` (by default any), the rest as their kind does."""
+        if self.kind in HERO_CLASSES:
+            style = self._stage.random.choice(HERO_STYLES) if style is None else style
+            self._obey(HERO_STYLES[code_of("style", style, HERO_STYLES)])
+        elif style is None:
+            self._obey(Order(Task.FIGHT))
+        else:
+            raise InputError(f"Only heroes have styles, and the {self.kind} is none.")
+
+    def drive(self, policy: Policy) -> None:
+        """Call `policy(actor)` on every tick for its input: `{"move": "ne", "button": "attack"}`, or None for none."""
+        if not callable(policy):
+            raise InputError(f"drive takes a function of the actor, not {policy!r}.")
+        self._obey(lambda: policy(self))
+
+    def set(
+        self, *, hp: int | None = None, cooldowns: Cooldowns | None = None, facing: Direction | None = None
+    ) -> None:
+        """Change its state; once the stage has run, that is recorded as an intervention. At `hp=0` it dies."""
+        changes = {} if facing is None else {"facing": direction_code(facing)}
+        if hp is not None:
+            changes["hp"] = whole_number(f"The hp of the {self.kind}", hp, 0, self.max_hp)
+        if cooldowns is not None:
+            changes |= self._cooldown_columns(cooldowns)
+        self._stage.require(self.alive or not changes, f"the {self.kind} is dead and cannot be changed")
+        with self._stage.editing():
+            for name, value in changes.items():
+                self._row()[name] = value
+
+    def _cooldown_columns(self, cooldowns: Cooldowns) -> dict[str, int]:
+        given = cooldowns if isinstance(cooldowns, Mapping) else dict.fromkeys(self.skills[1:], cooldowns)
+        columns = {}
+        for skill, ticks in given.items():
+            if (special := self._button(skill) - Button.ATTACK) == 0:
+                raise InputError("A basic attack has no cooldown.")
+            ticks = whole_number("A cooldown", ticks, 0, _LONGEST_COOLDOWN)
+            # It is meant for the tick at which the author's part begins.
+            columns[f"cooldown_{special}"] = (
+                min(ticks + self._stage.tick - self._stage.live.tick, 2**15 - 1) if ticks else 0
+            )
+        return columns
+
+    def _button(self, skill: str) -> int:
+        buttons = Button.names()[1 : len(self.skills) + 1]
+        return 1 + code_of(f"skill of the {self.kind}", skill, (*buttons, *self.skills)) % len(buttons)
+
+    def _target(self, target: Entity) -> int:
+        return whole_number("The target's id", entity_id(target), 0, 2**31 - 1)
+
+    def _obey(self, order: Order | str | Callable[[], Input | None]) -> None:
+        if self.present:
+            self._stage.orders.give(self.id, order)
+
+    def _row(self) -> Any:
+        self._stage.require(self.present, f"the {self.kind} had left the world")
+        return self._stage.live.state.entities[self._slot]

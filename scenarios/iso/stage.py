@@ -1,0 +1,188 @@
+"""The stage of the isometric game: what a scenario's function is handed."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from random import Random
+from types import SimpleNamespace
+from typing import Any
+
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.iso.codes import HERO_STYLES, Button
+from ...engine_bridge.iso.declaration import MOVES
+from ...engine_bridge.iso.rulebook import COMPANIONS, HERO_CLASSES, KIND_COLUMNS, KINDS
+from ...engine_bridge.iso.session import MATCH_POPULATION
+from ...engine_bridge.iso.spawning import COMPANIONS_IN_A_MATCH
+from ...engine_bridge.iso.state import ENTITY_SLOTS, HERO_SLOTS, NEVER
+from ...engine_bridge.records import EpisodeRecord
+from ...engine_bridge.seeds import stable_id
+from ..arguments import code_of, whole_number
+from ..counterfactuals import Input
+from ..moments import Event
+from .actors import Actor, Cooldowns
+from .orders import Orders
+from .places import Places
+from .queries import IsoTimeline
+from .spots import Direction, Place, direction_code, position_of
+from .warm_up import add_bystanders, play_warm_up
+
+MOST_BYSTANDERS = 12
+_USUAL_BYSTANDERS = (0, 1, 1, 2, 2, 3, 4, 5)
+_WARM_UP_SPREAD = 16
+
+
+class Stage(Places, IsoTimeline):
+    """Whatever the author leaves open varies: environment, place, facing, health, timing and bystanders.
+
+    The first `run` begins with a warm-up. It ends at the tick that `stage.tick` gives until then, with every actor
+    as it was placed and no order begun.
+    """
+
+    _timeline_type = IsoTimeline
+    _given_input = {"driver": "callback"}  # noqa: RUF012
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._opening = self.segment_ticks + self.random.randrange(_WARM_UP_SPREAD)
+        self._bystanders = self.random.choice(_USUAL_BYSTANDERS)
+        self._is_open = False
+        self._actors: list[Actor] = []
+        self._recorded: tuple[bytes, EpisodeRecord] | None = None
+
+    @cached_property
+    def orders(self) -> Orders:
+        return Orders(self.live)
+
+    @property
+    def tick(self) -> int:
+        return max(self.live.tick, self._opening)
+
+    @property
+    def record(self) -> EpisodeRecord:
+        # A record is a copy, and queries come in bursts.
+        state = b"".join(rows.tobytes() for rows in self.live.state)
+        if self._recorded is None or self._recorded[0] != state:
+            self._recorded = state, self.live.record()
+        return self._recorded[1]
+
+    def spawn_hero(self, hero: str | None = None, at: Place | None = None, **details: Any) -> Actor:
+        """Add the next player's hero, of this class or of any. It takes the same details as `spawn`."""
+        if hero is not None:
+            code_of("hero class", hero, HERO_CLASSES)
+        return self.spawn(hero or self.random.choice(HERO_CLASSES), at, **details)
+
+    def spawn(
+        self,
+        kind: str,
+        at: Place | None = None,
+        *,
+        facing: Direction | Place | None = None,
+        hp: int | None = None,
+        cooldowns: Cooldowns | None = None,
+    ) -> Actor:
+        """Add an entity of any kind, which stands until it is given an order. With `hp=0` it is a corpse.
+
+        Without `at`, the first goes in the open and the rest near it. `cooldowns` are ticks, for all special skills
+        or by skill.
+        """
+        rules = self.rules_of(kind)
+        if kind in HERO_CLASSES and self._is_open:
+            raise InputError("Spawn every hero before the stage runs: a player has a view from the first tick.")
+        full = rules.hp
+        hp = min(full, self.random.randint((full + 1) // 2, full * 7 // 6)) if hp is None else hp
+        is_dead = whole_number(f"The hp of the {kind}", hp, 0, full) == 0
+        spot = self._claim(position_of(self._anywhere() if at is None else at))
+        aim = facing if facing is None or isinstance(facing, str) else spot.direction_to(facing)
+        turn = direction_code(aim or spot.facing or self.any_direction())
+        fits = self.terrain.is_clear_between(spot, spot) if is_dead else self.live.fits(spot.x, spot.y, rules.radius)
+        self.require(fits, f"the {kind} does not fit at its spot")
+        actor = Actor(self, self.live.spawn(kind, spot.x, spot.y, turn, dead=is_dead))
+        if not is_dead:
+            actor.set(hp=hp, cooldowns=cooldowns)
+        self._actors.append(actor)
+        return actor
+
+    def rules_of(self, kind: str) -> SimpleNamespace:
+        """A kind's numbers in the rule table, with the recipe's overrides: `hp`, `speed`, `radius`, and so on."""
+        row = self.engine.rules.kinds[1 + code_of("kind", kind, KINDS[1:])]
+        return SimpleNamespace(**{name: int(row[name]) for name in KIND_COLUMNS})
+
+    def actor(self, entity_id: int) -> Actor:
+        """The actor for an entity that the world brought in, such as a summon or a match's boss."""
+        return Actor(self, whole_number("The entity's id", entity_id, 0, 2**31 - 1))
+
+    def bystanders(self, count: int) -> None:
+        """Have this many harmless wanderers around the action, where there is room, instead of up to five."""
+        if self._is_open:
+            raise InputError("Choose the number of bystanders before the stage runs.")
+        self._bystanders = whole_number("The number of bystanders", count, 0, MOST_BYSTANDERS)
+
+    def populate(self, count: int) -> None:
+        """From now on, spawning keeps this many monsters, bosses and companions alive, as in a match."""
+        count = whole_number("The population", count, 0, ENTITY_SLOTS - HERO_SLOTS)
+        self._advance(0)
+        with self.editing():
+            self.live.state.world["population"] = count
+
+    def start_match(self, classes: Sequence[str] | None = None, styles: Sequence[str] | None = None) -> list[Actor]:
+        """Begin ordinary play, somewhere in the open: by default four heroes of any classes and styles, and sixteen
+        monsters, companions and a boss who all play on their own. A match has no warm-up.
+        """
+        if self._is_open or self._actors:
+            raise InputError("start_match comes before any spawn and before the stage runs.")
+        count = len(classes or styles or range(HERO_SLOTS))
+        if (
+            isinstance(classes, str)
+            or isinstance(styles, str)
+            or count > HERO_SLOTS
+            or len(styles or range(count)) != count
+        ):
+            raise InputError(f"A match takes lists of 1 to {HERO_SLOTS} classes and of as many styles.")
+        heroes = [self.spawn_hero(hero) for hero in classes or self.random.choices(HERO_CLASSES, k=count)]
+        for hero, style in zip(heroes, styles or self.random.sample(HERO_STYLES, count), strict=True):
+            hero.fight(style)
+        for companion in self.random.choices(COMPANIONS, k=COMPANIONS_IN_A_MATCH):
+            self.spawn(companion).fight()
+        self.live.start_match((), (), MATCH_POPULATION)
+        self._opening, self._is_open = 0, True
+        return heroes
+
+    def traced(self, event: Event) -> Event:
+        """The event as a moment that starts at the press that caused it, or 3/4 of a segment back if that is later."""
+        earliest = max(self.cause_of(event), event.end + 1 - self.segment_ticks * 3 // 4)
+        return event.since(min(earliest, event.tick))
+
+    @contextlib.contextmanager
+    def editing(self) -> Iterator[None]:
+        # Before the first tick there is nothing to record, and the values have been checked.
+        with self.live.editing() if self.live.tick else contextlib.nullcontext():
+            yield
+
+    def _anywhere(self) -> Place:
+        if not self._actors:
+            return self.spot_in_open(2 if self.live.map.pooled else 0)
+        return self.spot_near(self._actors[0], self.random.uniform(1.1, 2.8))
+
+    def _advance(self, ticks: int, stop_at: object = None) -> None:
+        if not self._is_open:
+            self._open()
+        self.orders.run(ticks, stop_at)
+
+    def _open(self) -> None:
+        self._is_open = True
+        # A stream of its own, so that the author's draws do not depend on where the first `run` stands.
+        random = Random(stable_id("warm-up", self._seed))
+        expires_at = self.live.state.entities["expires_at"]
+        expires_at[(expires_at != NEVER) & (self.live.state.entities["kind"] != 0)] += self._opening
+        self._ignored = tuple(add_bystanders(self.live, self.terrain, self._claimed[::-1], self._bystanders, random))
+        play_warm_up(self.live, self.terrain, self._actors, self._opening, random)
+
+    def _past(self, tick: int | None) -> int:
+        # Until the warm-up has been played, the first state stands for the one that it will end on.
+        return super()._past(None if not self._is_open and tick == self._opening else tick)
+
+    def _random_input(self, random: Random) -> Input:
+        return {
+            "move": random.choice(MOVES),
+            "button": random.choice(Button.names()) if random.random() < 0.3 else None,
+        }

@@ -1,0 +1,1 @@
+"""What `isoloom scenario` does for an author: a starting file, checks, previews and the gallery."""

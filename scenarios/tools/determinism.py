@@ -1,0 +1,112 @@
+"""Finds what would make the same request give another episode on another day or another node."""
+
+import contextlib
+import hashlib
+import os
+import pickle
+import random
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from datetime import date
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from ...engine_bridge.errors import IsoloomError
+from ...engine_bridge.protocol import Engine
+from ...engine_bridge.registry import load_engine
+from ..definition import Scenario
+from ..episodes import EpisodeRequest, Played
+from ..failures import ScenarioError
+from ..playing import play_episode
+
+_CLOCKS = {"time", "monotonic", "perf_counter", "process_time", "thread_time", "localtime", "gmtime", "strftime"}
+_GLOBAL_RANDOM = random.random.__self__  # type: ignore[attr-defined]
+_USE_THE_STAGE = "Draw from stage.random instead."
+
+
+def content_digest(played: Played) -> str:
+    """A hash of everything that would be stored."""
+    digest = hashlib.sha256(repr(sorted(played.rejections.items())).encode())
+    for episode in played.episodes:
+        digest.update(repr((episode.episode_id, episode.split, episode.moments, episode.segments)).encode())
+        for rows in (*episode.record.tables.values(), *(level.cells for level in episode.record.maps.values())):
+            digest.update(rows.tobytes())
+    return digest.hexdigest()
+
+
+def outcome(engine: Engine, scenario: Scenario, request: EpisodeRequest) -> str | None:
+    """The digest of a request's episode, or None if it fails."""
+    try:
+        return content_digest(play_episode(engine, scenario, request))
+    except ScenarioError:
+        return None
+
+
+@contextlib.contextmanager
+def watching(scenario: Scenario) -> Iterator[set[str]]:
+    """Collects the author's uses of the clock and of global random state, which two runs can agree on by luck."""
+    authored = {str(Path(scenario.source.folder, path)) for path in scenario.source.files}
+    authored.add(scenario.function.__code__.co_filename)
+    found: set[str] = set()
+
+    def watch(frame: FrameType, event: str, function: Any) -> None:
+        caller = frame.f_back if event == "call" else frame
+        if event in ("call", "c_call") and caller is not None and caller.f_code.co_filename in authored:
+            use = _impure_use(function) if event == "c_call" else _impure_method(frame)
+            if use is not None:
+                found.add(f"{caller.f_code.co_filename}, line {caller.f_lineno}, {use}")
+
+    states, profiler = (random.getstate(), pickle.dumps(np.random.get_state())), sys.getprofile()
+    sys.setprofile(watch)
+    try:
+        yield found
+    finally:
+        sys.setprofile(profiler)
+    if random.getstate() != states[0] and not found:
+        found.add(f"Something that it calls uses Python's global random state. {_USE_THE_STAGE}")
+    if pickle.dumps(np.random.get_state()) != states[1]:
+        found.add(f"It uses NumPy's global random state. {_USE_THE_STAGE}")
+
+
+def _impure_use(function: Any) -> str | None:
+    owner, name = getattr(function, "__self__", None), function.__name__
+    is_date = isinstance(owner, type) and issubclass(owner, date) and name in ("now", "utcnow", "today")
+    if is_date or (getattr(function, "__module__", None) == "time" and name.removesuffix("_ns") in _CLOCKS):
+        return "reads the clock. Use stage.tick for time and stage.random for chance."
+    return f"uses Python's global random state. {_USE_THE_STAGE}" if owner is _GLOBAL_RANDOM else None
+
+
+def _impure_method(frame: FrameType) -> str | None:
+    is_global = frame.f_code.co_filename == random.__file__ and frame.f_locals.get("self") is _GLOBAL_RANDOM
+    return f"uses Python's global random state. {_USE_THE_STAGE}" if is_global else None
+
+
+def outcomes_in_fresh_process(jobs: Sequence[tuple[Scenario, EpisodeRequest]]) -> list[str | None]:
+    """Each job's `outcome` as a worker would find it: loaded from its bundle, with another order of sets."""
+    hash_seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
+    process = subprocess.run(
+        [sys.executable, "-P", "-m", __name__],
+        input=pickle.dumps(list(jobs)),
+        capture_output=True,
+        env=os.environ | {"PYTHONHASHSEED": hash_seed},
+    )
+    if process.returncode:
+        reason = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise IsoloomError(f"The scenario does not load in a fresh process, as it must on a worker: {reason}")
+    return [None if word == "None" else word for word in process.stdout.decode().split()[-len(jobs) :]]
+
+
+def _serve() -> None:
+    with contextlib.redirect_stdout(sys.stderr):
+        jobs = pickle.load(sys.stdin.buffer)
+        engine = load_engine(jobs[0][0].engine, jobs[0][1].options)
+        outcomes = [outcome(engine, scenario, request) for scenario, request in jobs]
+    print("", *outcomes)
+
+
+if __name__ == "__main__":
+    _serve()

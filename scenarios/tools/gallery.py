@@ -1,0 +1,61 @@
+"""Generates the docs' gallery from the registry: `python -m isoloom.scenarios.tools.gallery docs`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from ...engine_bridge.registry import load_engine
+from ..definition import Scenario
+from ..finding import built_in_names, find_scenario
+from ..playing import play_episode
+from .sampling import Sampler
+
+PICTURE_FOLDER = "images/gallery"
+_INTRODUCTION = """# Scenario gallery
+
+Every built-in scenario. Each picture is a row of its contact sheet, with the moment framed in yellow.
+[Writing a scenario](scenarios.md) explains the terms. This page is generated from the scenarios' own files:
+`python -m isoloom.scenarios.tools.gallery docs`.
+"""
+
+
+def describe(scenario: Scenario) -> dict[str, Any]:
+    """What `isoloom scenario list --json` says of it."""
+    return {
+        "name": scenario.name,
+        "summary": scenario.summary,
+        "engine": scenario.engine,
+        "strata": {axis: list(values) for axis, values in scenario.strata.items()},
+        "parameters": dict(scenario.parameters),
+        "segments_per_episode": scenario.segments_per_episode(),
+        "segment_ticks": scenario.segment_ticks(),
+    }
+
+
+def gallery_page() -> str:
+    return "\n".join([_INTRODUCTION, *(_section(find_scenario(name)) for name in built_in_names())])
+
+
+def write_gallery(docs: Path) -> None:
+    from .previews import first_take, strip, write_picture
+
+    engine = load_engine()
+    camera = engine.camera(engine.make_art(), (320, 240))
+    for scenario in map(find_scenario, built_in_names()):
+        episode = play_episode(engine, scenario, Sampler.of(engine, scenario).spread(1)[0]).episodes[0]
+        take = first_take(episode)
+        write_picture(docs / PICTURE_FOLDER / f"{scenario.name}.jpg", strip(camera, take, take.players[0], columns=4))
+    (docs / "gallery.md").write_text(gallery_page(), encoding="utf-8")
+
+
+def _section(scenario: Scenario) -> str:
+    facts = [f"- Axis `{axis}`: {', '.join(map(str, values))}" for axis, values in scenario.strata.items()]
+    facts += [f"- Parameter `{name}`: {default!r}" for name, default in scenario.parameters.items()]
+    facts.append(f"- Segments an episode: {scenario.segments_per_episode()}, of {scenario.segment_ticks()} ticks")
+    title = f"## [{scenario.name}](../scenarios/builtin/{scenario.name}.py)"
+    picture = f"![{scenario.summary}]({PICTURE_FOLDER}/{scenario.name}.jpg)"
+    return "\n\n".join([title, scenario.description, picture, "\n".join(facts)]) + "\n"
+
+
+if __name__ == "__main__":
+    write_gallery(Path(sys.argv[1]))

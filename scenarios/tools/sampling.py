@@ -1,0 +1,102 @@
+"""Chooses the episodes that a check or a preview plays."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from random import Random
+from typing import Any
+
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.protocol import Engine, EngineOptions
+from ...engine_bridge.registry import load_engine
+from ...engine_bridge.seeds import stable_id
+from ..definition import Scenario
+from ..episodes import NO_STRATA, EpisodeRequest, Stratum, stratum_label
+from ..finding import find_scenario
+
+FEWEST_SEEDS = 3
+FEWEST_EPISODES = 40
+"""So that a yield means something when there are few strata."""
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Requests that differ from `base` in their stratum and seed."""
+
+    engine: Engine
+    scenario: Scenario
+    strata: list[Stratum]
+    base: EpisodeRequest
+    episode: int | None = None
+    """The seed of the only episode wanted."""
+
+    @classmethod
+    def of(cls, engine: Engine, scenario: Scenario) -> "Sampler":
+        return cls(engine, scenario, scenario.cells(), EpisodeRequest(0, segment_ticks=scenario.segment_ticks()))
+
+    @classmethod
+    def from_options(
+        cls,
+        reference: str,
+        stratum: Iterable[str],
+        parameters: Iterable[str],
+        seed: int,
+        episode: int | None,
+        segment_ticks: int | None,
+        rules: str,
+        holdout: str | None,
+        **request: Any,
+    ) -> "Sampler":
+        """From the command line's options, which `reproducing_command` writes."""
+        scenario = find_scenario(reference)
+        only: dict[str, list[str]] = {}
+        for axis, value in _pairs(
+            "--stratum", (part for label in stratum if label != NO_STRATA for part in label.split(","))
+        ):
+            only.setdefault(scenario.axis(axis), []).append(value)
+        overrides = {name: _json_or_text(value) for name, value in _pairs("--set", parameters)}
+        if not isinstance(tables := _json_or_text(rules), dict):
+            raise InputError("""--rules takes a JSON object, such as '{"kinds": {"archer": {"speed": 12}}}'.""")
+        base = EpisodeRequest(
+            seed,
+            parameters=scenario.resolve_parameters(overrides),
+            segment_ticks=scenario.segment_ticks(chosen=segment_ticks),
+            options=EngineOptions(seed, tables, holdout),
+            **request,
+        )
+        return cls(load_engine(scenario.engine, base.options), scenario, scenario.cells(only), base, episode)
+
+    def every_stratum(self, seeds: int | None = None) -> list[EpisodeRequest]:
+        seeds = seeds or max(FEWEST_SEEDS, -(-FEWEST_EPISODES // len(self.strata)))
+        return self._requests([(stratum, number) for number in range(seeds) for stratum in self.strata])
+
+    def spread(self, count: int) -> list[EpisodeRequest]:
+        """A few episodes, of different strata where there are enough."""
+        shuffled = Random(self.base.seed).sample(self.strata, len(self.strata))
+        return self._requests([(shuffled[place % len(shuffled)], place // len(shuffled)) for place in range(count)])
+
+    def _requests(self, wanted: Iterable[tuple[Stratum, int]]) -> list[EpisodeRequest]:
+        if self.episode is not None:
+            if len(self.strata) > 1:
+                raise InputError(f"--episode needs one stratum, as in --stratum {stratum_label(self.strata[0])}")
+            return [replace(self.base, stratum=self.strata[0], seed=self.episode)]
+        # Short enough to type.
+        return [
+            replace(self.base, stratum=stratum, seed=stable_id(self.base.seed, stratum_label(stratum), number) % 10**9)
+            for stratum, number in wanted
+        ]
+
+
+def _pairs(option: str, texts: Iterable[str]) -> list[tuple[str, str]]:
+    parts = [text.partition("=") for text in texts]
+    for name, sign, _ in parts:
+        if not sign:
+            raise InputError(f"{option} takes NAME=VALUE, not {name!r}.")
+    return [(name, value) for name, _, value in parts]
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
