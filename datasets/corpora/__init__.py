@@ -1,0 +1,1 @@
+"""The tokenizers, and the simulator and renderer corpora that they make."""

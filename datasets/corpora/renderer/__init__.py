@@ -1,0 +1,1 @@
+"""The structured prefix from which a model learns to draw two frames."""

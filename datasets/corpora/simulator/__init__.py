@@ -1,0 +1,1 @@
+"""Tokens and labels from which a model learns to step the world."""
