@@ -35,7 +35,8 @@ class Plan:
     def digest(self) -> str:
         """Equal for plans with the same shards in the same order."""
         entries = [entry.model_dump(mode="json") for entry in self.entries]
-        return f"{stable_id(self.recipe.model_dump(mode='json', exclude={'mix', 'audit'}), entries):016x}"
+        shared = self.recipe.model_dump(mode="json", exclude={"mix", "audit", "splits", "corpora"})
+        return f"{stable_id(shared, entries):016x}"
 
     def entry(self, name: str) -> EntryPlan:
         return self._by_name[name]

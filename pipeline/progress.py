@@ -60,7 +60,11 @@ def _live_bar(title: str, pace: Pace) -> Iterator[Callable[[], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
 
-    columns = TextColumn("{task.description:<10}", markup=False), BarColumn(), TextColumn("{task.fields[pace]}")
+    columns = (
+        TextColumn("{task.description:<10}", markup=False),
+        BarColumn(),
+        TextColumn("{task.fields[pace]}", markup=False),
+    )
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, refresh_per_second=4) as bar:
         task = bar.add_task(title, total=pace.total, completed=pace.done, pace=str(pace))
         yield lambda: bar.update(task, completed=pace.done, pace=str(pace))

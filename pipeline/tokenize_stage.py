@@ -7,7 +7,7 @@ from ..capture.lease import Lease
 from ..capture.pool import Pool
 from ..datasets.corpora.build import can_tokenize, finish_corpus, prepare_corpus, tokenize_shard, warm_up
 from ..datasets.corpora.spec import DEFAULT_HISTORY, CorpusSpec, corpus_spec
-from ..datasets.corpora.store import CorpusSummary, corpus_names, open_corpus
+from ..datasets.corpora.store import CorpusSummary, stored_specs
 from ..datasets.reader import open_dataset
 from ..datasets.reading.dataset import Dataset
 from ..engine_bridge.errors import IsoloomError
@@ -35,7 +35,7 @@ def usual_corpora(dataset: Dataset) -> list[CorpusSpec]:
     """The corpora that the recipe asks for, and any others that the dataset already has."""
     entries = dataset.manifest.entries
     asked = [kind for kind in DEFAULT_HISTORY if not entries or any(kind in entry.corpora for entry in entries)]
-    others = [open_corpus(dataset, name).spec for name in corpus_names(dataset) if name not in asked]
+    others = [spec for spec in stored_specs(dataset) if spec.name not in asked]
     return [*map(corpus_spec, asked), *others]
 
 

@@ -29,6 +29,7 @@ test = 0.25
 [[mix]]
 scenario = "full_roster_combat"
 segments = 32
+strata = { environment = "crypt" }
 
 [[mix]]
 scenario = "wall_push"
@@ -44,6 +45,7 @@ frames = "on-demand"
 scenario = "whiffed_attack"
 segments = 8
 forks = 1
+strata = { hero = ["archer", "knight"], reason = ["wrong_way", "near_miss"] }
 """
 
 

@@ -19,8 +19,9 @@ def test_the_quickstart_plans_every_scenario_stratum_and_split_in_about_25_000_f
     assert not list(plan_warnings(plan))
     assert {entry.name for entry in plan.entries if entry.frames != "stored"} == {"long_play"}
     assert 20_000 < sum(one.segments * one.segment_ticks for one in plan.entries if one.frames == "stored") < 30_000
-    places = [plan.entry(shard.entry).place(i) for shard in plan.shards() for i in range(shard.first, shard.stop)]
-    assert {place.split for place in places} == {"train", "val", "test"}
+    for one in plan.entries:
+        episodes = range(one.segments // one.segments_per_episode)
+        assert {one.place(index).split for index in episodes} == {"train", "val", "test"}, one.name
 
 
 def test_agora2_has_the_reports_numbers():
