@@ -8,10 +8,21 @@ from ..engine_bridge.errors import InputError
 from ..engine_bridge.protocol import Engine
 from ..scenarios.definition import Scenario
 from ..scenarios.episodes import Episode, EpisodeRequest
-from ..scenarios.playing import play_episode
-from ..scenarios.tools.previews import SHEET_SUFFIXES, clip_views, contact_sheet, first_take, write_picture
+from ..scenarios.failures import NoMomentError, ScenarioError
+from ..scenarios.playing import play_episode, rejected_attempt
+from ..scenarios.tools.previews import (
+    SHEET_SUFFIXES,
+    Take,
+    clip_views,
+    contact_sheet,
+    first_take,
+    rejected_take,
+    write_picture,
+)
 from .clips import CLIP_SUFFIXES, side_by_side, write_clip
 
+MOST_EPISODES = 24
+"""Branches count too."""
 _FULL_SIZE, _HALF_SIZE = (640, 480), (320, 240)
 
 
@@ -24,15 +35,28 @@ def write_preview(
     path: Path, engine: Engine, scenario: Scenario, requests: Sequence[EpisodeRequest]
 ) -> list[dict[str, Any]]:
     """Play these requests and draw them. Returns what each episode shows."""
-    episodes = [episode for request in requests for episode in play_episode(engine, scenario, request).episodes]
-    takes = [first_take(episode) for episode in episodes]
-    is_small = path.suffix.lower() != ".mp4" or any(len(episode.record.players) > 2 for episode in episodes)
+    episodes: list[Episode] = []
+    for request in requests:
+        try:
+            episodes += play_episode(engine, scenario, request).episodes
+        except NoMomentError as error:
+            record = rejected_attempt(engine, scenario, request)
+            if not record.ticks or not record.players:
+                raise
+            _draw(path, engine, [rejected_take(record, f"{error.stratum}   rejected: {next(iter(error.rejections))}")])
+            raise ScenarioError(f"{error}\n{path} shows the first rejected attempt.") from None
+    shown = episodes[:MOST_EPISODES]
+    _draw(path, engine, [first_take(episode) for episode in shown])
+    return [_summary(episode) for episode in shown]
+
+
+def _draw(path: Path, engine: Engine, takes: Sequence[Take]) -> None:
+    is_small = path.suffix.lower() != ".mp4" or any(len(take.record.players) > 2 for take in takes)
     camera = engine.camera(engine.make_art(), _HALF_SIZE if is_small else _FULL_SIZE)
     if path.suffix.lower() in SHEET_SUFFIXES:
         write_picture(path, contact_sheet(camera, takes))
     else:
         write_clip(path, map(side_by_side, clip_views(camera, takes)), engine.spec.tick_rate)
-    return [_summary(episode) for episode in episodes]
 
 
 def _summary(episode: Episode) -> dict[str, Any]:

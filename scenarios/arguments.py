@@ -1,26 +1,32 @@
 """Checks on what an author passes in. Compiled code trusts its arguments, so nothing reaches it unchecked."""
 
-import math
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from ..engine_bridge.errors import InputError, unknown_name
 
+_NUMBERS = (int, float, np.integer, np.floating)
+_LARGEST = 1e300
 
-def number(what: str, value: Any, lowest: float = -math.inf, highest: float = math.inf) -> float:
+
+def number(what: str, value: Any, lowest: float = -_LARGEST, highest: float = _LARGEST) -> float:
     """`value` as a finite number within these bounds."""
-    if not isinstance(value, Real) or not lowest <= float(value) <= highest or not math.isfinite(value):
-        bounds = f" from {lowest:g} to {highest:g}" if math.isfinite(lowest) and math.isfinite(highest) else ""
+    if (
+        not isinstance(value, _NUMBERS)
+        or not lowest <= (value.item() if isinstance(value, np.generic) else value) <= highest
+    ):
+        bounds = f" from {lowest:,} to {highest:,}" if highest < _LARGEST else ""
         raise InputError(f"{what} is {value!r}; give a finite number{bounds}.")
     return float(value)
 
 
 def whole_number(what: str, value: Any, lowest: int, highest: int) -> int:
     """`value` as an integer within these bounds."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not lowest <= float(value) <= highest or value % 1:
+    if isinstance(value, bool) or not isinstance(value, _NUMBERS) or not lowest <= value <= highest or value % 1:
         raise InputError(f"{what} is {value!r}; give a whole number from {lowest:,} to {highest:,}.")
-    return int(float(value))
+    return int(value)
 
 
 def code_of(what: str, name: object, names: Sequence[str]) -> int:

@@ -110,5 +110,5 @@ def _choose_viewers(moment: Moment, witnesses: Sequence[int], views: int, random
     if len(pool) < views or len(witnesses) < moment.witnesses:
         raise Rejected("no player sees its moment" if needed == 1 else f"fewer than {needed} players see its moment")
     random.shuffle(pool)
-    pool.sort(key=lambda player: player not in moment.subjects)
+    pool.sort(key=lambda player: (*moment.subjects, player).index(player))
     return tuple(sorted(pool[:views]))

@@ -113,6 +113,8 @@ def _from_entry_point(entry: EntryPoint) -> Scenario:
         found = entry.load()
     except Exception as error:
         raise InputError(f"The installed scenario {entry.name} ({entry.value}) does not load: {error!r}") from error
-    if not isinstance(found, Scenario):
-        raise InputError(f"The entry point {entry.name} = {entry.value!r} must name a function marked @scenario.")
-    return replace(found, source=_source_of(importlib.import_module(entry.module)))
+    if not isinstance(found, Scenario) or plain_name(found.name) != plain_name(entry.name):
+        raise InputError(
+            f"The entry point {entry.name} = {entry.value!r} must name a @scenario function called {entry.name}."
+        )
+    return replace(found, source=_source_of(importlib.import_module(found.function.__module__)))

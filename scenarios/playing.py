@@ -1,5 +1,6 @@
 """Plays one episode of a scenario: attempts, until one shows its moment."""
 
+import contextlib
 import copy
 from collections import Counter
 from collections.abc import Sequence
@@ -32,21 +33,21 @@ def play_episode(engine: Engine, scenario: Scenario, request: EpisodeRequest) ->
         except Rejected as rejected:
             rejections[rejected.cause] += 1
             advice[rejected.cause] = rejected.advice
-        except (MemoryError, OSError) as error:
-            # The machine's trouble, which another try may not have; a file that the author's code lacks is not.
-            if not isinstance(error, FileNotFoundError):
-                raise
-            raise _failure(error, scenario, request) from error
         except (Exception, SystemExit) as error:
-            raise _failure(error, scenario, request) from error
+            problem = describe_error(error, scenario.source, declared_at(scenario))
+            raise ScenarioError(episode_report(problem, scenario, request)) from error
     causes = "".join(f"\n  {count} × {cause}. {advice[cause]}".rstrip() for cause, count in rejections.most_common())
     problem = f"{declared_at(scenario)}: no moment after {MAX_ATTEMPTS} attempts, because{causes}"
     raise NoMomentError(episode_report(problem, scenario, request), stratum_label(request.stratum), rejections)
 
 
-def _failure(error: BaseException, scenario: Scenario, request: EpisodeRequest) -> ScenarioError:
-    problem = describe_error(error, scenario.source, declared_at(scenario))
-    return ScenarioError(episode_report(problem, scenario, request))
+def rejected_attempt(engine: Engine, scenario: Scenario, request: EpisodeRequest) -> EpisodeRecord:
+    """All that a request's first attempt played, for an author to see why it shows no moment."""
+    request = _checked(scenario, request)
+    stage = _stage_type(scenario)(engine, scenario, request, _attempt_seed(request, 0))
+    with contextlib.suppress(Rejected):
+        cut_windows(stage, scenario, _perform(stage, scenario, request), Random(0))
+    return stage.record
 
 
 def _checked(scenario: Scenario, request: EpisodeRequest) -> EpisodeRequest:
@@ -69,13 +70,20 @@ def _stage_type(scenario: Scenario) -> type[BaseStage]:
     return scenario.stage or BaseStage
 
 
-def _attempt(engine: Engine, scenario: Scenario, request: EpisodeRequest, attempt: int) -> tuple[Episode, ...]:
-    seed = stable_id("attempt", request.seed, attempt)
-    stage = _stage_type(scenario)(engine, scenario, request, seed)
+def _attempt_seed(request: EpisodeRequest, attempt: int) -> int:
+    return stable_id("attempt", request.seed, attempt)
+
+
+def _perform(stage: BaseStage, scenario: Scenario, request: EpisodeRequest) -> object:
     # A copy, so that a scenario that changes a list among its parameters cannot change the next episode.
-    returned = scenario.function(stage, **request.stratum, **copy.deepcopy(dict(request.parameters)))
+    return scenario.function(stage, **request.stratum, **copy.deepcopy(request.parameters))
+
+
+def _attempt(engine: Engine, scenario: Scenario, request: EpisodeRequest, attempt: int) -> tuple[Episode, ...]:
+    seed = _attempt_seed(request, attempt)
+    stage = _stage_type(scenario)(engine, scenario, request, seed)
     random = Random(stable_id("cutting", seed))
-    windows = cut_windows(stage, scenario, returned, random)
+    windows = cut_windows(stage, scenario, _perform(stage, scenario, request), random)
 
     def episode(branch: int, record: EpisodeRecord, windows: Sequence[Window]) -> Episode:
         episode_id = stable_id("episode", seed, branch)
@@ -110,5 +118,5 @@ def _moments_and_segments(
             moments.append(
                 RecordedMoment(moment_id, moment.kind, *span, moment.subjects, witnesses, moment.measurements)
             )
-        segments += [Segment(stable_id(group_id, one), one, start, ticks, moment_id, group_id) for one in players]
+        segments += [Segment(group_id ^ (one + 1), one, start, ticks, moment_id, group_id) for one in players]
     return tuple(moments), tuple(segments)

@@ -1,5 +1,6 @@
 """Says where in an author's code something failed, and how to see it fail again."""
 
+import difflib
 import json
 import shlex
 import traceback
@@ -15,12 +16,19 @@ def describe_error(error: BaseException, source: SourceBundle, fallback: str) ->
     """The error, under the deepest line of the author's code that it passed through."""
     authored = {str(Path(source.folder, path)) for path in source.files} | {fallback.rpartition(", line ")[0]}
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in authored]
-    what = str(error) if isinstance(error, IsoloomError) else f"{type(error).__name__}: {error}"
+    what = str(error) if isinstance(error, IsoloomError) else f"{type(error).__name__}: {error}{_hint(error)}"
     if not frames:
         return f"{fallback}: {what}"
     *callers, last = frames
     lines = [f"{last.filename}, line {last.lineno}: {what}", f"    {last.line}"]
     return "\n".join(lines + [f"  called from {frame.filename}, line {frame.lineno}" for frame in callers[::-1][:5]])
+
+
+def _hint(error: BaseException) -> str:
+    if not isinstance(error, AttributeError) or error.name is None or "Did you mean" in str(error):
+        return ""
+    close = difflib.get_close_matches(error.name, [name for name in dir(error.obj) if not name.startswith("_")], n=1)
+    return f". Did you mean {close[0]!r}?" if close else ""
 
 
 def declared_at(scenario: Scenario) -> str:
@@ -53,6 +61,7 @@ def reproducing_command(scenario: Scenario, request: EpisodeRequest) -> str:
         ("--fixed-map-split", request.fixed_map_split, usual.fixed_map_split),
         ("--seed", options.seed, usual.options.seed),
         ("--rules", json.dumps(options.rules), "{}"),
+        ("--map-pool", options.map_pool, usual.options.map_pool),
         ("--holdout", options.holdout_environment, None),
     ):
         if value != default:

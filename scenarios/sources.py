@@ -46,6 +46,7 @@ class SourceBundle:
 def read_bundle(path: Path, module: str | None = None) -> SourceBundle:
     """The file at `path`, and every module in or under its folder that it imports, directly or not."""
     folder = path.absolute().parent
+    package = module if path.name == "__init__.py" or module is None else module.rpartition(".")[0]
     files: dict[str, str] = {}
     waiting = [path.name]
     while waiting:
@@ -54,7 +55,7 @@ def read_bundle(path: Path, module: str | None = None) -> SourceBundle:
             files[name] = _read_text(folder / name)
             if sum(map(len, files.values())) > MAX_SOURCE_BYTES:
                 raise InputError(_too_large(path))
-            wanted = _imported_paths(_parse(files[name], folder / name), PurePosixPath(name), module is None)
+            wanted = _imported_paths(_parse(files[name], folder / name), PurePosixPath(name), package)
             waiting += [candidate for candidate in wanted if (folder / candidate).is_file()]
     return SourceBundle(path.name, files, module, str(folder))
 
@@ -88,14 +89,16 @@ def _parse(text: str, path: Path) -> ast.Module:
         raise InputError(f"{path} is not Python source: {error}.") from None
 
 
-def _imported_paths(tree: ast.Module, importer: PurePosixPath, absolute_too: bool) -> Iterator[str]:
-    """Each path that one of this module's imports could mean."""
+def _imported_paths(tree: ast.Module, importer: PurePosixPath, package: str | None) -> Iterator[str]:
+    """Each path that one of this module's imports could mean. `package` is the folder's, if it is installed."""
     for level, dotted in _imports(tree):
-        parts = [part for part in dotted.split(".") if part]
-        if level == 0 and (not absolute_too or parts[0] in _NEVER_SIBLINGS):
+        if level == 0 and package:
+            dotted = dotted.removeprefix(package) if dotted.startswith(f"{package}.") else ""
+        elif level == 0 and (package is not None or dotted.partition(".")[0] in _NEVER_SIBLINGS):
             continue
         if level > len(importer.parents):
             continue
+        parts = [part for part in dotted.split(".") if part]
         base = importer.parents[level - 1] if level else PurePosixPath()
         for depth in range(1, len(parts) + 1):
             target = base.joinpath(*parts[:depth])

@@ -47,20 +47,19 @@ class Timeline:
         """The events that match, oldest first. Each is a moment from its tick to the next, about those involved."""
         wanted = {"kind": kind, "source_id": source, "target_id": target, **columns}
         rows = self.rows("events", since=since, **{name: value for name, value in wanted.items() if value is not None})
-        for bystander in self._ignored:
-            rows = rows[(rows["source_id"] != bystander) & (rows["target_id"] != bystander)]
-        return [self._event(values) for values in self._decoded(self._table("events"), rows)]
+        events = map(self._event, self._decoded(self._table("events"), rows))
+        return [event for event in events if not any(subject in self._ignored for subject in event.subjects)]
 
     def rows(self, table: str, *, since: int | None = None, **columns: Any) -> Rows:
         """A NumPy copy of a table's rows from tick `since` on, whose columns have these values (one, or a list)."""
         spec = self._table(table)
         first = self._opening if since is None else tick_number("since", since)
-        rows = self.record.between(table, first, self.record.ticks + 1)
-        keep = np.ones(len(rows), bool)
+        rows = self._rows_so_far(spec)
+        keep = rows["tick"] >= first
         for name, wanted in columns.items():
             codes = self._codes(spec, name, wanted)
             keep &= rows[name] == codes[0] if len(codes) == 1 else np.isin(rows[name], codes)
-        return rows[keep]
+        return rows.compress(keep)
 
     def entities(self, tick: int | None = None) -> list[SimpleNamespace]:
         """Everyone's state at a tick, by default the latest: `entity.hp`, `entity.facing`, and so on."""
@@ -82,8 +81,11 @@ class Timeline:
         among = np.zeros(len(rows), bool)
         for subject in entity_ids(subjects):
             among |= rows["entity_id"] == subject
-        rows = rows[among]
+        rows = rows.compress(among)
         return tuple(player for player in record.players if self.engine.visible(record, player, rows).all())
+
+    def _rows_so_far(self, table: TableSpec) -> Rows:
+        return self.record.tables[table.name]
 
     def _past(self, tick: int | None) -> int:
         return self.record.ticks if tick is None else whole_number("The tick", tick, 0, self.record.ticks)

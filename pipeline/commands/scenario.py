@@ -30,6 +30,7 @@ _EPISODE_OPTIONS = (
     click.option("--split", type=click.Choice(_SPLITS), default="train", help="Whose maps to play on."),
     click.option("--fixed-map-split", type=click.Choice((*_SPLITS, "shared")), default="train", hidden=True),
     click.option("--rules", metavar="JSON", default="{}", help="Overrides of the rule tables."),
+    click.option("--map-pool", type=int, help="Maps of each environment, as in a recipe."),
     click.option("--holdout", metavar="ENVIRONMENT", help="An environment that only the test split may use."),
     json_option,
 )
@@ -59,11 +60,11 @@ def list_scenarios(as_json: bool) -> None:
             described.append(describe(find_scenario(name)) | {"name": name})
         except InputError as error:
             warn(str(error))
-    rows = []
+    lines = []
     for one in described:
-        axes = " × ".join(f"{axis} ({len(values)})" for axis, values in one["strata"].items())
-        rows += [(one["name"], one["summary"]), ("", f"strata: {axes or 'none'}")]
-    report(as_json, {"scenarios": described}, table_text(rows))
+        lines.append(f"{click.style(one['name'], bold=True)}: {one['summary']}")
+        lines += [f"    {axis}: {', '.join(map(str, values))}" for axis, values in one["strata"].items()]
+    report(as_json, {"scenarios": described}, "\n".join(lines))
 
 
 @command.command()

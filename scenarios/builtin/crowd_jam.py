@@ -15,6 +15,7 @@ def crowd_jam(stage: Stage, direction: Direction, jammed: int = 3) -> Moments:
     def stuck() -> list[int]:
         return [monster.id for monster in crowd if monster.branch == "blocked_body"]
 
-    stage.run(ticks=4)
+    player.wander()
+    stage.run_until(lambda: any(monster.distance_to(gap) < 0.5 for monster in crowd), seconds=3)
     stage.run_until(lambda: len(stuck()) >= jammed, seconds=6)
     return stage.moment(stage.tick - 1, subjects=stuck(), kind="jam").measure(crowd=len(crowd), blocked=len(stuck()))

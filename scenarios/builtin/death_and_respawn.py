@@ -9,6 +9,6 @@ def death_and_respawn(stage: Stage, hero: HeroClass) -> Moments:
     killer.attack(player)
     death = stage.run_until("death", target=player, seconds=10)
     killer.wander()
-    stage.run_until("respawn", source=player, seconds=5)
     player.fight()
+    stage.run_until("respawn", source=player, seconds=5)
     return stage.moment(death.tick, subjects=player, kind="death_and_respawn")

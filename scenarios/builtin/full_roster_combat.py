@@ -10,7 +10,7 @@ def full_roster_combat(stage: Stage, environment: str) -> Moments:
     stage.use_map(environment)
     heroes = stage.start_match()
     stage.run_until("hit", seconds=15)
-    stage.run(ticks=stage.random.randrange(45))
+    stage.run(ticks=stage.random.randrange(30))
     start = stage.tick
     stage.run(ticks=stage.kept_ticks)
     blows = stage.rows("events", since=start, kind="hit")

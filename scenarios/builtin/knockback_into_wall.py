@@ -1,16 +1,17 @@
-from .. import AXIS_DIRECTIONS, MONSTERS, Direction, Moments, Stage, scenario
+from .. import AXIS_DIRECTIONS, MONSTERS, Direction, Moments, Stage, scenario, turned
 
 
 @scenario(strata={"direction": AXIS_DIRECTIONS, "victim": ("hero", "monster")})
 def knockback_into_wall(stage: Stage, direction: Direction, victim: str) -> Moments:
     """A blow throws a hero or a monster, and a wall cuts the flight short."""
-    spot = stage.spot_facing_wall(direction, cells=stage.random.uniform(0.65, 1.25))
+    spot = stage.spot_facing_wall(direction, cells=stage.random.uniform(0.65, 1.15))
     behind = spot.ahead(-stage.random.uniform(0.86, 1))
     if victim == "hero":
         thrown = stage.spawn_hero(at=spot, facing=stage.any_direction())
+        thrown.hold(turned(direction, 4))
         stage.spawn("ogre", at=behind).cast("club_smash", direction)
     else:
-        stage.spawn_hero("brawler", at=behind).cast("ground_slam", direction)
+        stage.spawn_hero("brawler", at=behind).hold(direction, "ground_slam")
         kind = stage.random.choice(MONSTERS)
         thrown = stage.spawn(kind, at=spot, facing=stage.any_direction(), hp=stage.rules_of(kind).hp)
     hit = stage.run_until("hit", target=thrown, seconds=2)

@@ -22,7 +22,9 @@ def whiffed_attack(stage: Stage, hero: HeroClass, reason: str) -> Moments:
     player.cast("attack", turned(aim, stage.random.randint(2, 6)) if reason == "wrong_way" else aim)
     if reason == "target_moved":
         monster.hold(turned(aim, stage.random.choice((-2, 2))) if attack.speed else aim, ticks=16)
+    stage.run(ticks=1)
+    player.wander()
     miss = stage.run_until("miss", source=player, seconds=2)
     if reason == "target_moved":
         stage.require(stage.what_if(press, monster).events("hit", target=monster), "it would have missed anyway")
-    return stage.traced(miss).about(player, monster).measure(distance=player.distance_to(monster))
+    return stage.traced(miss).about(player, monster).measure(distance=spot.distance_to(monster))

@@ -8,12 +8,14 @@ from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.iso.codes import HERO_STYLES, Button
 from ...engine_bridge.iso.declaration import VOCABULARY
 from ...engine_bridge.iso.drivers.minds import FOR_EVER, Order, Task
-from ...engine_bridge.iso.geometry import CELL
+from ...engine_bridge.iso.geometry import CELL, DIRECTIONS
 from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, SKILL_COLUMNS, SKILLS
 from ...engine_bridge.iso.state import EMPTY, ENTITIES, NEVER
+from ...engine_bridge.records import EpisodeRecord
 from ..arguments import code_of, whole_number
 from ..counterfactuals import Input
 from ..moments import Entity, entity_id
+from .orders import Command
 from .spots import Direction, Place, Spot, direction_code, position_of
 
 if TYPE_CHECKING:
@@ -60,7 +62,8 @@ class Actor:
 
     @property
     def position(self) -> Spot:
-        return Spot(self.x, self.y, self.facing)
+        row = self._row()
+        return Spot(int(row["x"]), int(row["y"]), DIRECTIONS[row["facing"]])
 
     @property
     def present(self) -> bool:
@@ -106,7 +109,12 @@ class Actor:
 
     def sees(self, other: Entity) -> bool:
         """Whether the other is on this player's screen now."""
-        return self.id in self._stage.witnesses(self._stage.state(other).entity_id)
+        if self.kind not in HERO_CLASSES:
+            raise InputError(f"Only a player has a screen, and the {self.kind} is none.")
+        slots = self._stage.live.state.entities
+        present = slots.compress(slots["kind"] != EMPTY)
+        now = EpisodeRecord(self._stage.live.tick, {"entities": present}, (self.id,))
+        return bool(self._stage.engine.visible(now, self.id, present)[present["entity_id"] == entity_id(other)].any())
 
     def hold(self, direction: Direction | None = None, button: str | None = None, *, ticks: int | None = None) -> None:
         """Keep a direction, a skill's button or both held, for so many ticks or until further orders."""
@@ -193,10 +201,10 @@ class Actor:
     def _target(self, target: Entity) -> int:
         return whole_number("The target's id", entity_id(target), 0, 2**31 - 1)
 
-    def _obey(self, order: Order | str | Callable[[], Input | None]) -> None:
-        if self.present:
-            self._stage.orders.give(self.id, order)
+    def _obey(self, order: Command) -> None:
+        self._stage.orders.give(self.id, order)
 
     def _row(self) -> Any:
-        self._stage.require(self.present, f"the {self.kind} had left the world")
+        if not self.present:
+            self._stage.reject(f"the {self.kind} had left the world")
         return self._stage.live.state.entities[self._slot]

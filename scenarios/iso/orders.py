@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-import numpy as np
-
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.iso.codes import Driver, Event
 from ...engine_bridge.iso.declaration import SPEC
 from ...engine_bridge.iso.drivers.minds import Order, Task
 from ...engine_bridge.iso.loop import Until
 from ...engine_bridge.iso.session import IsoSession
-from ...engine_bridge.iso.state import EMPTY
+from ...engine_bridge.iso.state import ACTIONS, EMPTY
 from ..arguments import code_of
 from ..counterfactuals import Input, action_row
 
@@ -51,8 +49,11 @@ class Orders:
             self._session.run(end - self._session.tick, until)
 
     def _hand_over(self) -> None:
+        present = self._present() if self._waiting else []
         for entity, command in self._waiting.items():
             self._policies.pop(entity, None)
+            if entity not in present:
+                continue
             if callable(command):
                 self._policies[entity] = command
             elif isinstance(command, str):
@@ -62,19 +63,17 @@ class Orders:
         self._waiting.clear()
 
     def _step_policies(self) -> None:
-        entities = self._session.state.entities
-        present = entities["entity_id"][entities["kind"] != EMPTY].tolist()
-        rows = [SPEC.table("actions").empty()]
-        self._is_asking = True
+        present, self._is_asking = self._present(), True
         try:
-            for entity, policy in self._policies.items():
-                if entity in present:
-                    rows.append(action_row(SPEC, entity, {} if (given := policy()) is None else given))
+            given = {entity: policy() for entity, policy in self._policies.items() if entity in present}
         finally:
             self._is_asking = False
-        actions = np.concatenate(rows)
+        actions = ACTIONS.empty(len(given))
+        for place, (entity, values) in enumerate(given.items()):
+            actions[place : place + 1] = action_row(SPEC, entity, {} if values is None else values)
         actions["driver"] = Driver.CALLBACK
         self._session.step(actions)
-        # Orders that a policy gave to someone who has since left.
-        left = set(present) - set(entities["entity_id"][entities["kind"] != EMPTY].tolist())
-        self._waiting = {entity: command for entity, command in self._waiting.items() if entity not in left}
+
+    def _present(self) -> list[int]:
+        entities = self._session.state.entities
+        return list(entities["entity_id"][entities["kind"] != EMPTY].tolist())

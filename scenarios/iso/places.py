@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -41,7 +42,7 @@ class Places(BaseStage):
         self._claimed: list[Spot] = []
         """Where the action is expected. Once there is any, the map is settled."""
 
-    @property
+    @cached_property
     def live(self) -> IsoSession:
         return cast(IsoSession, self.session)
 

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.rulebook import SKILLS
-from ...engine_bridge.records import NOBODY
+from ...engine_bridge.records import NOBODY, Rows
 from ..moments import Entity, Event, entity_id
 from ..timeline import Timeline
+from .spots import Spot
 
 
 class IsoTimeline(Timeline):
@@ -18,6 +19,13 @@ class IsoTimeline(Timeline):
         rows = self.record.at("effects", self._past(tick))
         rows = rows[(self.engine.rules.skills["speed"][rows["kind"]] > 0) & (rows["fade"] == 0)]
         return self._states("effects", rows if owner is None else rows[rows["owner_id"] == entity_id(owner)])
+
+    def _states(self, table: str, rows: Rows) -> list[SimpleNamespace]:
+        """With a `position`, so that each can stand wherever a place is wanted."""
+        states = super()._states(table, rows)
+        for state in states:
+            state.position = Spot(state.x, state.y, state.facing)
+        return states
 
     def cause_of(self, event: Event) -> int:
         """The tick of the press that led to a hit, miss, heal, stopped shot or death; for any other event, its own."""

@@ -43,9 +43,10 @@ class Spot:
     """Cells to the wall, corner, edge or middle of the gap that it faces."""
 
     def __post_init__(self) -> None:
-        for name in ("x", "y"):
-            value = number(f"A spot's {name}", getattr(self, name), -_FARTHEST * CELL, _FARTHEST * CELL)
-            object.__setattr__(self, name, round(value))
+        for name, value in (("x", self.x), ("y", self.y)):
+            if type(value) is not int or abs(value) > _FARTHEST * CELL:
+                checked = number(f"A spot's {name}", value, -_FARTHEST * CELL, _FARTHEST * CELL)
+                object.__setattr__(self, name, round(checked))
 
     @property
     def position(self) -> "Spot":

@@ -13,8 +13,8 @@ from ...engine_bridge.iso.declaration import MOVES
 from ...engine_bridge.iso.rulebook import COMPANIONS, HERO_CLASSES, KIND_COLUMNS, KINDS
 from ...engine_bridge.iso.session import MATCH_POPULATION
 from ...engine_bridge.iso.spawning import COMPANIONS_IN_A_MATCH
-from ...engine_bridge.iso.state import ENTITY_SLOTS, HERO_SLOTS, NEVER
-from ...engine_bridge.records import EpisodeRecord
+from ...engine_bridge.iso.state import ENTITY_SLOTS, EVENTS, HERO_SLOTS, NEVER
+from ...engine_bridge.records import EpisodeRecord, Rows, TableSpec
 from ...engine_bridge.seeds import stable_id
 from ..arguments import code_of, whole_number
 from ..counterfactuals import Input
@@ -176,6 +176,10 @@ class Stage(Places, IsoTimeline):
         expires_at[(expires_at != NEVER) & (self.live.state.entities["kind"] != 0)] += self._opening
         self._ignored = tuple(add_bystanders(self.live, self.terrain, self._claimed[::-1], self._bystanders, random))
         play_warm_up(self.live, self.terrain, self._actors, self._opening, random)
+
+    def _rows_so_far(self, table: TableSpec) -> Rows:
+        # Events are asked for all the time, and need no copy of the whole record.
+        return self.live.rows(table.name) if table is EVENTS else super()._rows_so_far(table)
 
     def _past(self, tick: int | None) -> int:
         # Until the warm-up has been played, the first state stands for the one that it will end on.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...engine_bridge.iso.codes import Block
 from ...engine_bridge.iso.geometry import CELL
+from ...engine_bridge.iso.maps.pool import MAPS_KEPT_IN_MEMORY
 from ...engine_bridge.records import MapRecord
 from .spots import Spot
 
@@ -102,7 +103,7 @@ class Terrain:
         return padded
 
 
-@functools.lru_cache(maxsize=512)
+@functools.lru_cache(maxsize=MAPS_KEPT_IN_MEMORY)
 def pooled_terrain(level: MapRecord) -> Terrain:
     return Terrain(level)
 

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from ...engine_bridge.protocol import Camera, Pixels
+from ...engine_bridge.records import EpisodeRecord
 from ..episodes import Episode, RecordedMoment
 
 MAX_CLIP_TICKS = 300
@@ -20,7 +21,8 @@ _CAPTION_HEIGHT = 24
 class Take(NamedTuple):
     """The ticks of an episode that are shown: a window with its moment, or all of its ordinary play."""
 
-    episode: Episode
+    title: str
+    record: EpisodeRecord
     ticks: range
     players: tuple[int, ...]
     """Those whose views are kept."""
@@ -35,14 +37,26 @@ def first_take(episode: Episode) -> Take:
     players = tuple(segment.player for segment in episode.segments if segment.group_id == first.group_id)
     last = first if episode.moments else episode.segments[-1]
     ticks = range(first.start_tick, last.start_tick + last.ticks)
-    return Take(episode, ticks, players, episode.moments[0] if episode.moments else None)
+    fork = f", forked at tick {episode.fork_tick}" if episode.parent_id is not None else ""
+    return Take(
+        f"{episode.stratum}   episode {episode.seed}{fork}",
+        episode.record,
+        ticks,
+        players,
+        episode.moments[0] if episode.moments else None,
+    )
+
+
+def rejected_take(record: EpisodeRecord, title: str) -> Take:
+    """The end of an attempt that showed no moment."""
+    return Take(title, record, range(record.ticks + 1)[-MAX_CLIP_TICKS:], record.players, None)
 
 
 def clip_views(camera: Camera, takes: Sequence[Take]) -> Iterator[list[Pixels]]:
     """For each tick of each take in turn, every player's view. Takes with fewer players get blank ones."""
-    seats = max(len(take.episode.record.players) for take in takes)
+    seats = max(len(take.record.players) for take in takes)
     for take in takes:
-        players, ticks = take.episode.record.players, _clip_ticks(take, MAX_CLIP_TICKS // len(takes))
+        players, ticks = take.record.players, _clip_ticks(take, MAX_CLIP_TICKS // len(takes))
         # A camera draws one film at a time, and reuses its canvas.
         for chunk in (ticks[first : first + 16] for first in range(0, len(ticks), 16)):
             for views in zip(*(_marked_frames(camera, take, player, chunk) for player in players), strict=True):
@@ -54,7 +68,7 @@ def contact_sheet(camera: Camera, takes: Sequence[Take]) -> Pixels:
     rows = []
     for take in takes:
         strips = [strip(camera, take, player) for player in take.players]
-        rows += [_caption(_title(take), strips[0].shape[1]), *strips]
+        rows += [_caption(take.title, strips[0].shape[1]), *strips]
     return np.vstack(rows)
 
 
@@ -91,23 +105,17 @@ def _strip_ticks(take: Take, columns: int) -> list[int]:
 
 def _marked_frames(camera: Camera, take: Take, player: int, ticks: Sequence[int], titled: bool = True) -> list[Pixels]:
     distinct, marked = sorted(set(ticks)), {}
-    for tick, frame in zip(distinct, camera.film(take.episode.record, player, distinct), strict=True):
+    for tick, frame in zip(distinct, camera.film(take.record, player, distinct), strict=True):
         width, during = frame.pixels.shape[1], take.shows_moment(tick)
         words = [f"player {player}" + ("" if player in take.players else " (not kept)"), f"tick {tick}"]
         words += [take.moment.kind] if during and take.moment else []
-        title = [_caption(_title(take), width)] if titled else []
+        title = [_caption(take.title, width)] if titled else []
         picture = frame.pixels.copy()
         if during:
             cv2.rectangle(picture, (0, 0), (width - 1, len(picture) - 1), _MARK, 5)
         caption = _caption("   ".join(words), width, _MARK if during else _TEXT)
         marked[tick] = np.vstack([*title, picture, _track(take, tick, width), caption])
     return [marked[tick] for tick in ticks]
-
-
-def _title(take: Take) -> str:
-    episode = take.episode
-    fork = f", forked at tick {episode.fork_tick}" if episode.parent_id is not None else ""
-    return f"{episode.stratum}   episode {episode.seed}{fork}"
 
 
 def _caption(text: str, width: int, colour: tuple[int, int, int] = _TEXT) -> Pixels:

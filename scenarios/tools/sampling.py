@@ -45,6 +45,7 @@ class Sampler:
         segment_ticks: int | None,
         rules: str,
         holdout: str | None,
+        map_pool: int | None,
         **request: Any,
     ) -> "Sampler":
         """From the command line's options, which `reproducing_command` writes."""
@@ -61,7 +62,7 @@ class Sampler:
             seed,
             parameters=scenario.resolve_parameters(overrides),
             segment_ticks=scenario.segment_ticks(chosen=segment_ticks),
-            options=EngineOptions(seed, tables, holdout),
+            options=EngineOptions(seed, tables, holdout, EngineOptions.map_pool if map_pool is None else map_pool),
             **request,
         )
         return cls(load_engine(scenario.engine, base.options), scenario, scenario.cells(only), base, episode)
