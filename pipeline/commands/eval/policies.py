@@ -1,0 +1,19 @@
+"""`isoloom eval policies`"""
+
+from pathlib import Path
+
+import click
+
+from ...model_commands import evaluation_options
+from ...output import report, table_text
+
+
+@click.command("policies", short_help="Measure the policies against their teacher.")
+@evaluation_options
+def command(data: str, models: Path, out: Path | None, device: str, as_json: bool) -> None:
+    """Play 252 monster episodes and 24 companion cases on the test maps of DATA."""
+    from ...evaluation.policies import evaluate_policies, summary_table
+
+    result = evaluate_policies(data, models, out, device)
+    table = summary_table(result)
+    report(as_json, result, f"{table_text([table.header, *table.rows])}\nOpen {result['page']}")

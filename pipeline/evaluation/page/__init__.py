@@ -1,0 +1,1 @@
+"""The evaluation page that every model shares."""

@@ -1,0 +1,80 @@
+"""What the `train` and `eval` groups share: a sub-command for each model, and their common options."""
+
+import importlib
+import os
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..engine_bridge.errors import unknown_name
+from .options import Command, data_argument, json_option
+from .output import duration_text, report
+
+models_option = click.option(
+    "--models", required=True, metavar="MODELS", type=click.Path(path_type=Path), help="The folder of trained models."
+)
+device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+
+
+class ModelCommands(click.Group):
+    """Each module of a package is a sub-command, imported only when it is asked for."""
+
+    def __init__(self, name: str, package: str, **details: Any) -> None:
+        super().__init__(name, **details)
+        self._package = package
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(importlib.import_module(self._package).__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in self.list_commands(ctx):
+            raise unknown_name("model", cmd_name, self.list_commands(ctx))
+        command: click.Command = importlib.import_module(f"{self._package}.{cmd_name}").command
+        return command
+
+
+def training_options(command: Command) -> Command:
+    """Adds `as_json`, and the fields of `TrainingOrder`."""
+    path, minutes = click.Path(path_type=Path), click.FloatRange(min=0, min_open=True)
+    options = [
+        data_argument,
+        click.option("--out", required=True, metavar="MODELS", type=path, help="Run again with it to resume."),
+        click.option("--preset", default="tiny", show_default=True, metavar="NAME", help="The network and its run."),
+        click.option("--config", metavar="FILE", type=path, help="A TOML file that overrides the preset."),
+        click.option("--minutes", metavar="M", type=minutes, help="Train for this long, with a schedule to match."),
+        click.option("--steps", metavar="N", type=click.IntRange(min=1), help="Train for this many steps."),
+        click.option("--seed", metavar="N", type=click.IntRange(min=0), help="Use this seed instead of the preset's."),
+        click.option("--restart", is_flag=True, help="Replace the run in MODELS instead of resuming it."),
+        click.option("--init", metavar="MODELS", type=path, help="Start from the weights in this folder."),
+        device_option,
+        json_option,
+    ]
+    return _with(options, command)
+
+
+def evaluation_options(command: Command) -> Command:
+    """Adds `data`, `models`, `out` (None for the default), `device` and `as_json`."""
+    out = click.option(
+        "--out", metavar="DIR", type=click.Path(path_type=Path), help="For the report.  [default: MODELS/<model>/eval]"
+    )
+    return _with([data_argument, models_option, out, device_option, json_option], command)
+
+
+def report_training(as_json: bool, runs: Sequence[Mapping[str, Any]]) -> None:
+    """Print what `train` returned for each model. Under torchrun, only the first process does."""
+    if int(os.environ.get("RANK", 0)) == 0:
+        report(as_json, {"models": {run["model"]: run for run in runs}}, "\n".join(map(_run_text, runs)))
+
+
+def _run_text(run: Mapping[str, Any]) -> str:
+    state = "was already trained" if run["resumed_at"] == run["steps"] else "is trained"
+    return f"{run['model']} {state}: {run['steps']:,} steps in {duration_text(run['seconds'])}, in {run['folder']}"
+
+
+def _with(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command

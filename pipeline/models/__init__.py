@@ -1,0 +1,1 @@
+"""The networks. They hold no training, device or file logic."""

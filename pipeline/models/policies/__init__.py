@@ -1,0 +1,1 @@
+"""The learned drivers of monsters and companions."""

@@ -1,0 +1,66 @@
+"""Plays monsters and companions with the policy networks, a tick at a time."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from ....engine_bridge.iso.codes import Driver
+from ....engine_bridge.iso.rulebook import Rules
+from ....engine_bridge.iso.state import ACTIONS, EMPTY, ENTITY_SLOTS, HERO_SLOTS, State
+from ....engine_bridge.records import Rows
+from .network import ROLES, Policy
+from .observation import decode_actions, sense
+
+DECISION_TICKS = 3
+"""A policy holds each choice this long, about as long as the scripted drivers do."""
+
+
+class Choice(NamedTuple):
+    actions: Rows
+    log_chances: Rows
+    values: Rows
+
+
+def choose(policy: nn.Module, features: Rows, random: np.random.Generator) -> Choice:
+    """Sample an action for each row of features."""
+    with torch.no_grad():
+        logits, values = policy(torch.from_numpy(features).to(next(policy.parameters()).device))
+    log_chances = logits.float().log_softmax(-1).cpu().numpy()
+    actions = (log_chances + random.gumbel(size=log_chances.shape)).argmax(-1)
+    return Choice(actions, log_chances[np.arange(len(actions)), actions], values.float().cpu().numpy())
+
+
+def free_to_act(entities: Rows) -> Rows:
+    is_free = (entities["skill"] == EMPTY) & (entities["stun"] == 0) & (entities["knockback"] == 0)
+    return np.asarray(is_free & (entities["hp"] > 0))
+
+
+class Pilot:
+    """The policies at play in one episode."""
+
+    def __init__(self, policies: Mapping[str, Policy], rules: Rules, seed: int) -> None:
+        self._policies, self._rules = policies, rules
+        self._random = np.random.default_rng(seed)
+        self._held = ACTIONS.empty(ENTITY_SLOTS)
+        self._held["driver"] = Driver.POLICY
+
+    def actions(self, state: State, cells: Rows, among: Rows | None = None) -> Rows:
+        """This tick's rows of `actions` for all living non-heroes, or for those whose slot is true in `among`."""
+        entities, held, slots = state.entities, self._held, np.arange(ENTITY_SLOTS)
+        driven = (entities["hp"] > 0) & (slots >= HERO_SLOTS) & (True if among is None else among)
+        is_free = free_to_act(entities)
+        lets_go = ~is_free | (held["entity_id"] != entities["entity_id"])
+        held["move"][lets_go] = held["button"][lets_go] = 0
+        held["entity_id"] = entities["entity_id"]
+        # Slots take turns, so that the whole crowd does not turn on the same tick.
+        is_due = driven & is_free & ((slots + int(state.world["tick"][0])) % DECISION_TICKS == 0)
+        for team, role in enumerate(ROLES):
+            due = np.flatnonzero(is_due & (entities["team"] == team))
+            if len(due):
+                features, mirrors = sense(state, self._rules, cells, due)
+                chosen = choose(self._policies[role], features, self._random).actions
+                held["move"][due], held["button"][due] = decode_actions(chosen, mirrors)
+        return held[driven]

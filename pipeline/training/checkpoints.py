@@ -1,0 +1,112 @@
+"""A model's folder. Each safetensors file carries its card inside it, so replacing one file is atomic."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from ...engine_bridge.errors import InputError, IsoloomError
+
+FORMAT = "isoloom-model"
+FORMAT_VERSION = 1
+WEIGHTS = "model.safetensors"
+CARD = "model.json"
+"""A copy of the weights' card, for people and other programs."""
+CHECKPOINT = "checkpoint.safetensors"
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a model is, and what it was trained on."""
+
+    name: str
+    """Its folder under MODELS, such as `simulator` or `policies/monster`."""
+    config: dict[str, Any]
+    vocabulary: dict[str, list[str]]
+    fingerprint: str
+    """The dataset's."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """Anything else that must not change during a run, such as the codec that made its latents."""
+    progress: dict[str, Any] = field(default_factory=dict)
+
+    def require_vocabulary(self, vocabulary: Mapping[str, Sequence[str]], user: str = "this dataset") -> None:
+        """Codes mean other things under another vocabulary, so the model would be quietly wrong."""
+        if differing := [name for name, words in self.vocabulary.items() if words != list(vocabulary.get(name, ()))]:
+            raise InputError(
+                f"The {self.name} model and {user} have different vocabularies (in {', '.join(differing)}). "
+                "Use data with the model's vocabulary, or train a new model."
+            )
+
+
+def has_model(models: str | Path, name: str) -> bool:
+    return (Path(models) / name / WEIGHTS).is_file()
+
+
+def read_card(models: str | Path, name: str, file: str = WEIGHTS) -> Card:
+    path = Path(models) / name / file
+    if not path.is_file():
+        command = f"isoloom train {name.partition('/')[0]} DATA --out {models}"
+        raise InputError(f"{models} holds no {name} model. Train one with: {command}")
+    try:
+        with safe_open(path, "pt") as opened:
+            stored = json.loads(opened.metadata()[FORMAT])
+        if (version := stored.pop("format_version")) > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, and this isoloom knows up to {FORMAT_VERSION}. Upgrade isoloom."
+            )
+        return Card(**stored)
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged, or not an isoloom model ({error}). Train with --restart.") from None
+
+
+def read_tensors(models: str | Path, name: str, file: str = WEIGHTS) -> dict[str, Tensor]:
+    return load_file(Path(models) / name / file)
+
+
+def load_weights(model: nn.Module, models: str | Path, name: str) -> None:
+    """Fill a model that was built from the card's configuration."""
+    tensors, wanted = read_tensors(models, name), model.state_dict()
+    shapes = ({key: value.shape for key, value in group.items()} for group in (tensors, wanted))
+    if differing := sorted({key for key, _ in next(shapes).items() ^ next(shapes).items()}):
+        raise InputError(
+            f"The {name} weights in {models} belong to a network of another shape (see {differing[0]}). "
+            "Use the preset that they were trained with, or train anew."
+        )
+    model.load_state_dict(tensors)
+
+
+def write_model(models: Path, card: Card, weights: Mapping[str, Tensor]) -> None:
+    write_tensors(models, card, weights, WEIGHTS)
+    partial = models / card.name / f".{CARD}.partial"
+    partial.write_text(_card_text(card), encoding="utf-8")
+    _publish(partial, partial.with_name(CARD))
+
+
+def write_tensors(models: Path, card: Card, tensors: Mapping[str, Tensor], file: str) -> None:
+    partial = models / card.name / f".{file}.partial"
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        partial.touch()
+        usual_mode = partial.stat().st_mode
+        save_file(dict(tensors), partial, {FORMAT: _card_text(card)})
+        partial.chmod(usual_mode)  # safetensors makes files that only their owner can read
+    except SafetensorError as error:
+        partial.unlink(missing_ok=True)
+        raise IsoloomError(f"Cannot write {partial.with_name(file)}: {error}. The last one is intact.") from None
+    _publish(partial, partial.with_name(file))
+
+
+def _card_text(card: Card) -> str:
+    return json.dumps({"format_version": FORMAT_VERSION, **asdict(card)}, indent=1)
+
+
+def _publish(partial: Path, final: Path) -> None:
+    with partial.open("rb") as written:
+        os.fsync(written.fileno())
+    partial.replace(final)

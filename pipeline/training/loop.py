@@ -1,0 +1,180 @@
+"""The one training loop."""
+
+import contextlib
+import itertools
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import torch
+
+from ...engine_bridge.errors import InputError, IsoloomError
+from . import checkpoints
+from .checkpoints import CHECKPOINT, Card
+from .journal import Journal, open_journal
+from .learner import Learner
+from .machine import Machine, open_machine
+from .order import TrainingOrder
+from .resuming import earlier_run, sole_writer
+from .schedule import TrainingSettings
+from .task import Batches, Task
+
+MOST_BAD_STEPS = 30
+"""In a row. Under fp16, a few are normal while the loss scale settles."""
+
+
+@dataclass
+class Progress:
+    processes: int
+    step: int = 0
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    stage: int = 0
+    batches: dict[str, Any] | None = None
+    figures: dict[str, float] | None = None
+
+
+def train(
+    make_task: Callable[[Machine], Task], card: Card, settings: TrainingSettings, order: TrainingOrder
+) -> dict[str, Any]:
+    """Train into `order.out / card.name`, going on from the checkpoint there, and say what was done.
+
+    `make_task` is called with torch seeded alike in every process, and not at all if the budget is already spent.
+    """
+    with open_machine(order.device) as machine, sole_writer(order.out / card.name, machine):
+        earlier = earlier_run(card, order, machine)
+        progress = Progress(**earlier.progress) if earlier else Progress(machine.processes)
+        first_step = progress.step
+        if settings.spent(progress.step, progress.seconds) < 1 or not checkpoints.has_model(order.out, card.name):
+            machine.seed(settings.seed, "weights")
+            _Run(make_task(machine), card, settings, order, machine, progress).finish()
+    facts = {"steps": progress.step, "resumed_at": first_step, "seconds": progress.seconds}
+    costs = {"cpu_seconds": progress.cpu_seconds, "device": str(machine.device), "processes": machine.processes}
+    return {"model": card.name, "folder": str(order.out / card.name), **facts, **costs, "figures": progress.figures}
+
+
+class _Run:
+    def __init__(
+        self,
+        task: Task,
+        card: Card,
+        settings: TrainingSettings,
+        order: TrainingOrder,
+        machine: Machine,
+        progress: Progress,
+    ) -> None:
+        self.task, self.card, self.settings, self.machine, self.progress = task, card, settings, machine, progress
+        self.models = order.out
+        if order.init and not progress.step:
+            checkpoints.read_card(order.init, card.name).require_vocabulary(card.vocabulary)
+            checkpoints.load_weights(task.model, order.init, card.name)
+        self.learner = Learner(task.model, task.blocks(), settings, machine)
+        if progress.step:
+            tensors = checkpoints.read_tensors(self.models, card.name, CHECKPOINT)
+            self.learner.load_state(tensors)
+            mine = f"task/{machine.rank}/"
+            task.load_state({name.removeprefix(mine): tensors[name] for name in tensors if name.startswith(mine)})
+        total = sum(stage.share for stage in task.stages)
+        self._edges = [0.0, *(share / total for share in itertools.accumulate(stage.share for stage in task.stages))]
+        self._edges[-1] = 1.0
+        self._bad_steps = 0
+
+    def finish(self) -> None:
+        progress = self.progress
+        logs = self.models / self.card.name / "logs" if self.machine.leads else None
+        with open_journal(self.card.name, logs, self.settings, progress.step, progress.seconds) as journal:
+            for number in range(progress.stage, len(self.task.stages)):
+                if number != progress.stage:
+                    progress.stage, progress.batches = number, None
+                self._run_stage(journal)
+            self._save(journal)
+
+    def _run_stage(self, journal: Journal) -> None:
+        progress, settings = self.progress, self.settings
+        self.machine.seed(settings.seed, self.machine.rank, "stage", progress.stage)
+        batches = self.task.batches(self.task.stages[progress.stage])
+        if progress.batches is not None:
+            batches.load_state_dict(progress.batches)
+        stream, saved_at = _endless(batches), progress.seconds
+        began, cpu_began = time.monotonic() - progress.seconds, time.process_time() - progress.cpu_seconds
+        with _signals_held() as held:
+            while settings.spent(progress.step, progress.seconds) < self._edges[progress.stage + 1]:
+                figures = self._step(stream)
+                progress.step += 1
+                progress.batches, progress.cpu_seconds = batches.state_dict(), time.process_time() - cpu_began
+                progress.seconds, is_stopping = self.machine.largest([time.monotonic() - began, len(held)])
+                journal.add(progress.step, progress.seconds, figures)
+                if is_stopping or progress.seconds - saved_at >= settings.checkpoint_seconds:
+                    self._save(journal, validate=not is_stopping)
+                    saved_at = progress.seconds
+                if is_stopping:
+                    held.append(signal.SIGTERM)
+                    break
+        if held:
+            raise IsoloomError("Training was stopped. Run the command again to go on.")
+
+    def _step(self, stream: Iterator[Any]) -> dict[str, torch.Tensor | float]:
+        progress, settings = self.progress, self.settings
+        stage = self.task.stages[progress.stage]
+        start, end = self._edges[progress.stage : progress.stage + 2]
+        spent = settings.spent(progress.step + 0.5, progress.seconds)
+        rate = stage.rate * settings.rate_at((spent - start) / (end - start))
+        self.machine.seed(settings.seed, self.machine.rank, progress.step)
+        batch = self.machine.moved(next(stream))
+        if not self.task.model.training:
+            self.task.model.train()
+        with self.machine.autocast(settings.precision):
+            loss, figures = self.task.loss(batch, stage)
+        norm = self.learner.update(loss, rate, progress.step)
+        self._bad_steps = 0 if math.isfinite(norm) else self._bad_steps + 1
+        if self._bad_steps >= MOST_BAD_STEPS:
+            raise IsoloomError(f"Training diverged at step {progress.step}. Lower training.learning_rate.")
+        logged = {"loss": loss, "gradient_norm": norm, **figures} if math.isfinite(norm) else {}
+        return {f"{stage.name}/{name}": value for name, value in (logged | {"learning_rate": rate}).items()}
+
+    def _save(self, journal: Journal, validate: bool = True) -> None:
+        journal.flush(self.progress.step)
+        if validate:
+            self.task.model.eval()
+            with torch.no_grad(), self.machine.autocast(self.settings.precision):
+                figures = self.task.validate()
+            journal.log(self.progress.step, {f"val/{name}": value for name, value in figures.items()})
+        self.progress.figures = dict(journal.latest)
+        tensors, weights = self.learner.state(), self.learner.finished_weights()
+        mine = {name: value.detach().to("cpu", copy=True).contiguous() for name, value in self.task.state().items()}
+        for rank, state in enumerate(self.machine.gathered(mine)):
+            tensors |= {f"task/{rank}/{name}": value for name, value in state.items()}
+        if self.machine.leads:
+            card = replace(self.card, progress=asdict(self.progress))
+            # The checkpoint is last: once it says that the run is over, the weights beside it are the final ones.
+            checkpoints.write_model(self.models, card, weights)
+            checkpoints.write_tensors(self.models, card, tensors, CHECKPOINT)
+        self.machine.largest([0])  # No process goes on to read the files before they are there.
+
+
+def _endless(batches: Batches) -> Iterator[Any]:
+    while True:
+        count = 0
+        for count, batch in enumerate(batches, 1):  # noqa: B007
+            yield batch
+        if not count:
+            raise InputError("There is nothing to train on: the train split gives no batch. Capture more data.")
+
+
+@contextlib.contextmanager
+def _signals_held() -> Iterator[list[int]]:
+    """Keeps SIGINT and SIGTERM until the step is finished and saved, then lets the first take its course."""
+    held: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.signal(number, lambda caught, _: held.append(caught)) for number in numbers}
+    try:
+        yield held
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if held:
+        signal.raise_signal(held[0])

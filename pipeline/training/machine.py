@@ -1,0 +1,100 @@
+"""The device that a process works on, and its place among the processes that `torchrun` started."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.seeds import stable_id
+
+
+@dataclass(frozen=True)
+class Machine:
+    device: torch.device
+    rank: int = 0
+    processes: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Only the first process prints and writes."""
+        return self.rank == 0
+
+    def seed(self, *parts: object) -> None:
+        # torch.manual_seed also queues a seed for every other kind of device, which is too slow for each step.
+        torch.default_generator.manual_seed(stable_id(*parts))
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(stable_id(*parts))
+
+    def number_type(self, precision: str) -> torch.dtype:
+        if precision != "auto":
+            return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[precision]
+        if self.device.type != "cuda":
+            return torch.float32
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+
+    def autocast(self, precision: str = "auto") -> torch.autocast:
+        numbers = self.number_type(precision)
+        is_mixed = numbers != torch.float32
+        return torch.autocast(self.device.type, numbers if is_mixed else None, enabled=is_mixed)
+
+    def moved(self, batch: Any) -> Any:
+        if isinstance(batch, Tensor):
+            return batch.to(self.device, non_blocking=True)
+        if isinstance(batch, Mapping):
+            return {name: self.moved(value) for name, value in batch.items()}
+        if isinstance(batch, tuple):
+            values = [self.moved(value) for value in batch]
+            return type(batch)(*values) if hasattr(batch, "_fields") else tuple(values)
+        return batch
+
+    def largest(self, values: Sequence[float]) -> list[float]:
+        """Each value's maximum over the processes, so that all take the same decision."""
+        if self.processes == 1:
+            return list(values)
+        shared = torch.tensor(values, dtype=torch.float64, device=self.device)
+        distributed.all_reduce(shared, distributed.ReduceOp.MAX)
+        return shared.tolist()
+
+    def gathered(self, value: Any) -> list[Any]:
+        """Every process's value, by rank."""
+        values = [value] * self.processes
+        if self.processes > 1:
+            distributed.all_gather_object(values, value)
+        return values
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """`auto`, `cpu`, `cuda` or `cuda:N`. Under torchrun, a bare `cuda` is the process's own GPU."""
+    kind, _, number = name.partition(":")
+    if name == "auto":
+        kind = "cuda" if torch.cuda.is_available() else "cpu"
+    if kind == "cpu" and not number:
+        return torch.device("cpu")
+    if kind != "cuda" or (number and not number.isdecimal()):
+        raise InputError(f"{name!r} is no device. Give auto, cpu, cuda or cuda:N.")
+    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    if index >= torch.cuda.device_count():
+        raise InputError(f"There is no GPU {index}: PyTorch sees {torch.cuda.device_count()}. Try --device cpu.")
+    return torch.device("cuda", index)
+
+
+@contextlib.contextmanager
+def open_machine(device: str = "auto") -> Iterator[Machine]:
+    """Joins torchrun's other processes, if there are any. It may be nested."""
+    chosen = choose_device(device)
+    if chosen.type == "cuda":
+        torch.cuda.set_device(chosen)
+    processes = int(os.environ.get("WORLD_SIZE", 1))
+    joins = processes > 1 and not distributed.is_initialized()
+    if joins:
+        distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+    try:
+        yield Machine(chosen, distributed.get_rank() if processes > 1 else 0, processes)
+    finally:
+        if joins:
+            distributed.destroy_process_group()

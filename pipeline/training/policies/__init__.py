@@ -1,0 +1,1 @@
+"""Teaching the policies: cloning, then recovery with retention, then PPO."""

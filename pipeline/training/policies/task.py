@@ -1,0 +1,147 @@
+"""The three stages of a policy's training."""
+
+import copy
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn import functional
+
+from ....datasets.reader import Dataset, open_dataset
+from ....engine_bridge.seeds import stable_id
+from ...models.policies.network import ROLES, Policy, PolicyShape
+from ...settings import Settings
+from ..checkpoints import Card
+from ..loop import train
+from ..machine import Machine
+from ..order import TrainingOrder
+from ..schedule import TrainingSettings
+from ..task import Batches, NumberedBatches, Stage, Task
+from .recorded import Examples, engine_of, joined, recorded_examples
+from .rollouts import Experience, practise
+
+STAGES = (Stage("cloning", 2), Stage("recovery", 5), Stage("ppo", 3, rate=0.06))
+VOCABULARY_USED = ("kind", "branch", "move", "button")
+CLIP, ENTROPY_BONUS = 0.2, 0.003
+ANCHOR = 0.15
+"""The weight of cloning during PPO. It keeps what earns no reward, such as strolling when nobody is near."""
+
+
+class Practice(Settings):
+    recorded_examples: int = Field(80_000, ge=0)
+    """The most to take from the dataset."""
+    teacher_cases: int = Field(300, ge=1)
+    """Cases that the scripted drivers play, to clone as well."""
+    cases_per_round: int = Field(32, ge=1)
+    steps_per_round: int = Field(40, ge=1)
+
+
+class PolicySettings(Settings):
+    network: PolicyShape = PolicyShape()
+    practice: Practice = Practice()
+    training: TrainingSettings
+
+
+_TRAINING = TrainingSettings(steps=4000, batch_size=512, optimizer="muon", learning_rate=3e-3)
+PRESETS = {
+    "tiny": PolicySettings(training=_TRAINING),
+    "small": PolicySettings(training=_TRAINING.model_copy(update={"steps": 12_000})),
+    "agora2": PolicySettings(
+        network=PolicyShape(width=384, layers=3),
+        practice=Practice(recorded_examples=400_000, teacher_cases=1000, cases_per_round=64),
+        training=_TRAINING.model_copy(update={"steps": 40_000, "batch_size": 1024}),
+    ),
+}
+
+
+def train_policies(order: TrainingOrder) -> list[dict[str, Any]]:
+    """Trains each role's network in turn. They share a budget of minutes."""
+    settings, dataset = order.settings("policies", PRESETS), open_dataset(order.data)
+    engine_of(dataset)
+    minutes = settings.training.minutes
+    budget = settings.training.model_copy(update={"minutes": minutes and minutes / len(ROLES)})
+    vocabulary = {name: list(dataset.spec.vocabulary[name]) for name in VOCABULARY_USED}
+    config = settings.model_dump(mode="json")
+    return [
+        train(
+            partial(PolicyTask, dataset, role, settings),
+            Card(f"policies/{role}", config, vocabulary, dataset.fingerprint),
+            budget,
+            order,
+        )
+        for role in reversed(ROLES)
+    ]
+
+
+class PolicyTask(Task):
+    """After cloning, each round of steps learns from cases that the policy played as the round began."""
+
+    stages = STAGES
+
+    def __init__(self, dataset: Dataset, role: str, settings: PolicySettings, machine: Machine) -> None:
+        self.model = Policy(settings.network)
+        # A round's rollouts follow from this copy, so a resumed run can play them again instead of storing them.
+        self._player = copy.deepcopy(self.model)
+        self._engine, self._role, self._settings = engine_of(dataset), role, settings
+        self._seed = stable_id(settings.training.seed, machine.rank, role)
+        self._round: tuple[tuple[str, int], Experience] | None = None
+        practice = settings.practice
+        recorded = recorded_examples(dataset, self._engine.rules, role, practice.recorded_examples, self._seed)
+        shown = practise(self._engine, role, None, practice.teacher_cases, self._seed)
+        self._retention = joined([recorded, Examples(shown.features, shown.taught)])
+
+    def batches(self, stage: Stage) -> Batches:
+        return NumberedBatches(partial(self._batch, stage.name))
+
+    def loss(self, batch: dict[str, Tensor], stage: Stage) -> tuple[Tensor, Mapping[str, Tensor | float]]:
+        logits, _ = self.model(batch["lesson_features"])
+        cloning = functional.cross_entropy(logits, batch["taught"])
+        figures = {"cloning": cloning, "agreement": (logits.argmax(-1) == batch["taught"]).float().mean()}
+        if stage.name != "ppo":
+            return cloning, figures
+        logits, values = self.model(batch["features"])
+        choices = torch.distributions.Categorical(logits=logits.float())
+        ratio = (choices.logits.gather(1, batch["actions"][:, None])[:, 0] - batch["log_chances"]).exp()
+        advantages = (batch["advantages"] - batch["advantages"].mean()) / (batch["advantages"].std() + 1e-6)
+        gain = torch.minimum(ratio * advantages, ratio.clamp(1 - CLIP, 1 + CLIP) * advantages).mean()
+        value_error, entropy = functional.mse_loss(values.float(), batch["returns"]), choices.entropy().mean()
+        figures |= {"value_error": value_error, "entropy": entropy, "return": batch["returns"].mean()}
+        return value_error - gain - ENTROPY_BONUS * entropy + ANCHOR * cloning, figures
+
+    def state(self) -> dict[str, Tensor]:
+        return dict(self._player.state_dict())
+
+    def load_state(self, state: Mapping[str, Tensor]) -> None:
+        self._player.load_state_dict(state)
+
+    def _batch(self, stage: str, number: int) -> dict[str, Tensor]:
+        random, size = np.random.default_rng(stable_id(self._seed, stage, number)), self._settings.training.batch_size
+        kept = random.integers(len(self._retention.taught), size=size if stage == "cloning" else max(size // 4, 1))
+        lessons = [Examples(self._retention.features[kept], self._retention.taught[kept])]
+        arrays = {}
+        if stage != "cloning":
+            played = self._played(stage, number)
+            rows = random.integers(len(played.taught), size=max(size, 2))
+            if stage == "recovery":
+                stuck = np.flatnonzero(played.is_stuck)
+                rows = np.append(rows[: size // 2], random.choice(stuck, size // 4 if len(stuck) else 0))
+                lessons.append(Examples(played.features[rows], played.taught[rows]))
+            else:
+                arrays = {name: column[rows] for name, column in played._asdict().items()}
+        arrays["lesson_features"], arrays["taught"] = joined(lessons)
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    def _played(self, stage: str, number: int) -> Experience:
+        practice = self._settings.practice
+        round_number, step = divmod(number, practice.steps_per_round)
+        if step == 0:
+            self._player.load_state_dict(self.model.state_dict())
+        if self._round is None or self._round[0] != (stage, round_number):
+            seed = stable_id(self._seed, stage, "round", round_number)
+            played = practise(self._engine, self._role, self._player, practice.cases_per_round, seed)
+            self._round = (stage, round_number), played
+        return self._round[1]
