@@ -8,15 +8,13 @@ from dataclasses import dataclass
 
 from ..capture.driver import Capture, CaptureOptions, CaptureResult
 from ..capture.lease import Lease
-from ..capture.plan import Plan
 from ..capture.planning import make_plan, plan_warnings
 from ..capture.pool import Pool
 from ..capture.recipes.loading import load_recipe
 from ..datasets.storage.failures import Failure
 from ..datasets.storage.faults import redact
-from ..datasets.storage.manifest import read_manifest
 from ..datasets.storage.store import Store
-from ..engine_bridge.errors import InputError, IsoloomError
+from ..engine_bridge.errors import InputError
 from .output import note, warn
 from .progress import progress_bar, waiting
 from .writing import writing
@@ -72,14 +70,6 @@ def recorded(order: Order) -> Iterator[tuple[Capture, Pool, Lease]]:
         capture = Capture(store, plan, order.options)  # The dataset may have changed before it was ours.
         run_capture(capture, pool, lease)
         yield capture, pool, lease
-
-
-def record_missing(store: Store, pool: Pool, lease: Lease) -> CaptureResult:
-    """Record what the dataset lacks of its own plan. This runs the scenario sources that it keeps."""
-    plan = Plan.from_manifest(read_manifest(store))
-    if plan is None:
-        raise IsoloomError(f"{store.uri} was not recorded from a recipe, so its shards cannot be recorded again.")
-    return run_capture(Capture(store, plan, CaptureOptions()), pool, lease)
 
 
 def run_capture(capture: Capture, pool: Pool, lease: Lease) -> CaptureResult:
