@@ -1,0 +1,102 @@
+"""Lists hashes of what episodes and segments hold, whatever their ids and seeds; finds idle and partial segments."""
+
+from collections import Counter
+
+import numpy as np
+
+from ..games.declared import DeclaredGame
+from ..hashing import Hashes, hash_columns, hash_fields, signed, sum_by
+from ..summary import Partial, place_of
+from ..unit_rows import NO_ROW, Flags, Indices, UnitRows
+
+_SHAPE_TICKS = 8
+"""A segment's shape looks at positions once in so many ticks."""
+
+
+def list_content(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:
+    ticks, siblings = _tick_hashes(unit, game), _sibling_numbers(unit)
+    contents = signed(hash_columns(_episode_hashes(unit, ticks), siblings))
+    for episode in unit.listed_episodes:
+        content = contents[unit.place_of[episode["episode_id"]]]
+        partial.listings["episodes"].append((*place_of(episode), episode["episode_id"], content))
+
+    segment, clock = unit.segment_ticks
+    rows = sum_by(segment, hash_columns(ticks[clock], clock - unit.of_segments("clock")[segment]), len(unit.segments))
+    sibling = siblings[unit.of_segments("episode")]
+    contents = signed(hash_columns(rows, unit.of_segments("player"), sibling))
+    shapes = signed(hash_columns(_shapes(unit, game), sibling)) if game.position else contents
+    for row, content, shape in zip(unit.segments, contents, shapes, strict=True):
+        partial.listings["segments"].append((*place_of(row), row["segment_id"], row["moment_id"], content, shape))
+
+
+def count_idle_segments(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:
+    segment, clock = unit.segment_ticks
+    busy = np.zeros(len(unit.segments), np.bool_)
+    has_input = np.append(game.has_input(unit.actions.rows), False)
+    busy[segment[has_input[unit.actions.find(clock, unit.of_segments("player")[segment])]]] = True
+    sighted, row = unit.sightings
+    after_the_first = unit.entities.clock[row] > unit.of_segments("clock")[sighted]
+    busy[sighted[changed(unit, row, game.motion) & after_the_first]] = True
+    partial.tallies["idle"].update((unit.segments[place]["scenario"],) for place in np.flatnonzero(~busy))
+
+
+def count_prefix_omissions(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:
+    for segment, record in unit.segment_records if game.has_prefix else ():
+        start = segment["start_tick"]
+        omissions = game.prefix_omissions(record, segment["player"], start, start + segment["ticks"])
+        partial.tallies["incomplete_prefixes"][segment["scenario"],] += bool(omissions)
+        partial.tallies["prefix_omissions"].update({(cause,): count for cause, count in omissions.items()})
+
+
+def changed(unit: UnitRows, rows: Indices, columns: list[str]) -> Flags:
+    """Whether each of these rows of `entities` differs, in these columns, from the entity's row a tick before."""
+    entities, before = unit.entities.rows, unit.entities.previous[rows]
+    differences = [entities[name][rows] != entities[name][before] for name in columns]
+    return np.asarray(np.any(differences, axis=0) & (before != NO_ROW))
+
+
+def _tick_hashes(unit: UnitRows, game: DeclaredGame) -> Hashes:
+    """For each time on the clock, a hash of its rows but for their tick."""
+    hashes = np.zeros(unit.starts[-1], np.uint64)
+    for name in game.content_tables:
+        table = unit.tables[name]
+        if columns := [field.name for field in unit.spec.table(name).fields if field.name != "tick"]:
+            hashes += sum_by(table.clock, hash_fields(table.rows, columns), len(hashes))
+    return hashes
+
+
+def _episode_hashes(unit: UnitRows, ticks: Hashes) -> Hashes:
+    episode = np.repeat(np.arange(len(unit.episodes)), np.diff(unit.starts))
+    hashes = sum_by(episode, hash_columns(ticks, np.arange(len(ticks)) - unit.starts[episode]), len(unit.episodes))
+    # Episodes that have lost their rows are damaged, but are no copies of each other.
+    has_rows = np.bincount(unit.entities.episode, minlength=len(hashes)) > 0
+    return np.where(has_rows, hashes, np.array([row["episode_id"] for row in unit.episodes], np.uint64))
+
+
+def _sibling_numbers(unit: UnitRows) -> Indices:
+    """0 for a parent, and 1, 2, ... for its branches. They share rows by design, so each is hashed apart."""
+    branches: Counter[int] = Counter()
+    numbers = np.zeros(len(unit.episodes), np.int64)
+    for place, episode in enumerate(unit.episodes):
+        if episode["parent_id"] is not None:
+            branches[episode["parent_id"]] += 1
+            numbers[place] = branches[episode["parent_id"]]
+    return numbers
+
+
+def _shapes(unit: UnitRows, game: DeclaredGame) -> Hashes:
+    """The player's input, and roughly where each kind on screen is from where the player began."""
+    segment, clock = unit.segment_ticks
+    starts, count = unit.of_segments("clock"), len(unit.segments)
+    acted = unit.actions.find(clock, unit.of_segments("player")[segment])
+    inputs = np.append(hash_fields(unit.actions.rows, game.inputs), np.uint64(0))[acted]
+    shapes = sum_by(segment, hash_columns(inputs, clock - starts[segment]), count)
+
+    sighted, row = unit.sightings
+    offsets = unit.entities.clock[row] - starts[sighted]
+    sighted, row, offsets = (column[offsets % _SHAPE_TICKS == 0] for column in (sighted, row, offsets))
+    rows, origins = unit.entities.rows, unit.entities.find(starts, unit.of_segments("player"))[sighted]
+    places = [
+        (rows[axis][row].astype(np.int64) - rows[axis][origins] + game.near // 2) // game.near for axis in game.position
+    ]
+    return shapes + sum_by(sighted, hash_columns(offsets, *places, *(rows[name][row] for name in game.identity)), count)

@@ -1,0 +1,1 @@
+"""The figures of `report.json`, from the merged counts."""

@@ -1,0 +1,43 @@
+// Shows a stratum's pictures beside its heat map, and switches the heat maps between splits.
+// Without this script each cell is still a link to those pictures.
+
+function preview(cell) {
+  const scenario = cell.closest(".scenario");
+  const card = document.getElementById(cell.hash.slice(1)).cloneNode(true);
+  card.removeAttribute("id");
+  scenario.querySelector(".preview").replaceChildren(card);
+  scenario.querySelector(".chosen")?.classList.remove("chosen");
+  cell.classList.add("chosen");
+}
+
+function showSplit(scenario, split, thinBelow) {
+  const cells = [...scenario.querySelectorAll("a.cell")];
+  const counts = cells.map((cell) => {
+    const bySplit = cell.dataset.splits.split(" ").map(Number);
+    return split === "" ? bySplit.reduce((a, b) => a + b) : bySplit[split];
+  });
+  const most = Math.max(1, ...counts);
+  cells.forEach((cell, place) => {
+    const count = counts[place];
+    cell.textContent = count.toLocaleString("en");
+    cell.style.setProperty("--level", count / most);
+    cell.classList.toggle("empty", count === 0);
+    cell.classList.toggle("thin", split === "" ? cell.dataset.status === "thin" : count > 0 && count < thinBelow);
+  });
+}
+
+const scenarios = document.querySelectorAll(".scenario");
+for (const scenario of scenarios) {
+  preview(scenario.querySelector("a.cell:not(.empty)") ?? scenario.querySelector("a.cell"));
+  scenario.addEventListener("click", (click) => {
+    if (!click.target.matches("a.cell")) return;
+    click.preventDefault();
+    preview(click.target);
+  });
+}
+
+const splitSwitch = document.getElementById("split-switch");
+splitSwitch.reset();
+splitSwitch.addEventListener("change", (change) => {
+  for (const scenario of scenarios) showSplit(scenario, change.target.value, Number(splitSwitch.dataset.thin));
+});

@@ -1,0 +1,83 @@
+"""Merges partials as they arrive: counts in memory, and all that grows with the dataset in a database on disk."""
+
+import contextlib
+import sqlite3
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ...engine_bridge.errors import IsoloomError
+from .summary import Partial, no_tallies
+
+_BY_PLACE = ("episodes", "segments", "map_uses")
+
+
+class Totals:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self.tallies = no_tallies()
+        self._database = database
+        self._places: dict[tuple[str, ...], int] = {}
+        database.executescript(Path(__file__).with_name("spill.sql").read_text(encoding="utf-8"))
+
+    def add(self, partial: Partial) -> None:
+        for name, counts in partial.tallies.items():
+            self.tallies[name].update(counts)
+        for table, rows in partial.listings.items():
+            self._insert(table, [(self._place(row[:3]), *row[3:]) for row in rows] if table in _BY_PLACE else rows)
+
+    def query(self, sql: str, *parameters: object) -> Iterator[Any]:
+        return self._database.execute(sql, parameters)
+
+    def counts(self, sql: str) -> Counter[Any]:
+        """From a query of a key, in one or more columns, and a count."""
+        return Counter({key[0] if len(key) == 1 else tuple(key): count for *key, count in self.query(sql)})
+
+    def count_among(self, sql: str, others: Iterable[tuple[int]]) -> int:
+        """How many rows of a query have a `content` that is among these."""
+        self.query("DELETE FROM others")
+        self._database.executemany("INSERT INTO others VALUES (?)", others)
+        return int(next(self.query(f"SELECT count(*) FROM ({sql}) WHERE content IN others"))[0])
+
+    def total(self, tally: str) -> int:
+        return self.tallies[tally].total()
+
+    def by(self, tally: str, part: int = 0) -> Counter[Any]:
+        """A tally summed over all but one part of its keys, in the order of that part."""
+        sums: Counter[Any] = Counter()
+        for key, count in sorted(self.tallies[tally].items(), key=lambda item: item[0][part]):
+            sums[key[part]] += count
+        return +sums
+
+    def nested(self, tally: str) -> defaultdict[Any, Counter[Any]]:
+        """A tally with keys of two parts, as counts of the second for each first."""
+        groups: defaultdict[Any, Counter[Any]] = defaultdict(Counter)
+        for (first, second), count in sorted(self.tallies[tally].items()):
+            groups[first][second] = count
+        return groups
+
+    def _place(self, names: tuple[str, ...]) -> int:
+        if names not in self._places:
+            self._places[names] = len(self._places)
+            self._insert("places", [(self._places[names], *names)])
+        return self._places[names]
+
+    def _insert(self, table: str, rows: list[tuple[Any, ...]]) -> None:
+        if rows:
+            self._database.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
+
+
+@contextlib.contextmanager
+def merged(partials: Iterable[Partial]) -> Iterator[Totals]:
+    with tempfile.TemporaryDirectory(prefix="isoloom-audit-") as folder:
+        try:
+            with contextlib.closing(sqlite3.connect(Path(folder, "spill.sqlite"))) as database:
+                totals = Totals(database)
+                for partial in partials:
+                    totals.add(partial)
+                yield totals
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise
+            raise IsoloomError(f"The audit has no room in {folder} ({error}). Set TMPDIR to a larger disk.") from None
