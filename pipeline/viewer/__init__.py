@@ -1,0 +1,1 @@
+"""A local page for looking through a dataset, tick by tick."""

@@ -1,0 +1,149 @@
+"""What the page can ask about a dataset. Ids travel as text, since JavaScript's numbers would round them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...datasets.audit.figures.figure import in_split_order
+from ...datasets.audit.games.labelling import column_names
+from ...datasets.reader import Dataset, Episode, Segment
+from ...datasets.storage.columns import to_arrow
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.records import Rows
+from .minimaps import minimap
+from .views import view
+
+Query: TypeAlias = Mapping[str, str]
+Answer: TypeAlias = dict[str, Any]
+
+PAGE_LENGTH = 100
+_MOST_COUNTED = 5_000
+"""Beyond so many further matches, a search stops counting."""
+
+
+class Answers:
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+        self.by_path: dict[str, Callable[[Query], Answer]] = {
+            f"/api/{question.__name__}": question
+            for question in (self.dataset, self.segments, self.place, self.episode, self.tick)
+        }
+
+    def dataset(self, _: Query) -> Answer:
+        """What can be filtered by. Only a dataset with no plan has to be read for it."""
+        dataset = self._dataset
+        planned = [(entry.scenario, stratum) for entry in dataset.manifest.entries for stratum in entry.strata]
+        strata: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        for scenario, stratum in planned or ((each.scenario, each.stratum) for each in dataset.episodes()):
+            strata[scenario][stratum] = None
+        return {
+            "name": dataset.store.uri,
+            "tick_rate": dataset.spec.tick_rate,
+            "strata": [(scenario, list(names)) for scenario, names in strata.items()],
+            "events": column_names(dataset.spec, "events", "kind") or (),
+            "splits": in_split_order(split for shard in dataset.shards for split in shard.summary.splits),
+        }
+
+    def segments(self, query: Query) -> Answer:
+        offset = _number(query, "offset", 0)
+        found = self._dataset.segments(*(query.get(name) for name in ("scenario", "stratum", "split", "event")))
+        passed = sum(1 for _ in islice(found, offset))
+        page = [_segment_row(segment) for segment in islice(found, PAGE_LENGTH)]
+        rest = sum(1 for _ in islice(found, _MOST_COUNTED))
+        return {"segments": page, "total": passed + len(page) + rest, "uncounted": rest == _MOST_COUNTED}
+
+    def place(self, query: Query) -> Answer:
+        """The episode, player and tick that a link names; for an empty link, the start of the first segment."""
+        if "episode" in query:
+            episode = self._episode(query)
+            segment = _linked_segment(episode.segments(), query)
+        elif segment := _linked_segment(self._dataset.segments(), query):
+            episode = segment.episode
+        else:
+            raise InputError(f"{self._dataset.store.uri} has no segments yet.")
+        player = _number(query, "player", segment.player if segment else episode.players[0])
+        if player not in episode.players:
+            raise InputError(f"Episode {episode.episode_id} has players {list(episode.players)}, not {player}.")
+        starts = {str(moment.moment_id): moment.start_tick for moment in episode.moments()}
+        tick = _tick(query, episode, starts.get(query.get("moment", ""), segment.start_tick if segment else 0))
+        inside = (
+            each for each in episode.segments() if each.player == player and 0 <= tick - each.start_tick < each.ticks
+        )
+        segment_id = next((str(each.segment_id) for each in inside), None)
+        return {"episode_id": str(episode.episode_id), "player": player, "tick": tick, "segment_id": segment_id}
+
+    def episode(self, query: Query) -> Answer:
+        episode = self._episode(query)
+        events, kinds = episode.rows("events"), column_names(self._dataset.spec, "events", "kind")
+        return {
+            "episode_id": str(episode.episode_id),
+            **{name: getattr(episode, name) for name in ("scenario", "stratum", "split", "ticks", "players")},
+            "segments": [_segment_row(segment) for segment in episode.segments()],
+            "moments": [
+                {"moment_id": str(moment.moment_id), "label": moment.label or "moment"}
+                | {name: getattr(moment, name) for name in ("start_tick", "ticks", "subjects")}
+                for moment in episode.moments()
+            ],
+            "event_ticks": [
+                (kinds[kind] if kinds else str(kind), np.unique(events["tick"][events["kind"] == kind]).tolist())
+                for kind in np.unique(events["kind"]).tolist()
+            ],
+        }
+
+    def tick(self, query: Query) -> Answer:
+        """Everything of one tick in one answer, so that the page cannot mix two."""
+        episode = self._episode(query)
+        tick = _tick(query, episode, 0)
+        state = episode.clip(tick, 1, frames=False, state=True).state or {}
+        actions = state["actions"]
+        return {
+            "views": [view(self._dataset, episode, player, tick) for player in episode.players],
+            "minimap": minimap(self._dataset, episode, state),
+            "actions": self._readable("actions", actions[np.isin(actions["entity_id"], episode.players)]),
+            "events": self._readable("events", state["events"]),
+            "entities": self._readable("entities", state["entities"]),
+        }
+
+    def _episode(self, query: Query) -> Episode:
+        return self._dataset.episode(_number(query, "episode"))
+
+    def _readable(self, table: str, rows: Rows) -> list[dict[str, Any]]:
+        spec = self._dataset.spec
+        columns = {
+            name: column.to_pylist() for name, column in to_arrow(rows, spec.table(table), spec.vocabulary).items()
+        }
+        del columns["tick"]
+        return [dict(zip(columns, map(str, values), strict=True)) for values in zip(*columns.values(), strict=True)]
+
+
+def _linked_segment(segments: Iterable[Segment], query: Query) -> Segment | None:
+    wanted = {f"{name}_id": _number(query, name) for name in ("segment", "moment") if name in query}
+    found = next(
+        (each for each in segments if all(getattr(each, name) == value for name, value in wanted.items())), None
+    )
+    if wanted and found is None:
+        names = " and ".join(f"{name.removesuffix('_id')} {value}" for name, value in wanted.items())
+        raise InputError(f"This dataset has no {names}. Choose a segment from the list.")
+    return found
+
+
+def _segment_row(segment: Segment) -> dict[str, Any]:
+    plain = {name: getattr(segment, name) for name in ("scenario", "stratum", "split", "player", "start_tick", "ticks")}
+    return plain | {"segment_id": str(segment.segment_id), "episode_id": str(segment.episode_id)}
+
+
+def _tick(query: Query, episode: Episode, default: int) -> int:
+    tick = _number(query, "tick", default)
+    if tick > episode.ticks:
+        raise InputError(f"Episode {episode.episode_id} has ticks 0 to {episode.ticks}, not {tick}.")
+    return tick
+
+
+def _number(query: Query, name: str, default: int | None = None) -> int:
+    text = query.get(name, str(default))
+    if not (text.isascii() and text.isdecimal() and len(text) < 20 and int(text) < 2**63):
+        raise InputError(f"`{name}` must be a whole number, not {query.get(name, '')!r}.")
+    return int(text)

@@ -1,0 +1,33 @@
+// Small pieces that every part of the page uses. Text from the dataset only ever becomes text nodes.
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+export async function ask(path, query = {}) {
+  const response = await fetch(`api/${path}?${new URLSearchParams(query)}`);
+  const body = await response.json();
+  if (!response.ok) throw new Error(body.error);
+  return body;
+}
+
+export function showProblem(error) {
+  byId("problem").hidden = !error;
+  byId("problem").textContent = error?.message ?? "";
+}
+
+export function fillTable(table, rows, classOf = () => "") {
+  if (!rows.length) {
+    table.replaceChildren(element("tr", {}, element("td", { className: "quiet" }, "None")));
+    return;
+  }
+  const cells = (tag, values) => values.map((value) => element(tag, {}, String(value)));
+  table.replaceChildren(
+    element("thead", {}, element("tr", {}, ...cells("th", Object.keys(rows[0])))),
+    element("tbody", {}, ...rows.map((row) => element("tr", { className: classOf(row) }, ...cells("td", Object.values(row))))),
+  );
+}
