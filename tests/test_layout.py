@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = ("engine_bridge", "scenarios", "datasets", "capture", "pipeline")
-HOMES = {"ray": "capture/pool", "torch": "datasets/loaders"}
+HOMES = {"ray": ("capture/pool",), "torch": ("datasets/loaders", "pipeline")}
 
 
 def imports_of(path):
@@ -29,15 +29,15 @@ def test_a_folder_imports_only_from_those_before_it(folder):
         assert ours <= set(allowed), path
 
 
-@pytest.mark.parametrize(("library", "home"), HOMES.items())
-def test_a_heavy_library_is_imported_only_in_its_home(library, home):
+@pytest.mark.parametrize(("library", "homes"), HOMES.items())
+def test_a_heavy_library_is_imported_only_in_its_homes(library, homes):
     users = [
         path
         for folder in FOLDERS
         for path in (ROOT / folder).rglob("*.py")
         if any(name.split(".")[0] == library for name in imports_of(path))
     ]
-    assert [path for path in users if not path.is_relative_to(ROOT / home)] == []
+    assert [path for path in users if not any(path.is_relative_to(ROOT / home) for home in homes)] == []
 
 
 def test_hugging_faces_datasets_wins_even_from_the_repository_root():

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple
 
 import numpy as np
 
@@ -125,7 +124,7 @@ class IsoSession:
         if not (0 <= order.move < len(MOVES) and 0 <= order.button < len(Button)):
             raise InputError(f"An order's move must be 0 to {len(MOVES) - 1}, and its button 0 to {len(Button) - 1}.")
         mind = self._mind_at(self.slot_of(entity_id))
-        for name, value in zip(ORDER_FIELDS, astuple(order), strict=True):
+        for name, value in zip(ORDER_FIELDS, vars(order).values(), strict=True):
             mind[name] = value
         mind["hold"] = mind["delay"] = mind["stuck"] = 0
 
@@ -144,9 +143,10 @@ class IsoSession:
         """Let the drivers play for `ticks`, or up to the end of the tick that has the event; says if it came."""
         return self._run(ticks, _NO_ACTIONS, Until(*map(int, until)))
 
-    def step(self, actions: Rows) -> None:
+    def step(self, actions: Rows, ticks: int = 1) -> None:
+        """These rows, held for `ticks`, replace their entities' drivers' input."""
         check_rows(actions, ACTIONS)
-        self._run(1, copy_rows(actions), _NO_EVENT)
+        self._run(ticks, copy_rows(actions), _NO_EVENT)
 
     def rows(self, table: str) -> Rows:
         """A table so far, without the current state. It is a view, good until the session next changes."""

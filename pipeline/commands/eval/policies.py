@@ -16,4 +16,4 @@ def command(data: str, models: Path, out: Path | None, device: str, as_json: boo
 
     result = evaluate_policies(data, models, out, device)
     table = summary_table(result)
-    report(as_json, result, f"{table_text([table.header, *table.rows])}\nOpen {result['page']}")
+    report(as_json, result, f"{table_text(table.rows, table.header)}\nOpen {result['page']}")

@@ -53,7 +53,9 @@ def _examples_in(record: EpisodeRecord, rules: Rules, driver: int) -> Iterator[E
     for tick in np.unique(actions["tick"][actions["driver"] == driver])[::DECISION_TICKS].tolist():
         world, entities, effects = (record.at(table.name, tick) for table in STATE_TABLES)
         done = record.at("actions", tick)
-        done = done[(done["driver"] == driver) & np.isin(done["entity_id"], entities["entity_id"][free_to_act(entities)])]
+        done = done[
+            (done["driver"] == driver) & np.isin(done["entity_id"], entities["entity_id"][free_to_act(entities)])
+        ]
         # Both tables are in slot order.
         slots = entities["slot"][np.isin(entities["entity_id"], done["entity_id"])]
         cells = record.maps[int(world["map_id"][0])].cells

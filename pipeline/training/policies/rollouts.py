@@ -18,7 +18,9 @@ from ...models.policies.observation import Sensed, decode_actions, encode_action
 from ...models.policies.pilot import DECISION_TICKS, Choice, choose, free_to_act
 from .cases import SKILLS_TESTED, Case, CaseSpec
 
-LEARNERS_IN_A_CASE = 6
+LEARNERS_IN_A_CASE = 12
+PRACTICE_TICKS = 300
+"""Those who take longer are going round in circles, and add little."""
 STUCK_DECISIONS = 8
 """A learner that has got no nearer than its best for this many decisions is stuck."""
 STEP_REWARD, DISCOUNT, TRACE = 0.05, 0.98, 0.9
@@ -106,7 +108,7 @@ def _play(practice: _Practice, learners: Rows, rows: Rows, moves: Rows, buttons:
     actions["entity_id"], actions["move"], actions["button"] = case.ids[learners], moves, buttons
     actions["driver"] = Driver.POLICY
     case.session.step(actions, DECISION_TICKS)
-    practice.is_playing &= (entities["hp"][case.slots] > 0) & (case.session.tick < case.tick_limit)
+    practice.is_playing &= (entities["hp"][case.slots] > 0) & (case.session.tick < PRACTICE_TICKS)
     done = practice.is_playing & case.has_succeeded()
     if done.any():
         practice.succeeded |= done

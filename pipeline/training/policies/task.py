@@ -34,10 +34,10 @@ ANCHOR = 0.15
 class Practice(Settings):
     recorded_examples: int = Field(80_000, ge=0)
     """The most to take from the dataset."""
-    teacher_cases: int = Field(300, ge=1)
+    teacher_cases: int = Field(160, ge=1)
     """Cases that the scripted drivers play, to clone as well."""
-    cases_per_round: int = Field(32, ge=1)
-    steps_per_round: int = Field(40, ge=1)
+    cases_per_round: int = Field(24, ge=1)
+    steps_per_round: int = Field(50, ge=1)
 
 
 class PolicySettings(Settings):
