@@ -8,8 +8,11 @@ from ..storage.commits import ShardSummary
 from ..storage.staging import Staging
 
 
-def store_frames(shard: Shard, camera: Camera | None = None) -> ShardSummary:
-    """Draw the shard's segments and commit it anew, with the very bytes that storing them at once would give."""
+def store_frames(shard: Shard, camera: Camera | None = None, again: bool = False) -> ShardSummary:
+    """Draw the shard's segments and commit it anew, with the very bytes that storing them at once would give.
+
+    With `again`, frames that it has already are overwritten.
+    """
     commit, manifest = shard.commit, shard.source.manifest
     with Staging(shard.source.store, shard.name) as staging:
         staging.start_filming(camera or shard.source.camera(), manifest.resolution)
@@ -18,4 +21,6 @@ def store_frames(shard: Shard, camera: Camera | None = None) -> ShardSummary:
             for episode, record in shard.records()
         ]
         files, summary = {**commit.files, **staging.finish()}, replace(commit.summary, frames=sum(counts))
-        return staging.publish(replace(commit, summary=summary, files=files, rows={**commit.rows, "views": counts}))
+        return staging.publish(
+            replace(commit, summary=summary, files=files, rows={**commit.rows, "views": counts}), again
+        )

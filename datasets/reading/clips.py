@@ -53,36 +53,6 @@ class Outliner(Protocol):
     def outlines(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Any]: ...
 
 
-def read_clip(
-    episode: "Episode",
-    start: int,
-    length: int | None,
-    players: int | Sequence[int] | None,
-    skip: int,
-    size: Size | None,
-    frames: bool | None,
-    state: bool,
-    boxes: bool,
-    masks: bool,
-) -> Clip:
-    window = _Window(episode, _ticks(episode, start, length, skip), _players(episode, players), size)
-    pixels, cameras = (
-        window.frames() if (episode.shard.frame_mode != "none" if frames is None else frames) else (None, None)
-    )
-    found_boxes, found_masks = window.outlines(masks) if boxes or masks else (None, None)
-    return Clip(
-        episode.episode_id,
-        window.players,
-        np.array(window.ticks, np.int64),
-        pixels,
-        cameras,
-        *window.actions(),
-        state=window.state() if state else None,
-        boxes=found_boxes if boxes else None,
-        masks=found_masks,
-    )
-
-
 def whole_number(name: str, value: Any, least: int) -> int:
     if not hasattr(value, "__index__") or value < least:
         raise InputError(f"`{name}` must be a whole number, at least {least}, not {value!r}.")
@@ -106,14 +76,22 @@ def _players(episode: "Episode", players: Any) -> tuple[int, ...]:
     return chosen
 
 
-class _Window:
-    def __init__(self, episode: "Episode", ticks: range, players: tuple[int, ...], size: Size | None) -> None:
-        self.episode, self.ticks, self.players = episode, ticks, players
+class Window:
+    """Reads the parts of a `Clip`."""
+
+    def __init__(
+        self, episode: "Episode", start: int, length: int | None, skip: int, players: Any, size: Size | None
+    ) -> None:
+        self.episode, self.ticks, self.players = (
+            episode,
+            _ticks(episode, start, length, skip),
+            _players(episode, players),
+        )
         self._shard, self._source = episode.shard, episode.shard.source
         self._size = self._source.frame_size(size)
 
-    def frames(self) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
-        pixels = self._images(np.uint8, 3)
+    def frames(self, out: NDArray[np.uint8] | None) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+        pixels = self._images(np.uint8, 3, out=out)
         cameras = np.empty((*pixels.shape[:2], 2), np.int32)
         for view, player in enumerate(self.players):
             for step, frame in enumerate(self._film(player)):
@@ -167,8 +145,12 @@ class _Window:
         first, last = (bisect.bisect_left(rows["tick"], tick) for tick in bounds)
         return rows[first:last]
 
-    def _images(self, dtype: type, *channels: int) -> NDArray[Any]:
+    def _images(self, dtype: type, *channels: int, out: NDArray[Any] | None = None) -> NDArray[Any]:
         shape = (len(self.players), len(self.ticks), self._size[1], self._size[0], *channels)
+        if out is not None:
+            if out.shape != shape or out.dtype != dtype:
+                raise InputError(f"`out` must be {np.dtype(dtype)}{list(shape)}, not {out.dtype}{list(out.shape)}.")
+            return out
         if (size := math.prod(shape) * np.dtype(dtype).itemsize) > MAX_CLIP_BYTES:
             raise InputError(f"This clip would take {size / 2**30:.0f} GiB. Ask for fewer frames or a smaller size.")
         return np.empty(shape, dtype)

@@ -30,10 +30,10 @@ class Totals:
 
 
 class Dataset:
-    """The shards that were committed when it was opened. It can be pickled, shared by threads, and used after a fork."""
+    """The shards that were committed when it was opened. It may be pickled, shared by threads, or forked."""
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, skip_damaged: bool = False) -> None:
+        self._source, self._skip_damaged = source, skip_damaged
         self.store, self.manifest, self.spec = source.store, source.manifest, source.manifest.spec
 
     def __repr__(self) -> str:
@@ -42,8 +42,8 @@ class Dataset:
     @cached_property
     def shards(self) -> tuple[Shard, ...]:
         ledger = read_ledger(self.store)
-        for error in ledger.damaged.values():
-            raise error
+        if ledger.damaged and not self._skip_damaged:
+            raise next(iter(ledger.damaged.values()))
         return tuple(Shard(self._source, *shard) for shard in ledger.current())
 
     @property
@@ -114,6 +114,10 @@ class Dataset:
     def engine(self) -> Engine:
         """The installed engine of this name, with the dataset's options."""
         return self._source.engine()
+
+    def frame_size(self, size: Size | None = None) -> Size:
+        """`size`, checked; by default, the dataset's resolution."""
+        return self._source.frame_size(size)
 
     def art(self) -> bytes:
         return self._source.art()

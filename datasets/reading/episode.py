@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Size
 from ...engine_bridge.records import EpisodeRecord, MapRecord, Rows
 from ..storage.columns import maps_to_arrow
 from ..storage.episode_data import Cut, EpisodeInfo, Moment
-from .clips import Clip, read_clip, whole_number
+from .clips import Clip, Window, whole_number
 
 if TYPE_CHECKING:
     from .shard import Shard
@@ -84,13 +85,28 @@ class Episode(EpisodeInfo):
         state: bool = False,
         boxes: bool = False,
         masks: bool = False,
+        out: NDArray[np.uint8] | None = None,
     ) -> Clip:
         """`length` frames from tick `start`, `skip` ticks apart; by default, all that there are, for every player.
 
         Frames are decoded where they are stored at this `size`, and drawn from state otherwise. In the frame mode
-        `none` they are left out unless `frames` is True.
+        `none` they are left out unless `frames` is True. `out` is an array to put them in.
         """
-        return read_clip(self, start, length, players, skip, size, frames, state, boxes, masks)
+        window = Window(self, start, length, skip, players, size)
+        wants_frames = self.shard.frame_mode != "none" if frames is None else frames
+        pixels, cameras = window.frames(out) if wants_frames else (None, None)
+        found_boxes, found_masks = window.outlines(masks) if boxes or masks else (None, None)
+        return Clip(
+            self.episode_id,
+            window.players,
+            np.array(window.ticks, np.int64),
+            pixels,
+            cameras,
+            *window.actions(),
+            state=window.state() if state else None,
+            boxes=found_boxes if boxes else None,
+            masks=found_masks,
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.records import SPLITS
 from ..storage.manifest import Manifest
@@ -27,22 +30,26 @@ class Selection:
         self._events = _names("event", event, _event_kinds(manifest))
         self._strata = [_pairs(label) for label in _names("stratum", stratum, None)]
         self._check_strata(manifest)
-        self._shards = [shard for shard in shards if self._may_hold_any(shard)]
+        self.shards = [shard for shard in shards if self._may_hold_any(shard)]
+        """Those that may hold a match."""
 
     def episodes(self) -> Iterator[Episode]:
-        for shard in self._shards:
+        for shard in self.shards:
             ticks = self._event_ticks(shard)
             for episode in filter(self._matches, shard.episodes()):
                 if not self._events or ticks[episode.episode_id]:
                     yield episode
 
     def segments(self) -> Iterator[Segment]:
-        for shard in self._shards:
-            ticks = self._event_ticks(shard)
-            for segment in filter(self._matches, shard.segments()):
-                inside = (0 <= tick - segment.start_tick < segment.ticks for tick in ticks[segment.episode_id])
-                if not self._events or any(inside):
-                    yield segment
+        for shard in self.shards:
+            yield from self.segments_of(shard)
+
+    def segments_of(self, shard: Shard) -> Iterator[Segment]:
+        ticks = self._event_ticks(shard)
+        for segment in filter(self._matches, shard.segments()):
+            inside = (0 <= tick - segment.start_tick < segment.ticks for tick in ticks[segment.episode_id])
+            if not self._events or any(inside):
+                yield segment
 
     def _may_hold_any(self, shard: Shard) -> bool:
         summary = shard.summary
@@ -60,10 +67,10 @@ class Selection:
     def _event_ticks(self, shard: Shard) -> defaultdict[int, list[int]]:
         ticks = defaultdict[int, list[int]](list)
         if self._events:
-            events = shard.table("events", ["episode_id", "tick", "kind"]).to_pydict()
-            for episode_id, tick, kind in zip(*events.values(), strict=True):
-                if kind in self._events:
-                    ticks[episode_id].append(tick)
+            events = shard.table("events", ["episode_id", "tick", "kind"])
+            events = events.filter(pc.is_in(events["kind"], pa.array(sorted(self._events))))
+            for episode_id, tick in zip(events["episode_id"].to_pylist(), events["tick"].to_pylist(), strict=True):
+                ticks[episode_id].append(tick)
         return ticks
 
     def _check_strata(self, manifest: Manifest) -> None:

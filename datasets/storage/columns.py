@@ -57,15 +57,15 @@ def maps_from_arrow(table: pa.Table, spec: EngineSpec) -> Iterator[MapRecord]:
 
 def _array(values: NDArray[Any], column: Field, vocabulary: Vocabulary) -> pa.Array:
     if column.enum is None:
-        return _wrap(np.ascontiguousarray(values))
+        return wrap_array(np.ascontiguousarray(values))
     names = tuple(vocabulary[column.enum])
     codes = values.astype(np.int32)
     if len(codes) and codes.view(np.uint32).max() >= len(names):
         raise IsoloomError(f"The engine wrote a code in `{column.name}` that its `{column.enum}` names do not cover.")
-    return pa.DictionaryArray.from_arrays(_wrap(codes), _dictionary(names), safe=False)
+    return pa.DictionaryArray.from_arrays(wrap_array(codes), _dictionary(names), safe=False)
 
 
-def _wrap(values: NDArray[Any]) -> pa.Array:
+def wrap_array(values: NDArray[Any]) -> pa.Array:
     if values.dtype == np.bool_:
         return pa.array(values)
     # `pa.array` would import pandas, where it is installed, to ask whether this is one of its types.

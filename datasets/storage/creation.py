@@ -49,7 +49,7 @@ def make_assets(engine: Engine, manifest: Manifest) -> tuple[Manifest, dict[str,
         NO_VIEWS: parquet_bytes(arrow_schema(VIEWS).empty_table()),
     }
     samples: tuple[str, ...] = ()
-    if engine.spec.abilities.draw_from_state and hasattr(engine, "sample"):
+    if engine.spec.abilities.draw_from_state:
         files[SAMPLE_STATE] = pack_last_state(engine.sample())
         samples = hash_views(files[SAMPLE_STATE], engine.camera(art, manifest.resolution))
     described = replace(

@@ -1,6 +1,7 @@
 """Which shards a dataset has, and the driver's bookkeeping: indexing, removing, sweeping and finishing."""
 
 import contextlib
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,6 +16,9 @@ from .manifest import Manifest, read_manifest, write_manifest
 from .outputs import Outputs, stages
 from .schemas import stored_tables
 from .store import Store
+
+STRAYS = "_meta/strays"
+_SHARD_FILE = re.compile(r"/[\w+-]+-\d[\w+-]*\.(parquet|frames)$")
 
 
 class Ledger(NamedTuple):
@@ -96,7 +100,7 @@ def remove_shards(store: Store, names: Iterable[str]) -> None:
 
 
 def sweep(store: Store) -> None:
-    """Delete what killed writers left behind, so that a plain glob sees committed rows only. No writer may be running."""
+    """Delete what killed writers left, so that a plain glob sees committed rows only. No writer may be running."""
     _sweep(store, read_manifest(store), read_ledger(store))
 
 
@@ -126,19 +130,29 @@ def stray_files(store: Store, manifest: Manifest, ledger: Ledger) -> list[str]:
     def is_covered(folder: str, key: str) -> bool:
         name = shard_of(key)
         if key != file_key(folder, name) or name not in ledger.shards:
-            return key in assets or name in ledger.damaged
+            return key in assets or name in ledger.damaged or key.endswith("/.DS_Store")
         return folder not in (FRAMES, "views") or ledger.shards[name].summary.frames > 0 or _lists(store, name, folder)
 
     return [key for folder in shard_folders(manifest) for key in store.list(folder) if not is_covered(folder, key)]
 
 
 def _lists(store: Store, shard: str, folder: str) -> bool:
-    return folder in read_commit(store, shard).files
+    try:
+        return folder in read_commit(store, shard).files
+    except DamagedFileError:
+        return True
+
+
+def evict(store: Store, keys: Iterable[str]) -> None:
+    """Delete the files that are named as a shard's. Any other may be somebody's own, and is moved aside instead."""
+    for key in keys:
+        if not _SHARD_FILE.search(key) and store.exists(key):
+            store.write(f"{STRAYS}/{key}", store.read(key))
+        store.delete(key)
 
 
 def _sweep(store: Store, manifest: Manifest, ledger: Ledger) -> None:
-    strays = stray_files(store, manifest, ledger)
-    store.delete(*(key for key in strays if key == file_key(key.partition("/")[0], shard_of(key))))
+    evict(store, stray_files(store, manifest, ledger))
     store.clear_scratch()
 
 

@@ -137,4 +137,9 @@ def read_part(store: Store, record_key: str) -> Part:
 
 def stages(store: Store) -> list[str]:
     """The stages that have committed anything."""
-    return sorted({key.split("/")[2].replace(".", "/", 1) for key in store.list(OUTPUTS)})
+    folders = store.list(OUTPUTS, recursive=False)
+    return [stage_of(folder) for folder in folders if store.list(folder, recursive=False)]
+
+
+def stage_of(record_key: str) -> str:
+    return record_key.split("/")[2].replace(".", "/", 1)

@@ -110,7 +110,7 @@ class ShardWriter:
         for cut in episode.segments:
             if cut.player not in record.players or not 0 <= cut.start_tick < cut.start_tick + cut.ticks <= record.ticks:
                 raise IsoloomError(
-                    f"{cut} lies outside episode {episode_id}, which has {record.ticks} ticks and players {record.players}."
+                    f"{cut} lies outside episode {episode_id} ({record.ticks} ticks, players {record.players})."
                 )
 
     def _add_catalogue_rows(self, episode: EpisodeData) -> None:

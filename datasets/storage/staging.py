@@ -86,9 +86,9 @@ class Staging:
             self._built = {name: record_file(file_key(name, self._shard), self.path(name)) for name in folders}
         return self._built
 
-    def publish(self, commit: Commit) -> ShardSummary:
+    def publish(self, commit: Commit, overwrite: bool = False) -> ShardSummary:
         """Store the files, then the record. A late writer finds its work already committed, and touches nothing."""
-        earlier = self._committed()
+        earlier = None if overwrite else self._committed()
         if earlier and earlier.summary.digest != commit.summary.digest:
             raise IsoloomError(
                 f"Shard {self._shard} was recorded twice, with different rows. Its scenario or engine is not "

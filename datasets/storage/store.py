@@ -45,7 +45,7 @@ class Store:
             text = _parse(text)[1]
         self.is_local = not _URI.match(text)
         self._secret_uri = os.path.abspath(os.path.expanduser(text)) if self.is_local else text
-        self._endpoint = _endpoint_options(text)
+        self._options = _added_options(text)
         self.uri = self._secret_uri if self.is_local else redact(text)
         """Where the store is, with no credentials in it."""
 
@@ -213,21 +213,26 @@ class Store:
 
     @property
     def _connection(self) -> tuple[Any, str]:
-        key = (os.getpid(), self._secret_uri + self._endpoint)
+        key = (os.getpid(), self._secret_uri + self._options)
         if key not in _connections:
             _connections[key] = _parse(key[1])
         return _connections[key]
 
 
-def _endpoint_options(uri: str) -> str:
-    """The server that the environment names, as URI options: a node that lacks the variables must not turn to AWS."""
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    if not uri.startswith("s3://") or not endpoint or "endpoint_override=" in uri:
+def _added_options(uri: str) -> str:
+    """What to append to an S3 URI.
+
+    It names the server that the environment does, so that a node which lacks the variables does not turn to AWS, and
+    has a small file written in one request rather than three.
+    """
+    if not uri.startswith("s3://"):
         return ""
-    options = {"endpoint_override": endpoint}
-    if "region=" not in uri and (region := os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")):
-        options["region"] = region
-    return ("&" if "?" in uri else "?") + urlencode(options)
+    options = {"allow_delayed_open": "true"}
+    if endpoint := os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"):
+        options["endpoint_override"] = endpoint
+        options["region"] = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or ""
+    added = urlencode({name: value for name, value in options.items() if value and f"{name}=" not in uri})
+    return added and ("&" if "?" in uri else "?") + added
 
 
 def _parse(uri: str) -> tuple[Any, str]:

@@ -44,6 +44,8 @@ class S3Server:
     def __exit__(self, *_):
         self.stop()
         shutil.rmtree(self._folder, ignore_errors=True)
+        for name, port in self._ports.items():  # A killed SeaweedFS leaves these behind.
+            Path(f"/tmp/seaweedfs-{name.partition('.')[0]}-grpc-{port}.sock").unlink(missing_ok=True)
 
     def uri(self, name, keys=True, port=None):
         """A folder in the bucket. Without `keys` it needs `environment`; `port` may be that of a proxy."""
@@ -134,8 +136,9 @@ class S3Server:
         while True:
             try:
                 filesystem.create_dir(BUCKET)
-                with filesystem.open_output_stream(f"{BUCKET}/ready") as stream:
-                    stream.write(bytes(100_000))
+                for _ in range(2):  # A new SeaweedFS holds up its second write for some seconds.
+                    with filesystem.open_output_stream(f"{BUCKET}/ready") as stream:
+                        stream.write(bytes(100_000))
                 with filesystem.open_input_stream(f"{BUCKET}/ready") as stream:
                     stream.read()
                 return

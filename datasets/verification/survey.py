@@ -1,0 +1,129 @@
+"""Checks what belongs to no shard, and lists the per-shard checks that remain."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...engine_bridge.errors import InputError
+from ..storage.checksums import check_file
+from ..storage.commits import file_key, shard_of
+from ..storage.failures import FAILURES
+from ..storage.faults import DamagedFileError
+from ..storage.index import EPISODE_INDEX, SHARD_INDEX, Indexed, read_episode_index, read_shard_index
+from ..storage.ledger import Ledger, episode_ids, read_ledger, stray_files
+from ..storage.manifest import MANIFEST, MANIFEST_COPY, Manifest, read_manifest
+from ..storage.outputs import OUTPUTS, WHOLE, read_part, stage_of
+from ..storage.sealing import is_sealed, read_sealed
+from ..storage.store import Store
+from .problems import Problem, Problems
+
+DERIVED_FOLDERS = ("corpora", "audit", "preview", "_meta/audit")
+
+
+class ShardTask(NamedTuple):
+    shard: Indexed
+    output_records: list[str]
+
+
+@dataclass(frozen=True)
+class Survey:
+    manifest: Manifest
+    ledger: Ledger
+    problems: Problems
+    tasks: list[ShardTask]
+
+
+def survey(store: Store) -> Survey:
+    problems = Problems()
+    manifest = _intact_manifest(store, problems)
+    for file in manifest.assets:
+        with problems.noting("asset"):
+            check_file(store, file)
+    _check_bookkeeping(store, manifest, problems)
+    ledger = read_ledger(store)
+    problems += [Problem(error.key, error.problem, "rows", name) for name, error in ledger.damaged.items()]
+    records = defaultdict(list)
+    for key in store.list(OUTPUTS):
+        records[shard_of(key)].append(key)
+    whole = check_outputs(store, records[WHOLE], problems)
+    # While a capture is unfinished, files with no record are work in progress, which readers do not see.
+    if manifest.complete:
+        problems += [
+            Problem(key, "is covered by no commit record", "stray") for key in stray_files(store, manifest, ledger)
+        ]
+        problems += _unrecorded_outputs(store, records, whole, problems)
+    problems += _doubled_episodes(store, ledger)
+    return Survey(manifest, ledger, problems, [ShardTask(one, records[one.summary.name]) for one in ledger.current()])
+
+
+def check_outputs(store: Store, records: list[str], problems: Problems) -> set[str]:
+    """Check the files of these output records, and return their keys."""
+    keys = set()
+    for record in records:
+        with problems.noting("output", record=record):
+            for file in read_part(store, record).files.values():
+                keys.add(file.key)
+                with problems.noting("output", record=record):
+                    check_file(store, file)
+    return keys
+
+
+def _intact_manifest(store: Store, problems: Problems) -> Manifest:
+    intact = []
+    for key in (MANIFEST, MANIFEST_COPY):
+        with problems.noting("manifest"):
+            try:
+                intact.append(read_manifest(store, key))
+            except InputError as error:
+                if not (store.exists(MANIFEST_COPY) and store.exists(key)) or is_sealed(store.read(key)):
+                    raise
+                raise DamagedFileError(store.uri, key, f"does not match its checksum, and by it {error}") from None
+    if not intact:
+        raise InputError(
+            f"Both {MANIFEST} and its copy {MANIFEST_COPY} are damaged in {store.uri}, so nothing says what the "
+            "dataset is. Restore one from a backup, or record into a new folder."
+        )
+    return intact[0]
+
+
+def _check_bookkeeping(store: Store, manifest: Manifest, problems: Problems) -> None:
+    for key, read in ((SHARD_INDEX, read_shard_index), (EPISODE_INDEX, read_episode_index)):
+        if manifest.complete or store.exists(key):
+            with problems.noting("bookkeeping"):
+                read(store)
+    for key in store.list(FAILURES):
+        with problems.noting("bookkeeping"):
+            read_sealed(store, key)
+
+
+def _unrecorded_outputs(store: Store, records: dict[str, list[str]], whole: set[str], known: Problems) -> list[Problem]:
+    """Derived files whose record is gone."""
+    unreadable = tuple(f"{stage_of(each.file)}/" for each in known if each.file == each.record)
+
+    def is_covered(key: str) -> bool:
+        stages = tuple(f"{stage_of(record)}/" for record in records.get(shard_of(key), ()))
+        return key in whole or key.startswith(stages + unreadable)
+
+    return [
+        Problem(key, f"is covered by no record in {OUTPUTS}", "output")
+        for folder in DERIVED_FOLDERS
+        for key in store.list(folder)
+        if not is_covered(key)
+    ]
+
+
+def _doubled_episodes(store: Store, ledger: Ledger) -> list[Problem]:
+    shards = ledger.current()
+    try:
+        by_digest = episode_ids(store, shards)
+    except DamagedFileError:  # Its shard's own check names the record.
+        return []
+    ids = [by_digest[shard.summary.digest] for shard in shards]
+    ordered = np.sort(np.concatenate([np.empty(0, np.int64), *ids]))
+    doubled = ordered[1:][ordered[1:] == ordered[:-1]]
+    names = [shard.summary.name for shard, own in zip(shards, ids, strict=True) if np.isin(own, doubled).any()]
+    return [
+        Problem(file_key("episodes", name), "has episodes that another shard has too", "rows", name) for name in names
+    ]

@@ -1,0 +1,44 @@
+import duckdb
+
+from isoloom.datasets.storage.failures import Failure, set_aside
+from support.painted_datasets import begin_painted, painted_dataset
+from support.s3_server import SECRET_KEY
+from support.small_datasets import run_cli
+
+
+def test_the_counts_equal_a_recount_of_the_files(small_dataset):
+    facts = run_cli("info", small_dataset, "--json").json
+
+    def query(what, table, rest=""):
+        return duckdb.sql(f"SELECT {what} FROM '{small_dataset}/{table}/*.parquet' {rest}").fetchall()
+
+    assert [(facts["episodes"], facts["ticks"])] == query("count(*), sum(ticks)", "episodes")
+    assert [(facts["frames"],)] == query("count(*)", "views")
+    assert facts["splits"] == dict(query("split, count(*)", "segments", "GROUP BY 1"))
+    by_entry = dict(query("entry, count(*)", "segments", "GROUP BY 1"))
+    assert {entry["name"]: entry["segments"] for entry in facts["entries"]} == by_entry
+    assert facts["segments"] == sum(by_entry.values())
+    recorded = [*small_dataset.glob("*/*.parquet"), *small_dataset.glob("frames/*"), small_dataset / "art.bin"]
+    assert facts["bytes"] == sum(path.stat().st_size for path in [*recorded, small_dataset / "_meta/sample.npz"])
+    assert (facts["complete"], facts["corpora"]) == (True, ["renderer", "simulator"])
+
+
+def test_an_incomplete_dataset_says_so_with_what_was_set_aside(tmp_path):
+    store, _ = begin_painted(tmp_path)
+    set_aside(store, Failure("paint-7", "paint", "It [bold]broke", "isoloom capture --shard paint-7"))
+    text = run_cli("info", tmp_path).stdout
+    for words in ("INCOMPLETE", "paint-7 was set aside", "It [bold]broke", "isoloom capture --shard paint-7"):
+        assert words in text
+
+
+def test_s3_gives_the_local_fingerprint_and_shows_no_secret(tmp_path, s3_uri):
+    painted_dataset(s3_uri)
+    text = run_cli("info", s3_uri).stdout
+    assert painted_dataset(tmp_path).fingerprint in text
+    assert SECRET_KEY not in text
+
+
+def test_a_place_with_no_dataset_is_bad_input_and_stays_as_it_was(tmp_path):
+    for command in (["info"], ["verify"], ["verify", "--repair"]):
+        assert "no isoloom dataset" in run_cli(*command, tmp_path / "absent", status=2).stderr
+    assert not list(tmp_path.iterdir())
