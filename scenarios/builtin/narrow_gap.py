@@ -13,7 +13,7 @@ def narrow_gap(stage: Stage, direction: Direction, approach: str) -> Moments:
     player = stage.spawn_hero(at=spot.ahead(0, offset))
     middle, beyond = spot.ahead(spot.distance), spot.ahead(spot.distance + 4)
     player.hold(direction)
-    stage.run_until(lambda: player.distance_to(beyond) < 4.9, seconds=2)
+    stage.run_until(lambda: player.distance_to(beyond) < 5, seconds=2)
     start = stage.tick
     stage.run_until(lambda: player.distance_to(beyond) < 3.5, seconds=2)
     stage.require(player.distance_to(middle) < 1, "the hero went around the gap")
