@@ -29,9 +29,9 @@ PLAYERS = ("policy", "teacher", "random")
 METHOD = (
     "One learner starts 5 to 16 steps from a hero, on a map of the test split. A monster succeeds by hitting the hero "
     "(twice, if the hero fights back); a companion by being with the hero once it has stopped, or by twice hitting a "
-    "monster that attacks it. Obstacle cases need a detour, and getting-unstuck cases also start pressed against what is "
-    "in the way. All three players get the same cases and time limits. The teacher has a path finder; the policy sees "
-    "13 by 13 cells and no route."
+    "monster that attacks it. Obstacle cases need a detour, and getting-unstuck cases also start pressed against "
+    "what is in the way. All three players get the same cases and time limits. The teacher has a path finder; the "
+    "policy sees 13 by 13 cells and no route."
 )
 
 Controls = Callable[[], Rows]

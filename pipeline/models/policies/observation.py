@@ -1,7 +1,7 @@
 """What a monster or companion senses: itself, whom it attends to, and its surroundings. It is told no route.
 
-Everything is mirrored so that the one it attends to lies between +x and the +x+y diagonal. The game is all but symmetric,
-so each example then teaches eight.
+Everything is mirrored so that the one it attends to lies between +x and the +x+y diagonal. The game is all but
+symmetric, so each example then teaches eight.
 """
 
 from typing import NamedTuple
