@@ -75,7 +75,7 @@ def _engine_changes(old: EngineSpec, new: EngineSpec) -> Iterator[str]:
 
 def _dataset_changes(old: Plan, new: Plan) -> Iterator[str]:
     keys = _DATASET_KEYS | ({"resolution"} if any(entry.frames == "stored" for entry in old.entries) else set())
-    yield from _differences(*(_dataset_values(plan, keys) for plan in (old, new)))
+    yield from _differences(_dataset_values(old, keys), _dataset_values(new, keys))
 
 
 def _dataset_values(plan: Plan, keys: set[str]) -> dict[str, Any]:
@@ -91,10 +91,12 @@ def _entry_changes(before: EntryPlan, old: Plan, new: Plan, spec: EngineSpec) ->
     if before.source_digest != after.source_digest:
         yield _source_change(old.sources[before.name], new.sources[after.name])
     yield from _differences(_entry_values(before), _entry_values(after))
-    quotas = _quotas(after)
-    for what, segments in _quotas(before).items():
-        if quotas.get(what, 0) < segments:
-            yield f"{what} was {segments:,}, and is now {quotas.get(what, 0):,}; a quota can only grow"
+    if after.segments < before.segments:
+        yield f"segments was {before.segments:,}, and is now {after.segments:,}; a quota can only grow"
+    for number, (was, now) in enumerate(zip(before.extra, [*after.extra, None], strict=False), start=1):
+        if was != now:
+            yield f"item {number} of extra was {was}, and is now {now or 'gone'}; add new items only at its end"
+            break
     if FRAME_MODES.index(after.frames) < FRAME_MODES.index(before.frames):
         yield f'frames was "{before.frames}", and is now "{after.frames}"; frames can only be added'
     elif after.frames != before.frames and not spec.abilities.draw_from_state:
@@ -109,11 +111,6 @@ def _entry_values(entry: EntryPlan) -> dict[str, Any]:
         for name, values, weights in entry.axes
     }
     return {key: value for key, value in entry.identity.items() if key not in apart} | {"strata": strata}
-
-
-def _quotas(entry: EntryPlan) -> dict[str, int]:
-    extras = {f"extra for {extra.stratum} in {extra.split or 'any split'}": extra.segments for extra in entry.extra}
-    return {"segments": entry.segments} | extras
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[str]:

@@ -1,5 +1,7 @@
 """Deals strata and splits to an entry's episodes, by index alone, so that any first so many are balanced."""
 
+import bisect
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -36,6 +38,27 @@ class Cycle:
         """How often each choice comes in the first `length` places."""
         laps, rest = divmod(length, len(self))
         return [int(n) for n in laps * self.weights + np.bincount(self._choices[:rest], minlength=len(self.weights))]
+
+
+class Quotas:
+    """Quotas that episodes fill one after another. The last episode of each keeps only the segments that it lacks."""
+
+    def __init__(self, quotas: Sequence[int], per_episode: int) -> None:
+        self._per_episode = per_episode
+        self._episodes = [0, *itertools.accumulate(math.ceil(quota / per_episode) for quota in quotas)]
+        self._segments = [0, *itertools.accumulate(quotas)]
+        self.episodes = self._episodes[-1]
+
+    def filled_by(self, episode: int) -> int:
+        """The number of the quota that this episode counts toward."""
+        return bisect.bisect_right(self._episodes, episode) - 1
+
+    def segments_between(self, first: int, stop: int) -> int:
+        return self._segments_before(stop) - self._segments_before(first)
+
+    def _segments_before(self, episode: int) -> int:
+        quota = self.filled_by(episode)
+        return self._segments[quota] + (episode - self._episodes[quota]) * self._per_episode
 
 
 def diagonal_order(sizes: Sequence[int]) -> list[tuple[int, ...]]:

@@ -121,7 +121,9 @@ class Capture:
                 write_index(self.store)
                 indexed_at = time.monotonic()
         lease.check()
-        if not self.options.part:
+        if self.options.part:
+            self.result.complete = manifest.complete
+        else:
             self._finish()
         return self.result
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict
 from ..engine_bridge.records import SPLITS
 from ..engine_bridge.seeds import stable_id
 from ..scenarios.episodes import DEFAULT_SEGMENT_TICKS, Stratum, stratum_label
-from .dealing import Cycle, deal_split, diagonal_order
+from .dealing import Cycle, Quotas, deal_split, diagonal_order
 from .recipes.model import CorpusKind, Extra, FrameMode, MapSplit
 
 # In frames' worth of segments. Small first shards keep every worker busy in a small run, and large later ones keep the
@@ -23,9 +23,8 @@ FIRST_SHARD_FRAMES = 512
 LARGEST_SHARD_FRAMES = 16_384
 SHARDS_OF_EACH_SIZE = 4
 
-_RANGE_SIZE = 2**32
-"""The quota's episodes are numbered from 0, and each `extra`'s from a multiple of this that is its own."""
-_EXTRA_SPLITS = (None, *SPLITS)
+FIRST_EXTRA = 10**10
+"""The quota's episodes are numbered from 0 and the extra ones from here, so that each can grow."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +82,11 @@ class EntryPlan(BaseModel):
     def total_segments(self) -> int:
         return self.segments + sum(extra.segments for extra in self.extra)
 
+    @property
+    def fewest_shards(self) -> int:
+        """A bound that takes no time to work out."""
+        return self.total_segments // (self._episodes_in(LARGEST_SHARD_FRAMES) * self.segments_per_episode)
+
     @cached_property
     def identity(self) -> dict[str, Any]:
         """All that decides the episode at an index. Quota, frame mode and corpora are not among it."""
@@ -111,38 +115,56 @@ class EntryPlan(BaseModel):
         return self._strata_cycle.length_to_see_all() * self.segments_per_episode
 
     def place(self, index: int) -> Place:
-        extra, turn = divmod(index, _RANGE_SIZE)
-        if extra:
-            stratum, chosen_split = divmod(extra - 1, len(_EXTRA_SPLITS))
+        if index < FIRST_EXTRA:
+            stratum, turn = self._strata_cycle.at(index)
+            label, split = self._labels[stratum], deal_split(self._split_cycle, stratum, len(self.strata), turn)
         else:
-            (stratum, turn), chosen_split = self._strata_cycle.at(index), 0
-        split = _EXTRA_SPLITS[chosen_split] or deal_split(self._split_cycle, stratum, len(self.strata), turn)
-        label = self._labels[stratum]
+            extra = self.extra[self._extras.filled_by(index - FIRST_EXTRA)]
+            label, split = extra.stratum, extra.split or SPLITS[self._split_cycle.at(index - FIRST_EXTRA)[0]]
         seed = stable_id(self.seed, self.name, self.source_digest, self.parameters, index, label, split)
         return Place(self.strata[label], split, seed)
 
+    def most_segments(self, index: int) -> int:
+        """How many of this episode's segments a shard may keep."""
+        if index < FIRST_EXTRA:
+            return self.segments_per_episode
+        return self._extras.segments_between(index - FIRST_EXTRA, index - FIRST_EXTRA + 1)
+
     def shards(self) -> Iterator[PlannedShard]:
         """Boundaries follow from the index alone, so a larger quota changes only the last shard."""
-        yield from self._shards_from(0, self.segments)
-        for extra in self.extra:
-            number = 1 + self._labels.index(extra.stratum) * len(_EXTRA_SPLITS) + _EXTRA_SPLITS.index(extra.split)
-            yield from self._shards_from(number * _RANGE_SIZE, extra.segments)
+        quota = Quotas([self.segments], self.segments_per_episode)
+        for first, stop in self._ranges(quota.episodes):
+            yield self._shard(first, stop, quota.segments_between(first, stop))
+        for first, stop in self._ranges(self._extras.episodes):
+            held = self.extra[self._extras.filled_by(first) : self._extras.filled_by(stop - 1) + 1]
+            mark = f"x{stable_id(first, [extra.model_dump() for extra in held]) % 16**8:08x}"
+            yield self._shard(FIRST_EXTRA + first, FIRST_EXTRA + stop, self._extras.segments_between(first, stop), mark)
 
-    def _shards_from(self, first: int, segments: int) -> Iterator[PlannedShard]:
-        slug = re.sub(r"[^a-z0-9]+", "_", self.name.lower()).strip("_")[:40] or "entry"
-        prefix = f"{slug}-{stable_id(self.identity) % 16**10:010x}"
-        # However short its segments, an episode has a warm-up and all its state.
-        frames = self.segments_per_episode * max(self.segment_ticks, DEFAULT_SEGMENT_TICKS)
-        size, largest = max(FIRST_SHARD_FRAMES // frames, 1), max(LARGEST_SHARD_FRAMES // frames, 1)
+    def _shard(self, first: int, stop: int, segments: int, mark: str = "") -> PlannedShard:
+        return PlannedShard(f"{self._prefix}-{first:08d}-{segments}{mark}", self.name, first, stop, segments)
+
+    def _ranges(self, episodes: int) -> Iterator[tuple[int, int]]:
+        first, size, largest = 0, self._episodes_in(FIRST_SHARD_FRAMES), self._episodes_in(LARGEST_SHARD_FRAMES)
         for number in itertools.count(1):
-            if not segments:
+            if first >= episodes:
                 return
-            held = min(size * self.segments_per_episode, segments)
-            stop = first + math.ceil(held / self.segments_per_episode)
-            yield PlannedShard(f"{prefix}-{first:08d}-{held}", self.name, first, stop, held)
-            first, segments = stop, segments - held
+            yield first, min(first + size, episodes)
+            first += size
             if number % SHARDS_OF_EACH_SIZE == 0:
                 size = min(2 * size, largest)
+
+    def _episodes_in(self, frames: int) -> int:
+        # However short its segments, an episode has a warm-up and all its state.
+        return max(frames // (self.segments_per_episode * max(self.segment_ticks, DEFAULT_SEGMENT_TICKS)), 1)
+
+    @cached_property
+    def _prefix(self) -> str:
+        slug = re.sub(r"[^a-z0-9]+", "_", self.name.lower()).strip("_")[:40] or "entry"
+        return f"{slug}-{stable_id(self.identity) % 16**10:010x}"
+
+    @cached_property
+    def _extras(self) -> Quotas:
+        return Quotas([extra.segments for extra in self.extra], self.segments_per_episode)
 
     @cached_property
     def _cells(self) -> list[tuple[int, ...]]:

@@ -1,8 +1,8 @@
 """Turns a recipe into a plan, checking it against its scenarios and its engine."""
 
+import contextlib
 import json
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Any
@@ -10,14 +10,15 @@ from typing import Any
 from ..engine_bridge.errors import InputError
 from ..engine_bridge.protocol import EngineSpec
 from ..engine_bridge.registry import load_engine
-from ..scenarios.definition import Scenario
+from ..scenarios.definition import Scenario, plain_name
 from ..scenarios.episodes import NO_STRATA, parse_stratum_label, stratum_label
 from .entry_plan import Axis, EntryPlan
 from .plan import Plan
 from .recipes.loading import LoadedRecipe
 from .recipes.model import Entry, Extra, Recipe
-from .recipes.spelling import real_number
+from .recipes.spelling import real_number, whole_number
 
+MAX_SHARDS = 1_000_000
 MAX_WEIGHT = 1_000_000
 MAX_WEIGHT_CYCLE = 1_000_000
 """The episodes after which weighted strata are in exact proportion."""
@@ -35,9 +36,11 @@ def make_plan(loaded: LoadedRecipe) -> Plan:
     for entry, (name, scenario) in zip(recipe.mix, loaded.scenarios.items(), strict=True):
         try:
             entries.append(_plan_entry(name, entry, scenario, recipe))
-            _check_engine(entries[-1], scenario, recipe.engine, spec)
+            _check_recordable(entries[-1], scenario, recipe.engine, spec)
         except InputError as error:
             raise InputError(f"In the recipe's entry {name}: {error}") from None
+    if (shards := sum(entry.fewest_shards for entry in entries)) > MAX_SHARDS:
+        raise InputError(f"The recipe needs over {shards:,} shards; the limit is {MAX_SHARDS:,}. Lower its quotas.")
     return Plan(recipe, tuple(entries), {name: scenario.source for name, scenario in loaded.scenarios.items()})
 
 
@@ -60,7 +63,7 @@ def _plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe) -> 
         scenario=scenario.name,
         source_digest=scenario.digest,
         seed=recipe.seed,
-        parameters=json.loads(json.dumps(scenario.resolve_parameters(entry.parameters))),
+        parameters=_parameters(entry.parameters, scenario),
         axes=axes,
         split_weights=recipe.splits.weights,
         segment_ticks=scenario.segment_ticks(recipe.segment_ticks, entry.segment_ticks),
@@ -74,9 +77,14 @@ def _plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe) -> 
     )
 
 
-def _check_engine(entry: EntryPlan, scenario: Scenario, engine: str, spec: EngineSpec) -> None:
+def _check_recordable(entry: EntryPlan, scenario: Scenario, engine: str, spec: EngineSpec) -> None:
     if scenario.engine != engine:
         raise InputError(f'Its scenario is for the engine {scenario.engine}. Set engine = "{scenario.engine}".')
+    if scenario.windows * entry.segment_ticks > scenario.tick_limit:
+        raise InputError(
+            f"{scenario.windows} segments of {entry.segment_ticks:,} ticks in a row exceed its scenario's limit of "
+            f"{scenario.tick_limit:,} ticks an episode. Lower segment_ticks."
+        )
     if entry.frames == "on-demand" and not spec.abilities.draw_from_state:
         raise InputError(f'The engine {engine} cannot draw from recorded state. Set frames to "stored" or "none".')
     if (entry.forks or scenario.forks) and not spec.abilities.restore:
@@ -85,6 +93,18 @@ def _check_engine(entry: EntryPlan, scenario: Scenario, engine: str, spec: Engin
 
 def _in_whole_groups(segments: int, scenario: Scenario) -> int:
     return segments + -segments % scenario.group_size
+
+
+def _parameters(given: Mapping[str, Any], scenario: Scenario) -> Any:
+    """All of them, as the manifest will hold them. Where the default is a number, text such as "10k" is one too."""
+    numeric = {plain_name(name) for name, default in scenario.parameters.items() if type(default) in (int, float)}
+    overrides = dict(given)
+    for name, value in given.items():
+        if isinstance(value, str) and plain_name(name) in numeric:
+            for read in (real_number, whole_number):
+                with contextlib.suppress(ValueError):
+                    overrides[name] = read(value)
+    return json.loads(json.dumps(scenario.resolve_parameters(overrides)))
 
 
 def _axes(strata: Mapping[str, Any], scenario: Scenario) -> tuple[Axis, ...]:
@@ -129,12 +149,14 @@ def _weight(what: str, given: object) -> Fraction:
 
 
 def _extras(given: tuple[Extra, ...], axes: tuple[Axis, ...], scenario: Scenario) -> tuple[Extra, ...]:
-    totals: Counter[tuple[str, Any]] = Counter()
-    for extra in given:
-        totals[_label(extra.stratum, axes, scenario), extra.split] += extra.segments
     return tuple(
-        Extra(stratum=label, split=split, segments=_in_whole_groups(segments, scenario))
-        for (label, split), segments in totals.items()
+        Extra(
+            stratum=_label(one.stratum, axes, scenario),
+            split=one.split,
+            segments=_in_whole_groups(one.segments, scenario),
+        )
+        for one in given
+        if one.segments
     )
 
 

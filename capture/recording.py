@@ -40,7 +40,8 @@ class Recorder:
         camera = self._camera if entry.frames == "stored" else None
         with ShardWriter(self.store, self.manifest, label, camera=camera) as writer:
             for index in range(shard.first, shard.stop):
-                played = play_episode(self._engine, scenario, self.plan.request(entry, index)).keep(remaining)
+                played = play_episode(self._engine, scenario, self.plan.request(entry, index))
+                played = played.keep(min(remaining, entry.most_segments(index)))
                 for cause, count in played.rejections.items():
                     writer.reject(played.episodes[0].stratum, cause, count)
                 for episode in played.episodes:

@@ -17,6 +17,7 @@ from ..datasets.storage.store import Store
 from ..engine_bridge.errors import InputError
 from .output import note, warn
 from .progress import progress_bar, waiting
+from .room import require_room
 from .writing import writing
 
 
@@ -35,6 +36,9 @@ class Order:
     workers: int | None = None
     address: str | None = None
     hang_seconds: float | None = None
+    ignore_space: bool = False
+    derived: bool = False
+    """Whether corpora and an audit are to follow."""
 
     @property
     def options(self) -> CaptureOptions:
@@ -45,7 +49,8 @@ class Order:
 def check_order(order: Order) -> Capture:
     """Plan the work, and refuse whatever is wrong with it, touching nothing."""
     store = Store(order.out)
-    loaded = load_recipe(order.recipe, seed=order.seed, scale=order.scale, frames=order.frames)
+    with contextlib.redirect_stdout(sys.stderr):  # Loading a scenario runs its file.
+        loaded = load_recipe(order.recipe, seed=order.seed, scale=order.scale, frames=order.frames)
     if loaded.dataset == store.uri and order.scale != 1:
         raise InputError(
             "--scale on a dataset's own recipe would scale it again on every run. "
@@ -66,6 +71,8 @@ def recorded(order: Order) -> Iterator[tuple[Capture, Pool, Lease]]:
     checked = check_order(order)
     store, plan = checked.store, checked.plan
     workers = 0 if order.part and order.workers is None else order.workers
+    if not order.ignore_space:
+        require_room(checked, order.derived)
     with writing(store, workers, order.address, order.hang_seconds, order.part, plan.digest) as (pool, lease):
         capture = Capture(store, plan, order.options)  # The dataset may have changed before it was ours.
         run_capture(capture, pool, lease)

@@ -52,6 +52,7 @@ def recording_options(command: Command) -> Command:
         click.option("--replace", metavar="NAME", multiple=True, help="Drop this entry and record it again."),
         click.option("--part", type=Part(), help="Record only share I of N (from 0), without Ray, for job arrays."),
         click.option("--dry-run", is_flag=True, help="Estimate time, files and bytes, and write nothing."),
+        click.option("--ignore-space", is_flag=True, help="Start even if the dataset will not fit on the disk."),
         pool_options,
         click.option(
             "--hang-seconds",

@@ -1,10 +1,12 @@
 """A short clip of a dataset: a scene from each of its first scenarios."""
 
-import contextlib
 from collections.abc import Iterator
+from functools import partial
 
 import cv2
 
+from ..capture.pool import Pool
+from ..datasets.reader import open_dataset
 from ..datasets.reading.dataset import Dataset
 from ..datasets.reading.shard import Shard
 from ..datasets.storage.faults import DamagedFileError
@@ -17,19 +19,33 @@ MAX_SCENES = 10
 MAX_SCENE_TICKS = 48
 
 
-def write_showreel(dataset: Dataset) -> str | None:
-    """Returns where the clip is, or None if the dataset has nothing to show."""
+def write_showreel(dataset: Dataset, pool: Pool | None = None) -> str | None:
+    """Returns where the clip is, or None if the dataset has nothing to show. With a pool, a worker draws it."""
     shards = _first_shards(dataset)
     if not shards:
         return None
-    outputs = Outputs(dataset.store, STAGE)
-    details = {"shards": [shard.digest for shard in shards], "resolution": list(dataset.manifest.resolution)}
-    with contextlib.suppress(DamagedFileError):
-        if (earlier := outputs.open(None)).details == details and earlier.read(CLIP):
-            return dataset.store.location(f"{STAGE}/{CLIP}")
-    frames = (frame for shard in shards for frame in _scene(shard))
-    outputs.write(None, {CLIP: encode_clip(frames, dataset.spec.tick_rate)}, details)
+    if not _is_current(dataset, shards):
+        film = partial(_film, open_dataset(dataset.store, list_shards=False))
+        list((pool.map if pool else map)(film, [[shard.name for shard in shards]]))
     return dataset.store.location(f"{STAGE}/{CLIP}")
+
+
+def _is_current(dataset: Dataset, shards: list[Shard]) -> bool:
+    try:
+        earlier = Outputs(dataset.store, STAGE).open(None)
+        return earlier.details == _details(dataset, shards) and bool(earlier.read(CLIP))
+    except DamagedFileError:
+        return False
+
+
+def _film(dataset: Dataset, names: list[str]) -> None:
+    shards = [dataset.shard(name) for name in names]
+    clip = encode_clip((frame for shard in shards for frame in _scene(shard)), dataset.spec.tick_rate)
+    Outputs(dataset.store, STAGE).write(None, {CLIP: clip}, _details(dataset, shards))
+
+
+def _details(dataset: Dataset, shards: list[Shard]) -> dict[str, object]:
+    return {"shards": [shard.digest for shard in shards], "resolution": list(dataset.manifest.resolution)}
 
 
 def _first_shards(dataset: Dataset) -> list[Shard]:

@@ -1,19 +1,36 @@
 """Runs the stages in order on one pool: capture, then tokenize, audit and a clip to watch."""
 
+import contextlib
+import sys
+
 from ..capture.lease import Lease
 from ..capture.pool import Pool
-from ..datasets.corpora.build import can_tokenize
 from ..datasets.reader import open_dataset
 from ..datasets.storage.store import Store
-from .audit_stage import run_audit
+from .capture_stage import Order, check_order, recorded
 from .output import note
-from .run_summary import Derived
-from .showreel import write_showreel
-from .tokenize_stage import run_tokenize, usual_corpora
+from .run_summary import Derived, report_run
 
 
-def derive(store: Store, pool: Pool, lease: Lease) -> Derived:
-    """Bring all that follows from the shards up to date."""
+def carry_out(order: Order, dry_run: bool, as_json: bool) -> None:
+    """Do what `run` or `capture` was asked, and report it."""
+    if dry_run:
+        from .dry_run import report_estimate
+
+        return report_estimate(check_order(order), as_json, order.derived)
+    # What a scenario prints must not mix with the result.
+    with contextlib.redirect_stdout(sys.stderr), recorded(order) as (capture, pool, lease):
+        derived = _derive(capture.store, pool, lease) if order.derived else None
+    return report_run(capture, derived, as_json)
+
+
+def _derive(store: Store, pool: Pool, lease: Lease) -> Derived:
+    """Bring all that follows from the shards up to date. A bare capture is spared these imports."""
+    from ..datasets.corpora.build import can_tokenize
+    from .audit_stage import run_audit
+    from .showreel import write_showreel
+    from .tokenize_stage import run_tokenize, usual_corpora
+
     dataset = open_dataset(store)
     wanted = usual_corpora(dataset)
     if wanted and not can_tokenize(dataset):
@@ -22,4 +39,4 @@ def derive(store: Store, pool: Pool, lease: Lease) -> Derived:
     corpora = run_tokenize(dataset, wanted, pool, lease)
     audit = run_audit(dataset, pool)
     lease.check()
-    return Derived(corpora, audit, write_showreel(dataset))
+    return Derived(corpora, audit, write_showreel(dataset, pool))

@@ -8,12 +8,14 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
+from ...datasets.storage.faults import redact
 from ...engine_bridge.errors import InputError
 from .spelling import WrittenFloat
 
 MAX_RECIPE_BYTES = 4_000_000
 
 _SYNTAX_HINTS = (
+    (r"^```", "Remove the lines of backticks that came with the example."),
     (r"[“”‘’«»]", 'Use straight quotes ("), not curly ones.'),
     (r'"[^"]*\\', "Write paths with / instead of \\."),
     (r"=\s*\d+,\d+\s*(#|$)", "Write numbers without commas, as in 10_000 or 0.8."),
@@ -70,4 +72,4 @@ def _faulty_line(text: str, message: str) -> str:
     hint = next((hint for pattern, hint in _SYNTAX_HINTS if re.search(pattern, line)), "")
     if "overwrite" in message or "twice" in message:
         hint = "Give each key once, and start each entry with [[mix]], in double brackets."
-    return "".join(f"\n  {part[:200]}" for part in (line, hint) if part)
+    return "".join(f"\n  {part[:200]}" for part in (redact(line), hint) if part)

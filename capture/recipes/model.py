@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, get_args
 
@@ -70,10 +71,23 @@ def _plain_keys(table: object) -> Any:
     return plain
 
 
-def _plain_keys_throughout(table: object) -> Any:
-    if not isinstance(table, Mapping):
-        return table
-    return {key: _plain_keys_throughout(value) for key, value in _plain_keys(table).items()}
+def _plain_rules(value: object) -> Any:
+    """Rule tables hold names and whole numbers, which the engine checks."""
+    if isinstance(value, Mapping):
+        return {key: _plain_rules(item) for key, item in _plain_keys(value).items()}
+    if isinstance(value, list):
+        return [_plain_rules(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    try:
+        return whole_number(value)
+    except ValueError:
+        return plain_name(value)
+
+
+def _composed(name: str) -> str:
+    """An accent may be stored as part of its letter or after it."""
+    return unicodedata.normalize("NFC", name.strip())
 
 
 Whole = BeforeValidator(whole_number)
@@ -128,12 +142,15 @@ class Extra(Table):
     split: Annotated[Split, _one_of("split", Split)] | None = None
     segments: Segments
 
+    def __str__(self) -> str:
+        return f"{self.segments:,} segments of {self.stratum} in {self.split or 'any split'}"
+
 
 class Entry(Table):
     """One `[[mix]]` table. A key that is None takes the recipe's value."""
 
     scenario: Text | None = None
-    name: Annotated[Text, Field(max_length=100)] | None = None
+    name: Annotated[Text, Field(max_length=100), AfterValidator(_composed)] | None = None
     segments: Segments | None = None
     parameters: Values = {}
     strata: Values = {}
@@ -158,8 +175,8 @@ class Recipe(Table):
     holdout_environment: Name | None = None
     fixed_map_split: FixedMapSplit = "train"
     map_pool: Annotated[int, Field(ge=1, le=MAX_MAP_POOL), Whole] = EngineOptions.map_pool
-    rules: Annotated[Values, BeforeValidator(_plain_keys_throughout)] = {}
-    audit: Annotated[Thresholds, BeforeValidator(_plain_keys)] = Thresholds()
+    rules: Annotated[Values, BeforeValidator(_plain_rules)] = {}
+    audit: Annotated[Thresholds, BeforeValidator(_plain_keys)] = Thresholds.model_validate({})
     mix: Annotated[tuple[Entry, ...], Field(max_length=MAX_ENTRIES), BeforeValidator(_as_list)] = ()
 
     @field_validator("engine")

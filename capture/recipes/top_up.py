@@ -1,7 +1,6 @@
 """Writes a recipe that adds segments to chosen strata of a dataset, and leaves what is recorded as it is."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -20,7 +19,7 @@ _HEADING = "# Adds to the dataset that it extends. Record it into that dataset: 
 
 
 def write_top_up(dataset: Dataset, path: str | Path, wanted: Mapping[Cell, int]) -> None:
-    """Counts in the file are totals, so recording it twice adds nothing more. Only an earlier top-up is overwritten."""
+    """The file lists earlier additions too, so recording it twice adds nothing. It overwrites only another top-up."""
     plan, path = Plan.from_manifest(dataset.manifest), Path(path)
     if plan is None:
         raise InputError(f"{dataset.store.uri} was not recorded from a recipe, so no recipe can add to it.")
@@ -44,20 +43,17 @@ def _add(entries: dict[str, dict[str, Any]], plan: Plan, cell: Cell, segments: i
     if entry is None:
         taken = any(one.name == scenario for one in plan.entries)
         name = f"{scenario}_top_up" if taken else scenario
-        table = entries.setdefault(name, {"name": name, "scenario": scenario, "segments": 0, "extra": Counter()})
+        table = entries.setdefault(name, {"name": name, "scenario": scenario, "segments": 0, "extra": []})
     else:
-        extras = Counter({(extra.stratum, extra.split): extra.segments for extra in entry.extra})
+        extras = [extra.model_dump(exclude_none=True) for extra in entry.extra]
         table = entries.setdefault(entry.name, {"name": entry.name, "segments": entry.segments, "extra": extras})
     if stratum is None:
         table["segments"] += segments
     else:
-        table["extra"][stratum, split] += segments
+        table["extra"].append({"stratum": stratum, **({"split": split} if split else {}), "segments": segments})
 
 
 def _entry_text(entry: Mapping[str, Any]) -> str:
     keys = {key: value for key, value in entry.items() if key != "extra"}
-    extras = (
-        {"stratum": stratum, **({"split": split} if split else {}), "segments": segments}
-        for (stratum, split), segments in entry["extra"].items()
-    )
-    return "\n".join([f"[[mix]]\n{tomli_w.dumps(keys)}", *(f"[[mix.extra]]\n{tomli_w.dumps(one)}" for one in extras)])
+    extras = (f"[[mix.extra]]\n{tomli_w.dumps(extra)}" for extra in entry["extra"])
+    return "\n".join([f"[[mix]]\n{tomli_w.dumps(keys)}", *extras])

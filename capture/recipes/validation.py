@@ -22,6 +22,7 @@ _FIXES = {
     "model_type": "it must be a table",
     "dict_type": "it must be a table",
     "tuple_type": "it must be a list",
+    "string_too_short": "it must not be empty",
     "string_type": "it must be text, in quotes",
     "string_pattern_mismatch": "it holds a control character; write paths with / instead of \\",
 }

@@ -16,13 +16,7 @@ def command(dry_run: bool, as_json: bool, **options: Any) -> None:
 
     RECIPE is quickstart, agora2, a TOML file, or a dataset whose own recipe is meant.
     """
-    from ..capture_stage import Order, check_order, recorded
-    from ..run_summary import report_run
+    from ..capture_stage import Order
+    from ..stages import carry_out
 
-    order = Order(**options)
-    if dry_run:
-        from ..dry_run import report_estimate
-
-        return report_estimate(check_order(order), as_json)
-    with recorded(order) as (capture, _, _):
-        return report_run(capture, None, as_json)
+    carry_out(Order(**options), dry_run, as_json)

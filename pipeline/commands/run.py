@@ -15,17 +15,7 @@ def command(dry_run: bool, as_json: bool, **options: Any) -> None:
 
     RECIPE is quickstart (the default), agora2, a TOML file, or a dataset whose own recipe is meant.
     """
-    from ..capture_stage import Order, check_order, recorded
-    from ..run_summary import report_run
+    from ..capture_stage import Order
+    from ..stages import carry_out
 
-    order = Order(**options)
-    if dry_run:
-        from ..dry_run import report_estimate
-
-        return report_estimate(check_order(order), as_json)
-    with recorded(order) as (capture, pool, lease):
-        if order.part:
-            return report_run(capture, None, as_json)
-        from ..stages import derive
-
-        return report_run(capture, derive(capture.store, pool, lease), as_json)
+    carry_out(Order(**options, derived=options["part"] is None), dry_run, as_json)

@@ -181,6 +181,15 @@ def test_a_scenario_that_never_shows_its_moment_counts_zero_and_is_named(tmp_pat
     )
 
 
+def test_what_a_scenario_prints_stays_out_of_the_json(tmp_path, data):
+    write_recipe(
+        tmp_path, f'print("loading"){GRID}'.replace("    return", '    print("playing")\n    return'), "grid.py"
+    )
+    ran = capture(painting_recipe(tmp_path, entry("grid.py", 1)), data)
+    assert ran.json["complete"]
+    assert "loading" in ran.stderr and "playing" in ran.stderr
+
+
 def test_rejected_attempts_are_counted_by_cause(tmp_path, data):
     rig(tmp_path, 'stage.require(size != 2 or stage.random.random() < 0.4, "bad luck")')
     capture(painting_recipe(tmp_path, entry("grid.py", 60)), data)

@@ -7,7 +7,7 @@ import click
 import pytest
 
 from isoloom.engine_bridge.errors import InputError, IsoloomError
-from isoloom.pipeline.cli import Commands, main
+from isoloom.pipeline.cli import Commands
 from isoloom.pipeline.options import json_option
 from isoloom.pipeline.output import report
 from support.small_datasets import run_cli
@@ -40,7 +40,7 @@ def test_help_lists_the_commands_and_imports_nothing_heavy():
     assert {"run", "capture", "tokenize", "audit", "info", "verify", "scenario", "view", "export"} <= listed
 
 
-@pytest.mark.parametrize("name", sorted(set(main.list_commands(None)) - {"scenario", "view"}))
+@pytest.mark.parametrize("name", ["run", "capture", "tokenize", "audit", "info", "verify", "export"])
 def test_every_command_that_reports_takes_json(name):
     assert "--json" in run_cli(name, "--help").stdout
 

@@ -21,6 +21,8 @@ BAD_RECIPES = {
     "boolean count": (entry("wall_push", "true"), "whole number"),
     "infinite count": (entry("wall_push", "inf"), "whole number"),
     "absurd count": (entry("wall_push", "1e15"), "the limit is 1,000,000,000"),
+    "absurd number of shards": (entry("long_play", "1e9"), "shards; the limit is 1,000,000"),
+    "absurd length": (entry("full_roster_combat", 96, "segment_ticks = 18_000"), "Lower segment_ticks"),
     "absurd resolution": ("resolution = [64000, 48000]\n" + WALL, "the limit is 2,048"),
     "one side": ("resolution = 640\n" + WALL, "a width and a height"),
     "absurd map pool": ("map_pool = 1e6\n" + WALL, "the limit is 4,096"),

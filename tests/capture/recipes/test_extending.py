@@ -92,6 +92,22 @@ def test_top_ups_add_new_episodes_to_the_chosen_cells_once(tmp_path):
         assert Counter(row[:3] for row in set(after) - set(before)) == wanted
 
 
+def test_extras_are_exact_share_shards_and_can_only_be_appended_to(tmp_path):
+    def recipe(*counts):
+        items = [f'{{ stratum = "colour={("red", "blue")[i % 2]}", segments = {n} }}' for i, n in enumerate(counts)]
+        return painting_recipe(tmp_path, entry(segments=0, more=f"extra = [{', '.join(items)}]"))
+
+    data = tmp_path / "data"
+    assert capture(recipe(1, 3, 2), data).json["shards"] == 1
+    grown = capture(recipe(1, 3, 2, 15), data).json
+    assert rows(data, "segments", "stratum, count(*)", "GROUP BY ALL ORDER BY ALL") == [
+        ("colour=blue", 18),
+        ("colour=red", 3),
+    ]
+    assert grown["fingerprint"] == capture(recipe(1, 3, 2, 15), tmp_path / "at once").json["fingerprint"]
+    assert "item 2 of extra" in capture(recipe(1, 4, 2, 15), data, status=2).stderr
+
+
 def test_a_top_up_never_overwrites_a_recipe_that_someone_wrote(tmp_path):
     recipe = painting_recipe(tmp_path, entry(segments=2))
     capture(recipe, tmp_path / "data")

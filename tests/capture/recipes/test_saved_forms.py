@@ -106,3 +106,16 @@ def test_a_scenario_path_is_relative_to_the_recipe_and_may_have_spaces_and_accen
     painting_recipe(folder, entry(written))
     monkeypatch.chdir(tmp_path / "clean")
     assert plan_of("../données d'été/recipe.toml").digest == expected
+
+
+def test_numbers_as_text_and_decomposed_accents_give_the_same_plan(tmp_path):
+    clean = painting_recipe(
+        tmp_path,
+        entry("grid.py", 15, 'name = "é"\nparameters = { ticks = 1000, speed = 2.5 }'),
+        top="rules.kinds.archer.hp = 90",
+    )
+    typed = clean.read_text().replace("1000", '"1k"').replace("2.5", '"2.5"').replace("90", '"90"')
+    assert (
+        plan_of(write_recipe(tmp_path, unicodedata.normalize("NFD", typed), "typed.toml")).digest
+        == plan_of(clean).digest
+    )
