@@ -39,8 +39,9 @@ class TokenArray:
         return (*(history if axis == HISTORY else int(axis) for axis in self.axes), len(self.fields))
 
     def named(self, values: NDArray[Any]) -> Rows:
-        """A view of the values in which the last axis has become named fields."""
-        return np.asarray(values).view(self.record)[..., 0]
+        """The values with their last axis as named fields. If they are contiguous, this is a view of them."""
+        values = np.ascontiguousarray(values, self.dtype)
+        return np.ndarray(values.shape[:-1], self.record, values)  # `view` takes five times as long
 
     def rows(self, table: TableSpec, values: NDArray[Any], into: Rows | None = None) -> Rows:
         """The values as rows of one of the engine's tables, in the fields that both have."""

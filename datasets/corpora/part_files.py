@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...engine_bridge.records import TableSpec
-from ..storage.columns import _wrap as wrap_array
+from ..storage.columns import wrap_array
 from ..storage.outputs import Part
 from .chunks import Chunk
 from .layout import Arrays

@@ -82,8 +82,8 @@ POSITIONS = TokenArray(
     "input",
     (HISTORY, PREFIX_TOKENS, PAIR),
     "i2",
-    "Where each token is on a 640 x 480 screen at both ticks, for 2D rotary positions. A token that is there at only one "
-    "tick has that position at both. The camera and the roster are at the view's focus.",
+    "Where each token is on a 640 x 480 screen at both ticks, for 2D rotary positions. A token that is there at only "
+    "one tick has that position at both. The camera and the roster are at the view's focus.",
     (feature("x", "Pixels from the left; may lie off the screen"), feature("y", "Pixels from the top")),
 )
 MASK = TokenArray(

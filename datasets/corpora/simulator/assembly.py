@@ -125,7 +125,7 @@ def _note_history(tokens: Rows, now: Rows, entities: Things, step: int, earlier:
 def _note_terrain(cells: Rows, blocks: int, floors: int) -> None:
     middle = floors // _MIDDLE_DIGIT % 10
     for cell in range(CELLS_AROUND - 1, -1, -1):
-        cells[cell].block, cells[cell].rise = blocks % 10, floors % 10 - middle
+        cells[cell].block, cells[cell].floor, cells[cell].rise = blocks % 10, floors % 10, floors % 10 - middle
         blocks, floors = blocks // 10, floors // 10
 
 

@@ -31,6 +31,7 @@ _ENEMY = feature("enemy", "1 if it is on the other side")
 _CELL = (
     Field("block", "u1", "What the cell stops; `everything` off the map", "block"),
     feature("rise", "Its floor less that of the middle cell"),
+    *fields_of(state.CELLS, "floor"),
 )
 _NEIGHBOUR = (
     *fields_of(state.ENTITIES, "kind"),

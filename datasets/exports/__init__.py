@@ -1,0 +1,1 @@
+"""Copies of a dataset's clips in formats that other libraries read."""

@@ -1,0 +1,172 @@
+"""Clips as a loader's source. A block is one shard's windows of one scenario."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.protocol import Size
+from ...engine_bridge.seeds import stable_id
+from ..corpora.layout import Arrays
+from ..corpora.windows import window_starts
+from ..reader import Clip, Segment
+from ..reading.clips import whole_number
+from ..reading.selection import Names, Selection
+from ..reading.shard import Shard
+from .opening import Data, common_size, name_list, open_all, with_scenarios
+from .order import Block, Indices
+from .source import TAGS, Source
+
+_SEGMENT_BYTES = 8 << 10
+"""What the reader caches for a segment of an open shard: its catalogue entries, actions and frame index."""
+_SHARD_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class ClipShape:
+    length: int
+    skip: int
+    stride: int
+    size: Size | None
+    all_views: bool
+    seats: int
+    frames: bool
+    masks: bool
+
+    def __post_init__(self) -> None:
+        for name in ("length", "skip", "stride", "seats"):
+            whole_number(name, getattr(self, name), 1)
+
+    def starts(self, ticks: int) -> Indices:
+        """The offsets of the clips in a segment of this length."""
+        return window_starts(ticks, (self.length - 1) * self.skip + 1, self.stride)
+
+
+class _Origin(NamedTuple):
+    dataset: int
+    shard: Shard
+    selection: Selection
+
+
+class _Windows(NamedTuple):
+    block: int
+    segments: list[Segment]
+    firsts: Indices
+    """How many clips come before each segment's."""
+
+
+class ClipSource(Source[_Windows]):
+    reads_each_sample = True
+
+    def __init__(
+        self, data: Data, shape: ClipShape, scenario: Names, stratum: Names, split: Names, event: Names
+    ) -> None:
+        self.datasets, self._shape = open_all(data), shape
+        self.remote = not all(dataset.store.is_local for dataset in self.datasets)
+        self._size = common_size(self.datasets, shape.size)
+        actions = self.datasets[0].spec.table("actions")
+        self.action_fields = tuple(each.name for each in actions.fields if each.name not in ("tick", "entity_id"))
+        self._action_dtype = np.result_type(np.int64, *(actions.dtype[name] for name in self.action_fields))
+        self.short_segments = 0
+        self.blocks = []
+        self._origins: list[_Origin] = []
+        conditions = [name_list(names) for names in (stratum, split, event)]
+        for number, scenarios in with_scenarios(self.datasets, scenario):
+            self._add_blocks(number, scenarios, *conditions)
+        if not self.blocks:
+            raise InputError(
+                f"No clips of {shape.length} frames match ({self.short_segments} segments are too short). Check the "
+                "split, which is 'train' unless given, and the other filters. Entries recorded with frames = \"none\" "
+                "are left out unless frames=False."
+            )
+        self.scenarios = tuple(sorted({block.scenario for block in self.blocks}))
+        digests = [origin.shard.summary.digest for origin in self._origins]
+        self.identity = stable_id(digests, self.blocks, conditions, shape.length, shape.skip, shape.stride)
+
+    def open(self, block: int) -> _Windows:
+        scenario = self.blocks[block].scenario
+        segments = [segment for segment in self._segments(self._origins[block]) if segment.scenario == scenario]
+        counts = {ticks: len(self._shape.starts(ticks)) for ticks in {segment.ticks for segment in segments}}
+        return _Windows(block, segments, np.cumsum([0, *(counts[segment.ticks] for segment in segments)]))
+
+    def allocate(self, samples: int) -> Arrays:
+        shape, (width, height) = self._shape, self._size
+        steps = (shape.length, shape.skip)
+        images = (samples, shape.seats if shape.all_views else 1, shape.length, height, width)
+        batch: Arrays = {
+            "actions": np.zeros((samples, shape.seats, *steps, len(self.action_fields)), self._action_dtype),
+            "own_actions": np.zeros((samples, *steps, len(self.action_fields)), self._action_dtype),
+            "acted": np.zeros((samples, shape.seats, *steps), np.bool_),
+            "ticks": np.zeros((samples, shape.length), np.int64),
+        }
+        if shape.frames:
+            batch["frames"] = (np.zeros if shape.all_views else np.empty)((*images, 3), np.uint8)
+        if shape.masks:
+            batch["masks"] = np.full(images, -1, np.int32)
+        return batch | {name: np.zeros(samples, np.int64) for name in ("player", "segment_id", *TAGS)}
+
+    def fill(self, batch: Arrays, rows: Indices, opened: _Windows, places: Indices) -> None:
+        self.tag(batch, rows, opened.block, self._origins[opened.block].dataset)
+        for row, place in zip(rows.tolist(), places.tolist(), strict=True):
+            number = int(opened.firsts.searchsorted(place, "right")) - 1
+            segment = opened.segments[number]
+            offset = int(self._shape.starts(segment.ticks)[place - opened.firsts[number]])
+            self._fill_sample({name: values[row : row + 1] for name, values in batch.items()}, segment, offset)
+
+    def _fill_sample(self, sample: Arrays, segment: Segment, offset: int) -> None:
+        shape, players = self._shape, list(segment.episode.players)
+        if max(players) >= shape.seats:
+            raise InputError(f"Episode {segment.episode_id} has a player {max(players)}. Raise `seats` above that.")
+        options = {"skip": shape.skip, "size": self._size, "frames": shape.frames, "masks": shape.masks}
+        for view, player in zip(players, players, strict=True) if shape.all_views else [(0, segment.player)]:
+            pixels = sample["frames"][0, view : view + 1] if shape.frames else None
+            clip: Clip = segment.clip(offset, shape.length, players=player, out=pixels, **options)
+            if clip.masks is not None:
+                sample["masks"][0, view] = clip.masks[0]
+        sample["actions"][0, players] = np.stack([clip.actions[name] for name in self.action_fields], axis=-1)
+        sample["own_actions"][0] = sample["actions"][0, segment.player]
+        sample["acted"][0, players], sample["ticks"][0] = clip.acted, clip.ticks
+        for name in ("player", "segment_id", "episode_id"):
+            sample[name][0] = getattr(segment, name)
+
+    def _add_blocks(
+        self,
+        number: int,
+        scenarios: Names,
+        strata: list[str] | None,
+        splits: list[str] | None,
+        events: list[str] | None,
+    ) -> None:
+        dataset = self.datasets[number]
+        selection = Selection(dataset.manifest, dataset.shards, scenarios, strata, splits, events)
+        shards = [shard for shard in selection.shards if shard.frame_mode != "none" or not self._shape.frames]
+        origins = [_Origin(number, shard, selection) for shard in shards]
+
+        def count(origin: _Origin) -> Counter[tuple[str, int]]:
+            """Segments by scenario and length. The plan and the shard's summary often tell, with nothing read."""
+            summary = origin.shard.summary
+            entry = dataset.manifest.entry(summary.entry)
+            if entry is None or not summary.scenario or strata or events or self._shape.all_views:
+                return Counter((segment.scenario, segment.ticks) for segment in self._segments(origin))
+            segments = sum(total for split, total in summary.splits.items() if splits is None or split in splits)
+            return Counter({(summary.scenario, entry.segment_ticks): segments})
+
+        for origin, counts in zip(origins, dataset.store.each(count, origins), strict=True):
+            clips: Counter[str] = Counter()
+            for (scenario, ticks), segments in counts.items():
+                windows = len(self._shape.starts(ticks))
+                clips[scenario] += segments * windows
+                self.short_segments += 0 if windows else segments
+            for scenario, samples in sorted((+clips).items()):
+                self.blocks.append(
+                    Block(scenario, samples, _SHARD_BYTES + _SEGMENT_BYTES * origin.shard.summary.segments)
+                )
+                self._origins.append(origin)
+
+    def _segments(self, origin: _Origin) -> Iterable[Segment]:
+        segments = origin.selection.segments_of(origin.shard)
+        # With all views in one sample, one segment stands for its group.
+        return {segment.group_id: segment for segment in segments}.values() if self._shape.all_views else segments

@@ -1,0 +1,182 @@
+"""The order of an epoch: which samples each rank sees, in which batch.
+
+Samples lie in blocks, which are read whole. Blocks are shuffled, dealt to the ranks, and opened a window at a time;
+samples are shuffled inside each window. The order follows from the settings and the epoch alone, so any worker can
+make any batch, and resuming skips batches without reading them.
+"""
+
+import functools
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...engine_bridge.errors import InputError, unknown_name
+
+Indices: TypeAlias = NDArray[np.int64]
+
+MAX_WEIGHT = 1000
+_PIECE = np.dtype([("block", "i8"), ("first", "i8"), ("stop", "i8")])
+"""A run of one block's samples, counted in that block's order for the epoch."""
+_DEAL, _INSIDE_BLOCK, _INSIDE_WINDOW = range(3)
+
+
+class Block(NamedTuple):
+    scenario: str
+    samples: int
+    memory: int
+    """Bytes that it takes while it is open."""
+
+
+@dataclass(frozen=True)
+class OrderSettings:
+    batch_size: int
+    shuffle: bool = True
+    seed: int = 0
+    drop_last: bool = False
+    weights: Mapping[str, float] = field(default_factory=dict)
+    """How many times an epoch each sample of a scenario appears; 1 unless given."""
+    world_size: int = 1
+    window_bytes: int = 256 << 20
+
+    def __post_init__(self) -> None:
+        for name, lowest in (("batch_size", 1), ("seed", 0), ("world_size", 1), ("window_bytes", 1)):
+            value = getattr(self, name)
+            if not isinstance(value, int) or value < lowest:
+                raise InputError(f"{name} is {value!r}; give a whole number of at least {lowest}.")
+        for scenario, weight in self.weights.items():
+            if not isinstance(weight, int | float) or not 0 <= weight <= MAX_WEIGHT:
+                raise InputError(f"The weight of {scenario!r} is {weight!r}; give a number from 0 to {MAX_WEIGHT}.")
+
+
+class Picks(NamedTuple):
+    """One batch: for each sample, its block and its place there."""
+
+    blocks: Indices
+    places: Indices
+
+
+class EpochOrder:
+    """One rank's batches for one epoch. Every rank has as many."""
+
+    def __init__(self, blocks: Sequence[Block], settings: OrderSettings, epoch: int, rank: int = 0) -> None:
+        if not 0 <= rank < settings.world_size:
+            raise InputError(f"rank is {rank}; with a world_size of {settings.world_size}, count from 0 to below it.")
+        self._settings, self._epoch, self._rank = settings, epoch, rank
+        self._sizes = np.array([block.samples for block in blocks], np.int64)
+        pieces = self._deal(blocks)
+        total = int(_lengths(pieces).sum())
+        self._batches = _batch_count(total, settings)
+        first, stop = (total * edge // settings.world_size for edge in (rank, rank + 1))
+        self._pieces = _between(pieces, first, stop)
+        self._samples = self._batches * settings.batch_size if settings.drop_last else stop - first
+
+        memory = np.array([block.memory for block in blocks], np.int64)[self._pieces["block"]]
+        window_of_piece = (np.cumsum(memory) - memory) // settings.window_bytes
+        self._window_pieces = np.append(np.unique(window_of_piece, return_index=True)[1], len(memory))
+        self._window_samples = np.append(0, np.cumsum(_lengths(self._pieces)))[self._window_pieces]
+        self._window = functools.lru_cache(maxsize=2)(self._shuffled_window)
+
+    def __len__(self) -> int:
+        return self._batches
+
+    def batch(self, number: int) -> Picks:
+        first, stop = self._edge(number), self._edge(number + 1)
+        parts = []
+        for window in self.windows_of(number):
+            start = self._window_samples[window]
+            parts.append(self._window(window)[:, max(first - start, 0) : stop - start])
+        return Picks(*np.concatenate(parts, axis=1))
+
+    def windows_of(self, batch: int) -> range:
+        """The windows that a batch draws on: nearly always one."""
+        ends = (self._edge(batch), self._edge(batch + 1) - 1)
+        first, last = np.searchsorted(self._window_samples, ends, "right") - 1
+        return range(first, last + 1)
+
+    def blocks_of(self, windows: range) -> list[int]:
+        """The blocks of these windows, in order. Windows past the last have none."""
+        first, stop = np.take(self._window_pieces, (windows.start, windows.stop), mode="clip")
+        return list(dict.fromkeys(self._pieces["block"][first:stop].tolist()))
+
+    def _edge(self, batch: int) -> int:
+        """How many samples come before a batch. A rank that is one sample short leaves one for its last batch."""
+        if batch == self._batches:
+            return self._samples
+        return min(batch * self._settings.batch_size, self._samples - (self._batches - batch))
+
+    def _deal(self, blocks: Sequence[Block]) -> NDArray[np.void]:
+        """All ranks' pieces in order, with each scenario spread evenly so that any window has the whole mix."""
+        members: dict[str, list[int]] = {}
+        for number, block in enumerate(blocks):
+            members.setdefault(block.scenario, []).append(number)
+        for scenario in self._settings.weights:
+            if scenario not in members:
+                raise unknown_name("scenario to weight", scenario, members)
+        random = self._random(_DEAL)
+        dealt, times = [np.zeros(0, _PIECE)], [np.zeros(0)]
+        for scenario, numbers in members.items():
+            ordered = random.permutation(numbers) if self._settings.shuffle else np.array(numbers)
+            pieces = _weighted(ordered, self._sizes[ordered], self._settings.weights.get(scenario, 1))
+            dealt.append(pieces)
+            spread = (np.arange(len(pieces)) + random.random(len(pieces))) / max(len(pieces), 1)
+            times.append(spread if self._settings.shuffle else pieces["block"])
+        return np.concatenate(dealt)[np.argsort(np.concatenate(times), kind="stable")]
+
+    def _shuffled_window(self, window: int) -> Indices:
+        """[2, samples]: blocks and places."""
+        pieces = self._pieces[self._window_pieces[window] : self._window_pieces[window + 1]]
+        places = np.concatenate([self._places(*piece) for piece in pieces.tolist()])
+        picks = np.stack([np.repeat(pieces["block"], _lengths(pieces)), places])
+        if not self._settings.shuffle:
+            return picks
+        return picks[:, self._random(_INSIDE_WINDOW, self._rank, window).permutation(len(places))]
+
+    def _places(self, block: int, first: int, stop: int) -> Indices:
+        size = int(self._sizes[block])
+        if not self._settings.shuffle or stop - first == size:
+            return np.arange(first, stop)
+        return self._random(_INSIDE_BLOCK, block).permutation(size)[first:stop]
+
+    def _random(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self._settings.seed, self._epoch, *purpose])
+
+
+def _weighted(blocks: Indices, sizes: Indices, weight: float) -> NDArray[np.void]:
+    """Each block as many whole times as the weight says, then a share of each for the fraction that is left."""
+    copies, fraction = divmod(weight, 1)
+    shares = np.diff(np.round(np.cumsum(sizes) * fraction).astype(np.int64), prepend=0)
+    pieces = np.zeros((int(copies) + 1) * len(blocks), _PIECE)
+    pieces["block"] = np.tile(blocks, int(copies) + 1)
+    pieces["stop"] = np.concatenate([*itertools.repeat(sizes, int(copies)), shares])
+    return pieces[pieces["stop"] > 0]
+
+
+def _lengths(pieces: NDArray[np.void]) -> Indices:
+    lengths: Indices = pieces["stop"] - pieces["first"]
+    return lengths
+
+
+def _between(pieces: NDArray[np.void], first: int, stop: int) -> NDArray[np.void]:
+    """The pieces cut down to the samples from `first` to `stop`."""
+    ends = np.cumsum(_lengths(pieces))
+    cut = pieces.copy()
+    cut["first"] += np.maximum(first - (ends - _lengths(pieces)), 0)
+    cut["stop"] -= np.maximum(ends - stop, 0)
+    return cut[_lengths(cut) > 0]
+
+
+def _batch_count(total: int, settings: OrderSettings) -> int:
+    ranks, size = settings.world_size, settings.batch_size
+    fewest = total // ranks
+    count = fewest // size if settings.drop_last else min(-(-total // (ranks * size)), fewest)
+    if count == 0:
+        need = f"a full batch of {size}" if settings.drop_last else "a sample"
+        raise InputError(
+            f"An epoch of {total} samples cannot give each of {ranks} ranks {need}. Select more data, or use fewer "
+            "ranks or smaller batches."
+        )
+    return count

@@ -1,0 +1,74 @@
+"""Makes an epoch's batches in order, reading ahead in threads within a bounded memory."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from ..corpora.layout import Arrays
+from .order import EpochOrder, Picks
+from .source import Source
+
+REMOTE_THREADS = 12
+READ_AHEAD_BYTES = 192 << 20
+
+
+def stream_batches(source: Source[Any], order: EpochOrder, numbers: Iterable[int]) -> Iterator[Arrays]:
+    """These batches of the epoch. Their window's blocks and the next window's are open, and no others."""
+    threads = REMOTE_THREADS if source.remote else 1
+    block_readers, sample_readers = ThreadPoolExecutor(threads), ThreadPoolExecutor(threads)
+    try:
+        planned = _with_blocks(source, order, numbers, block_readers)
+        if source.reads_each_sample and source.remote:
+            yield from _fetched_ahead(source, planned, sample_readers)
+        else:
+            for picks, opening in planned:
+                yield source.gather({block: future.result() for block, future in opening.items()}, *picks)
+    finally:
+        sample_readers.shutdown(cancel_futures=True)
+        block_readers.shutdown(cancel_futures=True)
+
+
+def _with_blocks(
+    source: Source[Any], order: EpochOrder, numbers: Iterable[int], readers: ThreadPoolExecutor
+) -> Iterator[tuple[Picks, dict[int, Future[Any]]]]:
+    """Each batch's picks, with its blocks on their way."""
+    opening: dict[int, Future[Any]] = {}
+    current = range(0)
+    for number in numbers:
+        picks, windows = order.batch(number), order.windows_of(number)
+        needed = list(dict.fromkeys(picks.blocks.tolist()))
+        if windows != current:
+            current = windows
+            wanted = dict.fromkeys(needed + order.blocks_of(range(windows.start, windows.stop + 1)))
+            opening = {block: opening.get(block) or readers.submit(source.open, block) for block in wanted}
+        yield picks, {block: opening[block] for block in needed}
+
+
+def _fetched_ahead(
+    source: Source[Any], planned: Iterable[tuple[Picks, dict[int, Future[Any]]]], readers: ThreadPoolExecutor
+) -> Iterator[Arrays]:
+    """Keep enough samples in flight to hide the storage's latency."""
+
+    def fetch(batch: Arrays, row: int, opening: Future[Any], place: int) -> None:
+        source.fill(batch, np.array([row]), opening.result(), np.array([place]))
+
+    def finished() -> Arrays:
+        batch, fetches = waiting.popleft()
+        for future in fetches:
+            future.result()
+        return batch
+
+    waiting: deque[tuple[Arrays, list[Future[None]]]] = deque()
+    for picks, opening in planned:
+        batch = source.allocate(len(picks.blocks))
+        pairs = enumerate(zip(picks.blocks.tolist(), picks.places.tolist(), strict=True))
+        waiting.append((batch, [readers.submit(fetch, batch, row, opening[b], place) for row, (b, place) in pairs]))
+        ahead = len(waiting) - 1
+        batch_bytes = sum(array.nbytes for array in batch.values())
+        if ahead * len(picks.blocks) >= 2 * REMOTE_THREADS or ahead * batch_bytes >= READ_AHEAD_BYTES:
+            yield finished()
+    while waiting:
+        yield finished()

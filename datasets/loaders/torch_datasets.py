@@ -1,0 +1,116 @@
+"""PyTorch datasets for clips and for both corpora. They can be indexed; `Loader` streams them."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.protocol import Size
+from ..corpora.spec import RENDERER, SIMULATOR
+from ..reading.selection import Names
+from ..storage.caching import Cache
+from .clip_source import ClipShape, ClipSource
+from .corpus_sources import CorpusSource, RendererSource, SimulatorSource
+from .opening import Data
+from .source import Source
+
+Tensors: TypeAlias = dict[str, torch.Tensor]
+INDEXING_CACHE_BYTES = 256 << 20
+
+
+class SourceDataset(Dataset[Tensors]):
+    def __init__(self, source: Source[Any]) -> None:
+        self.source = source
+        self.scenarios = source.scenarios
+        """What a sample's `scenario` indexes."""
+        self.vocabulary: Mapping[str, tuple[str, ...]] = source.datasets[0].spec.vocabulary
+        """For each enumeration, its names in code order."""
+        self._firsts = np.cumsum([0, *(block.samples for block in source.blocks)])
+        self._opened = Cache(INDEXING_CACHE_BYTES)
+
+    def __len__(self) -> int:
+        return int(self._firsts[-1])
+
+    def __getitem__(self, index: int) -> Tensors:
+        number = range(len(self))[operator.index(index)]
+        block = int(self._firsts.searchsorted(number, "right")) - 1
+        opened = self._opened.get(block, lambda: self.source.open(block), lambda _: self.source.blocks[block].memory)
+        batch = self.source.gather({block: opened}, np.array([block]), np.array([number - self._firsts[block]]))
+        return {name: torch.from_numpy(values)[0] for name, values in batch.items()}
+
+
+class ClipDataset(SourceDataset):
+    """Windows of `length` frames, `skip` ticks apart, from inside segments, with every player's actions.
+
+    A window begins every `stride` ticks (by default they do not overlap), and one more ends with its segment.
+    `views` is "own" for the segment's player, or "all" for a view in each of `seats`.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        length: int = 16,
+        *,
+        skip: int = 1,
+        stride: int | None = None,
+        size: Size | None = None,
+        views: str = "own",
+        seats: int = 4,
+        frames: bool = True,
+        masks: bool = False,
+        split: Names = "train",
+        scenario: Names = None,
+        stratum: Names = None,
+        event: Names = None,
+    ) -> None:
+        if views not in ("own", "all"):
+            raise InputError(f"views is {views!r}; give 'own' or 'all'.")
+        shape = ClipShape(
+            length, skip, length * skip if stride is None else stride, size, views == "all", seats, frames, masks
+        )
+        source = ClipSource(data, shape, scenario, stratum, split, event)
+        super().__init__(source)
+        self.action_fields = source.action_fields
+        """The names along the last axis of `actions`."""
+        self.short_segments = source.short_segments
+        """How many segments give no clip, being shorter than one."""
+
+
+class CorpusDataset(SourceDataset):
+    def __init__(self, source: CorpusSource[Any]) -> None:
+        super().__init__(source)
+        self.description = source.corpora[0].description
+        """The corpus's `corpus.json`."""
+        self.vocabulary = {name: tuple(names) for name, names in self.description["vocabulary"].items()}
+        self.fields = {
+            name: tuple(column["name"] for column in array["fields"])
+            for name, array in self.description["arrays"].items()
+        }
+        """For each array, the names along its last axis."""
+
+
+class SimulatorDataset(CorpusDataset):
+    """One sample for each tick: every entity's and effect's tokens, and the labels of that step."""
+
+    def __init__(self, data: Data, corpus: str = SIMULATOR, *, split: Names = "train", scenario: Names = None) -> None:
+        super().__init__(SimulatorSource(data, corpus, scenario, split))
+
+
+class RendererDataset(CorpusDataset):
+    """Pairs of frames with their 342-token prefixes."""
+
+    def __init__(
+        self,
+        data: Data,
+        corpus: str = RENDERER,
+        *,
+        frames: bool = True,
+        size: Size | None = None,
+        split: Names = "train",
+        scenario: Names = None,
+    ) -> None:
+        super().__init__(RendererSource(data, corpus, scenario, split, frames, size))

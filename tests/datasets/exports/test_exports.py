@@ -1,0 +1,202 @@
+import json
+from dataclasses import replace
+
+import av
+import datasets
+import numpy as np
+import pytest
+import webdataset
+from huggingface_hub import DatasetCard
+
+from isoloom.datasets.exports import export
+from isoloom.datasets.storage.store import Store
+from support.arenas import arena, default_engine, press
+from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
+from support.painting_engine import mark_of, read_paint
+from support.recorded_datasets import episode_of, recorded_dataset
+from support.small_datasets import run_cli
+
+FORMATS = ("webdataset", "mp4", "huggingface")
+
+
+def read_webdataset(out):
+    tars = sorted(map(str, out.glob("*/*.tar")))
+    for sample in webdataset.WebDataset(tars, shardshuffle=False).decode("rgb8"):
+        yield [sample[key] for key in sorted(sample) if key[0].isdigit()], sample["json"]
+
+
+def read_mp4(out):
+    for path in sorted(out.glob("*/*/*.mp4")):
+        facts = json.loads(path.with_suffix(".json").read_text())
+        with av.open(str(path)) as video:
+            frames = list(video.decode(video=0))
+        assert [frame.pts * frame.time_base * 30 for frame in frames] == [t - facts["ticks"][0] for t in facts["ticks"]]
+        yield [frame.to_ndarray(format="rgb24") for frame in frames], facts
+
+
+def read_huggingface(out):
+    for split, rows in datasets.load_dataset(str(out), cache_dir=str(out.parent / "cache")).items():
+        for row in rows:
+            assert row["split"] == split
+            yield [np.asarray(image) for image in row.pop("frames")], row
+
+
+READERS = dict(zip(FORMATS, (read_webdataset, read_mp4, read_huggingface), strict=True))
+
+
+@pytest.fixture(scope="module")
+def painted(tmp_path_factory):
+    return painted_dataset(tmp_path_factory.mktemp("painted"))
+
+
+def run_export(dataset, kind, out, *options, status=0):
+    data = getattr(dataset, "store", dataset).uri
+    return run_cli("export", data, "--format", kind, "--out", out, "--workers", 0, "--json", *options, status=status)
+
+
+def files_in(out):
+    return {path.relative_to(out).as_posix(): path.read_bytes() for path in out.rglob("*") if path.is_file()}
+
+
+def assert_aligned(dataset, clips, skip=1):
+    episodes = {episode.episode_id: episode for episode in dataset.episodes()}
+    for frames, facts in clips:
+        episode, ticks = episodes[facts["episode_id"]], facts["ticks"]
+        assert [read_paint(frame) for frame in frames] == [(mark_of(episode.seed), t, facts["player"]) for t in ticks]
+        moves = episode.rows("actions")["move"].reshape(-1, 2).T[:, ticks[0] : ticks[-1] + skip].tolist()
+        assert [each["move"] for each in facts["all_actions"]] == moves
+        assert facts["actions"]["move"] == moves[facts["player"]]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_its_own_library_reads_every_segment_back_with_frames_and_actions_aligned(painted, tmp_path, kind):
+    summary = run_export(painted, kind, tmp_path / "out", "--lossless").json
+    clips, segments = list(READERS[kind](tmp_path / "out")), {each.segment_id: each for each in painted.segments()}
+    assert sorted(facts["segment_id"] for _, facts in clips) == sorted(segments)
+    assert (summary["clips"], summary["frames"]) == (len(segments), 8 * len(segments))
+    assert_aligned(painted, clips)
+    assert all(np.array_equal(frames, segments[facts["segment_id"]].clip().frames[0]) for frames, facts in clips)
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_lossy_resized_frames_show_each_step_after_its_action(tmp_path, kind):
+    session = arena()
+    session.load_map(default_engine().pool_map("train", "meadow", 0))
+    session.start_match(["archer"], ["aggressive"], population=0)
+    for tick in range(12):
+        press(session, 0, move=("none", "e", "none", "w")[tick % 4])
+    dataset = recorded_dataset(tmp_path / "data", [[episode_of(0, session.record(), [(0, 0, 12)])]])
+    run_export(dataset, kind, tmp_path / "out", "--size", "320x240")
+    ((frames, facts),) = READERS[kind](tmp_path / "out")
+    truth, frames = dataset.episode(0).clip(0, 12, size=(320, 240)).frames[0].astype(int), np.array(frames, int)
+    assert np.abs(frames - truth).mean() < 5
+    changes = np.abs(np.diff(frames, axis=0)).mean(axis=(1, 2, 3))
+    assert (changes > changes.max() / 2).tolist() == [move != 0 for move in facts["actions"]["move"][:-1]]
+
+
+def test_first_and_last_frames_of_200_odd_length_episodes_are_right(tmp_path):
+    store, manifest = begin_painted(tmp_path / "data")
+    episodes = [painted_episode(index, 3 + index % 20 * 2, 2 + index % 20 * 2) for index in range(200)]
+    write_painted_shard(store, manifest, [replace(episode, segments=episode.segments[:1]) for episode in episodes])
+    run_export(store, "mp4", tmp_path / "out", "--lossless")
+    ends = {
+        facts["episode_id"]: [read_paint(frames[0]), read_paint(frames[-1])]
+        for frames, facts in read_mp4(tmp_path / "out")
+    }
+    marks = {each.info.episode_id: (mark_of(each.info.seed), each.record.ticks) for each in episodes}
+    assert ends == {key: [(mark, 0, 0), (mark, ticks - 2, 0)] for key, (mark, ticks) in marks.items()}
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_filters_and_shorter_clips_with_skipped_frames(painted, tmp_path, kind, monkeypatch):
+    monkeypatch.setattr(export, "FILE_PIXELS", 5 * 32 * 12)
+    filters = {"scenario": "paint", "split": "train", "stratum": "colour=red"}
+    options = [text for name, value in filters.items() for text in (f"--{name}", value)]
+    run_export(painted, kind, tmp_path / "out", "--lossless", "--length", 2, "--skip", 3, *options)
+    clips = list(READERS[kind](tmp_path / "out"))
+    expected = [
+        (s.segment_id, [s.start_tick + at, s.start_tick + at + 3]) for s in painted.segments(**filters) for at in (0, 4)
+    ]
+    assert sorted((facts["segment_id"], facts["ticks"]) for _, facts in clips) == sorted(expected)
+    assert_aligned(painted, clips, skip=3)
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_second_run_redoes_only_what_is_missing_or_cut_short(painted, tmp_path, kind):
+    out = tmp_path / "out"
+    run_export(painted, kind, out)
+    whole = files_in(out)
+    first, second, third = (next(p for p in out.glob("t*/**/*.*") if each.name in str(p)) for each in painted.shards)
+    first.unlink()
+    second.write_bytes(b"cut short")
+    untouched = third.stat().st_mtime_ns
+    assert "Keeping 1 of 3 shards" in run_export(painted, kind, out).stderr
+    assert files_in(out) == whole
+    assert third.stat().st_mtime_ns == untouched
+
+
+def test_an_export_follows_its_dataset_s_growth(tmp_path):
+    store, manifest = begin_painted(tmp_path / "data")
+    write_painted_shard(store, manifest, [painted_episode(0)])
+    assert "incomplete" in run_export(store, "webdataset", tmp_path / "out").stderr
+    write_painted_shard(store, manifest, [painted_episode(0), painted_episode(1)])
+    run_export(store, "webdataset", tmp_path / "out")
+    ids = [facts["segment_id"] for _, facts in read_webdataset(tmp_path / "out")]
+    assert len(ids) == len(set(ids)) == 8
+
+
+def test_workers_export_from_s3_to_s3_what_one_process_writes_to_disk(s3_server, s3_uri, tmp_path):
+    painted_dataset(s3_uri)
+    target = s3_server.uri(f"export-{tmp_path.name}")
+    run_cli("export", s3_uri, "--format", "webdataset", "--out", tmp_path / "out", "--workers", 0)
+    ran = run_cli("export", s3_uri, "--format", "webdataset", "--out", target, "--workers", 1)
+    assert {key: Store(target).read(key) for key in Store(target).list()} == files_in(tmp_path / "out")
+    secret = s3_server.environment["AWS_SECRET_ACCESS_KEY"]
+    assert secret not in ran.stdout + ran.stderr + (tmp_path / "out/export.json").read_text()
+
+
+def test_the_card_lists_the_splits_and_keeps_a_scenario_s_name_as_text(tmp_path):
+    store, manifest = begin_painted(tmp_path / "data")
+    episode = painted_episode(0)
+    write_painted_shard(
+        store, manifest, [replace(episode, info=replace(episode.info, scenario="<script>|[a](b)\n# x_y"))]
+    )
+    run_export(store, "huggingface", tmp_path / "out")
+    card = DatasetCard.load(tmp_path / "out/README.md")
+    assert card.data["configs"][0]["data_files"] == [{"split": "train", "path": "train/*.parquet"}]
+    assert "| train | &#60;script&#62;&#124;&#91;a&#93;&#40;b&#41;&#10;&#35; x_y | 4 |" in card.text
+    assert "| move | none, left, right |" in card.text
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--scenario", "piant"], "Did you mean 'paint'"),
+        (["--split", "val"], "No clips match"),
+        (["--length", 9], "No clips match"),
+        (["--size", "31x12"], "even width and height"),
+        (["--size", "0x0"], "sides are 1 to"),
+        (["--size", "big"], "as in 320x240"),
+    ],
+)
+def test_bad_options_are_refused_and_nothing_is_written(painted, tmp_path, options, message):
+    ran = run_export(painted, "mp4", tmp_path / "out", *options, status=2)
+    assert message in ran.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_folder_that_holds_anything_else_is_left_as_it_is(painted, tmp_path):
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/export.json").write_text("mine")
+    other = painted_dataset(tmp_path / "other")
+    run_export(painted, "mp4", tmp_path / "out")
+    before = files_in(tmp_path)
+    for dataset, out, options, message in (
+        (painted, "notes", [], "holds something else"),
+        (painted, "notes/export.json", [], "is a file"),
+        (painted, "out", ["--skip", 2], "skip was 1 and is now 2"),
+        (other, "out", [], "of another dataset"),
+        (other, "other/clips", [], "inside the dataset"),
+    ):
+        assert message in run_export(dataset, "mp4", tmp_path / out, *options, status=2).stderr
+    assert files_in(tmp_path) == before
