@@ -1,21 +1,22 @@
 """The default art pack, generated once on each machine."""
 
 import functools
-import zipfile
 from pathlib import Path
 
 from ...cache import cache_folder, cache_lock
 from ...compilation import source_digest
+from ...errors import InputError
 from ...seeds import stable_id
 from ..codes import ANIM_PHASES, Anim, Role
 from ..rulebook import KINDS, SKILLS, build_rules
 from ..state import FADE_TICKS, PORTAL_LOOP_TICKS, PORTAL_OPENING_TICKS
 from .needs import Needs, SkillShape
+from .packfile import read_pack
 
 
 @functools.cache
 def default_art() -> bytes:
-    """The pack for the default rules. Every call on every machine gives the same art."""
+    """The pack for the default rules. Generating it again gives the same bytes."""
     needs = _needs()
     key = stable_id(source_digest(Path(__file__).with_name("studio.py")), needs)
     path = cache_folder() / f"art-{key:016x}.zip"
@@ -28,8 +29,11 @@ def default_art() -> bytes:
 
 
 def _is_whole(path: Path) -> bool:
-    """False for a file that is missing, or that a killed writer cut short."""
-    return zipfile.is_zipfile(path)
+    """False for a file that is missing, damaged, or that a killed writer cut short."""
+    try:
+        return bool(read_pack(path.read_bytes()))
+    except (OSError, InputError):
+        return False
 
 
 def _needs() -> Needs:

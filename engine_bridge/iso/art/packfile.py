@@ -15,6 +15,17 @@ from .sheets import Sheet
 
 FORMAT_VERSION = 1
 _LARGEST_MEMBER = 1 << 29
+_FAULTS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    KeyError,
+    TypeError,
+    ValueError,
+    AttributeError,
+)
 _ARRAYS = {"palette": "u1", "run_counts": "<i4", "runs": "<i2", "pixels": "u1"}
 
 
@@ -35,6 +46,7 @@ def write_pack(sheets: Mapping[str, Sheet]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in members.items():
+            # A bare ZipInfo has a fixed date. Unlike zstd's, zlib's output stays the same from release to release.
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=5)
     return buffer.getvalue()
 
@@ -52,7 +64,7 @@ def read_pack(art: bytes) -> dict[str, Sheet]:
                 )
             arrays = {name: np.frombuffer(archive.read(name), dtype) for name, dtype in _ARRAYS.items()}
         return _split(index["sheets"], arrays)
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, AttributeError) as error:
+    except _FAULTS as error:
         raise InputError(f"The art pack is damaged ({error}). Restore it from a copy, or record again.") from error
 
 
@@ -67,7 +79,9 @@ def _split(entries: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> di
         own_pixels, pixels = _take(pixels, int(own_runs[:, 2].sum()))
         facings = entry["facings"]
         _require(isinstance(facings, int) and facings > 0, f"{name} has no facings")
-        sheet = Sheet(palette, own_counts, own_runs, own_pixels, facings, entry["animations"], entry["properties"])
+        sheet = Sheet(
+            palette, own_counts, own_runs, own_pixels, facings, dict(entry["animations"]), dict(entry["properties"])
+        )
         _require(0 < sheet.frames * facings == len(own_counts), f"{name} lacks sprites")
         shown = [frame for frames in sheet.animations.values() for frame in frames]
         _require(all(0 <= frame < sheet.frames for frame in shown), f"{name} names a frame that it lacks")

@@ -12,9 +12,11 @@ from ..codes import Anim
 from ..geometry import CELL_HEIGHT, CELL_WIDTH, FLOOR_PIXELS, STEP_X, STEP_Y
 from ..looks import LOOKS
 from ..rulebook import KINDS, SKILLS
-from .blit import RUN, SPRITE, Sprites
+from .lanes import WIDTH
 from .patches import Reach
-from .terrain import CLIFF_ROWS, HALF_HEIGHT, HALF_WIDTH, LOOK, TOP_FLOOR, Textures
+from .site import LOOK, TOP_FLOOR
+from .sprites import RUN, SPRITE, Sprites
+from .terrain import CLIFF_ROWS, HALF_HEIGHT, HALF_WIDTH, Textures
 
 Indices = NDArray[np.int64]
 
@@ -32,10 +34,11 @@ class Reel:
 
     def held(self, cut: Indices | int, facing: Indices | int, tick: Indices | int) -> Indices:
         """The sprites of animations that stop on their last frame."""
-        return self._sprites[cut, facing, np.maximum(np.minimum(tick, self.lengths[cut] - 1), 0)]
+        sprites: Indices = self._sprites[cut, facing, np.maximum(np.minimum(tick, self.lengths[cut] - 1), 0)]
+        return sprites
 
     def looped(self, cut: Indices | int, facing: Indices | int, tick: Indices | int) -> Indices:
-        return self._sprites[cut, facing, tick % np.maximum(self.lengths[cut], 1)]
+        return self.held(cut, facing, tick % np.maximum(self.lengths[cut], 1))
 
 
 class Atlas:
@@ -54,6 +57,9 @@ class Atlas:
         self.bosses = np.array([self._number(f"kind/{kind}", "boss") > 0 for kind in KINDS])
         self.marks = Reel(self, [(f"mark/{mark}", "") for mark in ("own", "stun", "slow")])
         self.bars = Reel(self, [(f"bar/{bar}", "") for bar in ("own", "hero", "ally", "enemy", "boss")])
+        self.turning = np.array(
+            [f"effect/{skill}" in sheets and sheets[f"effect/{skill}"].facings > 1 for skill in SKILLS]
+        )
         stages = ("start", "loop", "fade")
         self.decals = Reel(self, [(f"decal/{skill}", stage) for skill in SKILLS for stage in stages])
         self.effects = Reel(self, [(f"effect/{skill}", stage) for skill in SKILLS for stage in stages])
@@ -79,8 +85,8 @@ class Atlas:
     def _textures(self) -> Textures:
         looks = np.zeros(len(LOOKS), LOOK)
         looks["tile_frames"] = looks["tile_facings"] = looks["cliff_frames"] = 1
-        tiles = [np.zeros((CELL_WIDTH, CELL_HEIGHT), np.uint32)]
-        cliffs = [np.zeros((CELL_WIDTH, CLIFF_ROWS), np.uint32)]
+        tiles = [np.zeros((CELL_HEIGHT, CELL_WIDTH), np.uint32)]
+        cliffs = [np.zeros((CLIFF_ROWS, CELL_WIDTH), np.uint32)]
         cliff_places: dict[str, int] = {}
         for look, name in zip(looks, LOOKS, strict=True):
             look["prop"], look["prop_frames"] = self._span(f"prop/{name}")
@@ -96,7 +102,7 @@ class Atlas:
                     cliff_places[cliff] = len(cliffs)
                     cliffs += list(_unrolled(self._sheets[cliff], CLIFF_ROWS))
                 look["cliff"], look["cliff_frames"] = cliff_places[cliff], self._sheets[cliff].frames
-        fringe = np.full((9, CELL_WIDTH, CELL_HEIGHT), 64, np.uint8)
+        fringe = np.full((9, CELL_HEIGHT, CELL_WIDTH), 64, np.uint8)
         if "mark/fringe" in self._sheets:
             fringe[:] = np.resize(_unrolled(self._sheets["mark/fringe"], CELL_HEIGHT) & 0xFF, fringe.shape)
         return Textures(looks, np.stack(tiles), np.stack(cliffs), _nearness(), fringe)
@@ -123,7 +129,7 @@ def _flatten(sheets: list[Sheet]) -> Sprites:
     table = np.zeros(len(counts), SPRITE)
     table["end_run"] = np.cumsum(counts)
     table["first_run"] = table["end_run"] - counts
-    table["palette"][1:] = np.repeat(np.arange(len(sheets)), [len(sheet.run_counts) for sheet in sheets])
+    table["palette"][1:] = np.repeat(256 * np.arange(len(sheets)), [len(sheet.run_counts) for sheet in sheets])
     drawn = counts > 0
     for side, extreme, values in (
         ("left", np.minimum, spans[:, 1]),
@@ -132,24 +138,25 @@ def _flatten(sheets: list[Sheet]) -> Sprites:
         ("bottom", np.maximum, spans[:, 0] + 1),
     ):
         table[side][drawn] = extreme.reduceat(values, table["first_run"][drawn])
-    palettes = np.stack([sheet.palette for sheet in sheets]).view("<u4")[..., 0].copy()
-    return Sprites(table, runs, np.concatenate([sheet.pixels for sheet in sheets]), palettes)
+    palettes = np.stack([sheet.palette for sheet in sheets]).view("<u4").ravel()
+    pixels = np.concatenate([*(sheet.pixels for sheet in sheets), np.zeros(WIDTH, np.uint8)])
+    return Sprites(table, runs, pixels, palettes)
 
 
 def _unrolled(sheet: Sheet, rows: int) -> NDArray[np.uint32]:
-    """A sheet of textures, each anchored at its top left, as [sprite, column, row] of 0xBBGGRR."""
+    """A sheet of textures, each anchored at its top left, as [sprite, row, column] of 0xBBGGRR."""
     run_rows, run_columns, lengths = sheet.runs.astype(np.int64).T
     sprite = np.repeat(np.repeat(np.arange(len(sheet.run_counts)), sheet.run_counts), lengths)
     row = np.repeat(run_rows, lengths)
     column = np.repeat(run_columns - (np.cumsum(lengths) - lengths), lengths) + np.arange(len(row))
-    textures = np.zeros((len(sheet.run_counts), CELL_WIDTH, rows), np.uint32)
-    textures[sprite, column % CELL_WIDTH, row % rows] = sheet.palette.view("<u4")[sheet.pixels, 0] & 0xFFFFFF
+    textures = np.zeros((len(sheet.run_counts), rows, CELL_WIDTH), np.uint32)
+    textures[sprite, row % rows, column % CELL_WIDTH] = sheet.palette.view("<u4")[sheet.pixels, 0] & 0xFFFFFF
     return textures
 
 
 def _nearness() -> NDArray[np.uint8]:
     """Each set of neighbours, blurred by a tent that is a cell wide, at each pixel of a tile."""
-    across, down = np.mgrid[:CELL_WIDTH, :CELL_HEIGHT]
+    down, across = np.mgrid[:CELL_HEIGHT, :CELL_WIDTH]
     across, down = 2 * across + 1 - CELL_WIDTH, 4 * down + 2 - 2 * CELL_HEIGHT
     x, y = np.clip(down + across, -64, 64), np.clip(down - across, -64, 64)
 
@@ -157,7 +164,7 @@ def _nearness() -> NDArray[np.uint8]:
         beyond: Indices = np.maximum(offset * step, 0) ** 2 if step else 8192 - offset**2
         return beyond
 
-    total = np.zeros((1, CELL_WIDTH, CELL_HEIGHT), np.int64)
+    total = np.zeros((1, CELL_HEIGHT, CELL_WIDTH), np.int64)
     for step_x, step_y in zip(STEP_X, STEP_Y, strict=True):
         total = np.concatenate([total, total + share(x, step_x) * share(y, step_y)])
     return (total >> 18).astype(np.uint8)

@@ -1,98 +1,77 @@
-"""Stamps sprites onto a frame, tested against the height of the scenery at each pixel.
+"""Stamps sprites onto a frame, tested against the height of the scenery at each pixel, and wipes them off again.
 
-Of two things on one pixel of an isometric view the higher is the nearer, so a height map serves as the depth buffer.
+A frame here is flat: 640×480 RGB, with room for a set of lanes after it.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...compilation import kernel, subkernel
+from ...compilation import Record, kernel, subkernel
 from ...records import Rows
-
-CANVAS_WIDTH, CANVAS_HEIGHT = 2048, 1024
-"""The scenery's canvas wraps round at these powers of two."""
-GROUND_SLACK = 7
-"""Ground this many pixels above or below a flat sprite still takes it, as on a ramp."""
+from ..geometry import VIEW_HEIGHT, VIEW_WIDTH
+from .canvas import canvas_index, copy_scenery
+from .lanes import WIDTH, Lanes, counting, load, load_rgb, look_up, store_rgb, where
+from .sprites import GROUND_SLACK, Sprites, over, scaled, top_byte
 
 FLAT, UPRIGHT, FIGURE, OVERLAY = range(4)
 """A stamp's `stance`: it lies on the ground; stands on it; stands, and shows dimly through scenery; covers all."""
 
-SPRITE = np.dtype([(name, "i4") for name in ("first_run", "end_run", "palette", "left", "top", "right", "bottom")])
-RUN = np.dtype([("row", "i2"), ("column", "i2"), ("length", "i4"), ("start", "i4")])
 STAMP = np.dtype([(name, "i4") for name in ("sprite", "x", "y", "z", "stance", "tint", "label")])
 """`x` and `y` are on the screen. `tint` is 0xAABBGGRR, mixed into the sprite. `label` marks a figure in a mask."""
 
-
-class Sprites(NamedTuple):
-    """Every sprite of a pack. Sprite 0 is empty."""
-
-    table: Rows
-    runs: Rows
-    pixels: NDArray[np.uint8]
-    palettes: NDArray[np.uint32]
-    """[sheets, 256], premultiplied 0xAABBGGRR."""
+Corner = tuple[int, int]
 
 
-@subkernel
-def scaled(colour: int, amount: int) -> int:
-    """A 0xBBGGRR colour times amount / 256, for an amount up to 256."""
-    return (((colour & 0xFF00FF) * amount >> 8) & 0xFF00FF) | (((colour & 0xFF00) * amount >> 8) & 0xFF00)
-
-
-@subkernel
-def over(colour: int, below: int) -> int:
-    """A premultiplied colour laid over another, with each channel stopping at 255."""
-    kept = 256 - (colour >> 24)
-    outer = (colour & 0xFF00FF) + (((below & 0xFF00FF) * kept >> 8) & 0xFF00FF)
-    green = (colour & 0xFF00) + (((below & 0xFF00) * kept >> 8) & 0xFF00)
-    carries = (outer & 0x1000100) | (green & 0x10000)
-    return (outer & 0xFF00FF) | (green & 0xFF00) | (carries - (carries >> 8))
+@kernel
+def wipe(
+    frame: NDArray[np.uint8], colours: NDArray[np.uint8], corner: Corner, moved: Corner, table: Rows, stamps: Rows
+) -> None:
+    """Make bare scenery of a frame that held these stamps, and whose corner has since moved by so much."""
+    right, down = moved
+    rows = (0, VIEW_HEIGHT - down, VIEW_WIDTH, VIEW_HEIGHT) if down > 0 else (0, 0, VIEW_WIDTH, -down)
+    columns = (VIEW_WIDTH - right, 0, VIEW_WIDTH, VIEW_HEIGHT) if right > 0 else (0, 0, -right, VIEW_HEIGHT)
+    copy_scenery(frame, colours, corner, rows)
+    copy_scenery(frame, colours, corner, columns)
+    for stamp in stamps:
+        sprite, x, y = table[stamp.sprite], stamp.x - right, stamp.y - down
+        copy_scenery(frame, colours, corner, (x + sprite.left, y + sprite.top, x + sprite.right, y + sprite.bottom))
 
 
 @kernel
 def stamp_sprites(
-    frame: NDArray[np.uint8], heights: NDArray[np.uint8], corner_x: int, corner_y: int, sprites: Sprites, stamps: Rows
+    frame: NDArray[np.uint8], heights: NDArray[np.uint8], corner: Corner, sprites: Sprites, stamps: Rows
 ) -> None:
-    """Draw the stamps in order. `frame` is [height, width × 3], and its top left is this pixel of the plane."""
-    frame_height, frame_width = frame.shape[0], frame.shape[1] // 3
+    """Draw the stamps in order, on a frame whose top left is this pixel of the plane."""
     for stamp in stamps:
         sprite = sprites.table[stamp.sprite]
-        palette = sprites.palettes[sprite.palette]
-        stance, tint = stamp.stance, stamp.tint
+        palette, tint, shows_through = sprite.palette, stamp.tint, stamp.stance == FIGURE
+        lowest = stamp.z - GROUND_SLACK if stamp.stance == FLAT else 0
         for run in sprites.runs[sprite.first_run : sprite.end_run]:
-            y, x = stamp.y + run.row, stamp.x + run.column
-            first, end = max(x, 0), min(x + run.length, frame_width)
-            if y < 0 or y >= frame_height or first >= end:
+            y, left = stamp.y + run.row, stamp.x + run.column
+            if y < 0 or y >= VIEW_HEIGHT:
                 continue
-            highest = 255 if stance == OVERLAY else stamp.z + GROUND_SLACK + (0 if stance == FLAT else max(-run.row, 0))
-            lowest = stamp.z - GROUND_SLACK if stance == FLAT else 0
-            scenery = heights[(corner_y + y) & (CANVAS_HEIGHT - 1)]
-            source, target = sprites.pixels[run.start + first - x :], frame[y, 3 * first :]
-            for step in range(end - first):
-                colour = np.int64(palette[source[step]])
+            end, highest, source = min(left + run.length, VIEW_WIDTH), _height_at(stamp, run.row), run.start - left
+            for x in range(max(left, 0), end, WIDTH):
+                colour = look_up(sprites.palettes, palette, sprites.pixels, source + x)
                 if tint:
-                    colour = _tinted(colour, tint)  # type: ignore[assignment,arg-type]
-                if not lowest <= scenery[(corner_x + first + step) & (CANVAS_WIDTH - 1)] <= highest:
-                    if stance != FIGURE:
-                        continue
-                    colour = (colour >> 1) & 0x7F7F7F7F
-                _put(target, np.uint32(3 * step), colour)  # type: ignore[arg-type]
+                    colour = _tinted(colour, tint)
+                scenery = load(heights, canvas_index(corner[0] + x, corner[1] + y))
+                dimmed = 3 * shows_through * (colour >> 3 & 0x1F1F1F1F)
+                colour = where((scenery >= lowest) & (scenery <= highest), colour, dimmed) & (counting(x) < end)
+                at = 3 * (y * VIEW_WIDTH + x)
+                store_rgb(frame, at, over(colour, load_rgb(frame, at)))
 
 
 @subkernel
-def _put(row: NDArray[np.uint8], at: int, colour: int) -> None:
-    green_at, blue_at = np.uint32(at + 1), np.uint32(at + 2)
-    if colour < 0xFF000000:
-        colour = over(colour, int(row[at]) | int(row[green_at]) << 8 | int(row[blue_at]) << 16)
-    row[at], row[green_at], row[blue_at] = colour, colour >> 8, colour >> 16
+def _height_at(stamp: Record, row: int) -> int:
+    """The highest scenery that this row of a sprite is in front of."""
+    return 255 if stamp.stance == OVERLAY else int(stamp.z + GROUND_SLACK + (stamp.stance != FLAT) * max(-row, 0))
 
 
 @subkernel
-def _tinted(colour: int, tint: int) -> int:
-    share = (tint >> 24) & 0xFF
-    return (colour & 0xFF000000) | scaled(colour, 256 - share) + scaled(tint, share * (colour >> 24) >> 8)
+def _tinted(colour: Lanes, tint: int) -> Lanes:
+    share = tint >> 24 & 0xFF
+    return colour & 0xFF000000 | scaled(colour, 256 - share) + scaled(tint, share * top_byte(colour) >> 8)
 
 
 @kernel
@@ -103,8 +82,8 @@ def stamp_labels(mask: NDArray[np.int32], sprites: Sprites, stamps: Rows) -> Non
             continue
         sprite = sprites.table[stamp.sprite]
         for run in sprites.runs[sprite.first_run : sprite.end_run]:
-            y, x = stamp.y + run.row, stamp.x + run.column
+            y, left = stamp.y + run.row, stamp.x + run.column
             if 0 <= y < mask.shape[0]:
-                for column in range(max(x, 0), min(x + run.length, mask.shape[1])):
-                    if sprites.palettes[sprite.palette, sprites.pixels[run.start + column - x]] >> 31:
-                        mask[y, column] = stamp.label
+                for x in range(max(left, 0), min(left + run.length, mask.shape[1])):
+                    if sprites.palettes[sprite.palette + sprites.pixels[run.start + x - left]] >> 31:
+                        mask[y, x] = stamp.label

@@ -1,6 +1,5 @@
 """The isometric engine's camera: frames, and on request entity masks and boxes, from recorded rows."""
 
-import threading
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,9 +12,10 @@ from ...protocol import Frame, Pixels, Size
 from ...records import NOBODY, EpisodeRecord, Rows
 from ..geometry import VIEW_HEIGHT, VIEW_WIDTH
 from .atlas import Indices, load_atlas
-from .blit import stamp_labels, stamp_sprites
-from .scenery import Place, Scenery, survey
+from .blit import stamp_labels
+from .compositor import Compositor, Screen, survey
 from .sight import camera_corners
+from .site import Site
 from .stamps import Cast, arrange
 
 _BATCH = 128
@@ -48,20 +48,19 @@ class IsoCamera:
             raise InputError(f"A frame cannot be {size[0]}×{size[1]} pixels; give a positive width and height.")
         self._size = (int(size[0]), int(size[1]))
         self._atlas = load_atlas(art)
-        self._scenery = Scenery(self._atlas)
-        self._lock = threading.Lock()
+        self._compositor = Compositor(self._atlas)
 
     def film(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Frame]:
-        """One frame for each of these ticks, each drawn over the last."""
-        pixels = np.empty((VIEW_HEIGHT, VIEW_WIDTH, 3), np.uint8)
+        """One frame for each of these ticks, each drawn over the last: copy one to keep or change it."""
+        screen = Screen()
         map_ids = record.tables["world"]["map_id"]
         first_tick = int(record.tables["world"]["tick"][0])
-        places: dict[int, Place] = {}
+        sites: dict[int, Site] = {}
         for shot in self._shots(record, player, ticks):
             map_id = int(map_ids[shot.tick - first_tick])
-            if map_id not in places:
-                places = {map_id: survey(record.maps[map_id].cells)}
-            yield self._compose(pixels, places[map_id], shot.corner, shot.stamps)
+            if map_id not in sites:
+                sites = {map_id: survey(record.maps[map_id].cells)}
+            yield self._scaled(self._compositor.compose(screen, sites[map_id], shot.corner, shot.stamps), shot.corner)
 
     def draw(
         self, cells: Rows, origin: tuple[int, int], corner: tuple[int, int], player: int, entities: Rows, effects: Rows
@@ -73,8 +72,7 @@ class IsoCamera:
         left, top = int(corner[0]), int(corner[1])
         bodies, spells = (Cast(rows, np.zeros(len(rows), np.int64)) for rows in (entities, effects))
         stamps, _ = arrange(self._atlas, bodies, spells, player, np.array([left]), np.array([top]))
-        pixels = np.empty((VIEW_HEIGHT, VIEW_WIDTH, 3), np.uint8)
-        return self._compose(pixels, survey(cells, origin), (left, top), stamps)
+        return self._scaled(self._compositor.compose(Screen(), survey(cells, origin), (left, top), stamps), (left, top))
 
     def outlines(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Outlines]:
         """Each frame's entity mask and boxes. Figures hide each other; scenery and effects hide none."""
@@ -92,9 +90,8 @@ class IsoCamera:
         wanted = np.asarray(ticks, np.int64)
         recorded = record.tables["world"]["tick"]
         if wanted.size and not recorded[0] <= wanted.min() <= wanted.max() <= recorded[-1]:
-            raise InputError(
-                f"Ticks {wanted.min()} to {wanted.max()} cannot be drawn: the record has {recorded[0]} to {recorded[-1]}."
-            )
+            asked = f"{wanted.min()} to {wanted.max()}"
+            raise InputError(f"Ticks {asked} cannot be drawn: the record has {recorded[0]} to {recorded[-1]}.")
         for start in range(0, len(wanted), _BATCH):
             batch = wanted[start : start + _BATCH]
             left, top = camera_corners(record, player, batch)
@@ -103,11 +100,7 @@ class IsoCamera:
             for frame, (tick, x, y) in enumerate(zip(batch.tolist(), left.tolist(), top.tolist(), strict=True)):
                 yield _Shot(tick, (x, y), stamps[bounds[frame] : bounds[frame + 1]], entities.rows)
 
-    def _compose(self, pixels: Pixels, place: Place, corner: tuple[int, int], stamps: Rows) -> Frame:
-        frame = pixels.reshape(VIEW_HEIGHT, -1)
-        with self._lock:
-            self._scenery.copy_view(frame, place, *corner)
-            stamp_sprites(frame, self._scenery.heights, *corner, self._atlas.sprites, stamps)
+    def _scaled(self, pixels: Pixels, corner: tuple[int, int]) -> Frame:
         width, height = self._size
         if self._size == (VIEW_WIDTH, VIEW_HEIGHT):
             return Frame(pixels, corner)

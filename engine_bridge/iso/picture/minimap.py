@@ -9,8 +9,8 @@ from ...protocol import Pixels
 from ...records import Rows
 from ..geometry import CELL
 from .atlas import Atlas, load_atlas
-from .scenery import survey
-from .terrain import TOP_FLOOR
+from .compositor import survey
+from .site import TOP_FLOOR
 
 
 class Minimap(NamedTuple):
@@ -29,7 +29,7 @@ class Minimap(NamedTuple):
 def minimap(art: bytes, cells: Rows, width: int = 256) -> Minimap:
     """The map at this width and half the height: higher ground is brighter, and what stands in the way is dark."""
     atlas = load_atlas(art)
-    site = survey(cells).site.cells[1:-1, 1:-1]
+    site = survey(cells).cells[1:-1, 1:-1]
     brightness = (0.9 + 0.6 * site["floor"] / TOP_FLOOR) * np.where(_standing(atlas)[site["prop"]], 0.35, 1)
     colours = np.minimum(_ground_colours(atlas)[site["ground"]] * brightness[..., None], 255).astype(np.uint8)
     side = width / sum(cells.shape)
@@ -41,7 +41,7 @@ def minimap(art: bytes, cells: Rows, width: int = 256) -> Minimap:
 
 
 def _ground_colours(atlas: Atlas) -> Rows:
-    middles = atlas.textures.tiles[atlas.textures.looks["tile"], 16:48, 8:24]
+    middles = atlas.textures.tiles[atlas.textures.looks["tile"], 8:24, 16:48]
     return np.stack([(middles >> shift & 0xFF).mean((1, 2)) for shift in (0, 8, 16)], 1)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...records import Rows
 from ..codes import Anim, Team
+from ..geometry import STEP_X, STEP_Y
 from ..rulebook import KINDS, SKILLS
 from ..state import HERO_SLOTS
 from .atlas import Atlas, Indices, Reel
@@ -17,6 +18,7 @@ _DECALS, _SHADOWS, _RINGS, _CORPSES, _STANDING, _SIGNS = range(6)
 _OWN_MARK, _STUN_MARK, _SLOW_MARK = range(3)
 _OWN_BAR, _HERO_BAR, _ALLY_BAR, _ENEMY_BAR, _BOSS_BAR = range(5)
 _FLASH, _HURT, _CHILL = 0x7FFFFFFF, 0x583040FF, 0x58FFB060
+_TOWARD_VIEWER = np.add(STEP_X, STEP_Y)
 _FALLING_PHASES = 12
 """A dying figure stands among the living this long; after that they walk over it."""
 
@@ -33,7 +35,7 @@ class _Placed(NamedTuple):
 
     rows: Rows
     frame: Indices
-    index: Indices
+    label: Indices
     x: Indices
     y: Indices
     kind: Indices
@@ -46,11 +48,13 @@ def arrange(
     """All the frames' stamps, and where each frame's begin and end. A figure's label is its index in `entities`."""
     bodies = _place(entities, len(KINDS), corner_x, corner_y)
     spells = _place(effects, len(SKILLS), corner_x, corner_y)
+    # A swing begins where its user stands, and shows before or behind the user by the way it points.
+    ahead = _TOWARD_VIEWER[spells.facing] * atlas.turning[spells.kind]
     groups = [
         *_figure_stamps(atlas, bodies),
         *_sign_stamps(atlas, bodies, player),
         _stamps(spells, _effect_sprites(atlas.decals, spells), _DECALS, FLAT),
-        _stamps(spells, _effect_sprites(atlas.effects, spells), _STANDING, UPRIGHT),
+        _stamps(spells, _effect_sprites(atlas.effects, spells), _STANDING, UPRIGHT, nearer=ahead),
     ]
     table = np.concatenate(groups, axis=1)
     table = table[:, table[1] > 0]
@@ -68,12 +72,15 @@ def _place(cast: Cast, kinds: int, corner_x: Indices, corner_y: Indices) -> _Pla
     return _Placed(rows, cast.frame[index], index, x, y, rows["kind"].astype(np.int64), rows["facing"] % np.int64(8))
 
 
-def _stamps(placed: _Placed, sprite: Any, layer: Any, stance: int, tint: Any = 0, lift: Any = 0) -> Indices:
+def _stamps(
+    placed: _Placed, sprite: Any, layer: Any, stance: int, tint: Any = 0, lift: Any = 0, nearer: Any = 0
+) -> Indices:
     """A column for each row: its sort key, then the fields of `STAMP`."""
     z = placed.rows["z"]
-    table = np.empty((1 + len(STAMP), len(z)), np.int64)
-    table[0] = (placed.frame << 32) + (layer << 16) + (placed.y + z + (1 << 10))
-    for row, value in enumerate((sprite, placed.x, placed.y - lift, z, stance, tint, placed.index), 1):
+    fields = (sprite, placed.x, placed.y - lift, z, stance, tint, placed.label)
+    table = np.empty((1 + len(fields), len(z)), np.int64)
+    table[0] = (placed.frame << 32) + (layer << 16) + (placed.y + z + nearer + (1 << 10))
+    for row, value in enumerate(fields, 1):
         table[row] = value
     return table
 

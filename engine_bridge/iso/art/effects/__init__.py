@@ -1,0 +1,1 @@
+"""What each skill looks like."""

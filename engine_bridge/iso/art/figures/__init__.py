@@ -1,0 +1,1 @@
+"""A jointed model for each kind of entity."""

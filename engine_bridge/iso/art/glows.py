@@ -1,0 +1,99 @@
+"""Paints light, smoke and marks on the ground, around a point that faces some way.
+
+Points are a model's (forward, left, up), in pixels.
+"""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from .portraits import RISE, ground_axes
+from .sheets import Sprite
+from .solids import Floats, Point
+
+_FAINTEST = 0.137
+"""Anything fainter is left out: it would hardly show, and every pixel that changes costs the frame codec."""
+
+
+class Glows:
+    def __init__(self, reach: float, height: float = 0, facing: int = 2) -> None:
+        """Room for `reach` along the ground in every direction, and `height` pixels above that."""
+        side, down = int(reach) + 4, int(reach / 2) + 6
+        self._anchor = (side, down + int(height))
+        self._pixels = np.zeros((2 * down + int(height), 2 * side, 4))
+        self._painted = np.zeros(self._pixels.shape[:2], np.bool_)
+        self._axes = np.round(ground_axes(facing), 6)
+
+    def ground(self, lift: float = 0) -> tuple[Floats, Floats]:
+        """How far forward and left each pixel is, on a level this high."""
+        rows, columns = np.ogrid[: self._pixels.shape[0], : self._pixels.shape[1]]
+        right, toward = columns + 0.5 - self._anchor[0], 2 * (rows + 0.5 - self._anchor[1] + lift * RISE)
+        (forward_x, left_x, _), (forward_y, left_y, _), _ = self._axes
+        return forward_x * right + forward_y * toward, left_x * right + left_y * toward
+
+    def wash(self, cover: Floats, colour: int, shine: float = 0) -> Self:
+        """Lay a colour over each pixel by its cover. With `shine` 1 it only adds light."""
+        return self._lay(0, 0, cover, colour, shine)
+
+    def disc(self, radius: float, colour: int, cover: float, at: tuple[float, float] = (0, 0), soft: float = 4) -> Self:
+        forward, left = self.ground()
+        distance = np.sqrt((forward - at[0]) ** 2 + (left - at[1]) ** 2)
+        return self.wash(cover * np.clip((radius - distance) / soft + 0.5, 0, 1), colour)
+
+    def ring(self, radius: float, width: float, colour: int, cover: float = 1) -> Self:
+        forward, left = self.ground()
+        off = np.abs(np.sqrt(forward**2 + left**2) - radius)
+        return self.wash(cover * np.clip((width / 2 - off) / 1.5 + 0.6, 0, 1), colour)
+
+    def spark(self, at: Point, radius: float, colour: int, cover: float = 1) -> Self:
+        """A ball whose edge is soft."""
+        return self.streak(at, at, radius, radius, colour, cover)
+
+    def streak(self, start: Point, end: Point, radius: float, tip: float, colour: int, cover: float = 1) -> Self:
+        (x0, y0), (x1, y1), pad = self._project(start), self._project(end), max(radius, tip) + 1
+        height, width = self._pixels.shape[:2]
+        left, right = max(int(min(x0, x1) - pad), 0), min(int(max(x0, x1) + pad) + 1, width)
+        top, bottom = max(int(min(y0, y1) - pad), 0), min(int(max(y0, y1) + pad) + 1, height)
+        if left < right and top < bottom:
+            x, y = np.arange(left, right) + 0.5 - x0, np.arange(top, bottom)[:, None] + 0.5 - y0
+            dx, dy = x1 - x0, y1 - y0
+            along = np.minimum(np.maximum((x * dx + y * dy) / (dx * dx + dy * dy + 1e-9), 0), 1)
+            size = radius + (tip - radius) * along
+            inside = size - np.sqrt((x - along * dx) ** 2 + (y - along * dy) ** 2)
+            softness = np.maximum(size * 0.5, 1)
+            self._lay(top, left, cover * np.minimum(inside / softness + 0.4, 1), colour, 0)
+        return self
+
+    def paste(self, sprite: Sprite) -> Self:
+        """Lay a sprite on top, anchor on anchor."""
+        rows, columns = np.nonzero(sprite.pixels[..., 3])
+        source = sprite.pixels[rows, columns] / 255
+        rows, columns = rows + self._anchor[1] - sprite.anchor[1], columns + self._anchor[0] - sprite.anchor[0]
+        fits = (rows >= 0) & (rows < self._pixels.shape[0]) & (columns >= 0) & (columns < self._pixels.shape[1])
+        place, source = (rows[fits], columns[fits]), source[fits]
+        self._painted[place] = True
+        self._pixels[place] = source + self._pixels[place] * (1 - source[:, 3:])
+        return self
+
+    def sprite(self, faintest: float = _FAINTEST) -> Sprite:
+        pixels, colours = np.zeros(self._pixels.shape, np.uint8), self._pixels[self._painted]
+        pixels[self._painted] = np.minimum(colours, 1) * 255 * (colours.max(1, keepdims=True) >= faintest) + 0.37
+        return Sprite(pixels, self._anchor)
+
+    def _lay(self, top: int, left: int, cover: Floats, colour: int, shine: float) -> Self:
+        rows, columns = np.nonzero(cover > 0)
+        share, place = np.minimum(cover[rows, columns], 1)[:, None], (rows + top, columns + left)
+        paint = np.array([*colour.to_bytes(3, "big"), 255 * (1 - shine)]) / 255
+        self._painted[place] = True
+        self._pixels[place] = paint * share + self._pixels[place] * (1 - share * (1 - shine))
+        return self
+
+    def _project(self, point: Point) -> tuple[float, float]:
+        right, toward, up = (self._axes @ point).tolist()
+        return round(self._anchor[0] + right, 3), round(self._anchor[1] + toward / 2 - up * RISE, 3)
+
+
+def around(degrees: float, distance: float, height: float = 0) -> Point:
+    """The point at this angle to the left of forward."""
+    return distance * math.cos(math.radians(degrees)), distance * math.sin(math.radians(degrees)), height

@@ -1,0 +1,1 @@
+"""Ground, cliffs and props for each environment."""
