@@ -78,10 +78,11 @@ class Capture:
         self._manifest = read_manifest(store) if holds_dataset(store) else None
         self._committed = committed_shards(store) if self._manifest else {}
         if self._manifest:
-            replaced = check_changes(store.uri, self._manifest, plan, self._engine.spec, options.replace)
+            self._replaced = check_changes(store.uri, self._manifest, plan, self._engine.spec, options.replace)
         else:
-            replaced = replaced_entries(options.replace, plan)
-        self._backlog = Backlog(plan, {name: one for name, one in self._committed.items() if one.entry not in replaced})
+            self._replaced = replaced_entries(options.replace, plan)
+        dropped = self._replaced - self._half_replaced()
+        self._backlog = Backlog(plan, {name: one for name, one in self._committed.items() if one.entry not in dropped})
         self._failed: Counter[str] = Counter()
         self._working = {summary.entry for summary in self._backlog.committed.values()}
         self.result = self._count()
@@ -92,11 +93,12 @@ class Capture:
 
     def prepare(self) -> Manifest:
         """Begin the dataset, or make its manifest follow the plan and drop what the plan no longer has."""
-        manifest = self._updated(self._manifest) if self._manifest and self._manifest.assets else self._created()
         if not self.options.part:
-            replaced = self._committed.keys() - self._backlog.committed.keys()
-            remove_shards(self.store, replaced | self._backlog.leftovers())
-        return manifest
+            dropped = self._committed.keys() - self._backlog.committed.keys()
+            remove_shards(self.store, dropped | self._backlog.leftovers())
+        if self._manifest and self._manifest.assets:
+            return self._updated(self._manifest)
+        return self._created()
 
     def record(
         self,
@@ -127,6 +129,14 @@ class Capture:
             self._finish()
         return self.result
 
+    def _half_replaced(self) -> set[str]:
+        """The entries that an interrupted run began to record again, as this plan has them. They are resumed."""
+        if not self._replaced or not self._manifest or self._manifest.complete:
+            return set()
+        planned = self.plan.manifest_fields(self._replaced)["entries"]
+        unchanged = {entry.name for entry in planned if entry == self._manifest.entry(entry.name)}
+        return unchanged - {failure.entry for failure in failures(self.store)}
+
     def _share(self) -> Iterator[PlannedShard]:
         only = self.options.shards
         return (shard for shard in self.plan.shards(self.options.part) if not only or shard.name in only)
@@ -147,11 +157,13 @@ class Capture:
 
     def _created(self) -> Manifest:
         recipe = self.plan.recipe
-        fields = self.plan.manifest_fields() | {"command": self.options.command}
+        fields = self.plan.manifest_fields(self._replaced) | {"command": self.options.command}
         return create_dataset(self.store, self._engine, recipe.engine_options, recipe.resolution, **fields)
 
     def _updated(self, old: Manifest) -> Manifest:
-        manifest = replace(old, complete=old.complete and not self.result.wanted_shards, **self.plan.manifest_fields())
+        manifest = replace(
+            old, complete=old.complete and not self.result.wanted_shards, **self.plan.manifest_fields(self._replaced)
+        )
         if manifest.entries != old.entries:
             manifest = replace(manifest, complete=False)
         if (size := self.plan.recipe.resolution) != old.resolution:

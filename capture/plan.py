@@ -2,7 +2,7 @@
 
 import heapq
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -59,13 +59,14 @@ class Plan:
         shards = (shard for _, shard in heapq.merge(*map(_with_progress, self.entries), key=lambda pair: pair[0]))
         return itertools.islice(shards, part[0], None, part[1]) if part else shards
 
-    def manifest_fields(self) -> dict[str, Any]:
+    def manifest_fields(self, replacing: Collection[str] = ()) -> dict[str, Any]:
+        """`replacing` marks the entries whose earlier shards have been dropped by the run that writes this."""
         recipe = self.recipe.model_dump(mode="json", exclude={"extends", "audit"})
         return {
             "frames": self.recipe.frames,
             "segment_ticks": self.recipe.segment_ticks,
             "recipe": recipe | {"audit": self.recipe.audit.model_dump(mode="json", exclude_unset=True)},
-            "entries": tuple(map(self._stored_entry, self.entries)),
+            "entries": tuple(self._stored_entry(entry, entry.name in replacing) for entry in self.entries),
             "sources": {name: source.to_json()["files"] for name, source in self.sources.items()},
         }
 
@@ -81,7 +82,7 @@ class Plan:
         }
         return cls(validate_recipe(manifest.recipe, "the dataset's manifest"), entries, sources)
 
-    def _stored_entry(self, entry: EntryPlan) -> PlannedEntry:
+    def _stored_entry(self, entry: EntryPlan, replacing: bool) -> PlannedEntry:
         source = self.sources[entry.name]
         return PlannedEntry(
             name=entry.name,
@@ -93,7 +94,12 @@ class Plan:
             strata=entry.planned_segments(),
             axes={axis.name: list(axis.values) for axis in entry.axes},
             shards=sum(1 for _ in entry.shards()),
-            details={"plan": entry.model_dump(mode="json"), "main": source.main, "module": source.module},
+            details={
+                "plan": entry.model_dump(mode="json"),
+                "main": source.main,
+                "module": source.module,
+                "replacing": replacing,
+            },
         )
 
     @cached_property

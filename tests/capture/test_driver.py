@@ -2,12 +2,15 @@
 
 import json
 import shlex
+import signal
 import subprocess
 from dataclasses import replace
 
 import pytest
 
 from isoloom.capture.driver import HOPELESS_FAILURES
+from isoloom.capture.recording import Recorder
+from isoloom.capture.signals import Stopped
 from isoloom.datasets.reader import open_dataset
 from isoloom.scenarios.episodes import MAX_ATTEMPTS
 from support import painting_engine
@@ -127,6 +130,32 @@ def test_a_changed_scenario_is_refused_until_its_entry_is_replaced(tmp_path, dat
     replaced = capture(recipe, data, "--replace", "paint").json
     assert (replaced["kept"]["segments"], replaced["recorded"]["segments"]) == (15, 40)
     assert replaced["fingerprint"] == capture(recipe, tmp_path / "fresh").json["fingerprint"]
+
+
+def test_an_interrupted_replacement_resumes_and_a_finished_one_starts_over(tmp_path, data, monkeypatch):
+    recipe, record = painting_recipe(tmp_path), Recorder.record
+
+    def stopped_after_the_first(recorder, shard):
+        if shard.first:
+            raise Stopped(signal.SIGTERM)
+        return record(recorder, shard)
+
+    capture(recipe, data)
+    with monkeypatch.context() as patch:
+        patch.setattr(Recorder, "record", stopped_after_the_first)
+        capture(recipe, data, "--replace", "paint", status=143)
+    assert rows(data, "segments", "count(*)") == [(16,)]
+    assert [capture(recipe, data, "--replace", "paint").json["kept"]["segments"] for _ in range(2)] == [16, 0]
+
+
+def test_an_installed_packages_scenario_is_recorded_by_name(tmp_path, data, monkeypatch):
+    write_recipe(tmp_path / "site", GRID, "lab_cases.py")
+    write_recipe(tmp_path / "site/lab-1.dist-info", "Name: lab\nVersion: 1", "METADATA")
+    write_recipe(tmp_path / "site/lab-1.dist-info", "[isoloom.scenarios]\ngrid = lab_cases:grid", "entry_points.txt")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    capture(painting_recipe(tmp_path, entry("Grid", 15)), data)
+    assert rows(data, "segments", "scenario, count(*)", "GROUP BY ALL") == [("grid", 15)]
+    assert open_dataset(data).manifest.sources == {"grid": {"lab_cases.py": GRID}}
 
 
 def test_another_rules_version_is_refused(tmp_path, data, monkeypatch):
