@@ -15,10 +15,11 @@ from ...engine_bridge.errors import IsoloomError
 from .nodes import Nodes
 from .worker import Worker
 
-_IDLE_SECONDS = 120.0
+_IDLE_SECONDS = 120.0  # then a shared cluster gets the core back
 _FAILED_ROUNDS_OF_HIRING = 10
 
-_Actor: Any = ray.remote(Worker)
+# Task events would list every progress report in Ray's dashboard, and slow the driver.
+_Actor: Any = ray.remote(num_cpus=1, enable_task_events=False)(Worker)
 
 
 @dataclasses.dataclass(eq=False)
@@ -84,7 +85,14 @@ class Crew:
         for _ in range(wanted - len(self._members)):
             self._hire()
         if self._elastic:
-            self._give_back(len(self._members) - max(wanted, self.nodes.cores))
+            self.withdraw_demand(wanted)
+            self._dismiss_idle(lambda member: time.monotonic() - member.idle_since > _IDLE_SECONDS)
+
+    def withdraw_demand(self, wanted: int) -> None:
+        """Cancel actors that have neither a core nor a task waiting for them, so that no node is bought for them."""
+        surplus = max(0, len(self._members) - max(wanted, self.nodes.cores))
+        for member in [member for member in self._newcomers if not member.node_id][:surplus]:
+            self.dismiss(member)
 
     def close(self) -> None:
         for member in list(self._members):
@@ -93,7 +101,7 @@ class Crew:
     def _hire(self) -> None:
         refused = self.nodes.refused
         selector = {"ray.io/node-id": f"!in({','.join(refused)})"} if refused else None
-        member = Member(_Actor.options(num_cpus=1, label_selector=selector).remote())
+        member = Member(_Actor.options(label_selector=selector).remote())
         self._members.add(member)
         self._newcomers.add(member)
         self.expect(member, member.actor.node_id.remote())
@@ -115,12 +123,6 @@ class Crew:
             self.rest(member)
         elif not self.nodes.is_undecided(member.node_id):
             self.dismiss(member)
-
-    def _give_back(self, surplus: int) -> None:
-        """Withdraw demand that no task backs, and free long-idle cores, so that the cluster can shrink."""
-        for member in [member for member in self._newcomers if not member.node_id][: max(0, surplus)]:
-            self.dismiss(member)
-        self._dismiss_idle(lambda member: time.monotonic() - member.idle_since > _IDLE_SECONDS)
 
     def _dismiss_idle(self, is_unwanted: Callable[[Member], bool]) -> None:
         for member in [member for member in self.idle if is_unwanted(member)]:

@@ -37,8 +37,10 @@ class _Ticket(Ticket[Task]):
 class _Attempt(Generic[Task]):
     ticket: _Ticket[Task]
     number: int
+    preparing: bool
+    """The worker is loading the job and warming up, before the task itself."""
     heard_at: float
-    report: Report
+    progress: int = 0
     unreachable: bool = False
 
 
@@ -87,6 +89,7 @@ class Dispatch(Generic[Task, Value]):
         self._abandoned = True
         while self._running:
             self._crew.dismiss(self._running.popitem()[0])
+        self._crew.withdraw_demand(0)
 
     @property
     def _report_seconds(self) -> float:
@@ -96,13 +99,18 @@ class Dispatch(Generic[Task, Value]):
         room = self._capacity - len(self._waiting) - len(self._running)
         self._waiting.extend(map(_Ticket, itertools.islice(self._tasks, max(0, room))))
         while self._waiting and self._crew.idle:
-            ticket = self._waiting.popleft()
-            task = ray.cloudpickle.dumps(ticket.task)
-            member = self._crew.idle.pop()
-            job = None if member.job_name == self._job_name else self._job
-            attempt = _Attempt(ticket, next(_attempt_numbers), time.monotonic(), Report(0, 0.0, job is None))
-            member.job_name, self._running[member] = self._job_name, attempt
-            self._crew.expect(member, member.actor.start.remote(attempt.number, job, task, self._report_seconds))
+            self._start(self._waiting.popleft())
+
+    def _start(self, ticket: _Ticket[Task]) -> None:
+        member, number, wait = self._crew.idle.pop(), next(_attempt_numbers), self._report_seconds
+        preparing = member.job_name != self._job_name
+        self._running[member] = _Attempt(ticket, number, preparing, time.monotonic())
+        if preparing:
+            call = member.actor.prepare.remote(number, wait, self._job)
+        else:
+            # Ray passes bytes as they are, and is much slower over each argument of any other kind.
+            call = member.actor.start.remote(pickle.dumps((number, wait, ray.cloudpickle.dumps(ticket.task))))
+        self._crew.expect(member, call)
 
     def _watch(self, member: Member, attempt: _Attempt[Task]) -> None:
         attempt.unreachable = False
@@ -123,16 +131,20 @@ class Dispatch(Generic[Task, Value]):
                 self._read(member, attempt, report)
 
     def _read(self, member: Member, attempt: _Attempt[Task], report: Report) -> None:
-        self._advance(report.progress - attempt.report.progress)
-        attempt.report, attempt.heard_at = report, time.monotonic()
+        self._advance(report.progress - attempt.progress)
+        attempt.progress, attempt.heard_at = report.progress, time.monotonic()
         if report.pickled_value is not None:
             self._crew.rest(member)
-            self._finished.append(
-                Outcome(self._running.pop(member).ticket.task, None, pickle.loads(report.pickled_value))
-            )
+            del self._running[member]
+            if attempt.preparing:
+                member.job_name = self._job_name
+                self._waiting.appendleft(attempt.ticket)
+            else:
+                self._finished.append(Outcome(attempt.ticket.task, None, pickle.loads(report.pickled_value)))
         elif report.failure:
             self._crew.rest(member)
-            self._count(self._withdraw(member), report.failure)
+            ends_run = report.failure.ends_run or attempt.preparing
+            self._count(self._withdraw(member), dataclasses.replace(report.failure, ends_run=ends_run))
         elif report.silent_seconds > self._patience(attempt):
             self._lose(member, hang(self._patience(attempt), report.stack))
         else:
@@ -140,13 +152,13 @@ class Dispatch(Generic[Task, Value]):
 
     def _patience(self, attempt: _Attempt[Task]) -> float:
         patience = attempt.ticket.patience(self._hang_seconds)
-        return patience if attempt.report.prepared else max(patience, _WARM_UP_SECONDS)
+        return max(patience, _WARM_UP_SECONDS) if attempt.preparing else patience
 
     def _make_round(self) -> None:
         """Attend to all that no reply announces: nodes that came or went, and workers that do not answer."""
+        now = time.monotonic()
         self._crew.nodes.follow()
         self._capacity = self._crew.capacity
-        now = time.monotonic()
         for member, attempt in list(self._running.items()):
             if not self._crew.nodes.is_admitted(member.node_id):
                 self._lose(member, crash("Its node left the cluster."), blameless=True)
@@ -186,7 +198,7 @@ class Dispatch(Generic[Task, Value]):
 
     def _withdraw(self, member: Member) -> _Ticket[Task]:
         attempt = self._running.pop(member)
-        self._advance(-attempt.report.progress)
+        self._advance(-attempt.progress)
         return attempt.ticket
 
     def _count(self, ticket: _Ticket[Task], failure: Failure) -> None:

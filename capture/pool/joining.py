@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ...engine_bridge.errors import InputError
 from ..signals import handlers_restored
+from .local_ray import quiet_stdout
 
 
 @contextlib.contextmanager
@@ -16,12 +17,14 @@ def joined_cluster(address: str) -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
-    try:
+    with quiet_stdout(), contextlib.ExitStack() as cleanup:
+        cleanup.callback(ray.shutdown)
         try:
             with handlers_restored():
                 ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
         except (OSError, RuntimeError, ValueError, RayError) as error:
-            raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from None
+            raise InputError(
+                f"Cannot join the Ray cluster at {address}: {str(error).rstrip('. ')}. Run this on one of the "
+                "cluster's nodes, with the cluster's versions of Python and Ray and its token."
+            ) from None
         yield
-    finally:
-        ray.shutdown()

@@ -20,6 +20,12 @@ from .threads import ONE_THREAD
 # The first asks the metadata services. The others serve autoscaling and log forwarding, and only slow the start.
 UNWANTED_SERVICES = ("start_api_server", "start_monitor", "start_log_monitor")
 
+_SYSTEM_CONFIG = {
+    # Ray's daemons die with the driver, even under SIGKILL. This is how soon their workers follow.
+    "raylet_death_check_interval_milliseconds": 100,
+    # Ray would lower the workers' priority, and any other busy process would then starve them.
+    "worker_niceness": 0,
+}
 _OBJECT_STORE_BYTES = 256 << 20
 _LONGEST_TEMPORARY_ROOT = 20  # Ray's sockets go below it, and a socket's path may have 107 bytes
 
@@ -50,12 +56,24 @@ def loopback_only(unwanted: tuple[str, ...] = UNWANTED_SERVICES) -> Iterator[Non
 
 
 @contextlib.contextmanager
+def quiet_stdout() -> Iterator[None]:
+    """Ray prints news of dead workers and nodes on stdout, which is for results. The pool tells of them itself."""
+
+    def log(data: dict[str, list[str]], ignore_prefix: bool) -> None:
+        logging.getLogger(__name__).info("Ray: %s", "\n".join(data["lines"]))
+
+    with mock.patch("ray._private.worker.print_to_stdstream", log):
+        yield
+
+
+@contextlib.contextmanager
 def local_ray(cores: int) -> Iterator[None]:
     """Run a one-node Ray for the length of the block, and leave no process or file of it behind."""
     root = tempfile.gettempdir() if len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_ROOT else "/tmp"
     for_workers = ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     with (
         loopback_only(),
+        quiet_stdout(),
         tempfile.TemporaryDirectory(prefix="isoloom-", dir=root, ignore_cleanup_errors=True) as folder,
     ):
         import ray
@@ -72,8 +90,7 @@ def local_ray(cores: int) -> Iterator[None]:
                     log_to_driver=False,
                     logging_level=logging.ERROR,
                     _temp_dir=folder,
-                    # Ray's daemons die with the driver, even under SIGKILL. This is how soon their workers follow.
-                    _system_config={"raylet_death_check_interval_milliseconds": 100},
+                    _system_config=_SYSTEM_CONFIG,
                 )
             yield
         finally:

@@ -42,7 +42,7 @@ def open_pool(
             raise InputError("--workers 0 works in this process, so it cannot use --address. Leave one of them out.")
         yield InProcessPool(hang_seconds)
         return
-    if "ray" not in sys.modules and find_spec("ray") is None:
+    if find_spec("ray") is None:
         raise InputError("Workers need Ray. Install it with `pip install ray`, or work in-process with --workers 0.")
     address = _cluster_address(address)
     with contextlib.ExitStack() as cleanup:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .interface import OnProgress, Pool, WarmUp
 from .joining import joined_cluster
+from .local_ray import local_ray
 from .outcomes import Outcome, Task, Value
 
 if TYPE_CHECKING:
@@ -74,8 +75,6 @@ class RayPool(Pool):
 
     def _started_crew(self) -> "Crew":
         if self._crew is None:
-            from .local_ray import local_ray
-
             self._cleanup.enter_context(joined_cluster(self._address) if self._address else local_ray(self.workers))
             from .crew import Crew
             from .nodes import Nodes

@@ -30,9 +30,7 @@ class Report(NamedTuple):
     """How an attempt stands. It is over once it has a value or a failure."""
 
     progress: int
-    silent_seconds: float
-    prepared: bool
-    """The job is loaded and warmed up, so silence now counts against the task."""
+    silent_seconds: float = 0.0
     pickled_value: bytes | None = None
     failure: Failure | None = None
     stack: str = ""
@@ -43,20 +41,20 @@ class Worker:
         limit_library_threads()
         self._runner = futures.ThreadPoolExecutor(1, thread_name_prefix="isoloom-task")
         self._runner_thread = self._runner.submit(threading.get_ident).result()
-        self._pickled_job = b""
-        self._function: Callable[[Any], Any] | None = None
+        self._job: Job | None = None
         self._attempt: tuple[int, Pulse, futures.Future[bytes]] | None = None
 
     def node_id(self) -> str:
         return str(ray.get_runtime_context().get_node_id())
 
-    def start(self, number: int, pickled_job: bytes | None, pickled_task: bytes, wait: float) -> Report | None:
-        """Begin an attempt, under a new job or the one that the worker has, and report as `watch` does."""
-        if pickled_job is not None:
-            self._pickled_job, self._function = pickled_job, None
-        pulse = Pulse()
-        self._attempt = number, pulse, self._runner.submit(self._work, pickled_task, pulse)
-        return self.watch(number, wait)
+    def prepare(self, number: int, wait: float, pickled_job: bytes) -> Report | None:
+        """Begin to load a job and warm up for it, and report as `watch` does."""
+        return self._begin(number, wait, self._load, pickled_job)
+
+    def start(self, order: bytes) -> Report | None:
+        """Begin a task of the loaded job, and report as `watch` does."""
+        number, wait, pickled_task = pickle.loads(order)
+        return self._begin(number, wait, self._work, pickled_task)
 
     def watch(self, number: int, wait: float) -> Report | None:
         """Report as soon as the attempt is over, or after `wait` seconds. None if it never arrived here."""
@@ -66,24 +64,32 @@ class Worker:
         try:
             error = result.exception(wait)
         except TimeoutError:
-            prepared = self._function is not None
-            stack = self._stack() if pulse.silent_seconds > wait else ""
-            return Report(pulse.amount, pulse.silent_seconds, prepared, stack=stack)
+            silence = pulse.silent_seconds
+            return Report(pulse.amount, silence, stack=self._stack() if silence > wait else "")
         if error is not None:
-            return Report(pulse.amount, 0.0, self._function is not None, failure=failure_from(error))
-        return Report(pulse.amount, 0.0, True, result.result())
+            return Report(pulse.amount, failure=failure_from(error))
+        return Report(pulse.amount, pickled_value=result.result())
 
-    def _work(self, pickled_task: bytes, pulse: Pulse) -> bytes:
-        if self._function is None:
-            job: Job = pickle.loads(self._pickled_job)
-            if job.warm_up:
-                _warm_up_in_turn(job.name, job.warm_up)
-            limit_library_threads()
-            pulse.beat(0)
-            self._function = job.function
-        with listening(pulse):
-            value = self._function(pickle.loads(pickled_task))
-        return bytes(ray.cloudpickle.dumps(value))
+    def _begin(self, number: int, wait: float, step: Callable[[bytes], object], argument: bytes) -> Report | None:
+        pulse = Pulse()
+
+        def attempt() -> bytes:
+            with listening(pulse):
+                return bytes(ray.cloudpickle.dumps(step(argument)))
+
+        self._attempt = number, pulse, self._runner.submit(attempt)
+        return self.watch(number, wait)
+
+    def _load(self, pickled_job: bytes) -> None:
+        self._job = None  # the last one's memory goes first
+        self._job = job = pickle.loads(pickled_job)
+        if job.warm_up:
+            _warm_up_in_turn(job.name, job.warm_up)
+        limit_library_threads()
+
+    def _work(self, pickled_task: bytes) -> object:
+        assert self._job is not None
+        return self._job.function(pickle.loads(pickled_task))
 
     def _stack(self) -> str:
         frame = sys._current_frames().get(self._runner_thread)
