@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from random import Random
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar, NoReturn, TypeVar, overload
 
 import numpy as np
 
@@ -17,10 +17,11 @@ from .counterfactuals import ADDRESS_COLUMNS, Change, Input, action_row, replay_
 from .definition import MAX_TICK_LIMIT, Scenario
 from .episodes import EpisodeRequest
 from .failures import Rejected
-from .moments import Entity, Moment, OrdinaryPlay, entity_id, entity_ids, tick_number
+from .moments import Entity, Event, Moment, OrdinaryPlay, entity_id, entity_ids, tick_number
 from .timeline import Timeline
 
 DEFAULT_WAIT_SECONDS = 10
+Found = TypeVar("Found")
 
 
 class BaseStage(Timeline):
@@ -64,6 +65,14 @@ class BaseStage(Timeline):
         self._spend(count)
         self._advance(count)
 
+    @overload
+    def run_until(
+        self, what: str, *, seconds: float | None = None, ticks: int | None = None, **filters: Any
+    ) -> Event: ...
+    @overload
+    def run_until(
+        self, what: Callable[[], Found], *, seconds: float | None = None, ticks: int | None = None
+    ) -> Found: ...
     def run_until(
         self, what: str | Callable[[], Any], *, seconds: float | None = None, ticks: int | None = None, **filters: Any
     ) -> Any:

@@ -38,14 +38,16 @@ def _candidates(returned: object) -> list[Moment]:
     if returned is None:
         raise Rejected("it returned None", "A scenario ends with `return` and its moments.")
     found = list(itertools.islice(returned, MAX_CANDIDATES)) if isinstance(returned, Iterable) else [returned]
+    moments = []
     for moment in found:
         if not isinstance(moment, Moment):
             raise InputError(
                 f"A scenario returns moments, from stage.events(...) or stage.moment(...), not {type(moment).__name__}."
             )
-    if not found:
+        moments.append(moment)
+    if not moments:
         raise Rejected("its moment did not happen")
-    return found
+    return moments
 
 
 def _tile(stage: BaseStage, scenario: Scenario, random: Random) -> list[Window]:

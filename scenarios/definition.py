@@ -123,7 +123,7 @@ class Scenario:
 
 
 def scenario(
-    function: Callable[..., Any] | None = None,
+    function: None = None,
     /,
     *,
     strata: Mapping[str, Iterable[StratumValue]] | None = None,
@@ -136,7 +136,7 @@ def scenario(
     name: str | None = None,
     engine: str = DEFAULT_ENGINE,
     stage: "type[BaseStage] | None" = None,
-) -> Any:
+) -> Callable[[Callable[..., Any]], Scenario]:
     """Declare a scenario: a function that takes a stage and one value for each axis, and returns moments.
 
     An episode gives `windows` stretches of ticks, each around another moment and each seen by `views` players, and
@@ -165,6 +165,7 @@ def scenario(
             tick_limit=whole_number("tick_limit", tick_limit, 1, MAX_TICK_LIMIT),
         )
 
+    # Written without its brackets, it is handed the function at once.
     return declare if function is None else declare(function)
 
 

@@ -54,7 +54,7 @@ def list_scenarios(as_json: bool) -> None:
     from ...scenarios.finding import find_scenario, scenario_names
     from ...scenarios.tools.gallery import describe
 
-    described = []
+    described: list[dict[str, Any]] = []
     for name in scenario_names():
         try:
             described.append(describe(find_scenario(name)) | {"name": name})

@@ -34,8 +34,6 @@ class Actor:
     An order stands until the next one or until it is done, and is carried out while the stage runs.
     """
 
-    __slots__ = ("_rules", "_slot", "_stage", "id", "kind")
-
     def __init__(self, stage: "Stage", id: int) -> None:
         self.id, self._stage, self._slot = id, stage, stage.live.slot_of(id)
         code = int(stage.live.state.entities["kind"][self._slot])
@@ -59,6 +57,11 @@ class Actor:
             raise AttributeError(unknown_name("attribute of an actor", name, known))
         value, enum = int(self._row()[name]), _COLUMNS[name].enum
         return VOCABULARY[enum][value] if enum else value
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _COLUMNS and (name != "kind" or name in vars(self)):
+            raise InputError(f"An actor's {name} cannot be assigned. Use actor.set(hp=, cooldowns=, facing=).")
+        super().__setattr__(name, value)
 
     @property
     def position(self) -> Spot:

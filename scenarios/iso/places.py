@@ -12,8 +12,8 @@ from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS, VIEW_HEIGHT, VIEW_WIDTH, camera_corner, to_plane
 from ...engine_bridge.iso.looks import ENVIRONMENTS
 from ...engine_bridge.iso.maps.reach import exits_of, walking_distances
+from ...engine_bridge.iso.rulebook import WIDEST_BODY
 from ...engine_bridge.iso.session import IsoSession
-from ...engine_bridge.iso.spawning import WIDEST_BODY
 from ...engine_bridge.records import MapRecord, Rows
 from ...engine_bridge.seeds import stable_id
 from ..arguments import code_of, number, whole_number

@@ -169,6 +169,8 @@ class Stage(Places, IsoTimeline):
         self.orders.run(ticks, stop_at)
 
     def _open(self) -> None:
+        if "bystanders" in vars(self):
+            raise InputError("bystanders is called, not assigned: stage.bystanders(0).")
         self._is_open = True
         # A stream of its own, so that the author's draws do not depend on where the first `run` stands.
         random = Random(stable_id("warm-up", self._seed))

@@ -249,6 +249,8 @@ def crowd(stage):
         (lambda stage: stage.spot_facing_wall("n", cells=1e9), "cells is"),
         (lambda stage: (stage.draw_map(ARENA), stage.spot_at_gap()), "the map has no gap"),
         (lambda stage: stage.start_match(["mage"] * 5), "1 to 4 classes"),
+        (lambda stage: setattr(stage.spawn_hero(), "hp", 3), "Use actor.set("),
+        (lambda stage: (setattr(stage, "bystanders", 0), stage.run(1)), "stage.bystanders(0)"),
         (lambda stage: stage.populate(300), "population is 300"),
         (lambda stage: stage.draw_map("." * 501), "501 by 1 cells; the limit is 500"),
         (lambda stage: stage.draw_map("...\n.."), "Row 2 of the map has 2 cells"),
