@@ -56,7 +56,9 @@ def _draw(path: Path, engine: Engine, takes: Sequence[Take]) -> None:
     if path.suffix.lower() in SHEET_SUFFIXES:
         write_picture(path, contact_sheet(camera, takes))
     else:
-        write_clip(path, map(side_by_side, clip_views(camera, takes)), engine.spec.tick_rate)
+        # A GIF is slow to encode, and viewers play a fast one unevenly.
+        step = 2 if path.suffix.lower() == ".gif" else 1
+        write_clip(path, map(side_by_side, clip_views(camera, takes, step)), engine.spec.tick_rate // step)
 
 
 def _summary(episode: Episode) -> dict[str, Any]:

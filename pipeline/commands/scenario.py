@@ -146,4 +146,5 @@ def _check_text(found: "CheckReport", passed: bool) -> str:
         ("Never varies", ", ".join(constant) or "nothing"),
     ]
     findings = [f"Warning: {text}" for text in found.warnings] + [f"Failure: {text}" for text in found.failures]
-    return "\n".join([table_text(rows), *findings, f"{found.scenario} {'passed' if passed else 'failed'}."])
+    figures = [table_text(rows)] if found.attempts else []
+    return "\n".join([*figures, *findings, f"{found.scenario} {'passed' if passed else 'failed'}."])

@@ -5,7 +5,7 @@ from .. import COMPANIONS, MONSTERS, Moments, Stage, scenario
 def leave_and_return(stage: Stage, change: str) -> Moments:
     """A hero walks away from a monster, and comes back to find it dead or standing elsewhere.
 
-    The moment runs from the last sight of it to the next. A model must take the change from the state, not from memory.
+    The moment runs from the last sight of it into the next. A model must take the change from state, not from memory.
     """
     monster = stage.spawn(stage.random.choice(MONSTERS), hp=stage.random.randint(1, 8))
     player, ally = stage.spawn_hero(), stage.spawn(stage.random.choice(COMPANIONS))
@@ -23,5 +23,8 @@ def leave_and_return(stage: Stage, change: str) -> Moments:
     stage.require(not player.sees(monster), "the hero saw the change")
     player.walk_to(home)
     stage.run_until(lambda: player.sees(monster), seconds=10)
+    ticks_away = stage.tick - last_sight
+    stage.run(ticks=8)
+    stage.require(player.sees(monster), "the way back lost sight of it again")
     moment = stage.moment(last_sight, subjects=monster, kind="returned").viewed_from(player)
-    return moment.measure(ticks_away=stage.tick - last_sight, moved=before.distance_to(monster))
+    return moment.measure(ticks_away=ticks_away, moved=before.distance_to(monster))

@@ -9,7 +9,7 @@ def offscreen_fight(stage: Stage, monster: str, companion: str) -> Moments:
     enemy = stage.spawn(monster, at=stage.spot_near(ally, stage.random.uniform(1, 1.6)))
     ally.attack(enemy)
     enemy.attack(ally)
-    player.hold(player.direction_to(ally.position.toward(ally.direction_to(player), 100)), ticks=30)
+    player.hold(ally.direction_to(player), ticks=30)
     blow = stage.traced(stage.run_until("hit", source=(ally, enemy), seconds=5))
     for tick in (blow.start, blow.end):
         stage.require(not any(stage.witnesses(one, tick, tick) for one in (ally, enemy)), "the fight was in sight")

@@ -40,7 +40,7 @@ def write_gallery(docs: Path) -> None:
     from .previews import first_take, strip, write_picture
 
     engine = load_engine()
-    camera = engine.camera(engine.make_art(), (320, 240))
+    camera = engine.camera(engine.make_art(), (256, 192))
     for scenario in map(find_scenario, built_in_names()):
         episode = play_episode(engine, scenario, Sampler.of(engine, scenario).spread(1)[0]).episodes[0]
         take = first_take(episode)

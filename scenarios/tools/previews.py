@@ -11,8 +11,8 @@ from ...engine_bridge.protocol import Camera, Pixels
 from ...engine_bridge.records import EpisodeRecord
 from ..episodes import Episode, RecordedMoment
 
-MAX_CLIP_TICKS = 300
-"""Of a longer stretch, a clip shows only this much."""
+MAX_CLIP_TICKS = 160
+"""Takes share this many ticks of a clip, but each shows its whole moment, and 32 ticks or more."""
 SHEET_SUFFIXES = (".png", ".jpg", ".jpeg")
 _MARK, _TEXT, _TRACK, _BACKGROUND = (255, 196, 0), (235, 235, 235), (90, 90, 90), (24, 24, 24)
 _CAPTION_HEIGHT = 24
@@ -52,12 +52,12 @@ def rejected_take(record: EpisodeRecord, title: str) -> Take:
     return Take(title, record, range(record.ticks + 1)[-MAX_CLIP_TICKS:], record.players, None)
 
 
-def clip_views(camera: Camera, takes: Sequence[Take]) -> Iterator[list[Pixels]]:
-    """For each tick of each take in turn, every player's view. Takes with fewer players get blank ones."""
+def clip_views(camera: Camera, takes: Sequence[Take], step: int = 1) -> Iterator[list[Pixels]]:
+    """For every `step`th tick of each take in turn, every player's view. Takes with fewer players get blank ones."""
     seats = max(len(take.record.players) for take in takes)
     for take in takes:
-        players, ticks = take.record.players, _clip_ticks(take, MAX_CLIP_TICKS // len(takes))
-        # A camera draws one film at a time, and reuses its canvas.
+        players, ticks = take.record.players, _clip_ticks(take, MAX_CLIP_TICKS // len(takes))[::step]
+        # In pieces, since a camera need not draw several films at once.
         for chunk in (ticks[first : first + 16] for first in range(0, len(ticks), 16)):
             for views in zip(*(_marked_frames(camera, take, player, chunk) for player in players), strict=True):
                 yield [*views, *[np.zeros_like(views[0])] * (seats - len(views))]
@@ -87,7 +87,7 @@ def write_picture(path: Path, pixels: Pixels) -> None:
 
 def _clip_ticks(take: Take, most: int) -> range:
     middle = take.moment.start_tick + take.moment.ticks // 2 if take.moment else take.ticks.start
-    most = max(most, take.moment.ticks if take.moment else 0, 64)
+    most = max(most, take.moment.ticks if take.moment else 0, 32)
     first = max(0, min(middle - take.ticks.start - most // 2, len(take.ticks) - most))
     return take.ticks[first : first + most]
 

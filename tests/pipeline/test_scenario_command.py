@@ -57,16 +57,17 @@ def test_new_refuses_what_cannot_name_a_function(name, tmp_path):
     )
 
 
-@pytest.mark.parametrize(("suffix", "width"), [("mp4", 640), ("gif", 320)])
-def test_a_clip_has_the_players_side_by_side_and_marks_just_the_moment(suffix, width):
+@pytest.mark.parametrize(("suffix", "width", "step"), [("mp4", 640, 1), ("gif", 320, 2)])
+def test_a_clip_has_the_players_side_by_side_and_marks_just_the_moment(suffix, width, step):
     shown = run_cli(
         "scenario", "preview", "two_witnesses", "--out", f"new/clip.{suffix}", "--episodes", 1, "--json"
     ).json
     with av.open(f"new/clip.{suffix}") as clip:
         frames = [frame.to_ndarray(format="rgb24") for frame in clip.decode(video=0)]
     marked = [place for place, frame in enumerate(frames) if is_marked(frame[40:200, 1])]
-    assert len(frames) == 32 and frames[0].shape[1] == 2 * width
-    assert marked == list(range(marked[0], marked[0] + shown["episodes"][0]["moments"][0]["ticks"]))
+    assert len(frames) == 32 // step and frames[0].shape[1] == 2 * width
+    assert marked == list(range(marked[0], marked[-1] + 1))
+    assert abs(len(marked) * step - shown["episodes"][0]["moments"][0]["ticks"]) < step
 
 
 def test_a_contact_sheet_has_a_row_for_each_episode_and_branch():
