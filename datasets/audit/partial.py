@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from ..reader import Dataset
 from ..storage.faults import AccessError, DamagedFileError
+from ..storage.ledger import read_ledger
 from ..storage.outputs import Outputs
 from .counting.content import count_idle_segments, count_prefix_omissions, list_content
 from .counting.frames import count_frames
@@ -18,7 +19,7 @@ from .unit_rows import UnitRows
 from .units import Unit
 
 PARTIALS = "_meta/audit"
-_COUNTING_VERSION = "1"
+_COUNTING_VERSION = "2"
 """Raise it whenever the same files would give another partial."""
 
 
@@ -36,15 +37,22 @@ def summarize_unit(dataset: Dataset, unit: Unit) -> Partial:
     if not unit.committed:
         return _summarize(dataset, unit)
     with contextlib.suppress(DamagedFileError):
-        return Partial.from_bytes(unit.name, kept.open(unit).read(key))
+        return Partial.from_bytes(kept.open(unit).read(key))
     partial = _summarize(dataset, unit)
     with contextlib.suppress(AccessError):  # Someone else's dataset can be audited too.
         kept.write(unit, {key: partial.to_bytes()})
     return partial
 
 
+def damaged_commits(dataset: Dataset) -> Partial:
+    """A shard that has lost its commit may have no files left either, and so be in no unit."""
+    partial = Partial()
+    partial.listings["damage"] += [(error.key, error.problem) for error in read_ledger(dataset.store).damaged.values()]
+    return partial
+
+
 def _summarize(dataset: Dataset, unit: Unit) -> Partial:
-    game, files, partial = game_of(dataset.manifest), UnitFiles(dataset, unit), Partial(unit.name)
+    game, files, partial = game_of(dataset.manifest), UnitFiles(dataset, unit), Partial()
     rows = UnitRows(files)
     list_maps(files, game, partial)
     if rows.episodes:

@@ -18,6 +18,7 @@ from .figures.mix import mix_figures
 from .figures.variety import variety_figures
 from .games import game_of
 from .page.rendering import render_page
+from .partial import damaged_commits
 from .plan import AuditPlan
 from .summary import Partial
 from .thresholds import Thresholds
@@ -45,6 +46,7 @@ def audited(
     """The partials may come in any order; only one is held at a time."""
     game = game_of(dataset.manifest)
     with merged(partials) as totals:
+        totals.add(damaged_commits(dataset))
         samples = choose_samples(totals)
         figures = {
             "dataset": _identity(dataset, plan),

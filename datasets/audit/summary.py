@@ -25,7 +25,6 @@ def place_of(row: Row) -> tuple[str, str, str]:
 
 @dataclass
 class Partial:
-    unit: str
     tallies: Tallies = field(default_factory=no_tallies)
     listings: defaultdict[str, list[tuple[Any, ...]]] = field(default_factory=lambda: defaultdict(list))
     """Rows for the tables of `spill.sql`: what must be compared between units."""
@@ -35,9 +34,9 @@ class Partial:
         return zstandard.compress(json.dumps([tallies, self.listings], separators=(",", ":")).encode(), 1)
 
     @classmethod
-    def from_bytes(cls, unit: str, data: bytes) -> "Partial":
+    def from_bytes(cls, data: bytes) -> "Partial":
         tallies, listings = json.loads(zstandard.decompress(data))
-        partial = cls(unit)
+        partial = cls()
         for name, rows in tallies.items():
             partial.tallies[name].update({tuple(key): count for *key, count in rows})
         partial.listings.update({name: list(map(tuple, rows)) for name, rows in listings.items()})

@@ -23,7 +23,9 @@ class Thresholds(BaseModel):
     min_split_segments: Count = Field(0, description="Segments in each stratum in each split")
     min_yield: Share = Field(0.5, description="A scenario's kept episodes over its attempts")
     min_skill_casts: Count = Field(1, description="Casts of each skill that a stratum names or `require_all` asks for")
-    require_all: tuple[Required, ...] = Field((), description="Values that never occur, of the labels listed here")
+    require_all: tuple[Required, ...] = Field(
+        (), description="Values that never occur, of the labels that are required"
+    )
     max_leaked_maps: Count = Field(0, description="Maps, by id or by content, that several splits use")
     max_leaked_episodes: Count = Field(0, description="Episodes whose content is also in another split")
     max_split_drift: Share = Field(0.25, description="Distance from train's labels to another split's, beyond chance")
@@ -31,14 +33,12 @@ class Thresholds(BaseModel):
     max_duplicate_segments: Share = Field(0.01, description="Share of segments that repeat another's rows")
     max_near_duplicate_segments: Share = Field(0.25, description="Share of segments that nearly repeat another")
     max_idle_segments: Share = Field(0.1, description="Share of segments with no input and no motion on screen")
-    max_frozen_segments: Share = Field(
-        0.0, description="Share of stored segments whose picture stands still while the player does not"
-    )
+    max_frozen_segments: Share = Field(0.0, description="Share of stored segments whose picture stands still")
     max_blank_segments: Share = Field(0.0, description="Share of stored segments with a frame of one colour")
     max_out_of_step_episodes: Share = Field(0.0, description="Share of episodes whose actions are early or late")
     max_prefix_overflow: Share = Field(0.001, description="Share of segments with something that the prefix omits")
     max_missing_shards: Count = Field(0, description="Planned shards that are not in the dataset")
-    max_broken_rows: Count = Field(0, description="Rows that do not fit the other tables")
+    max_broken_rows: Count = Field(0, description="Rows that are repeated, or that other tables do not bear out")
     max_damaged_files: Count = Field(0, description="Files that are changed, lost, unreadable or in no commit")
 
 

@@ -1,19 +1,20 @@
 """Pictures of a seeded sample of each stratum's moments, within a fixed number of bytes."""
 
 import contextlib
+import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
-import cv2
-import numpy as np
-
 from ...engine_bridge.errors import IsoloomError
-from ...engine_bridge.protocol import Pixels
-from ..reader import Dataset, Segment
+from ...engine_bridge.seeds import stable_id
+from ..reader import Dataset
+from ..storage.faults import AccessError, DamagedFileError
+from ..storage.outputs import Outputs
 from .games import game_of
-from .games.declared import DeclaredGame
+from .page.strips import Strip, draw_strip
 from .summary import SAMPLES_A_STRATUM
 from .totals import Totals
 
@@ -25,14 +26,13 @@ THUMBNAIL_BYTES = 10_000_000
 MOST_STRATA = 2_000
 _USUAL_SAMPLES = 450
 """Strata get more than one sample each while the total stays under this."""
-_TILE_WIDTH = 168
-_QUALITIES = (72, 50, 30, 15, 5)
+_KEPT, _DRAWING_VERSION = "_meta/thumbnails", "1"
 
 # The views of one moment share a rank, and are always in one unit.
 _FIRST_IN_EACH_STRATUM = """
-    SELECT scenario, stratum, segment_id, unit FROM (
+    SELECT scenario, stratum, segment_id, unit, digest FROM (
         SELECT *, row_number() OVER (PARTITION BY scenario, stratum ORDER BY rank) AS turn
-        FROM (SELECT scenario, stratum, rank, segment_id, min(unit) AS unit FROM samples GROUP BY 1, 2, 3)
+        FROM (SELECT scenario, stratum, rank, segment_id, min(unit) AS unit, digest FROM samples GROUP BY 1, 2, 3)
     ) WHERE turn <= ? ORDER BY turn, rank LIMIT ?
 """
 
@@ -42,14 +42,20 @@ class Sample(NamedTuple):
     stratum: str
     segment_id: int
     unit: str
+    unit_digest: str
 
 
-class Thumbnail(NamedTuple):
-    jpeg: bytes
-    """The moment's first, middle and last frame, side by side."""
-    ticks: tuple[int, ...]
-    label: str
-    """The moment's; empty for ordinary play."""
+class _Sheet(NamedTuple):
+    """The pictures that are wanted of one unit. They are kept for as long as the same ones are."""
+
+    name: str
+    unit_digest: str
+    segment_ids: list[int]
+    most_bytes: int
+
+    @property
+    def digest(self) -> str:
+        return str(stable_id(*self))
 
 
 def choose_samples(totals: Totals) -> list[Sample]:
@@ -58,68 +64,32 @@ def choose_samples(totals: Totals) -> list[Sample]:
     return [Sample(*row) for row in totals.query(_FIRST_IN_EACH_STRATUM, each, MOST_STRATA)]
 
 
-def make_thumbnails(dataset: Dataset, samples: Sequence[Sample], run_tasks: RunTasks = map) -> dict[int, Thumbnail]:
+def make_thumbnails(dataset: Dataset, samples: Sequence[Sample], run_tasks: RunTasks = map) -> dict[str, Strip]:
     """By segment id. A segment whose files are damaged has none."""
-    by_unit: defaultdict[str, list[int]] = defaultdict(list)
+    by_unit: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
     for sample in samples:
-        by_unit[sample.unit].append(sample.segment_id)
-    draw = partial(_draw_unit, dataset, THUMBNAIL_BYTES // max(len(samples), 1))
-    return {segment_id: thumbnail for drawn in run_tasks(draw, by_unit.items()) for segment_id, thumbnail in drawn}
+        by_unit[sample.unit, sample.unit_digest].append(sample.segment_id)
+    most_bytes = THUMBNAIL_BYTES // max(len(samples), _USUAL_SAMPLES)
+    sheets = [_Sheet(*unit, sorted(segment_ids), most_bytes) for unit, segment_ids in by_unit.items()]
+    kept, make = Outputs(dataset.store, _KEPT, _DRAWING_VERSION), partial(_make_sheet, dataset)
+    stale = kept.missing(sheets)
+    made = chain(dataset.store.each(make, (sheet for sheet in sheets if sheet not in stale)), run_tasks(make, stale))
+    strips = {segment_id: Strip(*strip) for sheet in made for segment_id, strip in sheet.items()}
+    with contextlib.suppress(AccessError):
+        kept.prune(sheets)
+    return strips
 
 
-def _draw_unit(dataset: Dataset, most_bytes: int, task: tuple[str, list[int]]) -> list[tuple[int, Thumbnail]]:
-    (name, wanted), game, drawn = task, game_of(dataset.manifest), []
+def _make_sheet(dataset: Dataset, sheet: _Sheet) -> dict[str, Any]:
+    kept, key = Outputs(dataset.store, _KEPT, _DRAWING_VERSION), f"{sheet.name}.json"
+    with contextlib.suppress(DamagedFileError):
+        return dict(json.loads(kept.open(sheet).read(key)))
+    game, strips = game_of(dataset.manifest), {}
     with contextlib.suppress(IsoloomError):
-        for segment in dataset.shard(name).segments():
-            if segment.segment_id in wanted:
-                drawn.append((segment.segment_id, _thumbnail(dataset, game, segment, most_bytes)))
-    return drawn
-
-
-def _thumbnail(dataset: Dataset, game: DeclaredGame, segment: Segment, most_bytes: int) -> Thumbnail:
-    moment = next((each for each in segment.episode.moments() if each.moment_id == segment.moment_id), None)
-    span, end = moment or segment, segment.start_tick + segment.ticks - 1
-    # An event's outcome shows in the states after it, and a brief one needs a few ticks around it to be read.
-    margin = max(0, 9 - span.ticks // 2) if moment else 0
-    first, last = max(span.start_tick - margin, segment.start_tick), min(span.start_tick + span.ticks + margin, end)
-    ticks = (first, min(span.start_tick + (span.ticks + 1) // 2, last), last)
-    strip = np.hstack(list(_tiles(dataset, game, segment, ticks, list(moment.subjects) if moment else [])))
-    return Thumbnail(_jpeg(strip, most_bytes), ticks, (moment.label or "moment") if moment else "")
-
-
-def _tiles(
-    dataset: Dataset, game: DeclaredGame, segment: Segment, ticks: Sequence[int], subjects: list[int]
-) -> Iterator[Pixels]:
-    if not dataset.spec.abilities.draw_from_state:
-        for tick in ticks:
-            frames = segment.episode.clip(tick, 1, segment.player, frames=True).frames
-            assert frames is not None
-            yield _tile(frames[0, 0], 0.5, 0.5, 1.0)
-        return
-    record, camera = segment.episode.record(), dataset.camera(game.thumbnail_source_size)
-    for tick, frame in zip(ticks, camera.film(record, segment.player, ticks), strict=True):
-        yield _tile(frame.pixels, *game.focus(record.at("entities", tick), segment.player, subjects))
-
-
-def _tile(pixels: Pixels, across: float, down: float, span: float) -> Pixels:
-    """The part of a frame that is centred as near to that point as its edges allow."""
-    height, width = pixels.shape[:2]
-    left, top = (int(size * np.clip(at - span / 2, 0, 1 - span)) for at, size in ((across, width), (down, height)))
-    part = pixels[top : top + int(span * height), left : left + int(span * width)]
-    size = _TILE_WIDTH, max(1, min(_TILE_WIDTH * height // width, _TILE_WIDTH))
-    # Plain interpolation is several times quicker than averaging, and as good down to half the size.
-    if part.shape[1] > 2 * _TILE_WIDTH:
-        part = np.asarray(cv2.resize(part, (2 * size[0], 2 * size[1])), np.uint8)
-    tile = np.asarray(cv2.resize(part, size), np.uint8)
-    tile[:, -1] = 255
-    return tile
-
-
-def _jpeg(pixels: Pixels, most_bytes: int) -> bytes:
-    colours = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    while True:
-        for quality in _QUALITIES:
-            data = cv2.imencode(".jpg", colours, (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
-            if len(data) <= most_bytes:
-                return data.tobytes()
-        colours = cv2.pyrDown(colours)
+        shard = dataset.shard(sheet.name)
+        moments = {row["moment_id"]: row for row in shard.table("moments").to_pylist()}
+        for segment in (each for each in shard.segments() if each.segment_id in sheet.segment_ids):
+            moment = moments.get(segment.moment_id)
+            strips[str(segment.segment_id)] = draw_strip(dataset, game, segment, moment, sheet.most_bytes)
+        kept.write(sheet, {key: json.dumps(strips).encode()})
+    return strips

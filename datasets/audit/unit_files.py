@@ -36,7 +36,8 @@ class UnitFiles:
         return pa.concat_tables(parts) if parts else self.no_rows(name)
 
     def no_rows(self, name: str) -> pa.Table:
-        return arrow_schema(self._tables[name]).empty_table()
+        # `Schema.empty_table` would import pandas, where that is installed.
+        return pa.Table.from_batches([], arrow_schema(self._tables[name]))
 
     def _read(self, key: str, table: TableSpec, damage: dict[str, str]) -> pa.Table:
         try:
@@ -90,7 +91,16 @@ def _conform(columns: pa.Table, table: TableSpec, vocabulary: Mapping[str, Seque
         if column.enum and (unknown := set(flat.dictionary.to_pylist()) - set(vocabulary[column.enum])):
             raise ValueError(f"its column {field.name} holds the unknown name {min(unknown)!r}")
         conformed.append(values)
+    if table.name == "maps":
+        _check_map_sizes(columns)
     return pa.table(conformed, schema=schema)
+
+
+def _check_map_sizes(maps: pa.Table) -> None:
+    for level in maps.to_pylist():
+        sizes = {len(cells) for cells in level.values() if isinstance(cells, list)}
+        if level["width"] < 0 or sizes - {level["width"] * level["height"]}:
+            raise ValueError(f"map {level['map_id']} does not have width × height cells")
 
 
 def _cast(values: pa.Array, wanted: pa.DataType) -> pa.Array:

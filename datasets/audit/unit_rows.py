@@ -92,6 +92,12 @@ class UnitRows:
         return np.array([segment[column] for segment in self.segments], np.int64)
 
     @cached_property
+    def splits(self) -> tuple[list[str], Indices]:
+        """The splits that have episodes here, and each episode's place among them."""
+        names = sorted({episode["split"] for episode in self.episodes})
+        return names, np.array([names.index(episode["split"]) for episode in self.episodes], np.int64)
+
+    @cached_property
     def players_actions(self) -> Flags:
         flags = np.zeros(len(self.actions.rows), np.bool_)
         for player in {player for episode in self.episodes for player in episode["players"]}:
@@ -149,12 +155,12 @@ class UnitRows:
 
     def _episode_lengths(self, entities: pa.Table) -> Indices:
         # A length that no row bears out must not decide how much memory the clock takes.
-        longest = int(_column(entities, "tick").max(initial=0))
+        longest = int(numbers(entities, "tick").max(initial=0))
         return np.clip(np.array([episode["ticks"] for episode in self.episodes], np.int64), 0, longest)
 
     def _on_clock(self, columns: pa.Table, table: TableSpec) -> Timed:
         rows = to_rows(columns, table, self.spec.vocabulary)
-        episode = places_among(_column(columns, "episode_id"), self.place_of)
+        episode = places_among(numbers(columns, "episode_id"), self.place_of)
         tick = rows["tick"]
         fits = (episode != NO_ROW) & (tick >= 0) & (tick < self.ticks[episode] + table.is_state)
         clock = self.starts[episode] + tick
@@ -188,8 +194,8 @@ def places_among(ids: NDArray[Any], place_of: Mapping[int, int]) -> Indices:
     return np.repeat(found, np.diff(heads, append=len(ids)))
 
 
-def _column(table: pa.Table, name: str) -> NDArray[Any]:
-    return np.asarray(table[name].to_numpy())
+def numbers(table: pa.Table, name: str) -> Indices:
+    return np.concatenate([np.empty(0, np.int64), *map(np.from_dlpack, table[name].chunks)])
 
 
 def _keys(clock: Indices, entity_ids: NDArray[Any]) -> Indices:

@@ -36,8 +36,8 @@ def command(
     from ..audit_stage import AuditOptions, run_audit
     from ..audit_summary import summary_text
 
-    dataset = open_dataset(data)
-    other = None if against is None else open_dataset(against)
+    dataset = open_dataset(data, skip_damaged=True)
+    other = None if against is None else open_dataset(against, skip_damaged=True)
     datasets = [dataset, other] if other else [dataset]
     options = AuditOptions(threshold, other, top_up, None if out is None else Store(out))
     if workers is None and address is None and sum(each.totals().ticks for each in datasets) < _TICKS_WORTH_WORKERS:

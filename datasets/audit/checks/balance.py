@@ -86,7 +86,7 @@ def skill_casts(evidence: Evidence) -> Outcome:
     return Outcome(
         min(uses.values(), default=None),
         f"{counted(len(lacking), 'skill is', 'skills are')} {state}: {listed(lacking)}",
-        f"A stratum names it, or the recipe requires every skill. {listed(seen, between='; ')}.",
+        f"A stratum, the recipe or the recorded state calls for it. {listed(seen, between='; ')}.",
     )
 
 
@@ -94,6 +94,7 @@ def expected_skills(evidence: Evidence) -> dict[str, int]:
     """The skills that should be there, each with its casts: none, if one of the tables does not show it."""
     traces = evidence.figures["skills"]["rows"]
     named = set(traces) if "skill" in evidence.thresholds.require_all else set()
+    named |= {skill for skill, rows in traces.items() if rows["entities"] and rows["effects"] and not rows["events"]}
     for row in _strata(evidence):
         named |= evidence.game.skills_named(parse_stratum_label(row["stratum"]))
     return {skill: rows["events"] * all(rows.values()) for skill, rows in traces.items() if skill in named}

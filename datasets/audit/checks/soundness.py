@@ -110,6 +110,8 @@ def prefix_overflow(evidence: Evidence) -> Outcome:
 
 def missing_shards(evidence: Evidence) -> Outcome:
     found = _hazard(evidence, "missing_shards")
+    if not found["count"] and not found["complete"]:
+        return Outcome(found["count"], "The dataset is not marked complete", "A run may still be writing it.", True)
     names = (f"{name} (set aside: {error})" if error else name for name, error in found["shards"].items())
     return Outcome(
         found["count"],

@@ -13,7 +13,7 @@ from ..games.declared import DeclaredGame
 from ..hashing import hash_columns
 from ..summary import Partial
 from ..unit_files import UnitFiles
-from ..unit_rows import NO_ROW, Flags, Indices, Row, UnitRows, places_among
+from ..unit_rows import NO_ROW, Flags, Indices, Row, UnitRows, numbers, places_among
 from .content import changed
 
 DECODED_ONE_IN = 64
@@ -70,7 +70,7 @@ def _listed_pictures(unit: UnitRows) -> Indices:
     pictures = np.full(len(segment), _UNKNOWN)
     views = unit.read("views")
     if views.num_rows and len(segment):
-        ids, ticks, checksums = (views[name].to_numpy() for name in ("segment_id", "tick", "checksum"))
+        ids, ticks, checksums = (numbers(views, name) for name in ("segment_id", "tick", "checksum"))
         places = places_among(ids, {row["segment_id"]: place for place, row in enumerate(unit.segments)})
         offsets = ticks - unit.of_segments("start_tick")[places]
         fits = (places != NO_ROW) & (offsets >= 0) & (offsets < unit.of_segments("ticks")[places])
@@ -98,11 +98,9 @@ def _decode(files: UnitFiles, segments: list[Row], chosen: Indices) -> Iterator[
         for place in chosen.tolist():
             segment = segments[place]
             ticks = segment["start_tick"] + np.arange(min(segment["ticks"], DECODED_TICKS))
-            numbers = frames.find(segment["episode_id"], segment["player"], ticks)
+            found = frames.find(segment["episode_id"], segment["player"], ticks)
             with _noting_damage(files):
-                for offset, frame in zip(
-                    np.flatnonzero(numbers >= 0), frames.decode(numbers[numbers >= 0]), strict=True
-                ):
+                for offset, frame in zip(np.flatnonzero(found >= 0), frames.decode(found[found >= 0]), strict=True):
                     yield place, offset, frame.pixels
 
 

@@ -20,7 +20,7 @@ def _count_label(unit: UnitRows, label: Label, partial: Partial) -> None:
     codes, previous, episode, seen = label.read(unit)
     if not len(codes):
         return
-    splits, split_of = np.unique([row["split"] for row in unit.episodes], return_inverse=True)
+    splits, split_of = unit.splits
     codes = codes.astype(np.int64)
     lowest = int(codes.min())
     sequel = (1 + (codes != codes[previous])) * (previous != NO_ROW)
@@ -31,7 +31,7 @@ def _count_label(unit: UnitRows, label: Label, partial: Partial) -> None:
     values, sequels = counts.sum(axis=2), counts.sum(axis=(0, 3))
     for split, on_screen, code in np.argwhere(values).tolist():
         value = label.names[code + lowest] if label.names else code + lowest
-        key = (label.key, str(splits[split]), bool(on_screen), value)
+        key = (label.key, splits[split], bool(on_screen), value)
         partial.tallies["labels"][key] += int(values[split, on_screen, code])
     for on_screen, kind in np.argwhere(sequels).tolist():
         partial.tallies["sequels"][label.key, bool(on_screen), SEQUELS[kind]] += int(sequels[on_screen, kind])

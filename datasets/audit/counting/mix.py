@@ -47,9 +47,10 @@ def list_samples(unit: UnitRows, partial: Partial) -> None:
         (segment["scenario"], segment["stratum"], rank, segment["segment_id"])
         for segment, rank in zip(unit.segments, signed(hash_columns(shown ^ seed)), strict=True)
     )
+    origin = unit.files.unit.name, unit.files.unit.digest
     for _, stratum in groupby(ranked, key=lambda row: row[:2]):
         one_view_each = [next(views) for _, views in groupby(stratum, key=lambda row: row[2])]
-        partial.listings["samples"] += [(*row, partial.unit) for row in one_view_each[:SAMPLES_A_STRATUM]]
+        partial.listings["samples"] += [(*row, *origin) for row in one_view_each[:SAMPLES_A_STRATUM]]
 
 
 def list_map_uses(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from ..counting.labels import CHANGED, SAME
@@ -39,7 +40,8 @@ def label_figures(totals: Totals, game: DeclaredGame) -> dict[str, dict[str, Fig
 
 
 def _distribution(label: Label, values: Counter[Any]) -> dict[str, Any]:
-    names = [name for name in label.names or sorted(values) if values[name] or name not in label.unusual]
+    possible: Sequence[Any] = label.names or _span(values)
+    names = [name for name in possible if values[name] or name not in label.unusual]
     counts, total = {str(name): values[name] for name in names}, values.total()
     return {
         "total": total,
@@ -50,6 +52,10 @@ def _distribution(label: Label, values: Counter[Any]) -> dict[str, Any]:
         "commonest": max(counts, key=counts.__getitem__) if total else None,
         "commonest_accuracy": share(max(counts.values(), default=0), total),
     }
+
+
+def _span(values: Counter[int]) -> range:
+    return range(min(values, default=0), max(values, default=-1) + 1)
 
 
 def _imbalance(counts: list[int]) -> float | None:

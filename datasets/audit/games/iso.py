@@ -1,5 +1,7 @@
 """What the audit knows of the built-in game beyond its declaration."""
 
+import functools
+import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -39,12 +41,7 @@ class IsoGame(DeclaredGame):
         # `world` holds the seed and the map's id, which differ even where nothing that happens does.
         self.content_tables = ["entities", "effects", "actions"]
         self.thumbnail_source_size = geometry.VIEW_WIDTH, geometry.VIEW_HEIGHT
-        kinds = build_rules(manifest.engine_options.rules).kinds
-        self._skills_by_button = {
-            hero: {Button.names()[button]: SKILLS[code] for button, code in enumerate(row["skills"]) if code}
-            for hero, row in zip(KINDS, kinds, strict=True)
-            if hero in HERO_CLASSES
-        }
+        self._skills_by_button = _skills_by_button(json.dumps(manifest.engine_options.rules))
 
     def labels(self) -> list[Label]:
         return iso_labels(self.spec, {hero: list(skills.values()) for hero, skills in self._skills_by_button.items()})
@@ -107,12 +104,31 @@ class IsoGame(DeclaredGame):
         return (values & set(self.skills)) | {skills[name] for skills in buttons for name in values & set(skills)}
 
     def focus(self, entities: Rows, player: int, subjects: list[int]) -> tuple[float, float, float]:
-        hero, shown = entities[entities["entity_id"] == player], entities[np.isin(entities["entity_id"], subjects)]
-        if not len(hero) or not len(shown):
+        places = dict(
+            zip(
+                entities["entity_id"].tolist(),
+                zip(*(entities[axis].tolist() for axis in "xyz"), strict=True),
+                strict=True,
+            )
+        )
+        shown = [places[subject] for subject in subjects if subject in places]
+        if player not in places or not shown:
             return super().focus(entities, player, subjects)
-        left, top = geometry.camera_corner(int(hero["x"][0]), int(hero["y"][0]))
-        across, down = geometry.to_plane(shown["x"].astype(np.int64), shown["y"].astype(np.int64))
-        across, down = across - left, down - top - shown["z"] - _BODY_MIDDLE
+        left, top = geometry.camera_corner(*places[player][:2])
+        across = sorted(geometry.to_plane(x, y)[0] - left for x, y, _ in shown)
+        down = sorted(geometry.to_plane(x, y)[1] - top - z - _BODY_MIDDLE for x, y, z in shown)
         width, height = geometry.VIEW_WIDTH, geometry.VIEW_HEIGHT
-        span = max((np.ptp(across) + 2 * _THUMBNAIL_MARGIN) / width, (np.ptp(down) + _THUMBNAIL_MARGIN) / height)
-        return (across.min() + across.max()) / 2 / width, (down.min() + down.max()) / 2 / height, min(span, 1.0)
+        span = max(
+            (across[-1] - across[0] + 2 * _THUMBNAIL_MARGIN) / width, (down[-1] - down[0] + _THUMBNAIL_MARGIN) / height
+        )
+        return (across[0] + across[-1]) / 2 / width, (down[0] + down[-1]) / 2 / height, min(span, 1.0)
+
+
+@functools.lru_cache(maxsize=4)
+def _skills_by_button(rule_overrides: str) -> dict[str, dict[str, str]]:
+    """For each hero class. The overrides are JSON."""
+    return {
+        hero: {Button.names()[button]: SKILLS[code] for button, code in enumerate(row["skills"]) if code}
+        for hero, row in zip(KINDS, build_rules(json.loads(rule_overrides)).kinds, strict=True)
+        if hero in HERO_CLASSES
+    }

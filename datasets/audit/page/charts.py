@@ -72,6 +72,7 @@ def share_bars(
     shown = [_shortened(names[row]) for row in rows]
     axes = _axes(width, _ROW * len(rows) + 4, left=10 + 6.6 * max(map(len, shown), default=0), right=46, bottom=2)
     longest = max([1e-9, *(each.max(initial=0) for each in shares), *filter(None, marks)])
+    gap = 7 * longest / axes.bbox.width
     thickness = 0.72 / len(series)
     for number, (lengths, colour) in enumerate(zip(shares, SERIES[-len(series) :], strict=True)):
         tops = np.arange(len(rows)) - 0.36 + number * thickness
@@ -81,8 +82,8 @@ def share_bars(
         axes.add_collection(PolyCollection(bars, facecolors=colour, linewidths=0), autolim=False)
     for place, (row, name) in enumerate(zip(rows, shown, strict=True)):
         colour = INK if any(counts[row] for counts in series) else "#c4320a"
-        axes.text(-0.03 * longest, place + 0.22, name, ha="right", color=colour)
-        axes.text(1.03 * longest, place + 0.22, percent(shares[-1][row]), color=QUIET)
+        axes.text(-gap, place + 0.22, name, ha="right", color=colour)
+        axes.text(longest + gap, place + 0.22, percent(shares[-1][row]), color=QUIET)
     if marks:
         marked = np.array(marks, float)[rows]
         axes.plot(marked, np.arange(len(rows)), "D", color=REFERENCE, markersize=5, clip_on=False)
@@ -135,7 +136,7 @@ def _finish_with_shares(axes: Axes, label: str) -> None:
     axes.grid(axis="y")
     axes.set_xlabel(label)
     # Fixed places spare matplotlib from measuring every tick label to find them.
-    axes.xaxis.set_label_coords(0.5, -0.17)
+    axes.xaxis.set_label_coords(0.5, -21 / axes.bbox.height)
     axes.yaxis.set_label_coords(0, 0.5)
     axes.set_title("", y=1)
 

@@ -12,23 +12,24 @@ from markupsafe import Markup, escape
 
 from ..checks.wording import counted, listed, percent, worst_scenarios
 from ..games.iso_labels import HERO_CASTS
-from ..thumbnails import Thumbnail
 from . import charts
 from .heat_maps import cast_grid, strata_grid, strata_to_show
+from .strips import Strip
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _LONGEST_TEXT = 2_000
 
 
-def render_page(report: Mapping[str, Any], thumbnails: Mapping[int, Thumbnail]) -> str:
+def render_page(report: Mapping[str, Any], thumbnails: Mapping[str, Strip]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
+        optimized=False,  # Each template runs once.
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=percent, number=_number, prose=_prose, base64=_base64, listed=listed)
+    environment.filters.update(percent=percent, number=_number, prose=_prose, listed=listed)
     environment.filters.update(worst_scenarios=worst_scenarios)
     environment.globals.update(
         charts=charts, cast_grid=cast_grid, counted=counted, doublings=_doublings, series_of=_series_of
@@ -40,15 +41,15 @@ def render_page(report: Mapping[str, Any], thumbnails: Mapping[int, Thumbnail]) 
         cast_label=HERO_CASTS,
         style=style,
         script=script,
-        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
-def _scenarios(report: Mapping[str, Any], thumbnails: Mapping[int, Thumbnail]) -> list[dict[str, Any]]:
+def _scenarios(report: Mapping[str, Any], thumbnails: Mapping[str, Strip]) -> list[dict[str, Any]]:
     """Each scenario that has strata to show, with their grid and their pictures."""
     pictures: defaultdict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
     for sample in report["samples"]["rows"]:
-        if thumbnail := thumbnails.get(int(sample["segment_id"])):
+        if thumbnail := thumbnails.get(sample["segment_id"]):
             pictures[sample["scenario"], sample["stratum"]].append(sample | thumbnail._asdict())
     figure = report["mix"]["strata"]
     strata: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -87,7 +88,3 @@ def _prose(text: str) -> Markup:
     return Markup().join(
         Markup("<code>{}</code>").format(part) if place % 2 else escape(part) for place, part in enumerate(parts)
     )
-
-
-def _base64(data: bytes) -> Markup:
-    return Markup(base64.b64encode(data).decode())

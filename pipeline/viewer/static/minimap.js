@@ -22,10 +22,11 @@ export function drawMinimap(minimap, image, player) {
   const pen = canvas.getContext("2d");
   pen.clearRect(0, 0, canvas.width, canvas.height);
   if (image) pen.drawImage(image, 0, 0, canvas.width, canvas.height);
+  pen.lineWidth = 2;
   const dots = minimap.dots.map((dot) => (dot.entity_id === player ? { ...dot, role: "self" } : dot));
   for (const { role, x, y } of dots.sort((a, b) => (a.role === "self") - (b.role === "self"))) {
     pen.beginPath();
-    pen.arc(x * canvas.width, y * canvas.height, role === "corpse" ? 3.5 : 5.5, 0, 2 * Math.PI);
+    pen.arc(x * canvas.width, y * canvas.height, role === "corpse" ? 4 : 7, 0, 2 * Math.PI);
     pen.fillStyle = COLOURS[role];
     pen.fill();
     pen.stroke();

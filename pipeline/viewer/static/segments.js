@@ -15,7 +15,7 @@ function listItem(segment) {
     "a",
     { href: `#episode=${episode_id}&segment=${segment_id}` },
     element("b", {}, scenario),
-    element("span", {}, stratum),
+    element("span", {}, stratum.replaceAll(",", ", ")),
     element("span", {}, `${split} · player ${player} · ticks ${start_tick}–${start_tick + ticks - 1}`),
   );
   link.dataset.segment = segment_id;

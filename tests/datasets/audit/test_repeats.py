@@ -1,0 +1,60 @@
+"""Faults that come from a scenario, in datasets whose files are all sound."""
+
+from support.auditing import database, failures, figures_of
+from support.small_datasets import run_cli, write_recipe
+
+ROOM = '''
+from isoloom.scenarios import scenario
+
+@scenario()
+def room(stage, ignores_seed=False):
+    """A hero walks into the wall of a room that is always the same."""
+    chance = stage.random.getstate()
+    stage.random.seed(1)
+    spots = stage.draw_map("#######\\n#.....#\\n#..A..#\\n#.....#\\n#######", "crypt")
+    if not ignores_seed:
+        stage.random.setstate(chance)
+    stage.bystanders(0)
+    player = stage.spawn_hero(at=spots["A"])
+    player.hold("se")
+    return stage.run_until("blocked", source=player)
+'''
+
+
+def recorded(folder, settings):
+    write_recipe(folder, ROOM, "room.py")
+    recipe = f"""
+        frames = "none"
+        map_pool = 2
+        splits = {{ train = 0.5, val = 0.0, test = 0.5 }}
+        [[mix]]
+        scenario = "room.py"
+        segments = 8
+        {settings}
+    """
+    run_cli("capture", write_recipe(folder, recipe), "--out", folder / "data", "--workers", 0)
+    return figures_of(folder / "data")
+
+
+def test_a_scenario_that_ignores_its_seed_is_flagged_by_content_in_train_and_test(tmp_path):
+    report = recorded(tmp_path, 'fixed_map_split = "shared"\nparameters = { ignores_seed = true }')
+    seeds, ids = (
+        database(tmp_path / "data")
+        .sql("SELECT count(DISTINCT seed), count(DISTINCT episode_id) FROM episodes")
+        .fetchall()[0]
+    )
+    found = failures(report)
+    assert seeds == ids == 8 and "max_damaged_files" not in found
+    assert "room (7 of 8)" in found["max_duplicate_episodes"] and "room (8 of 8)" in found["max_leaked_episodes"]
+
+
+def test_a_map_that_the_recipe_declares_shared_is_reported_and_is_no_leak(tmp_path):
+    report = recorded(tmp_path, 'fixed_map_split = "shared"')
+    assert report["verdict"]["passed"] and report["hazards"]["leaked_maps"]["declared_shared"] == 1
+    assert "1 fixed map is in several splits, as the recipe declares" in [each["title"] for each in report["findings"]]
+
+
+def test_branches_share_their_parents_past_and_are_no_duplicates(small_dataset):
+    assert database(small_dataset).sql("SELECT count(parent_id) FROM episodes").fetchall()[0][0] > 0
+    hazards = figures_of(small_dataset)["hazards"]
+    assert hazards["duplicate_episodes"]["count"] == hazards["duplicate_segments"]["count"] == 0

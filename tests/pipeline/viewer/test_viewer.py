@@ -1,0 +1,248 @@
+import base64
+import contextlib
+import http.client
+import json
+import signal
+import subprocess
+import threading
+
+import cv2
+import numpy as np
+import pytest
+
+from isoloom.datasets.reader import open_dataset
+from isoloom.pipeline.viewer.server import ViewerServer
+from support.auditing import HOSTILE_NAMES, database, dataset_with_hostile_names
+from support.painted_datasets import painted_dataset
+from support.painting_engine import FilmOnlyEngine, mark_of, read_paint
+from support.small_datasets import ISOLOOM, run_cli
+
+expect = pytest.importorskip("playwright.sync_api").expect
+expect.set_options(timeout=60_000)
+
+
+@contextlib.contextmanager
+def serving(dataset):
+    with ViewerServer(dataset) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def viewer(small_dataset):
+    with serving(open_dataset(small_dataset)) as server:
+        yield server
+
+
+def get(port, path, host=None):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", path, headers={"Host": host} if host else {})
+        response = connection.getresponse()
+        return response.status, response.read()
+
+
+def ask(server, path, status=200):
+    found, body = get(server.server_address[1], f"/api/{path}")
+    assert found == status, body
+    return json.loads(body)
+
+
+def paint_of(url):
+    data = np.frombuffer(base64.b64decode(url.partition(",")[2]), np.uint8)
+    return read_paint(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB))
+
+
+def at_tick(page, tick):
+    expect(page.locator("#clock")).to_contain_text(f"Tick {tick} of")
+
+
+def test_all_views_follow_the_scrubber_the_buttons_and_the_keys_in_step(page, tmp_path):
+    episode = list(painted_dataset(tmp_path).episodes())[4]
+    with serving(open_dataset(tmp_path)) as server:
+        page.goto(f"{server.url}#episode={episode.episode_id}&tick=3")
+        moves = [
+            (3, lambda: None),
+            (4, lambda: page.click("#forward")),
+            (17, lambda: page.fill("#scrubber", "17")),
+            (16, lambda: page.keyboard.press("ArrowLeft")),
+            (6, lambda: page.keyboard.press("Shift+ArrowLeft")),
+            (5, lambda: page.click("#back")),
+            (episode.ticks, lambda: page.click("#play")),
+        ]
+        for tick, move in moves:
+            move()
+            at_tick(page, tick)
+            urls = page.locator("#views img").evaluate_all("images => images.map((image) => image.src)")
+            assert list(map(paint_of, urls)) == [(mark_of(episode.seed), tick, player) for player in (0, 1)]
+        assert page.url.endswith(f"#episode={episode.episode_id}&player=0&tick={episode.ticks}")
+
+
+def test_filters_list_the_segments_that_a_query_finds(page, viewer, small_dataset):
+    def expect_listed(condition):
+        query = f"SELECT segment_id::TEXT FROM segments s WHERE {condition}"
+        wanted = {row[0] for row in database(small_dataset).sql(query).fetchall()}
+        expect(page.locator("#segments a")).to_have_count(len(wanted))
+        assert (
+            set(page.locator("#segments a").evaluate_all("links => links.map((a) => a.dataset.segment)"))
+            == wanted
+            != set()
+        )
+
+    page.goto(viewer.url)
+    expect_listed("true")
+    page.select_option("[name=event]", "miss")
+    inside = "e.episode_id = s.episode_id AND tick - start_tick BETWEEN 0 AND ticks - 1"
+    expect_listed(f"EXISTS (FROM events e WHERE kind = 'miss' AND {inside})")
+    page.select_option("[name=event]", "")
+    page.select_option("[name=scenario]", "wall_push")
+    expect_listed("scenario = 'wall_push'")
+    page.select_option("[name=stratum]", "direction=e,hero=mage")
+    expect_listed("stratum = 'direction=e,hero=mage'")
+    page.locator("#segments a").last.click()
+    expect(page.locator("#episode-title")).to_have_text("wall_push · direction=e,hero=mage")
+
+
+def test_a_link_to_a_moment_shows_its_tick_with_actions_entities_events_and_minimap(page, viewer, small_dataset):
+    tables = database(small_dataset)
+    moment, episode, tick, (hero, *_) = tables.sql("""
+        SELECT moment_id, episode_id, m.start_tick, subjects FROM moments m JOIN segments USING (episode_id, moment_id)
+        WHERE scenario = 'boss_portal' AND stratum LIKE '%entry%' ORDER BY 1
+    """).fetchall()[0]
+    page.goto(f"{viewer.url}#moment={moment}")
+    at_tick(page, tick)
+
+    def shown(table):
+        return [row.split("\t") for row in page.locator(f"#{table} tbody tr").all_inner_texts()]
+
+    def stored(table, condition="true"):
+        now = f"(episode_id, tick) = ({episode}, {tick})"
+        query = f"SELECT * EXCLUDE (episode_id, tick) FROM {table} WHERE {now} AND {condition}"
+        return [list(map(str, row)) for row in tables.sql(query).fetchall()]
+
+    assert shown("entities") == stored("entities") and shown("events") == stored("events")
+    assert shown("actions") == stored("actions", "entity_id < 4") != []
+    assert str(hero) in page.locator("#entities tr.subject td:first-child").all_inner_texts()
+    dots = "(canvas) => [...new Set(new Uint32Array(canvas.getContext('2d').getImageData(0, 0, 560, 280).data.buffer))]"
+    assert 0xFF4DE1FF in page.locator("#minimap").evaluate(dots)  # The chosen player's yellow, as ABGR.
+
+    (death,) = tables.sql(f"SELECT max(tick) FROM events WHERE episode_id = {episode} AND kind = 'death'").fetchall()[0]
+    track = page.locator("[data-lane=death] .track")
+    last = int(page.get_attribute("#scrubber", "max"))
+    track.click(position={"x": track.bounding_box()["width"] * death / last + 1, "y": 5})
+    at_tick(page, death)
+
+
+def test_a_link_to_nothing_says_so_and_the_list_still_works(page, viewer):
+    page.goto(f"{viewer.url}#moment=12345")
+    expect(page.locator("#problem")).to_contain_text("no moment 12345")
+    page.locator("#segments a").first.click()
+    expect(page.locator("#views img").first).to_be_visible()
+    expect(page.locator("#problem")).to_be_hidden()
+
+
+def test_hostile_names_stay_text(page, tmp_path):
+    with serving(dataset_with_hostile_names(tmp_path)) as server:
+        page.goto(server.url)
+        for name in HOSTILE_NAMES:
+            page.select_option("[name=scenario]", name)
+            page.select_option("[name=stratum]", name)
+            expect(page.locator("#segments b")).to_have_text([name] * 10)
+            page.locator("#segments a").first.click()
+            expect(page.locator("#episode-title")).to_have_text(f"{name} · {name}")
+            expect(page.locator("#moments")).to_have_text(f"{name} at 0")
+        assert page.locator("script").count() == 1
+
+
+@pytest.mark.parametrize("frames", ["stored", "on-demand", "none"])
+def test_every_frame_mode_shows_pictures(tmp_path, frames):
+    dataset = painted_dataset(tmp_path, frames=frames)
+    episode = next(dataset.episodes())
+    with serving(dataset) as server:
+        for tick, in_a_segment in ((7, True), (20, False)):
+            view = ask(server, f"tick?episode={episode.episode_id}&tick={tick}")["views"][1]
+            assert paint_of(view["image"]) == (mark_of(episode.seed), tick, 1)
+            assert view["source"] == ("stored" if in_a_segment and frames == "stored" else "drawn from state")
+
+
+def test_an_engine_that_cannot_draw_shows_stored_frames_and_says_where_there_are_none(tmp_path):
+    dataset = painted_dataset(tmp_path, engine=FilmOnlyEngine())
+    with serving(dataset) as server:
+        inside, outside = (
+            ask(server, f"tick?episode={next(dataset.episodes()).episode_id}&tick={tick}") for tick in (7, 20)
+        )
+    assert paint_of(inside["views"][0]["image"])[1] == 7
+    assert "cannot draw" in outside["views"][0]["missing"] and len(outside["entities"]) == 2
+
+
+def test_a_dataset_in_object_storage_is_shown_without_its_credentials(s3_uri):
+    with serving(painted_dataset(s3_uri)) as server:
+        place = ask(server, "place")
+        view = ask(server, f"tick?episode={place['episode_id']}&tick=5")["views"][0]
+        assert paint_of(view["image"])[1:] == (5, 0)
+        assert s3_uri.removeprefix("s3://").partition("@")[0] not in ask(server, "dataset")["name"]
+
+
+def test_a_long_list_comes_in_pages(tmp_path):
+    dataset = painted_dataset(tmp_path, shards=(3,), ticks=200, frames="none")
+    with serving(dataset) as server:
+        pages = [ask(server, f"segments?offset={offset}") for offset in (0, 100)]
+    assert [int(row["segment_id"]) for each in pages for row in each["segments"]] == [
+        each.segment_id for each in dataset.segments()
+    ]
+    assert pages[0]["total"] == pages[1]["total"] == 150
+
+
+def test_a_damaged_file_is_named_and_not_shown(tmp_path):
+    dataset = painted_dataset(tmp_path, shards=(1,))
+    (file,) = tmp_path.glob("frames/*")
+    file.write_bytes(bytes(file.stat().st_size))
+    with serving(dataset) as server:
+        assert file.name in ask(server, f"tick?episode={next(dataset.episodes()).episode_id}", status=500)["error"]
+
+
+def test_only_requests_addressed_to_loopback_are_answered(viewer):
+    address, port = viewer.server_address
+    assert address == "127.0.0.1"
+    hosts = {
+        f"localhost:{port}": 200,
+        "127.0.0.1:9000": 200,
+        "other.example": 403,
+        f"localhost.other.example:{port}": 403,
+    }
+    for path in ("/", "/api/dataset"):
+        assert {host: get(port, path, host)[0] for host in hosts} == hosts
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/../server.py", 404),
+        ("/api/_episode", 404),
+        ("/api/tick", 400),
+        ("/api/tick?episode=-1", 400),
+        ("/api/episode?episode=99999999999999999999999", 400),
+        ("/api/place?tick=99999", 400),
+        ("/api/place?player=9", 400),
+        ("/api/segments?event=nothing", 400),
+    ],
+)
+def test_a_bad_request_gets_an_error_in_words(viewer, path, status):
+    found, body = get(viewer.server_address[1], path)
+    assert found == status and json.loads(body)["error"]
+
+
+def test_a_port_in_use_is_refused(viewer, small_dataset):
+    assert (
+        "Cannot listen on port" in run_cli("view", small_dataset, "--port", viewer.server_address[1], status=2).stderr
+    )
+
+
+def test_the_command_prints_its_address_serves_and_ends_on_ctrl_c(small_dataset):
+    with subprocess.Popen([*ISOLOOM, "view", small_dataset], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            port = int(process.stdout.readline().split("127.0.0.1:")[1].partition("/")[0])
+            assert b"isoloom viewer" in get(port, "/")[1]
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert process.returncode == 0

@@ -1,0 +1,67 @@
+"""Audits a dataset without drawing its page, and edits a copy's files the way that a user with DuckDB would."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+
+from isoloom.capture.stored_plan import audit_plan, stored_thresholds
+from isoloom.datasets.audit.partial import summarize_unit
+from isoloom.datasets.audit.report import audited
+from isoloom.datasets.audit.thresholds import overridden
+from isoloom.datasets.audit.units import list_units
+from isoloom.datasets.reader import open_dataset
+from isoloom.datasets.storage.ledger import finish
+from support.painted_datasets import begin_painted, painted_episode, write_painted_shard
+
+EPISODE_TABLES = (
+    *("episodes", "segments", "moments", "views"),
+    *("world", "entities", "effects", "actions", "events", "interventions"),
+)
+
+
+def figures_of(location, *settings):
+    dataset = open_dataset(location, skip_damaged=True)
+    partials = (summarize_unit(dataset, unit) for unit in list_units(dataset))
+    with audited(dataset, partials, audit_plan(dataset), overridden(stored_thresholds(dataset), settings), "") as audit:
+        return audit.report
+
+
+def failures(report):
+    """Each failed check's finding, as one text."""
+    failed = (finding for finding in report["findings"] if finding["severity"] == "fail")
+    return {finding["check"]: f"{finding['title']}. {finding['detail']}" for finding in failed}
+
+
+def database(folder):
+    """DuckDB with a view for each table."""
+    connection = duckdb.connect(config={"threads": 1})
+    for table in {file.parent.name for file in Path(folder).glob("*/*.parquet")}:
+        connection.read_parquet(f"{folder}/{table}/*.parquet").create_view(table)
+    return connection
+
+
+def rewrite(folder, tables, query, shards="*", into=None):
+    """Replace each of these tables' files by a query of its `rows`, or put the result beside it under another name."""
+    with duckdb.connect(config={"threads": 1}) as connection:
+        for file in [file for table in tables for file in sorted(Path(folder, table).glob(f"{shards}.parquet"))]:
+            connection.read_parquet(str(file)).create_view("rows")
+            scratch = Path(folder).with_suffix(".rewritten")
+            connection.sql(query).write_parquet(str(scratch))
+            scratch.replace(file.with_stem(into.format(table=file.parent.name)) if into else file)
+
+
+HOSTILE_NAMES = ("<script>alert(1)</script>", "=1+1", '$x^{2$ & "quotes" {{ 7 * 7 }} 名')
+
+
+def dataset_with_hostile_names(folder):
+    """Each of `HOSTILE_NAMES` is a scenario, a stratum and a moment's label."""
+    store, manifest = begin_painted(folder)
+    episodes = []
+    for index, name in enumerate(HOSTILE_NAMES):
+        episode = painted_episode(index, ticks=40)
+        moments = [replace(moment, label=name) for moment in episode.moments]
+        episodes.append(replace(episode, info=replace(episode.info, scenario=name, stratum=name), moments=moments))
+    write_painted_shard(store, manifest, episodes)
+    finish(store, complete=True)
+    return open_dataset(store)
