@@ -63,6 +63,8 @@ def reproducing_command(scenario: Scenario, request: EpisodeRequest) -> str:
         ("--rules", json.dumps(options.rules), "{}"),
         ("--map-pool", options.map_pool, usual.options.map_pool),
         ("--holdout", options.holdout_environment, None),
+        ("--models", options.models, None),
+        *(("--learned", part, None) for part in options.learned),
     ):
         if value != default:
             words += [option, str(value)]

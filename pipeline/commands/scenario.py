@@ -32,6 +32,8 @@ _EPISODE_OPTIONS = (
     click.option("--rules", metavar="JSON", default="{}", help="Overrides of the rule tables."),
     click.option("--map-pool", type=int, help="Maps of each environment, as in a recipe."),
     click.option("--holdout", metavar="ENVIRONMENT", help="An environment that only the test split may use."),
+    click.option("--models", metavar="MODELS", help="Play in the world that these trained models make."),
+    click.option("--learned", multiple=True, metavar="PART", help="Use only these parts of the models."),
     json_option,
 )
 

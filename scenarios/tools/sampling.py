@@ -7,6 +7,7 @@ from random import Random
 from typing import Any
 
 from ...engine_bridge.errors import InputError
+from ...engine_bridge.learned import identify
 from ...engine_bridge.protocol import Engine, EngineOptions
 from ...engine_bridge.registry import load_engine
 from ...engine_bridge.seeds import stable_id
@@ -46,6 +47,8 @@ class Sampler:
         rules: str,
         holdout: str | None,
         map_pool: int | None,
+        models: str | None,
+        learned: Iterable[str],
         **request: Any,
     ) -> "Sampler":
         """From the command line's options, which `reproducing_command` writes."""
@@ -58,11 +61,12 @@ class Sampler:
         overrides = {name: _json_or_text(value) for name, value in _pairs("--set", parameters)}
         if not isinstance(tables := _json_or_text(rules), dict):
             raise InputError("""--rules takes a JSON object, such as '{"kinds": {"archer": {"speed": 12}}}'.""")
+        pool = EngineOptions.map_pool if map_pool is None else map_pool
         base = EpisodeRequest(
             seed,
             parameters=scenario.resolve_parameters(overrides),
             segment_ticks=scenario.segment_ticks(chosen=segment_ticks),
-            options=EngineOptions(seed, tables, holdout, EngineOptions.map_pool if map_pool is None else map_pool),
+            options=EngineOptions(seed, tables, holdout, pool, identify(models, dict.fromkeys(learned, "")), models),
             **request,
         )
         return cls(load_engine(scenario.engine, base.options), scenario, scenario.cells(only), base, episode)

@@ -136,6 +136,7 @@ def test_an_error_names_file_line_stratum_and_seed_and_its_command_repeats_it():
         (["check", "wall_push", "--forks", "-1"], "forks is -1"),
         (["check", "wall_push", "--rules", "speed=3"], "JSON object"),
         (["check", "crowd_jam", "--set", "jamed=2"], "Did you mean 'jammed'"),
+        (["check", "wall_push", "--models", "absent"], "holds no simulator"),
         (["preview", "wall_push", "--out", "clip.avi"], "must end in"),
     ],
 )
