@@ -3,7 +3,6 @@
 import itertools
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from isoloom.datasets.reader import open_dataset
@@ -125,8 +124,8 @@ def test_four_players_see_one_death_on_the_same_tick(data):
     record, camera, segments = episode.record(), open_dataset(data).camera(), episode.segments()
     ((death,),) = rows(data, "events", "tick", f"WHERE episode_id = {episode.episode_id} AND kind = 'death'")
     entities = record.tables["entities"].copy()
-    entities["anim_mode"][entities["hp"] == 0] = VOCABULARY["anim_mode"].index("idle")
-    entities["hp"] = np.maximum(entities["hp"], 1)
+    dead = entities["died_at"] >= 0
+    entities["anim_mode"][dead], entities["hp"][dead] = VOCABULARY["anim_mode"].index("idle"), 1
     still_standing = replace(record, tables={**record.tables, "entities": entities})
 
     assert sorted(segment.player for segment in segments) == [0, 1, 2, 3]

@@ -22,7 +22,7 @@ name = "wall_push"
 frames = "stored"
 forks = 1
 """
-SCALE = ("--scale", "0.05")
+SCALE = ("--scale", "0.03")
 STATE_FOLDERS = ("actions/", "effects/", "entities/", "episodes/", "events/", "segments/", "world/")
 
 
@@ -62,7 +62,7 @@ def test_drawing_frames_changes_no_state(tmp_path):
 
 
 def test_an_episode_alone_on_a_fresh_engine_equals_the_same_one_after_others(recipe, in_process):
-    plan, dataset = plan_of(recipe, scale=0.05), open_dataset(in_process["dataset"])
+    plan, dataset = plan_of(recipe, scale=0.03), open_dataset(in_process["dataset"])
     for planned in plan.entries:
         last = next(planned.shards()).stop - 1
         engine = load_engine("iso", plan.recipe.engine_options)

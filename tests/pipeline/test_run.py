@@ -105,5 +105,5 @@ def test_a_run_needs_neither_ray_nor_torch(tmp_path):
 @pytest.mark.slow
 def test_the_quickstart_is_about_a_gigabyte_and_passes_its_audit(tmp_path):
     result = run_cli("run", "--out", tmp_path, "--workers", 0, "--json").json
-    assert 0.5e9 < result["bytes"] < 1.5e9
+    assert 0.7e9 < result["bytes"] < 1.3e9
     run_cli("audit", tmp_path, "--check", "--workers", 0)
