@@ -16,7 +16,7 @@ from ..datasets.storage.outputs import stage_of
 from ..datasets.storage.store import Store
 from ..datasets.verification.mending import mend_foundation, redraw_frames
 from ..datasets.verification.problems import Problem
-from ..datasets.verification.survey import Survey, survey
+from ..datasets.verification.survey import AUDIT_FOLDERS, Survey, survey
 from .audit_stage import run_audit
 from .capture_stage import run_capture
 from .output import warn
@@ -85,7 +85,7 @@ def _mend_outputs(store: Store, problems: list[Problem], pool: Pool, lease: Leas
     store.delete(*(problem.record for problem in damaged if problem.record))
     if corpora := [spec for name, spec in specs.items() if is_damaged(f"corpora/{name}")]:
         run_tokenize(dataset, corpora, pool, lease)
-    if is_damaged("audit", "_meta/audit"):
+    if is_damaged(*AUDIT_FOLDERS):
         run_audit(dataset, pool)
     if is_damaged("preview"):
         write_showreel(dataset)

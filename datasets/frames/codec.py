@@ -24,7 +24,8 @@ CODED_FRAME = np.dtype(
 )
 """What decoding a frame needs besides its data: the sizes of its two parts, and its size once compressed."""
 
-_ZSTD = zstandard.ZstdCompressionParameters.from_level(1, window_log=21, hash_log=16)
+# The window spans a whole group. Level 1 would save a tenth of the bytes, for nearly half as much time again.
+_ZSTD = zstandard.ZstdCompressionParameters.from_level(-2, window_log=21, hash_log=16, min_match=7)
 _per_thread = threading.local()
 
 
@@ -62,14 +63,14 @@ class Encoder:
         shift = origin - self._last_origin
         known = (0, 0) if is_key else (max(0, -shift), min(size, size - shift))
         window = self._canvas[size + origin - self._key_origin :][:size]
-        pixels = np.require(frame.pixels, requirements="CW").reshape(-1)
+        pixels = np.ascontiguousarray(frame.pixels).reshape(-1).view()
+        pixels.flags.writeable = False  # Some cameras' frames are read-only, and one compiled kernel serves both.
         length_bytes, changed_bytes = take_changes(pixels, window, *known, self._lengths, self._changed)
         self._last_origin, self._room = origin, self._room - 1
         data = self._compress(self._lengths[:length_bytes]) + self._compress(self._changed[:changed_bytes])
         return Coded(data, is_key, (*frame.camera, length_bytes, changed_bytes, len(data)))
 
     def _compress(self, part: NDArray[np.uint8]) -> bytes:
-        # A block for each part, since lengths and pixels want different entropy tables.
         return self._stream.compress(part.data) + self._stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
 
 

@@ -139,6 +139,5 @@ class Segment:
                 f"From offset {offset} with skip {skip}, this segment of {self.ticks} ticks has {room} frames. "
                 "`segment.episode.clip` reads beyond a segment."
             )
-        return self.episode.clip(
-            self.start_tick + offset, length or room, skip=skip, **{"players": self.player} | options
-        )
+        options.setdefault("players", self.player)
+        return self.episode.clip(self.start_tick + offset, length or room, skip=skip, **options)

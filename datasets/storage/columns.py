@@ -78,7 +78,8 @@ def _values(array: pa.Array, column: Field, vocabulary: Vocabulary) -> NDArray[A
     names, indices = tuple(vocabulary[column.enum]), np.asarray(array.indices.to_numpy())
     if array.dictionary.equals(_dictionary(names)):
         return indices
-    return np.array([names.index(name) for name in array.dictionary.to_pylist()], column.dtype)[indices]
+    codes: NDArray[Any] = np.array([names.index(name) for name in array.dictionary.to_pylist()], column.dtype)[indices]
+    return codes
 
 
 @functools.lru_cache(maxsize=256)

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import fields
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,19 @@ from ...engine_bridge.records import MapRecord, Rows
 from .episode_data import Cut, EpisodeData, EpisodeInfo
 from .manifest import Manifest
 
+_INFO_VALUES = attrgetter(*(each.name for each in fields(EpisodeInfo)))
+_CUT_VALUES = attrgetter(*(each.name for each in fields(Cut)))
+
 
 def episode_digest(episode: EpisodeData, spec: EngineSpec) -> str:
     """Covers all of an episode's rows, and the maps that are its own."""
     record = episode.record
     return _digest(
-        [getattr(episode.info, each.name) for each in fields(EpisodeInfo)],
+        _INFO_VALUES(episode.info),
         [record.ticks, record.players, sorted(record.maps)],
         [_rows_digest(record.tables[table.name]) for table in spec.tables],
         [vars(moment) | {"measurements": measurements_text(moment.measurements)} for moment in episode.moments],
-        [[getattr(cut, each.name) for each in fields(Cut)] for cut in episode.segments],
+        list(map(_CUT_VALUES, episode.segments)),
         add_digests(map_digest(level) for level in record.maps.values() if not level.pooled),
     )
 

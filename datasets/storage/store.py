@@ -12,12 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlencode
 
 import pyarrow as pa
 from pyarrow import fs
 
 from ...engine_bridge.errors import InputError
+from .connections import added_options, connect, parse_uri
 from .faults import MissingFileError, Result, StorageError, redact, with_retries
 
 Item = TypeVar("Item")
@@ -25,9 +25,7 @@ Item = TypeVar("Item")
 TEMPORARY_FOLDER = "_meta/tmp"
 _URI = re.compile(r"[a-zA-Z][\w+.-]*://")
 _REQUESTS_AT_ONCE = 32
-
-_connections: dict[tuple[int, str], tuple[Any, str]] = {}
-"""By process id and URI. A forked child must neither use its parent's sockets nor close them."""
+_UPLOAD_BYTES = 50 << 20
 
 
 class Store:
@@ -42,11 +40,10 @@ class Store:
         if not text.strip() or "\0" in text:
             raise InputError("Give a folder or a URI such as s3://bucket/name.")
         if text.startswith("file://"):
-            text = _parse(text)[1]
+            text = parse_uri(text)[1]
         self.is_local = not _URI.match(text)
-        self._secret_uri = os.path.abspath(os.path.expanduser(text)) if self.is_local else text
-        self._options = _added_options(text)
-        self.uri = self._secret_uri if self.is_local else redact(text)
+        self._secret_uri = text + added_options(text)
+        self.uri = os.path.abspath(os.path.expanduser(text)) if self.is_local else redact(text)
         """Where the store is, with no credentials in it."""
 
     def __repr__(self) -> str:
@@ -112,7 +109,7 @@ class Store:
     def write(self, key: str, data: "bytes | memoryview | pa.Buffer") -> None:
         def attempt() -> None:
             if not self.is_local:
-                return self._put(key, pa.py_buffer(data))
+                return self._put(key, [data])
             with self.scratch_folder() as folder:
                 try:
                     (folder / "file").write_bytes(data)
@@ -127,8 +124,8 @@ class Store:
 
         def attempt() -> None:
             if not self.is_local:
-                with pa.memory_map(os.fspath(file)) as mapped:
-                    return self._put(key, mapped.read_buffer())
+                with open(file, "rb") as local:
+                    return self._put(key, iter(lambda: local.read(_UPLOAD_BYTES), b""))
             if Path(file).is_relative_to(self._path(TEMPORARY_FOLDER)):
                 return self._move_in(Path(file), key)
             with self.scratch_folder() as folder:
@@ -188,10 +185,19 @@ class Store:
             while batch := tuple(islice(waiting, _REQUESTS_AT_ONCE)):
                 yield from threads.map(request, batch)
 
-    def _put(self, key: str, data: "pa.Buffer") -> None:
-        # Closing publishes whatever was written, so there is one write, with no Python code to interrupt inside it.
-        with self._filesystem.open_output_stream(self._path(key), compression=None) as stream:
-            stream.write(data)
+    def _put(self, key: str, pieces: Iterable[Any]) -> None:
+        stream = self._filesystem.open_output_stream(self._path(key), compression=None)
+        try:
+            for piece in pieces:
+                stream.flush()  # Otherwise all the pieces would queue up in memory.
+                stream.write(piece)
+        except BaseException:
+            # An upload cannot be abandoned: closing publishes what was written, unless a part of it failed.
+            with contextlib.suppress(OSError):
+                stream.close()
+                self._filesystem.delete_file(self._path(key))
+            raise
+        stream.close()
 
     def _move_in(self, file: Path, key: str) -> None:
         target = Path(self._path(key))
@@ -204,43 +210,12 @@ class Store:
     def _path(self, key: str) -> str:
         if key.startswith("/") or ".." in key.split("/"):
             raise StorageError(f"{key!r} lies outside {self.uri}.")
-        root = self.uri if self.is_local else self._connection[1]
+        root = self.uri if self.is_local else connect(self._secret_uri)[1]
         return f"{root.rstrip('/')}/{key}" if key else root
 
     @property
     def _filesystem(self) -> Any:
-        return fs.LocalFileSystem() if self.is_local else self._connection[0]
-
-    @property
-    def _connection(self) -> tuple[Any, str]:
-        key = (os.getpid(), self._secret_uri + self._options)
-        if key not in _connections:
-            _connections[key] = _parse(key[1])
-        return _connections[key]
-
-
-def _added_options(uri: str) -> str:
-    """What to append to an S3 URI.
-
-    It names the server that the environment does, so that a node which lacks the variables does not turn to AWS, and
-    has a small file written in one request rather than three.
-    """
-    if not uri.startswith("s3://"):
-        return ""
-    options = {"allow_delayed_open": "true"}
-    if endpoint := os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"):
-        options["endpoint_override"] = endpoint
-        options["region"] = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or ""
-    added = urlencode({name: value for name, value in options.items() if value and f"{name}=" not in uri})
-    return added and ("&" if "?" in uri else "?") + added
-
-
-def _parse(uri: str) -> tuple[Any, str]:
-    try:
-        filesystem, path = fs.FileSystem.from_uri(uri)
-    except (pa.ArrowException, OSError, ValueError) as error:
-        raise InputError(f"Cannot open {redact(uri)}: {redact(str(error))}") from None
-    return filesystem, path.rstrip("/")
+        return fs.LocalFileSystem() if self.is_local else connect(self._secret_uri)[0]
 
 
 def _walk(folder: str, recursive: bool) -> Iterator[tuple[str, tuple[int, str]]]:

@@ -67,4 +67,4 @@ def check_totals(shard: Shard, digests: Sequence[str]) -> None:
 
 
 def _tick_and_entity(rows: Rows) -> NDArray[np.int64]:
-    return rows["tick"].astype(np.int64) << 32 | rows["entity_id"].astype(np.uint32)
+    return np.asarray(rows["tick"].astype(np.int64) << 32 | rows["entity_id"].astype(np.uint32))

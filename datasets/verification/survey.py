@@ -19,7 +19,8 @@ from ..storage.sealing import is_sealed, read_sealed
 from ..storage.store import Store
 from .problems import Problem, Problems
 
-DERIVED_FOLDERS = ("corpora", "audit", "preview", "_meta/audit")
+AUDIT_FOLDERS = ("audit", "_meta/audit", "_meta/thumbnails")
+_DERIVED_FOLDERS = ("corpora", "preview", *AUDIT_FOLDERS)
 
 
 class ShardTask(NamedTuple):
@@ -48,6 +49,7 @@ def survey(store: Store) -> Survey:
     for key in store.list(OUTPUTS):
         records[shard_of(key)].append(key)
     whole = check_outputs(store, records[WHOLE], problems)
+    check_outputs(store, [record for name in ledger.damaged for record in records[name]], problems)
     # While a capture is unfinished, files with no record are work in progress, which readers do not see.
     if manifest.complete:
         problems += [
@@ -108,7 +110,7 @@ def _unrecorded_outputs(store: Store, records: dict[str, list[str]], whole: set[
 
     return [
         Problem(key, f"is covered by no record in {OUTPUTS}", "output")
-        for folder in DERIVED_FOLDERS
+        for folder in _DERIVED_FOLDERS
         for key in store.list(folder)
         if not is_covered(key)
     ]

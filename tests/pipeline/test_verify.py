@@ -32,9 +32,9 @@ def bad_files(data, *options):
     return {problem["file"] for problem in verify(data, *options, status=1)["problems"]}
 
 
-def without_reports(files):
-    """The audit's files tell when they were made."""
-    return {key: b"" if "audit" in key else data for key, data in files.items()}
+def without_audit(files):
+    """Its files follow when the shards' files were written."""
+    return {key: data for key, data in files.items() if "audit" not in key and "thumbnails" not in key}
 
 
 def record_painted(folder, out):
@@ -93,6 +93,7 @@ def test_the_real_games_shards_corpora_and_reports_are_named_and_mended(small_da
         "audit/report.html",
         "audit/report.json",
         "_meta/audit/**/wall_push*",
+        "_meta/thumbnails/wall_push*",
         "preview/*",
     ]
     keys = {str(min(data.glob(pattern)).relative_to(data)) for pattern in patterns}
@@ -100,7 +101,8 @@ def test_the_real_games_shards_corpora_and_reports_are_named_and_mended(small_da
         damage(data / key)
     assert bad_files(data) == keys
     assert {problem["file"] for problem in verify(data, "--repair")["repaired"]} == keys
-    assert without_reports(snapshot(data)) == without_reports(intact)
+    assert without_audit(snapshot(data)) == without_audit(intact)
+    assert all((data / key).exists() for key in keys)
 
 
 @pytest.mark.parametrize("damage", [flip_byte, delete])

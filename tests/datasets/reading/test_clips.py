@@ -181,3 +181,13 @@ def test_a_clip_from_s3_takes_one_request_once_its_shard_is_known(s3_uri, monkey
             segment.episode, range(segment.start_tick + 2, segment.start_tick + 6), [segment.player]
         )
     assert requests == ["frames/paint-0000-0003.frames"] * len(others)
+
+
+def test_the_real_games_clips_equal_a_film_of_the_whole_record_even_through_a_portal(small_dataset):
+    dataset = open_dataset(small_dataset)
+    segments = [next(dataset.segments(scenario="full_roster_combat")), *dataset.segments(event="arrived")]
+    assert {segment.episode.shard.frame_mode for segment in segments} == {"stored", "on-demand"}
+    for segment in segments:
+        clip = segment.clip(1, skip=2)
+        film = dataset.camera().film(segment.episode.record(), segment.player, clip.ticks.tolist())
+        assert np.array_equal(clip.frames[0], [frame.pixels.copy() for frame in film])

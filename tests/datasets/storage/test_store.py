@@ -1,6 +1,7 @@
 import errno
 import multiprocessing
 import pickle
+import random
 import threading
 from pathlib import Path
 
@@ -168,3 +169,19 @@ def test_errors_survive_the_trip_from_a_worker():
     for error in (DamagedFileError("root", "key", "is bent"), MissingFileError("root", "key")):
         copy = pickle.loads(pickle.dumps(error))
         assert (type(copy), str(copy), copy.key) == (type(error), str(error), "key")
+
+
+def test_a_large_upload_goes_in_pieces_and_an_interrupted_one_leaves_no_object(s3_uri, tmp_path, monkeypatch):
+    store, data = Store(s3_uri), random.Random(0).randbytes(23 << 20)
+    (tmp_path / "large").write_bytes(data)
+    monkeypatch.setattr("isoloom.datasets.storage.store._UPLOAD_BYTES", 7 << 20)
+    store.upload("large", tmp_path / "large")
+    assert store.read("large") == data
+
+    def interrupted():
+        yield b"the first half"
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        store._put("short", interrupted())
+    assert list(store.list()) == ["large"]

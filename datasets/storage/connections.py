@@ -1,0 +1,46 @@
+"""Turns a URI into a pyarrow filesystem, once in each process."""
+
+import os
+from typing import Any
+from urllib.parse import urlencode
+
+import pyarrow as pa
+from pyarrow import fs
+
+from ...engine_bridge.errors import InputError
+from .faults import redact
+
+_connections: dict[tuple[int, str], tuple[Any, str]] = {}
+"""By process id and URI. A forked child must neither use its parent's sockets nor close them."""
+
+
+def connect(uri: str) -> tuple[Any, str]:
+    """The filesystem, and the root's path within it."""
+    key = (os.getpid(), uri)
+    if key not in _connections:
+        _connections[key] = parse_uri(uri)
+    return _connections[key]
+
+
+def added_options(uri: str) -> str:
+    """What to append to an S3 URI.
+
+    It names the server that the environment does, so that a node which lacks the variables does not turn to AWS, and
+    has a small file written in one request rather than three.
+    """
+    if not uri.startswith("s3://"):
+        return ""
+    options = {"allow_delayed_open": "true"}
+    if endpoint := os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"):
+        options["endpoint_override"] = endpoint
+        options["region"] = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or ""
+    added = urlencode({name: value for name, value in options.items() if value and f"{name}=" not in uri})
+    return added and ("&" if "?" in uri else "?") + added
+
+
+def parse_uri(uri: str) -> tuple[Any, str]:
+    try:
+        filesystem, path = fs.FileSystem.from_uri(uri)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise InputError(f"Cannot open {redact(uri)}: {redact(str(error))}") from None
+    return filesystem, path.rstrip("/")

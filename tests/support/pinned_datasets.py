@@ -1,0 +1,104 @@
+"""What tests/compatibility pins, and the script that makes it.
+
+    python tests/support/pinned_datasets.py golden     # after raising RULES_VERSION
+    python tests/support/pinned_datasets.py fixture    # after raising FORMAT_VERSION; the older ones stay
+
+With --force, it replaces what is pinned for the current version, which is only right before that version's release.
+"""
+
+import argparse
+import hashlib
+import json
+import os
+import shutil
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+from isoloom.datasets.reader import open_dataset
+from isoloom.datasets.storage.manifest import FORMAT_VERSION
+from isoloom.engine_bridge.iso.art.pack import default_art
+from isoloom.engine_bridge.iso.art.packfile import read_pack, write_pack
+from isoloom.engine_bridge.iso.declaration import RULES_VERSION
+from isoloom.engine_bridge.iso.engine import IsoEngine
+from isoloom.pipeline.cli import main as isoloom
+
+FOLDER = Path(__file__).parents[1] / "compatibility"
+GOLDEN = FOLDER / "golden.json"
+_SQUARE = 16
+
+
+def record_golden(folder):
+    """The rows digest of golden.toml."""
+    _run("capture", FOLDER / "golden.toml", "--out", folder)
+    return open_dataset(folder).rows_digest
+
+
+def what_a_reader_sees(location):
+    """Hashes of all that a later release must still read from a fixture."""
+    dataset = open_dataset(location)
+    episodes = list(dataset.episodes())
+    tables = ["episodes", "moments", "segments", "views", "maps", *(table.name for table in dataset.spec.tables)]
+    seen = {name: [episode.table(name).to_pydict() for episode in episodes] for name in tables}
+    clips = [segment.clip() for segment in dataset.segments()]
+    seen["clips"] = [(clip.frames.tobytes().hex(), clip.actions.tolist()) for clip in clips]
+    hashes = {name: hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16] for name, value in seen.items()}
+    return {"fingerprint": dataset.fingerprint, **hashes}
+
+
+def _run(*arguments):
+    assert not isoloom([*map(str, arguments), "--workers", "0"], standalone_mode=False)
+
+
+def _square_art(_engine):
+    """The default pack with every sprite a plain square, which takes almost no room."""
+
+    def squared(sheet):
+        sprites, runs = len(sheet.run_counts), [(-row, -_SQUARE // 2, _SQUARE) for row in range(_SQUARE, 0, -1)]
+        palette = np.zeros_like(sheet.palette)
+        palette[0] = sheet.palette[np.bincount(sheet.pixels, minlength=1).argmax()]
+        pixels = np.zeros(sprites * _SQUARE**2, np.uint8)
+        return replace(
+            sheet,
+            palette=palette,
+            run_counts=np.full(sprites, _SQUARE),
+            runs=np.tile(runs, (sprites, 1)),
+            pixels=pixels,
+        )
+
+    return write_pack({name: squared(sheet) for name, sheet in read_pack(default_art()).items()})
+
+
+def _pin_fixture(force):
+    target = FOLDER / f"format-{FORMAT_VERSION}"
+    if target.exists() and not force:
+        raise SystemExit(f"{target} exists. Raise FORMAT_VERSION, or give --force.")
+    shutil.rmtree(target, ignore_errors=True)
+    os.chdir(FOLDER)  # The manifest keeps the command, which must name no folder of this machine.
+    command = ["capture", "fixture.toml", "--out", f"{target.name}/dataset"]
+    with mock.patch.object(IsoEngine, "make_art", _square_art), mock.patch.object(sys, "argv", ["isoloom", *command]):
+        _run(*command)
+        _run("tokenize", command[-1])
+    (target / "expected.json").write_text(json.dumps(what_a_reader_sees(command[-1]), indent=1) + "\n")
+
+
+def _pin_golden(force):
+    pinned = json.loads(GOLDEN.read_text()) if GOLDEN.exists() else {}
+    if str(RULES_VERSION) in pinned and not force:
+        raise SystemExit(f"Rules version {RULES_VERSION} is pinned already. Raise RULES_VERSION, or give --force.")
+    with tempfile.TemporaryDirectory() as folder:
+        GOLDEN.write_text(json.dumps(pinned | {str(RULES_VERSION): record_golden(folder)}, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    pins = {"golden": _pin_golden, "fixture": _pin_fixture}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("what", nargs="+", choices=pins)
+    parser.add_argument("--force", action="store_true")
+    options = parser.parse_args()
+    for what in options.what:
+        pins[what](options.force)
