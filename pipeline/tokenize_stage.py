@@ -7,7 +7,7 @@ from ..capture.lease import Lease
 from ..capture.pool import Pool
 from ..datasets.corpora.build import can_tokenize, finish_corpus, prepare_corpus, tokenize_shard, warm_up
 from ..datasets.corpora.spec import DEFAULT_HISTORY, CorpusSpec, corpus_spec
-from ..datasets.corpora.store import CorpusSummary, stored_specs
+from ..datasets.corpora.store import CorpusSummary, member_shards, stored_specs
 from ..datasets.reader import open_dataset
 from ..datasets.reading.dataset import Dataset
 from ..engine_bridge.errors import IsoloomError
@@ -43,7 +43,7 @@ def run_tokenize(dataset: Dataset, specs: Sequence[CorpusSpec], pool: Pool, leas
     """Each shard is read once, for all the corpora that lack it."""
     lacking: dict[str, list[CorpusSpec]] = {}
     for spec in specs:
-        for shard in prepare_corpus(dataset, spec, _members(dataset, spec.kind)):
+        for shard in prepare_corpus(dataset, spec, member_shards(dataset, spec.kind)):
             lacking.setdefault(shard, []).append(spec)
     if lacking:
         tokenize = partial(_tokenize, open_dataset(dataset.store, list_shards=False))
@@ -52,12 +52,6 @@ def run_tokenize(dataset: Dataset, specs: Sequence[CorpusSpec], pool: Pool, leas
                 lease.check()
                 advance(1)
     return [finish_corpus(dataset, spec) for spec in specs]
-
-
-def _members(dataset: Dataset, kind: str) -> list[str]:
-    """The shards of the entries that ask for this kind of corpus. Where none does, the user has asked for all."""
-    entries = {entry.name for entry in dataset.manifest.entries if kind in entry.corpora}
-    return [shard.name for shard in dataset.shards if not entries or shard.summary.entry in entries]
 
 
 def _tokenize(dataset: Dataset, task: tuple[str, list[CorpusSpec]]) -> None:

@@ -18,13 +18,19 @@ Cell: TypeAlias = tuple[str, str | None, str | None]
 _HEADING = "# Adds to the dataset that it extends. Record it into that dataset: isoloom run THIS_FILE --out DATA\n"
 
 
-def write_top_up(dataset: Dataset, path: str | Path, wanted: Mapping[Cell, int]) -> None:
-    """The file lists earlier additions too, so recording it twice adds nothing. It overwrites only another top-up."""
+def check_top_up(dataset: Dataset, path: str | Path) -> Plan:
+    """The dataset's plan, if a top-up for it may be written there. It overwrites only another top-up."""
     plan, path = Plan.from_manifest(dataset.manifest), Path(path)
     if plan is None:
         raise InputError(f"{dataset.store.uri} was not recorded from a recipe, so no recipe can add to it.")
     if path.exists() and not (path.is_file() and path.read_bytes().startswith(_HEADING.encode())):
         raise InputError(f"{path} exists and is no top-up recipe. Choose another name.")
+    return plan
+
+
+def write_top_up(dataset: Dataset, path: str | Path, wanted: Mapping[Cell, int]) -> None:
+    """The file lists earlier additions too, so recording it twice adds nothing more."""
+    plan, path = check_top_up(dataset, path), Path(path)
     entries: dict[str, dict[str, Any]] = {}
     for cell, segments in wanted.items():
         _add(entries, plan, cell, segments)
