@@ -17,7 +17,7 @@ from .plan import Plan
 from .recipes.model import FRAME_MODES
 
 _DIFF_LINES = 12
-_DATASET_KEYS = {"engine", "seed", "rules", "holdout_environment", "map_pool"}
+_DATASET_KEYS = {"engine", "seed", "rules", "holdout_environment", "map_pool", "learned"}
 
 
 def replaced_entries(names: Collection[str], *plans: Plan) -> set[str]:

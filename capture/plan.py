@@ -35,7 +35,7 @@ class Plan:
     def digest(self) -> str:
         """Equal for plans with the same shards in the same order."""
         entries = [entry.model_dump(mode="json") for entry in self.entries]
-        shared = self.recipe.model_dump(mode="json", exclude={"mix", "audit", "splits", "corpora"})
+        shared = self.recipe.model_dump(mode="json", exclude={"mix", "audit", "splits", "corpora", "models"})
         return f"{stable_id(shared, entries):016x}"
 
     def entry(self, name: str) -> EntryPlan:

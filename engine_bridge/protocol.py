@@ -59,6 +59,10 @@ class EngineOptions:
     """An environment that only the test split may use."""
     map_pool: int = 128
     """Generated maps of each environment in the train split; val and test each get an eighth as many."""
+    learned: Mapping[str, str] = field(default_factory=dict)
+    """The parts of the game that trained models stand in for, each with the digest of its weights."""
+    models: str | None = None
+    """The folder of those models."""
 
 
 @dataclass(frozen=True)

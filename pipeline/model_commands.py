@@ -36,6 +36,12 @@ class ModelCommands(click.Group):
         return command
 
 
+def count_option(name: str, default: int, least: int, text: str) -> Callable[[Command], Command]:
+    return click.option(
+        name, default=default, metavar="N", type=click.IntRange(min=least), show_default=True, help=text
+    )
+
+
 def training_options(command: Command) -> Command:
     """Adds `as_json`, and the fields of `TrainingOrder`."""
     path, minutes = click.Path(path_type=Path), click.FloatRange(min=0, min_open=True)

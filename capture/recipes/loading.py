@@ -10,6 +10,7 @@ from ...datasets.storage.faults import redact
 from ...datasets.storage.manifest import read_manifest
 from ...datasets.storage.store import Store
 from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.learned import identify
 from ...scenarios.definition import Scenario, plain_name
 from ...scenarios.finding import find_scenario, split_file_reference
 from ..plan import Plan
@@ -99,7 +100,11 @@ def _extend(base: LoadedRecipe, layer: Recipe, path: Path) -> LoadedRecipe:
             raise InputError(f"In {path}: [[mix]] entry {number}: {error}") from None
     for key in ("rules", "audit"):
         given[key] = _merged(tables.get(key, {}), given.get(key, {}))
+    if layer.models:
+        given["models"] = str(locate(layer.models, path.parent))
     merged = tables | given | {"extends": None, "mix": list(entries.values())}
+    if layer.models or layer.learned:
+        merged["learned"] = identify(merged.get("models"), layer.learned or base.recipe.learned)
     return LoadedRecipe(validate_recipe(merged, str(path)), scenarios, base.dataset)
 
 

@@ -48,6 +48,12 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str | Mapping) else value
 
 
+def _unpinned(value: object) -> object:
+    """Parts that are only named take whatever weights the folder holds."""
+    parts = [value] if isinstance(value, str) else value
+    return dict.fromkeys(map(str, parts), "") if isinstance(parts, list) else parts
+
+
 def _as_size(value: object) -> object:
     sides = re.split(r"\s*[xX×]\s*", value) if isinstance(value, str) else value
     if not isinstance(sides, list | tuple) or len(sides) != 2:
@@ -176,6 +182,8 @@ class Recipe(Table):
     fixed_map_split: FixedMapSplit = "train"
     map_pool: Annotated[int, Field(ge=1, le=MAX_MAP_POOL), Whole] = EngineOptions.map_pool
     rules: Annotated[Values, BeforeValidator(_plain_rules)] = {}
+    models: Text | None = None
+    learned: Annotated[dict[Name, str], BeforeValidator(_unpinned)] = {}
     audit: Annotated[Thresholds, BeforeValidator(_plain_keys)] = Thresholds.model_validate({})
     mix: Annotated[tuple[Entry, ...], Field(max_length=MAX_ENTRIES), BeforeValidator(_as_list)] = ()
 
@@ -187,5 +195,10 @@ class Recipe(Table):
     @property
     def engine_options(self) -> EngineOptions:
         return EngineOptions(
-            seed=self.seed, rules=self.rules, holdout_environment=self.holdout_environment, map_pool=self.map_pool
+            seed=self.seed,
+            rules=self.rules,
+            holdout_environment=self.holdout_environment,
+            map_pool=self.map_pool,
+            learned=self.learned,
+            models=self.models,
         )

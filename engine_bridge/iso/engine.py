@@ -17,8 +17,8 @@ from .looks import ENVIRONMENTS
 from .maps.pool import MapPool
 from .rulebook import HERO_CLASSES, build_rules
 from .session import IsoSession
-from .state import HERO_SLOTS, blank_state, state_from_rows
-from .transition import enter_map
+from .state import HERO_SLOTS, State, blank_state, state_from_rows
+from .transition import FindMap, enter_map
 from .validation import check_map, check_state
 
 SAMPLE_TICKS = 90
@@ -45,7 +45,7 @@ class IsoEngine:
         state.world["environment"] = ENVIRONMENTS.index(level.environment)
         state.world["spawn_seed"] = stable_id(setup.seed, "spawns") >> 33
         state.world["next_entity_id"] = HERO_SLOTS
-        return IsoSession(state, self.rules, self.pool.find, stable_id(setup.seed, "drivers"))
+        return self._open_session(state, self.pool.find, stable_id(setup.seed, "drivers"))
 
     def restore(self, record: EpisodeRecord, tick: int) -> IsoSession:
         if not 0 <= tick <= record.ticks:
@@ -61,9 +61,8 @@ class IsoEngine:
             record.players,
             {map_id: record.maps[map_id] for map_id in visited if map_id in record.maps},
         )
-        return IsoSession(
+        return self._open_session(
             state,
-            self.rules,
             lambda map_id: record.maps.get(map_id) or self.pool.find(map_id),
             stable_id(int(state.world["spawn_seed"][0]), tick),
             past,
@@ -100,3 +99,8 @@ class IsoEngine:
             session.run(1)
             session.record()
             enter_map(session.state, self.rules, session.map, blank_log())
+
+    def _open_session(
+        self, state: State, find_map: FindMap, seed: int, past: EpisodeRecord | None = None
+    ) -> IsoSession:
+        return IsoSession(state, self.rules, find_map, seed, past)

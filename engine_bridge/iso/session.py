@@ -167,10 +167,7 @@ class IsoSession:
         if last_tick > self.tick:
             self._unedited = None
         while True:
-            cells = self.map.cells
-            stop = run_ticks(
-                self.state, self._drivers, self.rules, cells, self._tape, self._work, given, last_tick, until
-            )
+            stop = self._run_ticks(given, last_tick, until)
             if stop == Stop.TAPE_FULL:
                 self._grow_tape(min(last_tick - self.tick, 4096))
             elif stop == Stop.PORTAL:
@@ -178,6 +175,10 @@ class IsoSession:
                     return True
             else:
                 return stop == Stop.EVENT
+
+    def _run_ticks(self, given: Rows, last_tick: int, until: Until) -> int:
+        cells = self.map.cells
+        return run_ticks(self.state, self._drivers, self.rules, cells, self._tape, self._work, given, last_tick, until)
 
     def _take_portal(self, until: Until) -> bool:
         """Finish the tick on the next map, and say whether it had the awaited event."""

@@ -12,10 +12,10 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from ...engine_bridge.errors import InputError, IsoloomError
+from ...engine_bridge.learned import WEIGHTS
 
 FORMAT = "isoloom-model"
 FORMAT_VERSION = 1
-WEIGHTS = "model.safetensors"
 CARD = "model.json"
 """A copy of the weights' card, for people and other programs."""
 CHECKPOINT = "checkpoint.safetensors"

@@ -1,0 +1,42 @@
+"""Does mined data teach the simulator more than as many ticks more of the dataset's own mix?
+
+Half of the ticks are a base dataset, on which a first model is trained and mined. Both grown datasets then train a new
+model from the same start.
+
+python benchmarks/mining.py [--seeds 3] [--ticks 8192] [--steps 300] [--test-ticks 16384]
+"""
+
+import json
+import shutil
+
+from edge_cases import EDGE_SHARE
+from simulator_experiments import Bench, mix, open_bench
+
+from isoloom.pipeline.mining.mine import MiningOrder, mine
+
+TRIALS = 400
+
+
+def usual_mix(ticks: float) -> dict[str, float]:
+    return mix((1 - EDGE_SHARE) * ticks, EDGE_SHARE * ticks)
+
+
+def both_arms(bench: Bench, seed: int) -> tuple[dict[str, int], dict[str, int]]:
+    half, recipe = bench.settings.ticks // 2, bench.folder / f"found-{seed}.toml"
+    base = bench.record(f"random-{seed}", seed, usual_mix(half))
+    mined = shutil.copytree(base, bench.folder / f"mined-{seed}")
+    models = bench.train(shutil.copytree(base, bench.folder / f"base-{seed}"), seed)
+    mine(MiningOrder(str(mined), models, recipe, half, half, min(TRIALS, half // 8), seed, "cpu"))
+    with_mined = bench.errors(bench.capture(recipe, mined), seed)
+    with_random = bench.errors(bench.record(base.name, seed, usual_mix(with_mined["training_ticks"])), seed)
+    return with_random, with_mined
+
+
+def main() -> None:
+    with open_bench(__doc__) as bench:
+        random, mined = zip(*(both_arms(bench, seed) for seed in range(bench.settings.seeds)), strict=True)
+        print(json.dumps(bench.compare({"random": list(random), "mined": list(mined)}), indent=2))
+
+
+if __name__ == "__main__":
+    main()

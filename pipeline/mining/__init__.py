@@ -1,0 +1,1 @@
+"""`isoloom mine`: finds where the simulator fails, and writes a recipe that records more of that."""

@@ -1,0 +1,113 @@
+"""A batch of samples without its padding: the living bodies, the live effects, and which are near which."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....datasets.corpora.layout import Arrays, TokenArray
+from ....datasets.corpora.simulator import fields
+from ....engine_bridge.iso.rulebook import PORTAL_EFFECT, Rules
+from ....engine_bridge.iso.state import ENTITY_SLOTS, NEVER
+from ....engine_bridge.records import Rows
+
+Numbers: TypeAlias = NDArray[Any]
+
+MEETING_GAP = 52
+"""Two bodies with this much room between them cannot touch in one step, at the highest speeds that rules allow."""
+CONTACT_GAP = 40
+MOST_CONTACTS = 6
+"""For each body."""
+
+
+class Things(NamedTuple):
+    """Bodies or effects, a row each, in order of sample and slot."""
+
+    sample: Numbers
+    slot: Numbers
+    now: Rows
+    keys: Rows
+    terrain: Rows
+
+
+class Pairs(NamedTuple):
+    """Sorted by `body`. The offset is the other's position less the body's."""
+
+    body: Numbers
+    other: Numbers
+    offset: Numbers
+    gap: Numbers
+
+
+class Scene(NamedTuple):
+    bodies: Things
+    past: Rows
+    """[bodies, history - 1], oldest first."""
+    effects: Things
+    meetings: Pairs
+    """Of a body and another body; the gap is between their squares."""
+    contacts: Pairs
+    """Of a body and an effect that could harm or heal it; the gap is between their circles."""
+    rules: Rules
+
+
+def read_scene(samples: Arrays, rules: Rules) -> Scene:
+    """It reads no label."""
+    entities, keys = (array.named(samples[array.name]) for array in (fields.ENTITIES, fields.ENTITY_KEYS))
+    living = np.nonzero(keys["died_at"] == NEVER)
+    tokens = entities[living]
+    bodies = Things(*living, tokens[:, -1], *(rows_at(samples, array, living) for array in _OF_BODIES))
+    all_effects = fields.EFFECTS.named(samples["effects"])
+    live = np.nonzero((all_effects["kind"] > PORTAL_EFFECT) & (all_effects["fade"] == 0))
+    effects = Things(*live, *(rows_at(samples, array, live) for array in _OF_EFFECTS))
+    return Scene(bodies, tokens[:, :-1], effects, _meetings(bodies), _contacts(bodies, effects), rules)
+
+
+def rows_at(samples: Arrays, array: TokenArray, places: tuple[Numbers, ...]) -> Rows:
+    return array.named(samples[array.name][places])
+
+
+def pick(rows: Rows, numbers: Numbers) -> Rows:
+    """`rows[numbers]`, which numpy would copy one field at a time."""
+    picked: Rows = rows.take(numbers, axis=0)
+    return picked
+
+
+def places_among(groups: Numbers) -> Numbers:
+    """For sorted group numbers, each member's place in its group."""
+    places: Numbers = np.arange(len(groups)) - np.searchsorted(groups, groups)
+    return places
+
+
+_OF_BODIES = (fields.ENTITY_KEYS, fields.TERRAIN)
+_OF_EFFECTS = (fields.EFFECTS, fields.EFFECT_KEYS, fields.EFFECT_TERRAIN)
+
+
+def _near(things: Things, bodies: Things, within: int) -> tuple[Numbers, Numbers, Numbers]:
+    """Each thing and body of one sample whose squares, of their radii, are this close; and the body's offset."""
+    samples = int(max(bodies.sample.max(initial=0), things.sample.max(initial=0))) + 1
+    x, y, radius, number = np.full((4, samples, ENTITY_SLOTS), -(1 << 20), np.int32)
+    places = bodies.sample, bodies.slot
+    x[places], y[places], radius[places] = bodies.keys["x"], bodies.keys["y"], bodies.now["radius"]
+    number[places] = np.arange(len(bodies.slot))
+    dx, dy = x[things.sample] - things.keys["x"][:, None], y[things.sample] - things.keys["y"][:, None]
+    reach = radius[things.sample] + (things.now["radius"] + within)[:, None]
+    thing, slot = np.nonzero(np.maximum(abs(dx), abs(dy)) < reach)
+    return thing, number[things.sample[thing], slot].astype(np.int64), np.stack([dx[thing, slot], dy[thing, slot]], 1)
+
+
+def _meetings(bodies: Things) -> Pairs:
+    body, other, offset = _near(bodies, bodies, MEETING_GAP)
+    gap = abs(offset).max(1) - bodies.now["radius"][body] - bodies.now["radius"][other]
+    return Pairs(*(column[body != other] for column in (body, other, offset, gap)))
+
+
+def _contacts(bodies: Things, effects: Things) -> Pairs:
+    effect, body, offset = _near(effects, bodies, CONTACT_GAP)
+    now = pick(effects.now, effect)
+    gap = np.ceil(np.sqrt((offset**2).sum(1))) - now["radius"] - bodies.now["radius"][body]
+    matters = np.where(now["team"] == bodies.now["team"][body], now["heals"], now["harms"]) > 0
+    order = np.lexsort((gap, now["beat"], body))
+    order = order[(matters & (gap < CONTACT_GAP))[order]]
+    order = order[places_among(body[order]) < MOST_CONTACTS]
+    return Pairs(body[order], effect[order], -offset[order], gap[order])

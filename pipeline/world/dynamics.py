@@ -1,0 +1,96 @@
+"""The simulator network in the place of the engine's movement, collision and combat."""
+
+import numpy as np
+
+from ...datasets.corpora.simulator.live import LiveTokenizer
+from ...engine_bridge.iso.codes import ANIM_PHASES, Anim, Branch, Event
+from ...engine_bridge.iso.rulebook import Rules
+from ...engine_bridge.iso.state import EMPTY, EVENTS, STATE_TABLES, Decisions, State, blank_decisions, state_from_rows
+from ...engine_bridge.records import NOBODY, EpisodeRecord, MapRecord, Rows
+from ..models.simulator.deciding import Prediction, predict
+from ..models.simulator.motion import course, steps_of
+from ..models.simulator.network import SimulatorNetwork
+from ..models.simulator.scene import Numbers, pick
+
+_STOPS = (Branch.BLOCKED_WALL, Branch.BLOCKED_BODY, Branch.DASH_BLOCKED, Branch.KNOCKBACK_BLOCKED)
+_IS_STOP = np.isin(np.arange(len(Branch)), _STOPS)
+
+
+class LearnedDynamics:
+    """For one episode, whose last few steps it remembers."""
+
+    def __init__(self, network: SimulatorNetwork, rules: Rules, past: EpisodeRecord | None = None) -> None:
+        self._network, self._rules = network, rules
+        self._tokenizer = LiveTokenizer(rules, network.shape.history)
+        if past:
+            self._remember(past)
+
+    def decide(self, state: State, actions: Rows, level: MapRecord) -> tuple[Decisions, Rows]:
+        prediction = predict(self._network, self._tokenizer.sample(state, actions, level), self._rules)
+        decisions = _as_if_all_were_corpses(state)
+        decisions.outcomes[prediction.scene.bodies.slot] = prediction.outcomes
+        decisions.impacts[prediction.scene.effects.slot] = prediction.impacts
+        return decisions, np.array(_blows(prediction) + _stops(prediction), EVENTS.dtype)
+
+    def _remember(self, past: EpisodeRecord) -> None:
+        for tick in range(max(past.ticks - self._network.shape.history + 1, 0), past.ticks):
+            state = state_from_rows(*(past.at(table.name, tick) for table in STATE_TABLES))
+            self._tokenizer.sample(state, past.at("actions", tick), past.maps[int(state.world["map_id"][0])])
+
+
+def _as_if_all_were_corpses(state: State) -> Decisions:
+    """The dead lie still and play their animation out, by rule."""
+    decisions = blank_decisions()
+    outcomes = decisions.outcomes
+    outcomes["branch"], outcomes["anim_mode"], outcomes["facing"] = Branch.DEAD, Anim.DEATH, state.entities["facing"]
+    outcomes["anim_phase"] = np.minimum(state.entities["anim_phase"] + 1, ANIM_PHASES[Anim.DEATH] - 1)
+    return decisions
+
+
+def _blows(prediction: Prediction) -> list[tuple[int, ...]]:
+    """A `hit` or a `heal` for each contact that lands, in the effects' order."""
+    scene, events = prediction.scene, []
+    wanting = scene.bodies.now["max_hp"] - scene.bodies.now["hp"]
+    landed = zip(scene.contacts.other[prediction.strikes], scene.contacts.body[prediction.strikes], strict=True)
+    for effect, body in sorted(landed):
+        now, keys = scene.effects.now[effect], scene.effects.keys[effect]
+        skill, is_friendly = scene.rules.skills[now["kind"]], now["team"] == scene.bodies.now["team"][body]
+        kind, amount = (Event.HEAL, min(skill["heal"], wanting[body])) if is_friendly else (Event.HIT, skill["damage"])
+        wanting[body] -= amount * is_friendly
+        if amount or not is_friendly:
+            who = keys["owner_id"], scene.bodies.keys["entity_id"][body]
+            events.append((0, kind, *who, now["kind"], keys["effect_id"], amount, keys["x"], keys["y"]))
+    return events
+
+
+def _stops(prediction: Prediction) -> list[tuple[int, ...]]:
+    """A `blocked` for each body that the network stopped."""
+    keys, branches = prediction.scene.bodies.keys, prediction.outcomes["branch"]
+    return [
+        (
+            0,
+            Event.BLOCKED,
+            keys["entity_id"][body],
+            _blamed(prediction, body),
+            EMPTY,
+            NOBODY,
+            0,
+            *keys[body][["x", "y"]],
+        )
+        for body in np.flatnonzero(_IS_STOP[branches])
+    ]
+
+
+def _blamed(prediction: Prediction, body: int) -> int:
+    """The event's target, which changes nothing in the state: the neighbour nearest to where the body was going."""
+    scene, branch = prediction.scene, prediction.outcomes["branch"][body]
+    mine = scene.meetings.body == body
+    if branch == Branch.BLOCKED_WALL or not mine.any():
+        return NOBODY
+    now, others = scene.bodies.now[body : body + 1], scene.meetings.other[mine]
+    moved = steps_of(pick(scene.bodies.now, others), prediction.outcomes["branch"][others], scene.rules)
+    apart = scene.meetings.offset[mine] + moved * (others < body)[:, None]
+    apart -= steps_of(now, course(now, scene.rules)[1], scene.rules)
+    gaps: Numbers = abs(apart).max(1) - scene.bodies.now["radius"][others] - now["radius"]
+    is_to_blame = branch == Branch.BLOCKED_BODY or gaps.min() < 0
+    return int(scene.bodies.keys["entity_id"][others[gaps.argmin()]]) if is_to_blame else NOBODY

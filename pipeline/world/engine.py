@@ -1,0 +1,75 @@
+"""The learned world behind the engine protocol. Drawing and reading its recordings load no model, and need no torch."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...engine_bridge.iso.engine import IsoEngine
+from ...engine_bridge.iso.session import IsoSession
+from ...engine_bridge.iso.stand_ins import Creatures, Dynamics, StandInSession
+from ...engine_bridge.iso.state import State
+from ...engine_bridge.iso.transition import FindMap
+from ...engine_bridge.learned import identify
+from ...engine_bridge.protocol import EngineOptions
+from ...engine_bridge.records import EpisodeRecord
+
+if TYPE_CHECKING:
+    from ..models.policies.network import Policy
+    from ..models.simulator.network import SimulatorNetwork
+
+
+def learned_engine(
+    models: str | Path, parts: Iterable[str] = (), options: EngineOptions | None = None
+) -> "LearnedEngine":
+    """The game with these parts (`simulator`, `policies`) played by the models in a folder; by default, all there."""
+    learned = identify(models, dict.fromkeys(parts, ""))
+    return LearnedEngine(replace(options or EngineOptions(), learned=learned, models=str(models)))
+
+
+class LearnedEngine(IsoEngine):
+    def __init__(self, options: EngineOptions) -> None:
+        super().__init__(options)
+        self.options = options
+
+    def sample(self) -> EpisodeRecord:
+        return IsoEngine(self.options).sample()
+
+    def _open_session(
+        self, state: State, find_map: FindMap, seed: int, past: EpisodeRecord | None = None
+    ) -> IsoSession:
+        return StandInSession(self._dynamics(past), self._creatures(seed), state, self.rules, find_map, seed, past)
+
+    def _dynamics(self, past: EpisodeRecord | None) -> Dynamics | None:
+        if "simulator" not in self.options.learned:
+            return None
+        from .dynamics import LearnedDynamics
+
+        return LearnedDynamics(self._simulator, self.rules, past)
+
+    def _creatures(self, seed: int) -> Creatures | None:
+        if "policies" not in self.options.learned:
+            return None
+        from ..models.policies.pilot import Pilot
+
+        return Pilot(self._policies, self.rules, seed)
+
+    @cached_property
+    def _models(self) -> str:
+        identify(self.options.models, self.options.learned)
+        return str(self.options.models)
+
+    @cached_property
+    def _simulator(self) -> "SimulatorNetwork":
+        from ..training.simulator.stored import load_simulator
+
+        stored = load_simulator(self._models)
+        stored.card.require_vocabulary(self.spec.vocabulary, "this game")
+        return stored.network
+
+    @cached_property
+    def _policies(self) -> dict[str, "Policy"]:
+        from ..training.policies.stored import load_policies
+
+        return load_policies(self._models)

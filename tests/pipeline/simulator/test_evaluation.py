@@ -1,0 +1,156 @@
+import dataclasses
+import json
+from pathlib import Path
+
+import av
+import pytest
+
+from isoloom.datasets.corpora.simulator import fields
+from isoloom.datasets.corpora.simulator.tokenizing import recorded_samples
+from isoloom.datasets.reader import open_dataset
+from isoloom.engine_bridge.iso.state import OUTCOMES
+from isoloom.pipeline.evaluation.simulator.one_step import score_human_play
+from isoloom.pipeline.evaluation.simulator.scoring import mark, summarize
+from isoloom.pipeline.evaluation.simulator.violations import RULES, count_violations
+from isoloom.pipeline.models.simulator.deciding import Prediction
+from isoloom.pipeline.models.simulator.scene import read_scene, rows_at
+from isoloom.pipeline.training import checkpoints
+from isoloom.pipeline.training.simulator.stored import load_simulator
+from support.arenas import arena, branches, default_engine, events, match, press
+from support.recorded_datasets import episode_of, recorded_dataset
+from support.small_datasets import run_cli
+
+GAME = default_engine().rules
+WALLED = ["......#......."] * 14
+
+
+@pytest.fixture(scope="module")
+def report(trained, tmp_path_factory):
+    effort = ("--runs", 1, "--seconds", 2, "--branches", 6, "--clips", 1, "--json")
+    out = tmp_path_factory.mktemp("report")
+    return run_cli("eval", "simulator", trained.data, "--models", trained.models, "--out", out, *effort).json
+
+
+def into_the_wall():
+    session = arena(WALLED)
+    hero = session.spawn("knight", 300, 300)
+    session.spawn("ogre", 100, 100)
+    session.spawn("gnawer", 100, 200, dead=True)
+    press(session, hero, ticks=5)
+    press(session, hero, "se", ticks=20)
+    return session, hero
+
+
+def perfect(samples):
+    scene = read_scene(samples, GAME)
+    outcomes = fields.OUTCOMES.rows(OUTCOMES, samples["outcomes"][scene.bodies[:2]])
+    return Prediction(scene, outcomes, rows_at(samples, fields.IMPACTS, scene.effects[:2])["impact"], None)
+
+
+@pytest.mark.parametrize("head", ["movement_branch", "blocked", "anim_mode", "facing", "launch", "damage", "windup"])
+def test_brief_training_halves_the_best_baselines_errors_on_held_out_maps(report, head):
+    scores = report["heads"][head]
+    assert scores["baseline"] == max(scores["baselines"].values())
+    assert 1 - scores["accuracy"] < (1 - scores["baseline"]) / 2
+
+
+def test_the_report_covers_the_test_split_and_nothing_else(trained, report):
+    spans = {
+        (segment.episode_id, tick)
+        for segment in open_dataset(trained.data).segments(split="test")
+        for tick in range(segment.start_tick, segment.start_tick + segment.ticks)
+    }
+    assert report["samples"] == len(spans)
+    parts = [scenario["heads"]["blocked"]["count"] for scenario in report["scenarios"].values()]
+    assert len(parts) == 2
+    assert sum(parts) == report["heads"]["blocked"]["count"]
+    assert report["transfer"]["environment"] == "caldera"
+    assert report["human_play"] is None
+    assert report["random_input"]["heads"]["movement_branch"]["accuracy"] > 0.9
+
+
+def test_the_page_shows_free_runs_branches_and_both_worlds(report):
+    folder = Path(report["page"]).parent
+    assert json.loads((folder / "report.json").read_text()) == report
+    error, adherence = report["free_running"]["error"]["1"], report["adherence"]
+    assert error["position_cells"] < error["frozen_world"]["position_cells"] / 2
+    assert adherence["recorded_branches"] > 0
+    assert adherence["exact"] > adherence["ignoring_the_input"]["exact"] == 0
+    assert 'src="match-1.mp4"' in (folder / "report.html").read_text()
+    with av.open(folder / "match-1.mp4") as clip:
+        assert [(frame.width, frame.height) for frame in clip.decode(video=0)] == [(960, 360)] * 60
+
+
+def test_scores_equal_a_count_by_hand():
+    session, hero = into_the_wall()
+    blocked = branches(session, hero).count("blocked_wall")
+    samples = recorded_samples(session.record(), 0, 25, GAME)
+    guess = perfect(samples)
+    guess.outcomes["branch"][-2] = 0  # the hero's last step
+    figures = summarize(mark(samples, guess).total())
+    heads = figures["heads"]
+    assert [heads[name]["count"] for name in ("movement_branch", "blocked", "blocked_onset")] == [20, blocked, 1]
+    assert heads["anim_mode"]["count"] == 2 * 25
+    assert heads["movement_branch"]["accuracy"] == 19 / 20
+    assert heads["movement_branch"]["baselines"] == {
+        "repeat_last": 18 / 20,
+        "as_commanded": (20 - blocked) / 20,
+        "nothing_happens": 0,
+    }
+    assert figures["rare"]["branch.blocked_wall"] == {
+        "count": blocked,
+        "missed": 1,
+        "precision": 1,
+        "recall": (blocked - 1) / blocked,
+    }
+    assert figures["mode_switch_rate"] == {"recorded": 1 / 50, "model": 1 / 50, "ratio": 1}
+
+
+def test_peoples_play_is_scored_on_their_own_heroes(trained, tmp_path):
+    record = into_the_wall()[0].record()
+    episodes = [episode_of(index, record, [(0, 0, 24)], split=split) for index, split in enumerate(("train", "test"))]
+    dataset = recorded_dataset(tmp_path / "data", [episodes], frames="none")
+    figures = score_human_play(load_simulator(trained.models).network, dataset, GAME, 1000)
+    assert (figures["heads"]["facing"]["count"], figures["heads"]["movement_branch"]["count"]) == (25, 20)
+
+
+def test_the_engine_breaks_no_rule():
+    record = match(1, 600)
+    assert len(events(record, "hit")) > 20
+    assert count_violations(record, GAME)["any"] == 0
+
+
+@pytest.mark.parametrize(
+    ("rule", "changes", "count"),
+    [
+        ("inside_wall", {"x": 6 * 64 - 17}, 1),
+        ("inside_body", {"x": 100, "y": 141}, 2),
+        ("damage_from_nowhere", {"damage": 3}, 1),
+        ("moved_while_rooted", {"stun": 5}, 1),
+    ],
+)
+def test_each_broken_rule_is_counted_once(rule, changes, count):
+    record = into_the_wall()[0].record()
+    rows = record.tables["entities"]
+    for name, value in changes.items():
+        rows[name][(rows["tick"] == 6) & (rows["entity_id"] == 0)] = value
+    assert count_violations(record, GAME) == dict.fromkeys(RULES, 0) | {"entity_ticks": 50, rule: count, "any": count}
+
+
+def test_an_effect_without_a_wind_up_is_counted():
+    session = arena()
+    press(session, session.spawn("archer", 300, 300), button="attack", ticks=8)
+    record = session.record()
+    record.tables["entities"]["windup"] = 0
+    assert count_violations(record, GAME)["effect_from_nowhere"] == 1
+
+
+def test_a_model_of_another_vocabulary_or_none_is_refused(trained, tmp_path):
+    assert (
+        "isoloom train simulator" in run_cli("eval", "simulator", trained.data, "--models", tmp_path, status=2).stderr
+    )
+    card = checkpoints.read_card(trained.models, "simulator")
+    other = dataclasses.replace(card, vocabulary=card.vocabulary | {"kind": card.vocabulary["kind"][::-1]})
+    checkpoints.write_model(tmp_path, other, checkpoints.read_tensors(trained.models, "simulator"))
+    for command in (("eval", "simulator"), ("mine", "--out", tmp_path / "mined.toml")):
+        assert "vocabularies (in kind)" in run_cli(*command, trained.data, "--models", tmp_path, status=2).stderr

@@ -1,0 +1,174 @@
+import ast
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from isoloom.datasets.corpora.simulator import fields
+from isoloom.datasets.corpora.simulator.tokenizing import recorded_samples
+from isoloom.datasets.reader import open_dataset
+from isoloom.engine_bridge.iso import session as iso_session
+from isoloom.engine_bridge.iso.codes import Branch, Driver
+from isoloom.engine_bridge.iso.declaration import VOCABULARY
+from isoloom.engine_bridge.iso.drivers.minds import Order, Task
+from isoloom.engine_bridge.iso.state import OUTCOMES
+from isoloom.engine_bridge.iso.validation import check_state
+from isoloom.engine_bridge.protocol import EngineOptions
+from isoloom.pipeline import world
+from isoloom.pipeline.evaluation.simulator.matches import follow, match_on_test_map
+from isoloom.pipeline.models.policies.network import ROLES, Policy
+from isoloom.pipeline.models.simulator.deciding import Prediction
+from isoloom.pipeline.models.simulator.scene import read_scene, rows_at
+from isoloom.pipeline.training import checkpoints
+from isoloom.pipeline.training.policies.task import PRESETS as POLICY_PRESETS
+from isoloom.pipeline.world import dynamics
+from isoloom.pipeline.world.engine import learned_engine
+from support.arenas import arena, default_engine, events, history, match, now, press
+from support.small_datasets import run_cli, write_recipe
+
+OPTIONS = EngineOptions(map_pool=8)
+RECIPE = """
+frames = "on-demand"
+resolution = [160, 120]
+corpora = []
+map_pool = 2
+segment_ticks = 8
+models = "models"
+{learned}
+[[mix]]
+scenario = "full_roster_combat"
+segments = 4
+[[mix]]
+scenario = "wall_push"
+segments = 2
+strata = {{ direction = "se" }}
+"""
+
+
+@pytest.fixture
+def models(trained, tmp_path):
+    """The simulator, and untrained policies."""
+    folder, settings = Path(shutil.copytree(trained.models, tmp_path / "models")), POLICY_PRESETS["tiny"]
+    for role in ROLES:
+        card = checkpoints.Card(
+            f"policies/{role}", settings.model_dump(mode="json"), {"move": [*VOCABULARY["move"]]}, ""
+        )
+        checkpoints.write_model(folder, card, Policy(settings.network).state_dict())
+    return folder
+
+
+def rig_branch(models, branch):
+    tensors = checkpoints.read_tensors(models, "simulator")
+    tensors["body_heads.bias"] = tensors["body_heads.bias"] + 1e4 * (
+        torch.arange(len(tensors["body_heads.bias"])) == branch
+    )
+    checkpoints.write_model(models, checkpoints.read_card(models, "simulator"), tensors)
+
+
+def test_with_the_true_labels_for_heads_the_world_is_the_engines(trained, monkeypatch):
+    record = match(1, 600)
+    labelled = recorded_samples(record, 0, 600, default_engine().rules)
+    blows = np.concatenate([events(record, "hit"), events(record, "heal")])
+    blows = set(blows[["tick", "effect_id", "target_id"]].tolist())
+
+    def oracle(network, sample, rules):
+        scene, tick = read_scene(sample, rules), int(sample["world"][0, 0])
+        truth = {name: values[tick : tick + 1] for name, values in labelled.items()}
+        pairs = (
+            scene.effects.keys["effect_id"][scene.contacts.other],
+            scene.bodies.keys["entity_id"][scene.contacts.body],
+        )
+        strikes = np.array([(tick, *pair) in blows for pair in zip(*pairs, strict=True)], bool)
+        outcomes = fields.OUTCOMES.rows(OUTCOMES, truth["outcomes"][scene.bodies[:2]])
+        return Prediction(scene, outcomes, rows_at(truth, fields.IMPACTS, scene.effects[:2])["impact"], strikes)
+
+    monkeypatch.setattr(dynamics, "predict", oracle)
+    followed = follow(learned_engine(trained.models, options=OPTIONS), record, 0, 600)
+    for table in ("world", "entities", "effects", "actions"):
+        assert followed.tables[table].tobytes() == record.tables[table].tobytes()
+    for kind in ("hit", "heal", "death"):
+        assert events(followed, kind).tolist() == events(record, kind).tolist()
+    blocked = [events(one, "blocked") for one in (followed, record)]
+    assert blocked[0][["tick", "source_id"]].tolist() == blocked[1][["tick", "source_id"]].tolist()
+    assert (blocked[0]["target_id"] == blocked[1]["target_id"]).mean() > 0.9
+
+
+def test_the_network_decides_and_the_engines_dynamics_are_never_run(models, monkeypatch):
+    monkeypatch.setattr(iso_session, "run_ticks", None)
+    rig_branch(models, Branch.WALK)
+    session = arena(["..#..."] * 4, learned_engine(models, ["simulator"], OPTIONS))
+    hero = session.spawn("knight", 60, 100)
+    press(session, hero, "se", ticks=20)
+    assert now(session, hero)["x"] == 60 + 20 * 9  # straight through the wall
+    press(session, hero, "se", ticks=30)
+    assert now(session, hero)["x"] == 6 * 64 - 1  # but never off the map
+    check_state(session.state)
+
+
+def test_nothing_that_steps_the_world_imports_the_engines_dynamics():
+    pipeline = Path(world.__file__).parents[1]
+    files = [*pipeline.glob("world/*.py"), *pipeline.glob("models/simulator/*.py")]
+    for path in (*files, Path(iso_session.__file__).with_name("stand_ins.py")):
+        imports = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
+        assert not [node.module for node in imports if "dynamics." in (node.module or "")], path
+
+
+def test_a_restored_tick_has_the_same_future(trained):
+    engine = learned_engine(trained.models, options=OPTIONS)
+    session = match_on_test_map(engine, 0, "test")
+    session.run(40)
+    record = session.record()
+    assert follow(engine, record, 21, 40).tables["entities"].tobytes() == record.tables["entities"].tobytes()
+
+
+@pytest.mark.parametrize("parts", [["policies"], ["policies", "simulator"]])
+def test_policies_drive_those_at_large_and_orders_and_given_input_win(models, parts):
+    session = arena(engine=learned_engine(models, parts, OPTIONS))
+    hero, free, ordered, steered = (
+        session.spawn(kind, 100 + 200 * place, 400) for place, kind in enumerate(("mage", "ogre", "ogre", "scout"))
+    )
+    for entity in (hero, free, steered):
+        session.set_order(entity, Order(Task.FIGHT))
+    press(session, steered, "ne", ticks=6)
+    actions = session.record().tables["actions"]
+    drivers = [set(actions["driver"][actions["entity_id"] == one]) for one in (free, ordered, steered)]
+    assert drivers == [{Driver.POLICY}, {Driver.ORDER}, {Driver.HUMAN}]
+    assert Driver.POLICY not in actions["driver"][actions["entity_id"] == hero]
+    assert history(session.record(), steered)["y"][-1] == 400 - 6 * 10
+
+
+def test_a_recipe_records_the_learned_world_and_pins_its_weights(models, tmp_path):
+    recipe, data = write_recipe(tmp_path, RECIPE.format(learned='learned = "simulator"')), tmp_path / "data"
+    run_cli("capture", recipe, "--out", data, "--workers", 0)
+    run_cli("verify", data, "--replay", "--workers", 0)
+    assert list(open_dataset(data).manifest.engine_options.learned) == ["simulator"]
+
+    rig_branch(models, Branch.IDLE)
+    assert "learned.simulator was" in run_cli("capture", recipe, "--out", data, "--workers", 0, status=2).stderr
+    assert "weights" in run_cli("verify", data, "--replay", "--workers", 0, status=None).stderr
+    shutil.rmtree(models)
+    assert next(open_dataset(data).segments()).clip().frames.any()
+
+
+def test_a_recipe_can_have_the_policies_alone(models, tmp_path):
+    shutil.rmtree(models / "simulator")
+    run_cli("capture", write_recipe(tmp_path, RECIPE.format(learned="")), "--out", tmp_path / "data", "--workers", 0)
+    actions = next(open_dataset(tmp_path / "data").episodes("full_roster_combat")).rows("actions")
+    assert set(actions["driver"][actions["entity_id"] >= 4]) == {Driver.POLICY}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('learned = ["simulator"]', "needs the folder"),
+        ('models = "nowhere"', "holds no simulator"),
+        ('models = "models"\nlearned = ["simulater"]', "Did you mean 'simulator'"),
+        ('models = "models"\nlearned = { simulator = "0123" }', "was made with 0123"),
+    ],
+)
+def test_a_recipe_that_names_no_usable_models_is_refused(models, tmp_path, text, words):
+    recipe = write_recipe(tmp_path, f'extends = "quickstart"\n{text}')
+    assert words in run_cli("capture", recipe, "--out", tmp_path / "data", status=2).stderr
+    assert not (tmp_path / "data").exists()

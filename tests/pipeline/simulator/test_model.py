@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+import torch
+
+from isoloom.datasets.corpora.simulator import fields
+from isoloom.datasets.corpora.simulator.tokenizing import recorded_samples
+from isoloom.engine_bridge.iso.codes import Branch
+from isoloom.pipeline.models.simulator import deciding
+from isoloom.pipeline.models.simulator.features import describe
+from isoloom.pipeline.models.simulator.network import HEADS, SimulatorNetwork
+from isoloom.pipeline.models.simulator.scene import read_scene
+from isoloom.pipeline.training.checkpoints import CHECKPOINT, read_tensors
+from isoloom.pipeline.training.simulator import task
+from isoloom.pipeline.training.simulator.lessons import SUBSETS, make_lesson
+from isoloom.pipeline.training.simulator.losses import simulator_loss
+from isoloom.pipeline.training.simulator.presets import PRESETS
+from isoloom.pipeline.training.simulator.stored import load_simulator
+from support.arenas import arena, default_engine, events, match, press
+from support.small_datasets import run_cli, write_recipe
+
+RULES = default_engine().rules
+
+
+def fight():
+    return recorded_samples(match(1, 600), 300, 600, RULES)
+
+
+def test_the_agora2_preset_has_the_reports_shape():
+    shape = PRESETS["agora2"].network
+    assert (shape.layers, shape.width, shape.heads, shape.history, HEADS["branch"]) == (4, 256, 4, 4, 14)
+    with torch.device("meta"):
+        assert 4.0e6 < sum(weight.numel() for weight in SimulatorNetwork(shape).parameters()) < 5.0e6
+
+
+def test_a_prediction_reads_no_label(trained):
+    network, samples = load_simulator(trained.models).network, fight()
+    noise = np.random.default_rng(0)
+    scrambled = samples | {array.name: noise.integers(0, 4, samples[array.name].shape) for array in fields.LABELS}
+    one, other = (deciding.predict(network, batch, RULES) for batch in (samples, scrambled))
+    assert one.outcomes.tobytes() == other.outcomes.tobytes()
+    assert (one.impacts == other.impacts).all()
+
+
+def test_a_bodys_inputs_hold_the_steps_of_lower_slots_only():
+    scene, nothing = read_scene(fight(), RULES), np.zeros(0, np.int64)
+    steps = np.zeros((len(scene.bodies.slot), 2), np.int64)
+    body = scene.meetings.body[scene.meetings.other < scene.meetings.body][:1]
+
+    def inputs(moved):
+        steps[:] = 0
+        steps[moved] = 7
+        return torch.cat([part.flatten() for part in describe(scene, body, nothing, steps)[0]])
+
+    assert torch.equal(inputs(slice(body[0], None)), inputs(nothing))
+    assert not torch.equal(inputs(slice(body[0])), inputs(nothing))
+
+
+def test_decoding_settles_on_what_the_network_says_given_its_own_steps(trained):
+    network = load_simulator(trained.models).network
+    scene, outcomes, _, _ = deciding.predict(network, fight(), RULES)
+    steps = deciding.steps_of(scene.bodies.now, outcomes["branch"], RULES)
+    inputs, _ = describe(scene, np.arange(len(outcomes)), np.zeros(0, np.int64), steps)
+    assert (network(inputs).bodies[:, : len(Branch)].argmax(1).numpy() == outcomes["branch"]).all()
+
+
+def test_the_recorded_hits_are_among_the_explanations_of_every_wound():
+    samples = fight()
+    scene, lesson = read_scene(samples, RULES), make_lesson(samples, RULES, 1.0, np.random.default_rng(0))
+    record = match(1, 600)
+    blows = np.concatenate([events(record, "hit"), events(record, "heal")])
+    blows = set(blows[(blows["tick"] >= 300)][["tick", "effect_id", "target_id"]].tolist())
+    body, effect = scene.contacts[:2]
+    pairs = (
+        300 + scene.bodies.sample[body],
+        scene.effects.keys["effect_id"][effect],
+        scene.bodies.keys["entity_id"][body],
+    )
+    landed = np.array([pair in blows for pair in zip(*(column.tolist() for column in pairs), strict=True)])
+    assert landed.sum() == len(blows) > 10
+    truth = np.append(landed, False)[lesson.contacts.numpy()]
+    subset = (truth[:, None] == SUBSETS).all(2).argmax(1)
+    assert len(truth) == len(set(body))
+    assert lesson.explanations[np.arange(len(truth)), subset].all()
+
+
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_a_lesson_with_nobody_near_or_nobody_at_all_still_has_a_gradient(precision):
+    session = arena()
+    press(session, session.spawn("knight", 300, 300), "se", ticks=3)
+    samples, network = recorded_samples(session.record(), 0, 3, RULES), SimulatorNetwork(PRESETS["tiny"].network)
+    for ordinary in (1.0, -9.0):
+        lesson = make_lesson(samples, RULES, ordinary, np.random.default_rng(0))
+        with torch.autocast("cpu", enabled=precision != torch.float32):
+            loss, _ = simulator_loss(network(lesson.inputs), lesson)
+        loss.backward()
+        assert all(weight.grad.isfinite().all() for weight in network.parameters())
+
+
+def test_a_resumed_simulator_equals_an_unbroken_one(trained, tmp_path, monkeypatch):
+    text = trained.config.read_text() + "checkpoint_seconds = 0\nsteps = 8\n"
+    command = ("train", "simulator", trained.data, "--config", write_recipe(tmp_path, text, "config.toml"), "--out")
+    monkeypatch.setattr(task, "VALIDATION_BATCHES", 0)
+    run_cli(*command, tmp_path / "unbroken")
+    losses = iter([simulator_loss] * 5)
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(task, "simulator_loss", lambda *given: next(losses, None)(*given))
+        run_cli(*command, tmp_path / "resumed")
+    assert run_cli(*command, tmp_path / "resumed", "--json").json["models"]["simulator"]["resumed_at"] == 5
+    one, other = (read_tensors(tmp_path / name, "simulator", CHECKPOINT) for name in ("unbroken", "resumed"))
+    assert all(torch.equal(one[name], other[name]) for name in one)
+
+
+def test_a_corpus_with_another_history_is_refused(trained, tmp_path):
+    config = write_recipe(tmp_path, "[simulator.network]\nhistory = 8", "config.toml")
+    refusal = run_cli("train", "simulator", trained.data, "--out", tmp_path / "out", "--config", config, status=2)
+    assert "--history 8" in refusal.stderr

@@ -1,0 +1,85 @@
+"""A small regression task for the shared training loop. Run as a script, it is one process of a torchrun job."""
+
+import sys
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from isoloom.pipeline.training.checkpoints import Card
+from isoloom.pipeline.training.loop import train
+from isoloom.pipeline.training.machine import open_machine
+from isoloom.pipeline.training.order import TrainingOrder
+from isoloom.pipeline.training.schedule import TrainingSettings
+from isoloom.pipeline.training.task import NumberedBatches, Stage, Task
+
+ROWS = 8
+
+
+class Crash(Exception):
+    pass
+
+
+class ToyTask(Task):
+    """Over all processes, a step sees the same rows however many they are."""
+
+    stages = (Stage("first", 1), Stage("second", 2, rate=0.5))
+
+    def __init__(self, machine, dropout, at_step):
+        self.model = nn.Sequential(nn.Linear(16, 32), nn.Tanh(), nn.Dropout(dropout), nn.Linear(32, 1))
+        self.machine, self.at_step, self.seen = machine, at_step, torch.zeros((), dtype=torch.int64)
+
+    def batches(self, stage):
+        def rows(number):
+            generator = torch.Generator().manual_seed(2 * number + (stage.name == "second"))
+            return torch.randn(ROWS, 16, generator=generator).chunk(self.machine.processes)[self.machine.rank]
+
+        return NumberedBatches(rows)
+
+    def loss(self, batch, stage):
+        self.seen += 1
+        extra = self.at_step(int(self.seen)) or 0
+        return (self.model(batch)[:, 0] - batch[:, :4].sum(1)).square().mean() * (1 + extra), {"seen": int(self.seen)}
+
+    def validate(self):
+        rows = torch.randn(64, 16, generator=torch.Generator().manual_seed(10**6))
+        return {"error": float((self.model(rows)[:, 0] - rows[:, :4].sum(1)).square().mean())}
+
+    def blocks(self):
+        return [self.model[0]]
+
+    def state(self):
+        return {"seen": self.seen}
+
+    def load_state(self, state):
+        self.seen = state["seen"]
+
+
+def train_toy(out, *, dropout=0.1, at_step=lambda step: None, words=("a", "b"), fingerprint="f", order=None, **changes):
+    settings = TrainingSettings(**{"steps": 12, "batch_size": ROWS, "learning_rate": 0.02} | changes)
+    card = Card("toy", {"training": settings.model_dump(mode="json")}, {"word": list(words)}, fingerprint)
+    order = TrainingOrder("", Path(out), device="cpu", **order or {})
+    return train(lambda machine: ToyTask(machine, dropout, at_step), card, settings, order)
+
+
+def crash_at(last):
+    def at_step(step):
+        if step == last:
+            raise Crash
+
+    return at_step
+
+
+def _job(folder):
+    with open_machine("cpu"):
+        for sharded in (False, True):
+            options = {"sharded": sharded, "dropout": 0, "ema": 0.9}
+            train_toy(folder / f"unbroken-{sharded}", **options)
+            try:
+                train_toy(folder / f"resumed-{sharded}", at_step=crash_at(7), checkpoint_seconds=0, **options)
+            except Crash:
+                assert train_toy(folder / f"resumed-{sharded}", **options)["resumed_at"] == 6
+
+
+if __name__ == "__main__":
+    _job(Path(sys.argv[1]))
