@@ -17,7 +17,7 @@ _DECALS, _SHADOWS, _RINGS, _CORPSES, _STANDING, _SIGNS = range(6)
 """Layers, in drawing order."""
 _OWN_MARK, _STUN_MARK, _SLOW_MARK = range(3)
 _OWN_BAR, _HERO_BAR, _ALLY_BAR, _ENEMY_BAR, _BOSS_BAR = range(5)
-_FLASH, _HURT, _CHILL = 0x7FFFFFFF, 0x583040FF, 0x58FFB060
+_FLASH, _HURT, _CHILL = 0x78B8F0FF, 0x583040FF, 0x2CFFA840
 _TOWARD_VIEWER = np.add(STEP_X, STEP_Y)
 _FALLING_PHASES = 12
 """A dying figure stands among the living this long; after that they walk over it."""

@@ -26,9 +26,9 @@ def bone_guard(root: Joint, pose: Pose) -> None:
 
 
 def ogre(root: Joint, pose: Pose) -> None:
-    hide = Paint(0xA4A858, gloss=0.15)
+    hide = Paint(0xC8B068, gloss=0.15)
     body = biped(root, pose, Build(hide, hide, hide, hide, hide.shaded(0.8), 11.5, 4.2, leg=16, arm=21))
-    body.chest.ball(Paint(0xD0C488), (8.5, 9.2, 8.5), (3, 0, -9)).ball(hide.shaded(0.85), (7, 9, 6), (-3, 0, 2))
+    body.chest.ball(Paint(0xE8D8A8), (8.5, 9.2, 8.5), (3, 0, -9)).ball(hide.shaded(0.85), (7, 9, 6), (-3, 0, 2))
     head = body.head.moved(4, 0, -1).ball(hide, (5.2, 5.2, 5.4)).ball(hide.shaded(0.85), (4.6, 5.4, 3), (2, 0, -3))
     gear.eyes(head, gear.light(0xFF3020, pose), 4.5, 2.2, 1.1, 1.4)
     for side in SIDES:
@@ -61,7 +61,7 @@ def elder_bark(root: Joint, pose: Pose) -> None:
         INK, (1.6, 2.8, 1 + pose.tension), (4.8, 0, -3.5)
     )
     gear.eyes(body.head, gear.light(0xE0FF40, pose), 4.9, 2.4, 1.3, 1)
-    body.chest.ball(gear.light(0xB0FF40, pose), (1.5, 1.8 + pose.power, 3.4), (5.6, 0, -5))
+    body.chest.ball(gear.light(0xB0FF40, pose), (1.5, 2.2 + pose.power, 2.2 + pose.power), (5.6, 3.6, -1.5))
     for turn in range(0, 360, 45):
         bough = body.head.moved(-2).yawed(turn + 20).limb(bark, [(2, 0, 4), (6, 0, 8), (9.5, 0, 14)], 1.6, 0.4)
         bough.ball(autumn.shaded(0.85 + turn % 135 / 300), (4, 3.6, 2.8), (6, 0, 9 + turn % 90 / 25))

@@ -83,9 +83,9 @@ def _arm(shoulder: Joint, build: Build, spread: float, swing: float, elbow: floa
 
 
 def crouching(root: Joint, pose: Pose, height: float) -> Joint:
-    """The middle of a beast's trunk. A dead one lies on its side."""
+    """The middle of a beast's trunk. A dead one lies with its legs in the air."""
     lift = (height + pose.rise) * (1 - pose.fall) + 6 * pose.fall
-    return root.moved(pose.lunge, 0, lift).rolled(84 * pose.fall).pitched(-pose.lean * 0.7 + 6 * abs(pose.step))
+    return root.moved(pose.lunge, 0, lift).rolled(135 * pose.fall).pitched(-pose.lean * 0.7 + 6 * abs(pose.step))
 
 
 def four_legs(trunk: Joint, pose: Pose, fur: Paint, paws: Paint, reach: float, height: float) -> None:

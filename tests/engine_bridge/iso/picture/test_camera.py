@@ -1,3 +1,8 @@
+import os
+import pickle
+import subprocess
+import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -165,3 +170,25 @@ def test_the_minimap_shows_a_cell_where_it_locates_it(scene):
     rows, columns = np.nonzero((marked.pixels != plain.pixels).any(-1))
     assert marked.pixels.shape == (150, 300, 3)
     assert (columns.mean() + 0.5, rows.mean() + 0.5) == pytest.approx(marked.locate(25.5 * 64, 4.5 * 64), abs=0.6)
+
+
+@pytest.mark.slow
+def test_a_machine_with_no_wide_vectors_makes_the_same_art_and_frames_within_bounds(camera, matches, tmp_path):
+    program = (
+        "import pickle, sys, zlib;"
+        "from isoloom.engine_bridge.iso.art.pack import default_art;"
+        "from isoloom.engine_bridge.iso.picture.camera import IsoCamera;"
+        "camera, records = IsoCamera(default_art()), pickle.load(sys.stdin.buffer);"
+        "frames = (frame for record in records for frame in camera.film(record, 0, range(600)));"
+        "print(zlib.crc32(default_art()), *(zlib.crc32(frame.pixels) for frame in frames))"
+    )
+    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_BOUNDSCHECK": "1", "ISOLOOM_CACHE": str(tmp_path)}
+    plain["NPY_DISABLE_CPU_FEATURES"] = " ".join(np.show_config("dicts")["SIMD Extensions"].get("found", []))
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program], input=pickle.dumps(matches), env=os.environ | plain
+    )
+    frames = (frame for record in matches for frame in camera.film(record, 0, range(600)))
+    assert list(map(int, printed.split())) == [
+        zlib.crc32(default_art()),
+        *(zlib.crc32(frame.pixels) for frame in frames),
+    ]
