@@ -18,7 +18,7 @@ from ..datasets.corpora.build import can_tokenize, tokenize_shard
 from ..datasets.corpora.spec import DEFAULT_HISTORY, corpus_spec
 from ..datasets.frames.filming import Filming
 from ..datasets.reader import open_dataset
-from ..datasets.storage.creation import create_dataset
+from ..datasets.storage.creation import MAP_POOL, create_dataset
 from ..datasets.storage.store import Store
 from ..engine_bridge.registry import load_engine
 from .entry_plan import EntryPlan, PlannedShard
@@ -30,6 +30,7 @@ STATE, FRAMES, AUDIT = "state", "frames", "audit"
 """With the kinds of corpus, the parts of a dataset."""
 
 _SAMPLED_TICKS = 1536
+_SAMPLED_MAP_POOL = 16
 _FEWEST_EPISODES = 6
 _FEWEST_CLIPS, _MOST_CLIPS = 8, 24
 _CLIP_TICKS = 32
@@ -62,8 +63,10 @@ class Rate:
 
 class Sampler:
     def __init__(self, plan: Plan, store: Store) -> None:
-        recipe, self._store = plan.recipe, store
-        unfilmed = replace(plan, entries=tuple(entry.model_copy(update={"frames": "none"}) for entry in plan.entries))
+        # Generating a large pool of maps would take longer than all the rest.
+        recipe = plan.recipe.model_copy(update={"map_pool": min(plan.recipe.map_pool, _SAMPLED_MAP_POOL)})
+        entries = tuple(entry.model_copy(update={"frames": "none"}) for entry in plan.entries)
+        unfilmed, self._store = replace(plan, recipe=recipe, entries=entries), store
         engine = load_engine(recipe.engine, recipe.engine_options)
         engine.warm_up()
         manifest = create_dataset(store, engine, recipe.engine_options, recipe.resolution, **plan.manifest_fields())
@@ -71,7 +74,9 @@ class Sampler:
         self._dataset = open_dataset(store, list_shards=False)
         self._known: dict[str, dict[str, Rate]] = {}
         self._samples_taken = 0
-        self.assets = Cost(0.0, sum(store.list().values()), len(store.list()))
+        sizes = store.list()
+        unsampled_maps = sizes[MAP_POOL] * (plan.recipe.map_pool / recipe.map_pool - 1)
+        self.assets = Cost(0.0, sum(sizes.values()) + unsampled_maps, len(sizes))
         """What a dataset holds before its first shard."""
 
     def rates(self, entry: EntryPlan) -> dict[str, Rate]:

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from unittest import mock
 
 from ..signals import handlers_restored
+from .janitor import janitor_for
 from .threads import ONE_THREAD
 
 # The first asks the metadata services. The others serve autoscaling and log forwarding, and only slow the start.
@@ -70,16 +71,17 @@ def quiet_stdout() -> Iterator[None]:
 def local_ray(cores: int) -> Iterator[None]:
     """Run a one-node Ray for the length of the block, and leave no process or file of it behind."""
     root = tempfile.gettempdir() if len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_ROOT else "/tmp"
-    for_workers = ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    for_children = ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     with (
         loopback_only(),
         quiet_stdout(),
         tempfile.TemporaryDirectory(prefix="isoloom-", dir=root, ignore_cleanup_errors=True) as folder,
+        contextlib.ExitStack() as afterwards,
     ):
         import ray
 
         try:
-            with _environment(for_workers), handlers_restored():
+            with _environment(for_children), handlers_restored():
                 ray.init(
                     address="local",
                     num_cpus=cores,
@@ -92,9 +94,16 @@ def local_ray(cores: int) -> Iterator[None]:
                     _temp_dir=folder,
                     _system_config=_SYSTEM_CONFIG,
                 )
+            afterwards.enter_context(janitor_for(_raylet_pid(), folder))
             yield
         finally:
             ray.shutdown(wait_for_processes=True)
+
+
+def _raylet_pid() -> int:
+    from ray._private.worker import global_worker
+
+    return int(global_worker.node.all_processes["raylet"][0].process.pid)
 
 
 @contextlib.contextmanager

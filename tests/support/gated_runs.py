@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import subprocess
 import tempfile
@@ -106,6 +107,10 @@ class Driver:
 
     def family(self):
         return psutil.Process(self.process.pid).children(recursive=True)
+
+    def printed(self):
+        """What it has put on stdout so far."""
+        return os.pread(self._streams[0].fileno(), 1 << 20, 0).decode()
 
     def kill(self):
         self.process.kill()

@@ -79,7 +79,7 @@ def test_a_killed_driver_leaves_no_worker_and_its_rerun_does_not_wait(recipe, st
     workers, family = recipe.held(), driver.family()
     driver.kill()
     wait_until_gone(workers, seconds=5)
-    wait_until_gone(family)
+    wait_until_gone(family, seconds=10)
     recipe.open_gate()
     assert "Waiting" not in capture(recipe.path, data).stderr
     recipe.assert_recorded(data)
