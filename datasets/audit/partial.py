@@ -11,15 +11,16 @@ from .counting.content import count_idle_segments, count_prefix_omissions, list_
 from .counting.frames import count_frames
 from .counting.inputs import count_key_holds, count_timing
 from .counting.labels import count_labels
-from .counting.mix import count_mix, list_map_uses, list_maps, list_samples
+from .counting.mix import count_mix, count_rejections, list_map_uses, list_maps, list_samples
 from .games import game_of
+from .games.declared import DeclaredGame
 from .summary import Partial
 from .unit_files import UnitFiles
 from .unit_rows import UnitRows
 from .units import Unit
 
 PARTIALS = "_meta/audit"
-_COUNTING_VERSION = "2"
+_COUNTING_VERSION = "3"
 """Raise it whenever the same files would give another partial."""
 
 
@@ -53,20 +54,26 @@ def damaged_commits(dataset: Dataset) -> Partial:
 
 def _summarize(dataset: Dataset, unit: Unit) -> Partial:
     game, files, partial = game_of(dataset.manifest), UnitFiles(dataset, unit), Partial()
-    rows = UnitRows(files)
+    for batch in files.batches():
+        _count_batch(UnitRows(files, batch), game, partial)
+    count_rejections(files, partial)
     list_maps(files, game, partial)
-    if rows.episodes:
-        count_mix(rows, partial)
-        list_samples(rows, partial)
-        list_map_uses(rows, game, partial)
-        list_content(rows, game, partial)
-        count_labels(rows, game, partial)
-        count_key_holds(rows, game, partial)
-        count_timing(rows, game, partial)
-        count_idle_segments(rows, game, partial)
-        count_prefix_omissions(rows, game, partial)
-        count_frames(rows, game, partial)
-        rows.broken["rows that repeat an entity's tick"] += rows.entities.repeated_keys + rows.actions.repeated_keys
-    partial.tallies["broken_rows"].update({(problem,): count for problem, count in rows.broken.items() if count})
     partial.listings["damage"] += files.damage.items()
     return partial
+
+
+def _count_batch(rows: UnitRows, game: DeclaredGame, partial: Partial) -> None:
+    if not rows.episodes:
+        return
+    count_mix(rows, partial)
+    list_samples(rows, partial)
+    list_map_uses(rows, game, partial)
+    list_content(rows, game, partial)
+    count_labels(rows, game, partial)
+    count_key_holds(rows, game, partial)
+    count_timing(rows, game, partial)
+    count_idle_segments(rows, game, partial)
+    count_prefix_omissions(rows, game, partial)
+    count_frames(rows, game, partial)
+    rows.broken["rows that repeat an entity's tick"] += rows.entities.repeated_keys + rows.actions.repeated_keys
+    partial.tallies["broken_rows"].update({(problem,): count for problem, count in rows.broken.items() if count})

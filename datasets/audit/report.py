@@ -96,7 +96,7 @@ def _totals(totals: Totals) -> dict[str, int]:
         "segments": totals.total("segments"),
         "episodes": totals.total("episodes"),
         "ticks": sum(length * count for length, count in totals.by("episode_lengths").items()),
-        "moments": next(totals.query("SELECT count(DISTINCT moment_id) FROM segments"))[0],
+        "moments": next(totals.query("SELECT count(DISTINCT id) FROM moments"))[0],
         "maps": next(totals.query("SELECT count(DISTINCT map_id) FROM map_uses"))[0],
         "stored_frames": totals.tallies["frames"]["stored",],
     }

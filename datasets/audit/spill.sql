@@ -7,7 +7,8 @@ PRAGMA cache_size = -4096;
 -- Other tables give a scenario, stratum and split as the number of their place.
 CREATE TABLE places (place INTEGER PRIMARY KEY, scenario TEXT, stratum TEXT, split TEXT);
 CREATE TABLE episodes (place INT, id INT, content INT);
-CREATE TABLE segments (place INT, id INT, moment_id INT, content INT, shape INT);
+CREATE TABLE segments (place INT, id INT, content INT, shape INT);
+CREATE TABLE moments (place INT, id INT, content INT);
 CREATE TABLE map_uses (place INT, map_id INT, PRIMARY KEY (map_id, place)) WITHOUT ROWID;
 CREATE TABLE maps (
     map_id INT, environment TEXT, split TEXT, pooled INT, content INT, walkable INT,

@@ -30,6 +30,7 @@ class Thresholds(BaseModel):
     max_leaked_episodes: Count = Field(0, description="Episodes whose content is also in another split")
     max_split_drift: Share = Field(0.25, description="Distance from train's labels to another split's, beyond chance")
     max_duplicate_episodes: Share = Field(0.0, description="Share of episodes that repeat another's id or content")
+    max_duplicate_moments: Share = Field(0.5, description="Share of any one scenario's moments that repeat another")
     max_duplicate_segments: Share = Field(0.01, description="Share of segments that repeat another's rows")
     max_near_duplicate_segments: Share = Field(0.25, description="Share of segments that nearly repeat another")
     max_idle_segments: Share = Field(0.1, description="Share of segments with no input and no motion on screen")

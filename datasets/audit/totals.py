@@ -11,7 +11,7 @@ from typing import Any
 from ...engine_bridge.errors import IsoloomError
 from .summary import Partial, no_tallies
 
-_BY_PLACE = ("episodes", "segments", "map_uses")
+_BY_PLACE = ("episodes", "segments", "moments", "map_uses")
 
 
 class Totals:

@@ -1,6 +1,8 @@
 """Reads a unit's files as they are. What differs from the commit is noted as damage, and is still read."""
 
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,24 +16,52 @@ from ..storage.faults import DamagedFileError
 from ..storage.schemas import arrow_schema, stored_tables
 from .units import ASSETS, Unit
 
+BATCH_ROWS = 1 << 17
+"""Rows of `entities` that are counted at once, unless one episode has more."""
+_IN_NO_COMMIT = "is in no commit"
+
 
 class UnitFiles:
     def __init__(self, dataset: Dataset, unit: Unit) -> None:
         self.dataset, self.unit = dataset, unit
         self.damage: dict[str, str] = {}
         """What is wrong with each damaged file, by key."""
+        self._bytes: dict[str, bytes] = {}
         self._tables = stored_tables(dataset.spec)
         self.commit = self._read_commit()
         self._promised = self._promised_files()
         self._compare_sizes()
 
-    def table(self, name: str, episode_ids: Sequence[int] | None = None) -> pa.Table:
+    def batches(self) -> Iterator[slice | None]:
+        """Runs of whole families of episodes, each small enough to hold; or None, for all rows at once.
+
+        Only in files that are as committed is it known where an episode's rows are.
+        """
+        for key in self.unit.sizes:
+            if key.endswith(".parquet"):
+                self._fetch(key)
+        if self.commit is None or self.unit.loose or any(key.endswith(".parquet") for key in self.damage):
+            yield None
+            return
+        sizes = self.commit.rows["entities"]
+        first = held = 0
+        for place, parent in enumerate(self.table("episodes")["parent_id"].to_pylist()):
+            if parent is None and held and held + sizes[place] > BATCH_ROWS:
+                yield slice(first, place)
+                first, held = place, 0
+            held += sizes[place]
+        yield slice(first, len(sizes))
+
+    def table(self, name: str, batch: slice | None = None, episode_ids: Sequence[int] = ()) -> pa.Table:
         """The unit's rows of a table, with those that loose files hold for these episodes."""
-        table = self._tables[name]
-        parts = [self._read(key, table, self.damage) for key in self.unit.sizes if key.startswith(f"{name}/")]
+        own = [key for key in self.unit.sizes if key.startswith(f"{name}/")]
+        if batch and own and self.commit:
+            counts = self.commit.rows[name]
+            return _rows_between(self._fetch(own[0]), sum(counts[: batch.start]), sum(counts[: batch.stop]))
+        parts = [self._read(key, name) for key in own]
         for key in self.unit.loose if episode_ids else ():
             if key.startswith(f"{name}/"):
-                part = self._read(key, table, damage={})
+                part = self._read(key, name)
                 parts.append(part.filter(pc.is_in(part["episode_id"], pa.array(episode_ids, pa.int64()))))
         return pa.concat_tables(parts) if parts else self.no_rows(name)
 
@@ -39,18 +69,24 @@ class UnitFiles:
         # `Schema.empty_table` would import pandas, where that is installed.
         return pa.Table.from_batches([], arrow_schema(self._tables[name]))
 
-    def _read(self, key: str, table: TableSpec, damage: dict[str, str]) -> pa.Table:
+    def _fetch(self, key: str) -> bytes:
+        if key not in self._bytes:
+            try:
+                self._bytes[key] = self.dataset.store.read(key)
+            except DamagedFileError as error:
+                self._bytes[key], self.damage[key] = b"", error.problem
+            if key not in self._promised or record_bytes(key, self._bytes[key]) != self._promised[key]:
+                self.damage.setdefault(key, "does not match its checksum" if key in self._promised else _IN_NO_COMMIT)
+        return self._bytes[key]
+
+    def _read(self, key: str, name: str) -> pa.Table:
+        data = self._fetch(key)
         try:
-            data = self.dataset.store.read(key)
-            if key in self._promised and record_bytes(key, data) == self._promised[key]:
-                return _parse(data)
-            damage.setdefault(key, "does not match its checksum")
-            return _conform(_parse(data), table, self.dataset.spec.vocabulary)
-        except DamagedFileError as error:
-            damage[key] = error.problem
+            table = _open(data).read(use_threads=False)
+            return _conform(table, self._tables[name], self.dataset.spec.vocabulary) if key in self.damage else table
         except (pa.ArrowException, OSError, ValueError) as error:
-            damage[key] = f"cannot be read ({str(error).partition(chr(10))[0][:200]})"
-        return self.no_rows(table.name)
+            self.damage[key] = f"cannot be read ({str(error).partition(chr(10))[0][:200]})"
+            return self.no_rows(name)
 
     def _read_commit(self) -> Commit | None:
         try:
@@ -67,15 +103,22 @@ class UnitFiles:
     def _compare_sizes(self) -> None:
         for key in sorted({*self._promised, *self.unit.sizes}):
             if key not in self._promised:
-                self.damage[key] = "is in no commit"
+                self.damage[key] = _IN_NO_COMMIT
             elif key not in self.unit.sizes:
                 self.damage[key] = "is missing"
             elif self.unit.sizes[key] != self._promised[key].size:
                 self.damage[key] = f"has {self.unit.sizes[key]:,} bytes instead of {self._promised[key].size:,}"
 
 
-def _parse(data: bytes) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(data), pre_buffer=False).read(use_threads=False)
+def _open(data: bytes) -> pq.ParquetFile:
+    return pq.ParquetFile(pa.BufferReader(data), pre_buffer=False)
+
+
+def _rows_between(data: bytes, start: int, stop: int) -> pa.Table:
+    file = _open(data)
+    edges = [0, *accumulate(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))]
+    first, last = bisect_right(edges, start) - 1, bisect_left(edges, stop)
+    return file.read_row_groups(range(first, last), use_threads=False).slice(start - edges[first], stop - start)
 
 
 def _conform(columns: pa.Table, table: TableSpec, vocabulary: Mapping[str, Sequence[str]]) -> pa.Table:

@@ -1,4 +1,4 @@
-"""A unit's rows, with all its episodes laid end to end on one clock, so that they are counted at once."""
+"""A batch of a unit's episodes, laid end to end on one clock, so that their rows are counted at once."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -67,11 +67,11 @@ class Sightings(NamedTuple):
 
 
 class UnitRows:
-    def __init__(self, files: UnitFiles) -> None:
-        self.files, self.spec = files, files.dataset.spec
+    def __init__(self, files: UnitFiles, batch: slice | None) -> None:
+        self.files, self.spec, self._batch = files, files.dataset.spec, batch
         self.broken: Counter[str] = Counter()
         """How many rows do not fit the other tables, by what is wrong with them."""
-        self.listed_episodes: list[Row] = files.table("episodes").to_pylist()
+        self.listed_episodes: list[Row] = files.table("episodes", batch).to_pylist()
         self.episodes = list({row["episode_id"]: row for row in self.listed_episodes}.values())
         """Each id once."""
         self.place_of = {row["episode_id"]: place for place, row in enumerate(self.episodes)}
@@ -86,7 +86,7 @@ class UnitRows:
         self.moments: dict[int, Row] = {row["moment_id"]: row for row in self.read("moments").to_pylist()}
 
     def read(self, name: str) -> pa.Table:
-        return self.files.table(name, list(self.place_of)) if self.episodes else self.files.no_rows(name)
+        return self.files.table(name, self._batch, list(self.place_of)) if self.episodes else self.files.no_rows(name)
 
     def of_segments(self, column: str) -> Indices:
         return np.array([segment[column] for segment in self.segments], np.int64)

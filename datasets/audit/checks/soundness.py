@@ -52,6 +52,17 @@ def duplicate_episodes(evidence: Evidence) -> Outcome:
     return _found(found, "Duplicated episodes", "repeat another", f"{copied} {causes}".strip(), any_is_notable=True)
 
 
+def duplicate_moments(evidence: Evidence) -> Outcome:
+    found, leaked = _hazard(evidence, "duplicate_moments"), _hazard(evidence, "leaked_moments")["count"]
+    worst = max((part["count"] / part["of"] for part in found["scenarios"].values()), default=0.0)
+    return Outcome(
+        worst if found["of"] else None,
+        f"Duplicate moments: {found['count']:,} of {found['of']:,} show the same scene as another",
+        f"In {worst_scenarios(found)}. Such a scenario ignores its seed, or fixes all that the stage would vary."
+        + f" {leaked:,} of the moments are in more than one split." * (leaked > 0),
+    )
+
+
 def duplicate_segments(evidence: Evidence) -> Outcome:
     found = _hazard(evidence, "duplicate_segments")
     return _found(found, "Duplicate segments", "repeat another row for row", "They weigh more than they should.")
@@ -140,13 +151,14 @@ def damaged_files(evidence: Evidence) -> Outcome:
 
 
 def soundness_notes(evidence: Evidence) -> Iterator[tuple[str, str]]:
-    maps, segments = _hazard(evidence, "leaked_maps"), _hazard(evidence, "leaked_segments")
+    maps = _hazard(evidence, "leaked_maps")
     if count := maps["declared_shared"]:
         title = f"{counted(count, 'fixed map is', 'fixed maps are')} in several splits, as the recipe declares"
         yield title, f"{_maps(maps['shared_examples'], count)}."
-    if segments["count"]:
-        title = f"{counted(segments['count'], 'segment has', 'segments have')} the same rows as one in another split"
-        yield title, f"In {worst_scenarios(segments)}."
+    for name in ("segment", "moment"):
+        if (found := _hazard(evidence, f"leaked_{name}s"))["count"]:
+            title = f"{counted(found['count'], name)} with the same content as one in another split"
+            yield title, f"In {worst_scenarios(found)}."
 
 
 def _found(found: dict[str, Any], name: str, predicate: str, meaning: str, any_is_notable: bool = False) -> Outcome:

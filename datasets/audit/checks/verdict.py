@@ -24,6 +24,7 @@ CHECKS = (
     Check("max_frozen_segments", "Frozen frames", soundness.frozen_segments),
     Check("max_blank_segments", "Blank frames", soundness.blank_segments),
     Check("max_duplicate_episodes", "Duplicate episodes", soundness.duplicate_episodes),
+    Check("max_duplicate_moments", "Duplicate moments", soundness.duplicate_moments),
     Check("max_leaked_episodes", "Episodes leaked between splits", soundness.leaked_episodes),
     Check("max_leaked_maps", "Maps leaked between splits", soundness.leaked_maps),
     Check("min_scenario_share", "Scenarios against the plan", balance.scenario_shares),

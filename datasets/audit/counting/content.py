@@ -26,7 +26,30 @@ def list_content(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:
     contents = signed(hash_columns(rows, unit.of_segments("player"), sibling))
     shapes = signed(hash_columns(_shapes(unit, game), sibling)) if game.position else contents
     for row, content, shape in zip(unit.segments, contents, shapes, strict=True):
-        partial.listings["segments"].append((*place_of(row), row["segment_id"], row["moment_id"], content, shape))
+        partial.listings["segments"].append((*place_of(row), row["segment_id"], content, shape))
+    _list_moments(unit, game, ticks, sibling, partial)
+
+
+def _list_moments(unit: UnitRows, game: DeclaredGame, ticks: Hashes, siblings: Indices, partial: Partial) -> None:
+    """What is on screen during each moment, whenever it comes: the stage varies the warm-up even for a fixed scene."""
+    moments = [unit.moments.get(segment["moment_id"]) for segment in unit.segments]
+    starts, lengths = (
+        np.array([each[name] if each else 0 for each in moments], np.int64) for name in ("start_tick", "ticks")
+    )
+    if game.scene:
+        segment, row = unit.sightings
+        clock, hashes = unit.entities.clock[row], hash_columns(*(unit.entities.rows[name][row] for name in game.scene))
+    else:
+        segment, clock = unit.segment_ticks
+        hashes = ticks[clock]
+    offsets = clock - (unit.starts[unit.of_segments("episode")] + starts)[segment]
+    during = (offsets >= 0) & (offsets < lengths[segment])
+    scenes = sum_by(segment[during], hash_columns(hashes[during], offsets[during]), len(moments))
+    views = sorted(zip(signed(hash_columns(scenes, siblings)), range(len(moments)), strict=True))
+    one_view_each = {unit.segments[place]["moment_id"]: (place, content) for content, place in views if moments[place]}
+    for moment_id, (place, content) in one_view_each.items():
+        partial.listings["moments"].append((*place_of(unit.segments[place]), moment_id, content))
+        partial.tallies["moments"][unit.segments[place]["scenario"],] += 1
 
 
 def count_idle_segments(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:

@@ -33,10 +33,13 @@ def count_mix(unit: UnitRows, partial: Partial) -> None:
         elif segment["moment_id"] is not None:
             unit.broken["segments whose moment is not there"] += 1
     tallies["contiguous_lengths"].update((length,) for length in _contiguous_lengths(unit.segments))
-    # A rejected attempt leaves no rows: only the commit knows why it was rejected.
-    if (commit := unit.files.commit) and unit.episodes:
+
+
+def count_rejections(files: UnitFiles, partial: Partial) -> None:
+    """A rejected attempt leaves no rows: only the commit knows why it was rejected."""
+    if commit := files.commit:
         for causes in commit.rejections.values():
-            tallies["rejections"].update({(commit.summary.scenario, cause): count for cause, count in causes.items()})
+            partial.tallies["rejections"].update({(commit.summary.scenario, cause): n for cause, n in causes.items()})
 
 
 def list_samples(unit: UnitRows, partial: Partial) -> None:

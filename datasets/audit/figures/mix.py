@@ -19,7 +19,7 @@ AGORA2_SEGMENTS = {
 }
 """The renderer corpus of the Agora-2 report. Shown for reference; no check uses it."""
 
-_DISTINCT = {"episodes": ("episodes", "id"), "moments": ("segments", "moment_id"), "maps": ("map_uses", "map_id")}
+_DISTINCT = {"episodes": ("episodes", "id"), "moments": ("moments", "content"), "maps": ("map_uses", "map_id")}
 
 
 def mix_figures(totals: Totals, plan: AuditPlan | None, thresholds: Thresholds) -> dict[str, Figure]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..plan import AuditPlan
 from ..totals import Totals
-from .figure import EPISODES, SEGMENTS, Figure, figure, in_split_order, share
+from .figure import EPISODES, SEGMENTS, VISIBLE, Figure, figure, in_split_order, share
 
 EXAMPLES = 20
 
@@ -34,7 +34,7 @@ _MAPS_ACROSS_SPLITS = """
 
 
 def repeat_figures(totals: Totals, plan: AuditPlan | None) -> dict[str, Figure]:
-    episodes, segments = totals.by("episodes"), totals.by("segments")
+    episodes, segments, moments = map(totals.by, ("episodes", "segments", "moments"))
     copies = _repeats(totals, "segments", "content") | _repeats(totals, "segments", "id")
     return {
         "leaked_maps": _leaked_maps(totals, plan),
@@ -44,6 +44,10 @@ def repeat_figures(totals: Totals, plan: AuditPlan | None) -> dict[str, Figure]:
         "leaked_segments": by_scenario(
             "Segments in several splits", SEGMENTS, totals.counts(_ACROSS_SPLITS.format(table="segments")), segments
         ),
+        "leaked_moments": by_scenario(
+            "Moments in several splits", VISIBLE, totals.counts(_ACROSS_SPLITS.format(table="moments")), moments
+        ),
+        "duplicate_moments": by_scenario("Duplicate moments", VISIBLE, _repeats(totals, "moments", "content"), moments),
         "duplicate_episodes": by_scenario(
             "Duplicate episodes",
             EPISODES,

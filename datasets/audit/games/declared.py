@@ -47,6 +47,8 @@ class DeclaredGame:
         """Columns of `entities` whose change is certain to show in the picture."""
         self.animation = state
         """Those whose change shows if it goes on."""
+        self.scene: list[str] = []
+        """Moments with the same values of these on screen are duplicates; with none, it takes the same rows."""
         self.content_tables = [table.name for table in self.spec.tables]
         """Episodes with the same rows in these tables are duplicates."""
         self.thumbnail_source_size = manifest.resolution

@@ -38,6 +38,7 @@ class IsoGame(DeclaredGame):
     def __init__(self, manifest: Manifest) -> None:
         super().__init__(manifest)
         self.animation = ["anim_mode", "anim_phase"]
+        self.scene = ["kind", "x", "y", "hp", "facing", "anim_mode"]
         # `world` holds the seed and the map's id, which differ even where nothing that happens does.
         self.content_tables = ["entities", "effects", "actions"]
         self.thumbnail_source_size = geometry.VIEW_WIDTH, geometry.VIEW_HEIGHT

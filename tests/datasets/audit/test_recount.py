@@ -7,6 +7,7 @@ import shutil
 import pyarrow as pa
 import pytest
 
+from isoloom.datasets.audit import unit_files
 from isoloom.datasets.reader import open_dataset
 from support.auditing import EPISODE_TABLES, database, figures_of
 
@@ -227,6 +228,13 @@ def test_the_figures_are_the_same_with_all_rows_shuffled_into_one_file(report, s
     about_files = {"frozen_segments", "blank_segments", "damaged_files"}
     for hazard in set(report["hazards"]) - about_files:
         assert merged["hazards"][hazard] == report["hazards"][hazard]
+
+
+def test_the_figures_are_the_same_when_shards_are_counted_one_family_at_a_time(report, small_dataset_copy, monkeypatch):
+    monkeypatch.setattr(unit_files, "BATCH_ROWS", 1)
+    shutil.rmtree(small_dataset_copy / "_meta/audit")
+    batched = figures_of(small_dataset_copy)
+    assert all(batched[part] == report[part] for part in ("checks", "totals", "mix", "variety", "labels", "samples"))
 
 
 def test_every_figure_names_its_population_and_only_those_of_pixels_are_sampled(report):

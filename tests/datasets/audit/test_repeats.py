@@ -1,6 +1,9 @@
 """Faults that come from a scenario, in datasets whose files are all sound."""
 
+from dataclasses import replace
+
 from support.auditing import database, failures, figures_of
+from support.painted_datasets import begin_painted, painted_episode, write_painted_shard
 from support.small_datasets import run_cli, write_recipe
 
 ROOM = '''
@@ -45,7 +48,18 @@ def test_a_scenario_that_ignores_its_seed_is_flagged_by_content_in_train_and_tes
     )
     found = failures(report)
     assert seeds == ids == 8 and "max_damaged_files" not in found
-    assert "room (7 of 8)" in found["max_duplicate_episodes"] and "room (8 of 8)" in found["max_leaked_episodes"]
+    assert "room (7 of 8)" in found["max_duplicate_moments"]
+    assert "8 of the moments are in more than one split" in found["max_duplicate_moments"]
+    assert [(row["episodes"], row["moments"]) for row in report["mix"]["strata"]["rows"]] == [(8, 1)]
+
+
+def test_different_seeds_that_give_one_episode_are_duplicates_and_a_leak(tmp_path):
+    store, manifest = begin_painted(tmp_path, frames="none")
+    episodes = [replace(painted_episode(index), record=painted_episode(0).record) for index in range(4)]
+    for episode in episodes:
+        write_painted_shard(store, manifest, [episode])
+    hazards = figures_of(tmp_path)["hazards"]
+    assert (hazards["duplicate_episodes"]["count"], hazards["leaked_episodes"]["count"]) == (3, 4)
 
 
 def test_a_map_that_the_recipe_declares_shared_is_reported_and_is_no_leak(tmp_path):
