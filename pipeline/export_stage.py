@@ -27,6 +27,7 @@ def export_dataset(
             pool.require_shared(dataset.store)
             pool.require_shared(store)
             with progress_bar("Exporting", export.shards, done=kept) as advance:
-                for _ in pool.map(partial(export.write_shard, heartbeat=partial(report_progress, 0)), to_do):
+                write = partial(export.write_shard, heartbeat=partial(report_progress, 0))
+                for _ in pool.map(write, to_do, warm_up=export.warm_up):
                     advance(1)
     return store.uri, export.finish()

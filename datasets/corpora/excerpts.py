@@ -57,7 +57,8 @@ class Excerpt:
 
     def steps_before(self) -> NDArray[np.int64]:
         """For each step, how many earlier ones its stretch has."""
-        return np.arange(self.steps) - np.repeat(self._firsts, self._lengths)
+        counts: NDArray[np.int64] = np.arange(self.steps) - np.repeat(self._firsts, self._lengths)
+        return counts
 
     def record_at(self, step: int) -> EpisodeRecord:
         return self.stretches[int(np.searchsorted(self._firsts, step, "right")) - 1].record

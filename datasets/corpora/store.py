@@ -76,8 +76,7 @@ class Corpus:
         for part in self.parts.values():
             totals.update(part.details["totals"], bytes=part.bytes)
             overflow.update(part.details["overflow"])
-        counts = (totals[name] for name in ("steps", "samples", "bytes", "short_windows"))
-        steps, samples, size, short = counts
+        steps, samples, size, short = (totals[name] for name in ("steps", "samples", "bytes", "short_windows"))
         return CorpusSummary(
             self.spec.name, self.spec.kind, len(self.parts), steps, samples, size, short, dict(overflow)
         )
@@ -85,6 +84,12 @@ class Corpus:
 
 def outputs_of(dataset: Dataset, spec: CorpusSpec) -> Outputs:
     return Outputs(dataset.store, CORPORA + spec.name, f"{FORMAT_VERSION} {spec.kind} {spec.history} {spec.stride}")
+
+
+def member_shards(dataset: Dataset, kind: str) -> list[str]:
+    """The shards of the entries that ask for this kind of corpus. Where none does, a corpus is of them all."""
+    entries = {entry.name for entry in dataset.manifest.entries if kind in entry.corpora}
+    return [shard.name for shard in dataset.shards if not entries or shard.summary.entry in entries]
 
 
 def corpus_names(dataset: Dataset) -> list[str]:

@@ -62,6 +62,12 @@ class Export:
         """Claim the destination, drop what is stale or half-written, and name the shards that are still to do."""
         return self.destination.begin(self._shards)
 
+    def warm_up(self) -> None:
+        """Compile whatever decodes and draws frames."""
+        for shard in {shard.frame_mode: shard for shard in self._shards}.values():
+            for segment in shard.segments()[:1]:
+                segment.clip(length=1, size=self._size)
+
     def write_shard(self, name: str, heartbeat: Callable[[], object] = lambda: None) -> None:
         shard, store = self.dataset.shard(name), self.destination.store
         receipt = Receipt()

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,13 @@ from ...engine_bridge.protocol import Size
 from ...engine_bridge.seeds import stable_id
 from ..corpora.layout import Arrays
 from ..corpora.windows import window_starts
-from ..reader import Clip, Segment
+from ..reader import Segment
 from ..reading.clips import whole_number
 from ..reading.selection import Names, Selection
 from ..reading.shard import Shard
 from .opening import Data, common_size, name_list, open_all, with_scenarios
 from .order import Block, Indices
-from .source import TAGS, Source
+from .source import Filler, Source
 
 _SEGMENT_BYTES = 8 << 10
 """What the reader caches for a segment of an open shard: its catalogue entries, actions and frame index."""
@@ -46,13 +47,11 @@ class ClipShape:
 
 
 class _Origin(NamedTuple):
-    dataset: int
     shard: Shard
     selection: Selection
 
 
 class _Windows(NamedTuple):
-    block: int
     segments: list[Segment]
     firsts: Indices
     """How many clips come before each segment's."""
@@ -64,14 +63,12 @@ class ClipSource(Source[_Windows]):
     def __init__(
         self, data: Data, shape: ClipShape, scenario: Names, stratum: Names, split: Names, event: Names
     ) -> None:
-        self.datasets, self._shape = open_all(data), shape
-        self.remote = not all(dataset.store.is_local for dataset in self.datasets)
-        self._size = common_size(self.datasets, shape.size)
+        super().__init__(open_all(data))
+        self._shape, self._size = shape, common_size(self.datasets, shape.size)
         actions = self.datasets[0].spec.table("actions")
         self.action_fields = tuple(each.name for each in actions.fields if each.name not in ("tick", "entity_id"))
         self._action_dtype = np.result_type(np.int64, *(actions.dtype[name] for name in self.action_fields))
         self.short_segments = 0
-        self.blocks = []
         self._origins: list[_Origin] = []
         conditions = [name_list(names) for names in (stratum, split, event)]
         for number, scenarios in with_scenarios(self.datasets, scenario):
@@ -82,7 +79,6 @@ class ClipSource(Source[_Windows]):
                 "split, which is 'train' unless given, and the other filters. Entries recorded with frames = \"none\" "
                 "are left out unless frames=False."
             )
-        self.scenarios = tuple(sorted({block.scenario for block in self.blocks}))
         digests = [origin.shard.summary.digest for origin in self._origins]
         self.identity = stable_id(digests, self.blocks, conditions, shape.length, shape.skip, shape.stride)
 
@@ -90,7 +86,10 @@ class ClipSource(Source[_Windows]):
         scenario = self.blocks[block].scenario
         segments = [segment for segment in self._segments(self._origins[block]) if segment.scenario == scenario]
         counts = {ticks: len(self._shape.starts(ticks)) for ticks in {segment.ticks for segment in segments}}
-        return _Windows(block, segments, np.cumsum([0, *(counts[segment.ticks] for segment in segments)]))
+        if self.remote:
+            # Blocks are opened ahead, so this fetches the shard's indexes before any batch waits for them.
+            segments[0].clip(length=1, size=self._size, frames=self._shape.frames)
+        return _Windows(segments, np.cumsum([0, *(counts[segment.ticks] for segment in segments)]))
 
     def allocate(self, samples: int) -> Arrays:
         shape, (width, height) = self._shape, self._size
@@ -106,10 +105,12 @@ class ClipSource(Source[_Windows]):
             batch["frames"] = (np.zeros if shape.all_views else np.empty)((*images, 3), np.uint8)
         if shape.masks:
             batch["masks"] = np.full(images, -1, np.int32)
-        return batch | {name: np.zeros(samples, np.int64) for name in ("player", "segment_id", *TAGS)}
+        return batch | {name: np.zeros(samples, np.int64) for name in ("player", "segment_id")}
 
-    def fill(self, batch: Arrays, rows: Indices, opened: _Windows, places: Indices) -> None:
-        self.tag(batch, rows, opened.block, self._origins[opened.block].dataset)
+    def filler(self, batch: Arrays) -> Filler[_Windows]:
+        return partial(self._fill, batch)
+
+    def _fill(self, batch: Arrays, rows: Indices, opened: _Windows, places: Indices) -> None:
         for row, place in zip(rows.tolist(), places.tolist(), strict=True):
             number = int(opened.firsts.searchsorted(place, "right")) - 1
             segment = opened.segments[number]
@@ -120,10 +121,10 @@ class ClipSource(Source[_Windows]):
         shape, players = self._shape, list(segment.episode.players)
         if max(players) >= shape.seats:
             raise InputError(f"Episode {segment.episode_id} has a player {max(players)}. Raise `seats` above that.")
-        options = {"skip": shape.skip, "size": self._size, "frames": shape.frames, "masks": shape.masks}
+        options = {"size": self._size, "frames": shape.frames, "masks": shape.masks}
         for view, player in zip(players, players, strict=True) if shape.all_views else [(0, segment.player)]:
             pixels = sample["frames"][0, view : view + 1] if shape.frames else None
-            clip: Clip = segment.clip(offset, shape.length, players=player, out=pixels, **options)
+            clip = segment.clip(offset, shape.length, skip=shape.skip, players=player, out=pixels, **options)
             if clip.masks is not None:
                 sample["masks"][0, view] = clip.masks[0]
         sample["actions"][0, players] = np.stack([clip.actions[name] for name in self.action_fields], axis=-1)
@@ -143,7 +144,7 @@ class ClipSource(Source[_Windows]):
         dataset = self.datasets[number]
         selection = Selection(dataset.manifest, dataset.shards, scenarios, strata, splits, events)
         shards = [shard for shard in selection.shards if shard.frame_mode != "none" or not self._shape.frames]
-        origins = [_Origin(number, shard, selection) for shard in shards]
+        origins = [_Origin(shard, selection) for shard in shards]
 
         def count(origin: _Origin) -> Counter[tuple[str, int]]:
             """Segments by scenario and length. The plan and the shard's summary often tell, with nothing read."""
@@ -162,7 +163,7 @@ class ClipSource(Source[_Windows]):
                 self.short_segments += 0 if windows else segments
             for scenario, samples in sorted((+clips).items()):
                 self.blocks.append(
-                    Block(scenario, samples, _SHARD_BYTES + _SEGMENT_BYTES * origin.shard.summary.segments)
+                    Block(scenario, samples, _SHARD_BYTES + _SEGMENT_BYTES * origin.shard.summary.segments, number)
                 )
                 self._origins.append(origin)
 

@@ -1,6 +1,7 @@
 """The two corpora as a loader's sources. A block is a chunk: one row group of each of a part's tables."""
 
 import warnings
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,29 +16,28 @@ from ..corpora.renderer import assembly as renderer
 from ..corpora.renderer.fields import PAIR
 from ..corpora.simulator import assembly as simulator
 from ..corpora.spec import RENDERER, SIMULATOR
-from ..corpora.store import Corpus, open_corpus
+from ..corpora.store import Corpus, member_shards, open_corpus
 from ..reading.selection import Names
 from ..reading.shard import Shard
 from .opening import Data, common_size, name_list, open_all, with_scenarios
 from .order import Block, Indices
-from .source import TAGS, Opened, Source
+from .source import Filler, Opened, Source
 
 
 class _Origin(NamedTuple):
-    dataset: int
+    corpus: Corpus
     shard: Shard
     chunk: int
 
 
 class _Steps(NamedTuple):
-    block: int
     steps: simulator.Steps
     samples: Indices
     episode_ids: Indices
 
 
 class _Frames(NamedTuple):
-    block: int
+    shard: Shard
     frames: renderer.Frames
     samples: Indices
 
@@ -47,15 +47,14 @@ class CorpusSource(Source[Opened]):
     reads_each_sample = False
 
     def __init__(self, data: Data, name: str, scenario: Names, split: Names) -> None:
-        self.datasets, splits = open_all(data), name_list(split)
+        super().__init__(open_all(data))
+        splits = name_list(split)
         for unknown in sorted(set(splits or ()).difference(SPLITS)):
             raise unknown_name("split", unknown, SPLITS)
-        self.remote = not all(dataset.store.is_local for dataset in self.datasets)
         self.corpora = [self._checked(open_corpus(dataset, name)) for dataset in self.datasets]
         self.history = self.corpora[0].spec.history
         if any(corpus.spec.history != self.history for corpus in self.corpora):
             raise InputError(f"The corpora named {name!r} differ in their history length. Tokenize them alike.")
-        self.blocks = []
         self._origins: list[_Origin] = []
         for number, scenarios in with_scenarios(self.datasets, scenario):
             self._add_blocks(number, scenarios, splits)
@@ -64,25 +63,21 @@ class CorpusSource(Source[Opened]):
                 f"The corpus {name!r} has no samples that match. Check the scenario, and the split, which is 'train' "
                 "unless given."
             )
-        self.scenarios = tuple(sorted({block.scenario for block in self.blocks}))
         chunks = [(origin.shard.summary.digest, origin.chunk) for origin in self._origins]
         self.identity = stable_id(self.kind, self.history, chunks, self.blocks)
 
     def allocate(self, samples: int) -> Arrays:
-        tags = {name: np.zeros(samples, np.int64) for name in TAGS}
-        return blank_samples(LAYOUTS[self.kind], samples, self.history) | tags
+        return blank_samples(LAYOUTS[self.kind], samples, self.history)
 
     def _read(self, block: int) -> dict[str, Arrays]:
-        dataset, shard, chunk = self._origins[block]
-        return self.corpora[dataset].read(shard.name, chunk)
+        corpus, shard, chunk = self._origins[block]
+        return corpus.read(shard.name, chunk)
 
     def _checked(self, corpus: Corpus) -> Corpus:
         dataset, spec = corpus.dataset, corpus.spec
         if spec.kind != self.kind:
             raise InputError(f"{spec.name!r} is a {spec.kind} corpus. Open it with {spec.kind.title()}Dataset.")
-        entries = {entry.name for entry in dataset.manifest.entries if spec.kind in entry.corpora}
-        belonging = [shard for shard in dataset.shards if not entries or shard.summary.entry in entries]
-        if lacking := sum(shard.name not in corpus.parts for shard in belonging):
+        if lacking := sum(shard not in corpus.parts for shard in member_shards(dataset, spec.kind)):
             advice = "`isoloom tokenize` brings it up to date."
             warnings.warn(
                 f"The corpus {spec.name!r} lacks {lacking} shards of {dataset.store.uri}. {advice}", stacklevel=2
@@ -95,8 +90,8 @@ class CorpusSource(Source[Opened]):
             for index, chunk in enumerate(corpus.chunks(shard.name)):
                 is_wanted = scenarios is None or chunk.scenario in scenarios or shard.summary.entry in scenarios
                 if chunk.samples and is_wanted and (splits is None or chunk.split in splits):
-                    self.blocks.append(Block(chunk.scenario, chunk.samples, chunk.memory))
-                    self._origins.append(_Origin(number, shard, index))
+                    self.blocks.append(Block(chunk.scenario, chunk.samples, chunk.memory, number))
+                    self._origins.append(_Origin(corpus, shard, index))
 
 
 class SimulatorSource(CorpusSource[_Steps]):
@@ -105,12 +100,16 @@ class SimulatorSource(CorpusSource[_Steps]):
     def open(self, block: int) -> _Steps:
         tables = self._read(block)
         samples = np.flatnonzero(tables["steps"]["sample"])
-        return _Steps(block, simulator.unpack_steps(tables), samples, tables["steps"]["episode_id"][samples])
+        return _Steps(simulator.unpack_steps(tables), samples, tables["steps"]["episode_id"][samples])
 
-    def fill(self, batch: Arrays, rows: Indices, opened: _Steps, places: Indices) -> None:
-        simulator.assemble(batch, rows, opened.steps, opened.samples[places])
-        self.tag(batch, rows, opened.block, self._origins[opened.block].dataset)
-        batch["episode_id"][rows] = opened.episode_ids[places]
+    def filler(self, batch: Arrays) -> Filler[_Steps]:
+        assembler = simulator.Assembler(batch)
+
+        def fill(rows: Indices, opened: _Steps, places: Indices) -> None:
+            assembler.fill(rows, opened.steps, opened.samples[places])
+            batch["episode_id"][rows] = opened.episode_ids[places]
+
+        return fill
 
 
 class RendererSource(CorpusSource[_Frames]):
@@ -122,9 +121,8 @@ class RendererSource(CorpusSource[_Frames]):
         self._size = common_size(self.datasets, size) if frames else None
 
     def open(self, block: int) -> _Frames:
-        tables = self._read(block)
-        frames = renderer.unpack_frames(tables, self._origins[block].shard.map)
-        return _Frames(block, frames, np.flatnonzero(tables["frames"]["sample"]))
+        tables, shard = self._read(block), self._origins[block].shard
+        return _Frames(shard, renderer.unpack_frames(tables, shard.map), np.flatnonzero(tables["frames"]["sample"]))
 
     def allocate(self, samples: int) -> Arrays:
         batch = super().allocate(samples)
@@ -132,13 +130,15 @@ class RendererSource(CorpusSource[_Frames]):
             batch["frames"] = np.empty((samples, self.history, PAIR, self._size[1], self._size[0], 3), np.uint8)
         return batch
 
-    def fill(self, batch: Arrays, rows: Indices, opened: _Frames, places: Indices) -> None:
-        origin, firsts = self._origins[opened.block], opened.samples[places]
+    def filler(self, batch: Arrays) -> Filler[_Frames]:
+        return partial(self._fill, batch)
+
+    def _fill(self, batch: Arrays, rows: Indices, opened: _Frames, places: Indices) -> None:
+        firsts = opened.samples[places]
         renderer.assemble(batch, rows, opened.frames, firsts)
-        self.tag(batch, rows, opened.block, origin.dataset)
         keys = opened.frames.keys[firsts]
         batch["episode_id"][rows] = keys["episode_id"]
         for row, key in zip(rows.tolist(), keys, strict=True) if self._size else ():
             pixels = batch["frames"][row].reshape(1, self.history * PAIR, *batch["frames"].shape[-3:])
-            episode = origin.shard.episode(int(key["episode_id"]))
+            episode = opened.shard.episode(int(key["episode_id"]))
             episode.clip(key["tick"], self.history * PAIR, int(key["player"]), size=self._size, frames=True, out=pixels)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import cv2
 import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
@@ -54,6 +55,7 @@ class Loader:
         self._batches = _Batches(dataset.source, settings, rank)
         self._length = len(self._batches.order(0))
         if num_workers:
+            dataset[0]  # Compiles the kernels once, where cold workers would each do it and could clash.
             self._batches.position.share_memory_()  # type: ignore[no-untyped-call]
         # With a generator of its own, starting a pass draws nothing from the training run's random numbers.
         self._workers = DataLoader(
@@ -117,6 +119,8 @@ class _Batches(IterableDataset[Arrays]):
     def __iter__(self) -> Iterator[Arrays]:
         epoch, done = self.position.tolist()
         worker = get_worker_info()
+        if worker:
+            cv2.setNumThreads(0)  # A forked worker has none of its parent's threads, and would wait for them.
         turn, workers = (worker.id, worker.num_workers) if worker else (0, 1)
         order = self.order(epoch)
         return stream_batches(self.source, order, range(done + turn, len(order), workers))

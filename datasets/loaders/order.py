@@ -29,6 +29,7 @@ class Block(NamedTuple):
     samples: int
     memory: int
     """Bytes that it takes while it is open."""
+    dataset: int = 0
 
 
 @dataclass(frozen=True)

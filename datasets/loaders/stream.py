@@ -11,8 +11,8 @@ from ..corpora.layout import Arrays
 from .order import EpochOrder, Picks
 from .source import Source
 
-REMOTE_THREADS = 12
-READ_AHEAD_BYTES = 192 << 20
+REMOTE_THREADS = 24
+READ_AHEAD_BYTES = 256 << 20
 
 
 def stream_batches(source: Source[Any], order: EpochOrder, numbers: Iterable[int]) -> Iterator[Arrays]:
@@ -53,7 +53,7 @@ def _fetched_ahead(
     """Keep enough samples in flight to hide the storage's latency."""
 
     def fetch(batch: Arrays, row: int, opening: Future[Any], place: int) -> None:
-        source.fill(batch, np.array([row]), opening.result(), np.array([place]))
+        source.filler(batch)(np.array([row]), opening.result(), np.array([place]))
 
     def finished() -> Arrays:
         batch, fetches = waiting.popleft()
@@ -63,7 +63,7 @@ def _fetched_ahead(
 
     waiting: deque[tuple[Arrays, list[Future[None]]]] = deque()
     for picks, opening in planned:
-        batch = source.allocate(len(picks.blocks))
+        batch = source.blank_batch(picks.blocks)
         pairs = enumerate(zip(picks.blocks.tolist(), picks.places.tolist(), strict=True))
         waiting.append((batch, [readers.submit(fetch, batch, row, opening[b], place) for row, (b, place) in pairs]))
         ahead = len(waiting) - 1

@@ -65,10 +65,16 @@ def unpack_steps(tables: Mapping[str, Arrays]) -> Steps:
     )
 
 
-def assemble(batch: Arrays, rows: Numbers, steps: Steps, places: Numbers) -> None:
-    """Fill these rows of a blank batch with the samples that end at these steps."""
-    samples = _Samples(**{array.name: array.named(batch[array.name]) for array in fields.LAYOUT})
-    _assemble(samples, rows, steps, places, np.empty((2, _MOST_NEAREST), np.int64))
+class Assembler:
+    """Fills one blank batch, from any number of chunks."""
+
+    def __init__(self, batch: Arrays) -> None:
+        self._samples = _Samples(**{array.name: array.named(batch[array.name]) for array in fields.LAYOUT})
+        self._ranking = np.empty((2, _MOST_NEAREST), np.int64)
+
+    def fill(self, rows: Numbers, steps: Steps, places: Numbers) -> None:
+        """Put the samples that end at these steps into these rows."""
+        _assemble(self._samples, rows, steps, places, self._ranking)
 
 
 def _things(columns: Arrays, counts: NDArray[Any], *arrays: TokenArray) -> Things:

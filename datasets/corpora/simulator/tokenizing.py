@@ -14,7 +14,7 @@ from ..chunks import Chunk, Take
 from ..excerpts import Excerpt, Stretch, join_rows, runs_of
 from ..layout import Arrays, blank_samples, columns_of
 from ..windows import window_starts
-from .assembly import Steps, assemble, unpack_steps
+from .assembly import Assembler, Steps, unpack_steps
 from .describing import describe
 from .fields import LABEL, LAYOUT
 from .labels import effect_labels, entity_labels
@@ -48,7 +48,7 @@ def recorded_samples(record: EpisodeRecord, start: int, stop: int, rules: Rules,
 
 def samples_at(steps: Steps, places: NDArray[np.int64], history: int) -> Arrays:
     batch = blank_samples(LAYOUT, len(places), history)
-    assemble(batch, np.arange(len(places)), steps, places)
+    Assembler(batch).fill(np.arange(len(places)), steps, places)
     return batch
 
 
@@ -77,11 +77,11 @@ def _edits(excerpt: Excerpt, tables: dict[str, Arrays], rules: Rules) -> Arrays:
     is_hidden = (entities["died_at"] == state.NEVER) & ~entities[LABEL + "known"]
     doubtful = np.union1d(excerpt.table("interventions").steps, excerpt.table("entities").steps[is_hidden])
     found, episodes = [state.INTERVENTIONS.empty()], [np.zeros(0, np.int64)]
-    steps = unpack_steps(tables) if len(doubtful) else None
-    for step in doubtful.tolist():
-        assert steps is not None
-        found.append(_left_to_set(excerpt.record_at(step), samples_at(steps, np.array([step]), 1), rules))
-        episodes.append(np.full(len(found[-1]), excerpt.episode_ids[step]))
+    if len(doubtful):
+        steps = unpack_steps(tables)
+        for step in doubtful.tolist():
+            found.append(_left_to_set(excerpt.record_at(step), samples_at(steps, np.array([step]), 1), rules))
+            episodes.append(np.full(len(found[-1]), excerpt.episode_ids[step]))
     return {"episode_id": np.concatenate(episodes), **columns_of(join_rows(found), state.INTERVENTIONS.fields)}
 
 

@@ -1,5 +1,6 @@
 import threading
 import weakref
+from functools import partial
 
 import numpy as np
 import pytest
@@ -31,6 +32,9 @@ class CountingSource(Source):
 
     def allocate(self, samples):
         return {"picks": np.zeros((samples, 2), np.int64)}
+
+    def filler(self, batch):
+        return partial(self.fill, batch)
 
     def fill(self, batch, rows, opened, places):
         self._before_reading()
