@@ -1,5 +1,6 @@
 """Makes corpora shard by shard: prepare on the driver, tokenize on any worker, and sum up."""
 
+import functools
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -49,7 +50,7 @@ def prepare_corpus(dataset: Dataset, spec: CorpusSpec, shards: Iterable[str]) ->
 
 def tokenize_shard(dataset: Dataset, shard: str, specs: Sequence[CorpusSpec]) -> None:
     """Read a shard once and commit its part of each corpus. Doing so again writes the same bytes."""
-    source, rules = dataset.shard(shard), build_rules(dataset.manifest.engine_options.rules)
+    source, rules = dataset.shard(shard), _rules(json.dumps(dict(dataset.manifest.engine_options.rules)))
     views = _views_by_episode(source, locate_frames=any(spec.kind == RENDERER for spec in specs))
     parts = [_PartBuilder(spec, rules) for spec in specs]
     waiting: dict[tuple[str, str], list[Take]] = {}
@@ -108,6 +109,11 @@ class _PartBuilder:
         if self.spec.kind == RENDERER:
             return renderer.tokenize(takes, self.spec.history, self.spec.stride)
         return simulator.tokenize(takes, self._rules, self.spec.history, self.spec.stride)
+
+
+@functools.lru_cache(maxsize=4)
+def _rules(overrides: str) -> Rules:
+    return build_rules(json.loads(overrides))
 
 
 def _identity(spec: CorpusSpec) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """One shard's part of a corpus: a Parquet file for each table, with a row group for each chunk."""
 
+import functools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -52,8 +53,11 @@ def read_chunk(part: Part, shard: str, chunk: int, tables: Iterable[TableSpec]) 
 
 
 def _open_writer(sink: pa.BufferOutputStream, table: TableSpec) -> pq.ParquetWriter:
+    options = {"compression": "zstd", "compression_level": 1, "use_dictionary": False, "write_statistics": False}
+    return pq.ParquetWriter(sink, _schema(table), store_schema=False, **options)
+
+
+@functools.cache
+def _schema(table: TableSpec) -> pa.Schema:
     """Unlike in a dataset's tables, enumerations stay codes, which is what models read."""
-    schema = pa.schema(pa.field(each.name, pa.from_numpy_dtype(np.dtype(each.dtype)), False) for each in table.fields)
-    return pq.ParquetWriter(
-        sink, schema, compression="zstd", compression_level=1, use_dictionary=False, write_statistics=False
-    )
+    return pa.schema(pa.field(each.name, pa.from_numpy_dtype(np.dtype(each.dtype)), False) for each in table.fields)

@@ -12,10 +12,14 @@ from isoloom.datasets.corpora.spec import corpus_spec
 from isoloom.datasets.corpora.store import corpus_names, open_corpus, stored_specs
 from isoloom.datasets.corpora.windows import window_starts
 from isoloom.datasets.reader import DamagedFileError
+from isoloom.datasets.storage.creation import create_dataset
 from isoloom.datasets.storage.outputs import Outputs
+from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.rulebook import KINDS
-from support.arenas import events, match
+from isoloom.engine_bridge.protocol import EngineOptions
+from isoloom.engine_bridge.registry import load_engine
+from support.arenas import arena, events, match, press
 from support.eventful_episodes import death_at_the_end
 from support.painted_datasets import painted_dataset
 from support.recorded_datasets import add_shards, episode_of, recorded_dataset, tokenized
@@ -180,3 +184,14 @@ def test_an_engine_with_no_tokenizer_says_so(tmp_path, dataset):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         corpus_spec(**{"kind": "simulator"} | options)
+
+
+def test_tokens_follow_the_recipe_s_rules(tmp_path):
+    options = EngineOptions(rules={"kinds": {"archer": {"speed": 17}}}, map_pool=1)
+    engine = load_engine("iso", options)
+    session = arena(engine=engine)
+    press(session, session.spawn("archer", 200, 200), move="se", ticks=2)
+    create_dataset(Store(tmp_path), engine, options, (160, 120))
+    dataset = add_shards(tmp_path, [[episode_of(0, session.record(), [(0, 0, 2)])]])
+    tokenized(dataset, "simulator")
+    assert query(dataset, "simulator", "entities", "x, speed") == [(200, 17), (217, 17)]
