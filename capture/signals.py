@@ -36,24 +36,12 @@ def stop_on_signals() -> Iterator[None]:
         deadlines[0].start()
         raise stopped
 
-    with handlers_restored():
-        if threading.current_thread() is threading.main_thread():
-            for number in _STOP_SIGNALS:
-                signal.signal(number, stop)
-        try:
-            yield
-        finally:
-            for deadline in deadlines:
-                deadline.cancel()
-
-
-@contextlib.contextmanager
-def handlers_restored() -> Iterator[None]:
-    """Undo whatever the block does to the handlers of the stop signals."""
-    before = {number: signal.getsignal(number) for number in _STOP_SIGNALS}
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    earlier = {number: signal.signal(number, stop) for number in _STOP_SIGNALS if on_main_thread}
     try:
         yield
     finally:
-        for number, handler in before.items():
-            if handler is not None and signal.getsignal(number) is not handler:
-                signal.signal(number, handler)
+        for deadline in deadlines:
+            deadline.cancel()
+        for number, handler in earlier.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)

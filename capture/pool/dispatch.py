@@ -86,6 +86,8 @@ class Dispatch(Generic[Task, Value]):
 
     def abandon(self) -> None:
         """Stop whatever is still running, since nobody waits for it any more."""
+        if self._abandoned:
+            return
         self._abandoned = True
         while self._running:
             self._crew.dismiss(self._running.popitem()[0])

@@ -8,14 +8,10 @@ import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
-from typing import TYPE_CHECKING
 
 from .interface import OnProgress, Pool, Ticket, WarmUp
 from .outcomes import Outcome, Task, Value, failure_from, hang
 from .progress import Pulse, listening
-
-if TYPE_CHECKING:
-    from ...datasets.storage.store import Store
 
 # Schedulers send SIGUSR1 and SIGUSR2, and test runners SIGALRM. Nothing else sends this one.
 _WAKE_UP = signal.SIGVTALRM
@@ -32,9 +28,6 @@ class InProcessPool(Pool):
     @property
     def workers(self) -> int:
         return 1
-
-    def require_shared(self, store: "Store") -> None:
-        """One process sees its own files."""
 
     def run(
         self,

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Generic, TypeAlias
 
+from ...engine_bridge.errors import InputError
 from .outcomes import Failure, Outcome, Task, Value
 
 if TYPE_CHECKING:
@@ -14,6 +15,8 @@ OnProgress: TypeAlias = Callable[[int], object]
 WarmUp: TypeAlias = Callable[[], object]
 
 HANG_SECONDS = 600.0
+
+_JOB_FOLDERS = "/runtime_resources/working_dir_files/"
 
 
 class Pool(ABC):
@@ -39,9 +42,13 @@ class Pool(ABC):
         `warm_up` runs once on each worker, and first on only one of each machine's.
         """
 
-    @abstractmethod
     def require_shared(self, store: "Store") -> None:
         """Refuse to work unless every node sees the same files at this location as the driver does."""
+        if _JOB_FOLDERS in store.uri:
+            raise InputError(
+                f"{store.uri} is inside a Ray job's working folder, which each node has a copy of and Ray deletes "
+                "afterwards. Give an absolute path that every node mounts, or an s3:// address."
+            )
 
     def map(
         self,

@@ -15,11 +15,11 @@ from pathlib import Path
 
 
 @contextlib.contextmanager
-def janitor_for(parent: int, folder: str) -> Iterator[None]:
-    """Once the block ends or this process dies, kill the present children of `parent` and remove `folder`."""
+def janitor_for(folder: str) -> Iterator[None]:
+    """Once the block ends or this process dies, kill the Ray that was started in `folder`, and remove that."""
     # Unlike a pid, a handle can never come to mean another process.
     handles = []
-    for pid in _children(parent):
+    for pid in _ray_processes(folder):
         with contextlib.suppress(OSError, AttributeError):
             handles.append(os.pidfd_open(pid))
     command = [sys.executable, "-I", "-S", __file__, folder, *map(str, handles)]
@@ -36,13 +36,16 @@ def janitor_for(parent: int, folder: str) -> Iterator[None]:
         yield
 
 
-def _children(parent: int) -> list[int]:
-    found = []
-    for status in Path("/proc").glob("[0-9]*/stat"):
+def _ray_processes(folder: str) -> list[int]:
+    """This process's children that were told of the folder, and their children."""
+    parents, daemons = {}, set()
+    for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            if int(status.read_bytes().rpartition(b")")[2].split()[1]) == parent:
-                found.append(int(status.parent.name))
-    return found
+            pid = int(process.name)
+            parents[pid] = int((process / "stat").read_bytes().rpartition(b")")[2].split()[1])
+            if parents[pid] == os.getpid() and os.fsencode(folder) in (process / "cmdline").read_bytes():
+                daemons.add(pid)
+    return [pid for pid, parent in parents.items() if pid in daemons or parent in daemons]
 
 
 def _clear_up(folder: str, handles: list[int]) -> None:

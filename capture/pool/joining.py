@@ -5,8 +5,7 @@ import logging
 from collections.abc import Iterator
 
 from ...engine_bridge.errors import InputError
-from ..signals import handlers_restored
-from .local_ray import quiet_stdout
+from .local_ray import ray_kept_in_its_place
 
 
 @contextlib.contextmanager
@@ -17,11 +16,10 @@ def joined_cluster(address: str) -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
-    with quiet_stdout(), contextlib.ExitStack() as cleanup:
+    with ray_kept_in_its_place(), contextlib.ExitStack() as cleanup:
         cleanup.callback(ray.shutdown)
         try:
-            with handlers_restored():
-                ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
         except (OSError, RuntimeError, ValueError, RayError) as error:
             raise InputError(
                 f"Cannot join the Ray cluster at {address}: {str(error).rstrip('. ')}. Run this on one of the "

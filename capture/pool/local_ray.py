@@ -14,7 +14,7 @@ import tempfile
 from collections.abc import Iterator
 from unittest import mock
 
-from ..signals import handlers_restored
+from ...engine_bridge.errors import IsoloomError
 from .janitor import janitor_for
 from .threads import ONE_THREAD
 
@@ -57,13 +57,17 @@ def loopback_only(unwanted: tuple[str, ...] = UNWANTED_SERVICES) -> Iterator[Non
 
 
 @contextlib.contextmanager
-def quiet_stdout() -> Iterator[None]:
-    """Ray prints news of dead workers and nodes on stdout, which is for results. The pool tells of them itself."""
+def ray_kept_in_its_place() -> Iterator[None]:
+    """Ray would take over SIGTERM and report it as a crash, and print its news on stdout, which is for results."""
 
     def log(data: dict[str, list[str]], ignore_prefix: bool) -> None:
         logging.getLogger(__name__).info("Ray: %s", "\n".join(data["lines"]))
 
-    with mock.patch("ray._private.worker.print_to_stdstream", log):
+    with (
+        mock.patch("ray._private.worker.print_to_stdstream", log),
+        mock.patch("ray._private.utils.set_sigterm_handler", lambda _: None),
+        mock.patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
+    ):
         yield
 
 
@@ -71,39 +75,38 @@ def quiet_stdout() -> Iterator[None]:
 def local_ray(cores: int) -> Iterator[None]:
     """Run a one-node Ray for the length of the block, and leave no process or file of it behind."""
     root = tempfile.gettempdir() if len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_ROOT else "/tmp"
-    for_children = ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    with (
-        loopback_only(),
-        quiet_stdout(),
-        tempfile.TemporaryDirectory(prefix="isoloom-", dir=root, ignore_cleanup_errors=True) as folder,
-        contextlib.ExitStack() as afterwards,
-    ):
+    with loopback_only(), ray_kept_in_its_place(), contextlib.ExitStack() as cleanup:
         import ray
 
+        folder = tempfile.mkdtemp(prefix="isoloom-", dir=root)
         try:
-            with _environment(for_children), handlers_restored():
-                ray.init(
-                    address="local",
-                    num_cpus=cores,
-                    num_gpus=0,
-                    resources={"TPU": 0},
-                    object_store_memory=_OBJECT_STORE_BYTES,
-                    include_dashboard=False,
-                    log_to_driver=False,
-                    logging_level=logging.ERROR,
-                    _temp_dir=folder,
-                    _system_config=_SYSTEM_CONFIG,
-                )
-            afterwards.enter_context(janitor_for(_raylet_pid(), folder))
-            yield
-        finally:
-            ray.shutdown(wait_for_processes=True)
+            _start(cores, folder)
+        finally:  # also when a signal cuts the start short, and Ray has lost track of its processes
+            cleanup.enter_context(janitor_for(folder))
+            cleanup.callback(ray.shutdown, wait_for_processes=True)
+        yield
 
 
-def _raylet_pid() -> int:
-    from ray._private.worker import global_worker
+def _start(cores: int, folder: str) -> None:
+    import ray
 
-    return int(global_worker.node.all_processes["raylet"][0].process.pid)
+    for_workers = ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    try:
+        with _environment(for_workers):
+            ray.init(
+                address="local",
+                num_cpus=cores,
+                num_gpus=0,
+                resources={"TPU": 0},
+                object_store_memory=_OBJECT_STORE_BYTES,
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                _temp_dir=folder,
+                _system_config=_SYSTEM_CONFIG,
+            )
+    except Exception as error:  # Ray raises many kinds here, plain Exception among them
+        raise IsoloomError(f"Ray could not start: {error}\nTo work without it, pass --workers 0.") from error
 
 
 @contextlib.contextmanager

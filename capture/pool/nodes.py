@@ -88,12 +88,15 @@ class Nodes:
         self._remove_witnesses()
 
     def _list(self) -> None:
+        before = self._nodes
         self._nodes = {
-            entry["NodeID"]: self._nodes.get(entry["NodeID"])
+            entry["NodeID"]: before.get(entry["NodeID"])
             or Node(f"{entry['NodeManagerHostname']} ({entry['NodeID'][:8]})", cores, admitted=self._trusted)
             for entry in ray.nodes()  # type: ignore[no-untyped-call]
             if entry["Alive"] and (cores := int(entry["Resources"].get("CPU", 0)))
         }
+        for node_id in before.keys() - self._nodes.keys():
+            self._notify(f"Node {before[node_id].name} has left. Whatever it was working on is redone.")
 
     def _begin_inspections(self) -> None:
         now = time.monotonic()

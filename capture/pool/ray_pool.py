@@ -41,6 +41,7 @@ class RayPool(Pool):
         return min(cores, self._limit or cores)
 
     def require_shared(self, store: "Store") -> None:
+        super().require_shared(store)
         if self._address:
             self._started_crew().nodes.require_all_fit(store)
 

@@ -12,8 +12,8 @@ from support.small_datasets import ISOLOOM
 pytestmark = pytest.mark.slow
 
 
-def test_a_submitted_job_records_on_the_cluster_that_it_was_sent_to(recipe, data):
-    pytest.importorskip("aiohttp_cors", reason="the job server needs ray[default]")
+def test_a_submitted_job_records_on_its_cluster_but_not_into_a_folder_that_ray_deletes(recipe, data):
+    pytest.importorskip("aiohttp_cors", reason="the job server needs isoloom[cluster]")
     with socket.create_server(("127.0.0.1", 0)) as reserved:
         port = reserved.getsockname()[1]
     recipe.close_gate()
@@ -27,4 +27,6 @@ def test_a_submitted_job_records_on_the_cluster_that_it_was_sent_to(recipe, data
             finally:
                 recipe.open_gate()
         assert submission.returncode == 0
+        relative = [*submit, "--working-dir", recipe.path.parent, "--", *job[:-1], "data"]
+        assert "Ray deletes" in subprocess.run(relative, capture_output=True, text=True).stdout
     recipe.assert_recorded(data)

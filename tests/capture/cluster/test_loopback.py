@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from isoloom.capture.pool.local_ray import UNWANTED_SERVICES, loopback_only
+from isoloom.capture.pool.local_ray import UNWANTED_SERVICES, loopback_only, ray_kept_in_its_place
 from support.namespaces import OWN_NETWORK, works
 from support.small_datasets import ISOLOOM
 
@@ -14,11 +14,10 @@ TRACE = ("strace", "--follow-forks", "--seccomp-bpf", "--trace=bind,connect,send
 
 
 def test_the_private_parts_of_ray_that_we_replace_exist():
-    with loopback_only(unwanted=()):
-        from ray._private import node, services, worker
+    with loopback_only(unwanted=()), ray_kept_in_its_place():
+        from ray._private import node, services
 
         assert all(callable(getattr(node.Node, name)) for name in UNWANTED_SERVICES)
-        assert callable(worker.print_to_stdstream)
         assert services.get_node_ip_address() in ("127.0.0.1", "::1")
 
 

@@ -53,7 +53,9 @@ def test_a_signal_stops_a_run_in_mid_shard_and_leaves_no_process(send, number, w
     recipe.held()
     family = driver.family()
     send(driver.process.pid, number)
-    assert f"Stopped by {number.name}" in driver.finish(status=128 + number).stderr
+    ran = driver.finish(status=128 + number)
+    assert f"Stopped by {number.name}" in ran.json["error"]
+    assert "received at" not in ran.stderr  # Ray's report of a crash
     wait_until_gone(family, seconds=5)
     assert not files_of(data, "_meta/leases")
     recipe.open_gate()
