@@ -17,6 +17,7 @@ from ..datasets.storage.store import Store
 from ..datasets.verification.mending import mend_foundation, redraw_frames
 from ..datasets.verification.problems import Problem
 from ..datasets.verification.survey import AUDIT_FOLDERS, Survey, survey
+from ..engine_bridge.errors import IsoloomError
 from .audit_stage import run_audit
 from .capture_stage import run_capture
 from .output import warn
@@ -28,6 +29,11 @@ from .verify_stage import Verdict, check_shards
 def repair_dataset(store: Store, pool: Pool, lease: Lease, replay: bool, discard: bool) -> Verdict:
     """Mend from the bottom up: the manifest and assets, then shards, then what was derived from them."""
     first = survey(store)
+    if first.problems and not first.ledger.shards and not first.ledger.damaged and first.manifest.complete:
+        raise IsoloomError(
+            f"{store.uri} has no commit records at all, so none of its files can be trusted or told from strays. "
+            "If it is a copy, copy its _meta folder too. Nothing was changed."
+        )
     mend_foundation(store, first.manifest, first.problems)
     found = survey(store) if first.problems else first
     before = check_shards(store, found, pool, replay)

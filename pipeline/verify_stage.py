@@ -13,6 +13,7 @@ from ..datasets.verification.problems import Problem
 from ..datasets.verification.replay import require_replayable
 from ..datasets.verification.shard_check import ShardCheck
 from ..datasets.verification.survey import Survey, survey
+from ..engine_bridge.learned import identify
 from ..engine_bridge.registry import load_engine
 from .output import note
 from .progress import progress_bar
@@ -38,6 +39,8 @@ def verify_dataset(
     if replay:
         manifest = found.manifest
         require_replayable(manifest.spec, load_engine(manifest.spec.name, manifest.engine_options).spec)
+        # Other weights would replay differently, and sound shards would be taken for damaged.
+        identify(manifest.engine_options.models, manifest.engine_options.learned)
     is_small = sum(task.shard.summary.bytes for task in found.tasks) < _IN_PROCESS_BYTES
     if workers is None and address is None and is_small and not replay:
         workers = 0

@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Camera, Engine, Size
 from ...engine_bridge.records import MapRecord
-from ..storage.commits import commit_key, read_commit
+from ..storage.commits import COMMITS, commit_key, read_commit
+from ..storage.faults import DamagedFileError
 from ..storage.fingerprint import fingerprint, rows_digest
-from ..storage.index import Indexed
-from ..storage.ledger import episode_ids, read_ledger
+from ..storage.index import SHARD_INDEX, Indexed
+from ..storage.ledger import Ledger, episode_ids, read_ledger
 from .episode import Episode, Segment
 from .selection import Names, Selection
 from .shard import Shard
@@ -42,8 +46,8 @@ class Dataset:
     @cached_property
     def shards(self) -> tuple[Shard, ...]:
         ledger = read_ledger(self.store)
-        if ledger.damaged and not self._skip_damaged:
-            raise next(iter(ledger.damaged.values()))
+        if not self._skip_damaged:
+            self._refuse_losses(ledger)
         return tuple(Shard(self._source, *shard) for shard in ledger.current())
 
     @property
@@ -91,14 +95,9 @@ class Dataset:
         return Selection(self.manifest, self.shards, scenario, stratum, split, event).segments()
 
     def episode(self, episode_id: int) -> Episode:
-        ids = self._source.cache.get(
-            "episode ids",
-            lambda: episode_ids(self.store, [Indexed(shard.summary, shard.commit_bytes or 0) for shard in self.shards]),
-            lambda found: sum(each.nbytes for each in found.values()),
-        )
-        for shard in self.shards:
-            if episode_id in ids[shard.summary.digest]:
-                return shard.episode(episode_id)
+        ids, ends = self._source.cache.get("episode ids", self._episode_ids, lambda found: found[0].nbytes)
+        for place in np.flatnonzero(ids == episode_id):
+            return self.shards[ends.searchsorted(place, "right")].episode(episode_id)
         raise InputError(f"{self.store.uri} has no episode {episode_id!r}.")
 
     def map(self, map_id: int) -> MapRecord:
@@ -124,6 +123,22 @@ class Dataset:
 
     def camera(self, size: Size | None = None) -> Camera:
         return self._source.camera(size)
+
+    def _refuse_losses(self, ledger: Ledger) -> None:
+        if ledger.damaged:
+            raise next(iter(ledger.damaged.values()))
+        if ledger.remembered or not self.complete:
+            return
+        # With the index gone too, as in a copy made without `_meta/`, only the manifest knows what there should be.
+        planned = sum(entry.shards for entry in self.manifest.entries)
+        if len(ledger.shards) < max(planned, 1) and not self.store.exists(SHARD_INDEX):
+            raise DamagedFileError(self.store.uri, COMMITS, "lacks records that a complete dataset would have")
+
+    def _episode_ids(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Every shard's ids end to end, and where each shard's stop."""
+        by_digest = episode_ids(self.store, [Indexed(shard.summary, shard.commit_bytes or 0) for shard in self.shards])
+        ids = [by_digest[shard.summary.digest] for shard in self.shards]
+        return np.concatenate([np.empty(0, np.int64), *ids]), np.cumsum(list(map(len, ids)), dtype=np.int64)
 
     @cached_property
     def _shards_by_name(self) -> dict[str, Shard]:

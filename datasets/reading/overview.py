@@ -24,6 +24,7 @@ def overview(dataset: Dataset) -> dict[str, Any]:
         "rows_digest": dataset.rows_digest,
         "complete": dataset.complete,
         "engine": spec.name,
+        "learned": dict(manifest.engine_options.learned),
         "format_version": FORMAT_VERSION,
         "rules_version": spec.rules_version,
         "picture_version": spec.picture_version,

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .commits import COMMITS, FRAMES, ShardSummary, commit_key, file_key, read_commit, shard_of
 from .failures import FAILURES
@@ -70,13 +71,13 @@ def episode_ids(store: Store, shards: Iterable[Indexed]) -> EpisodeIds:
     with contextlib.suppress(DamagedFileError):
         known = read_episode_index(store)
 
-    def ids(shard: Indexed) -> tuple[str, np.ndarray]:
-        digest = shard.summary.digest
-        if digest in known:
-            return digest, known[digest]
-        return digest, np.array(read_commit(store, shard.summary.name, shard.commit_bytes).episode_ids, np.int64)
+    def read(shard: Indexed) -> tuple[str, NDArray[np.int64]]:
+        commit = read_commit(store, shard.summary.name, shard.commit_bytes)
+        return shard.summary.digest, np.array(commit.episode_ids, np.int64)
 
-    return dict(store.each(ids, shards))
+    wanted = {shard.summary.digest: shard for shard in shards}
+    known = {**known, **dict(store.each(read, (wanted[digest] for digest in wanted.keys() - known.keys())))}
+    return {digest: known[digest] for digest in wanted}
 
 
 def write_index(store: Store, ledger: Ledger | None = None) -> None:

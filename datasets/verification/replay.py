@@ -35,8 +35,9 @@ def replay(engine: Engine, record: EpisodeRecord, setup: EpisodeSetup) -> Episod
 
 def check_replay(episode: Episode, record: EpisodeRecord) -> None:
     shard, where = episode.shard, f"episode {episode.episode_id}"
+    engine = shard.source.engine()
     try:
-        again = replay(shard.source.engine(), record, EpisodeSetup(episode.seed, episode.split))
+        again = replay(engine, record, EpisodeSetup(episode.seed, episode.split))
     except InputError as error:
         return require(False, shard, "actions", f"cannot be replayed in {where}: {error}")
     differences = [

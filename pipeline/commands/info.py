@@ -38,6 +38,8 @@ def _summary(facts: dict[str, Any]) -> str:
         ("Corpora", ", ".join(facts["corpora"]) or "none"),
         ("Fingerprint", facts["fingerprint"]),
     ]
+    if facts["learned"]:
+        rows.insert(2, ("Learned", ", ".join(f"{part} {digest}" for part, digest in facts["learned"].items())))
     return table_text(rows)
 
 

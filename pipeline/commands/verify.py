@@ -51,7 +51,7 @@ def _text(verdict: "Verdict", replay: bool) -> str:
     lines += [f"Bad: {problem.file} {problem.problem}" for problem in verdict.problems]
     if not verdict.problems:
         checks = "checksums, row counts, links and replay" if replay else "checksums, row counts and links"
-        lines.append(f"All {verdict.shards:,} shards are intact ({checks}).")
+        lines.append(f"Intact: {verdict.shards:,} shard(s) passed {checks}.")
     if not verdict.manifest.complete:
         lines.append("The dataset is incomplete: run the command that began it again to finish it.")
     return "\n".join(lines)

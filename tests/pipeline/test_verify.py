@@ -7,6 +7,7 @@ import pytest
 
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.ledger import finish
+from isoloom.datasets.storage.manifest import write_manifest
 from isoloom.datasets.storage.store import Store
 from support.damage import DAMAGE, delete, flip_byte, snapshot
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
@@ -37,10 +38,10 @@ def without_audit(files):
     return {key: data for key, data in files.items() if "audit" not in key and "thumbnails" not in key}
 
 
-def record_painted(folder, out):
+def record_painted(folder, out, recipe=PAINTED_RECIPE):
     """The scenario's file is gone afterwards, so a repair has only the dataset to go by."""
     scenario = shutil.copy(SCENARIO, folder / "paint.py")
-    run_cli("capture", write_recipe(folder, PAINTED_RECIPE), "--out", out, "--workers", 0)
+    run_cli("capture", write_recipe(folder, recipe), "--out", out, "--workers", 0)
     scenario.unlink()
     return out
 
@@ -117,7 +118,8 @@ def test_a_named_corpus_outlives_the_loss_of_its_records(small_dataset_copy, dam
     assert snapshot(data) == intact
 
 
-def test_a_shard_that_left_no_trace_is_missed_from_the_plan(painted):
+def test_a_shard_that_left_no_trace_is_missed_from_the_plan(tmp_path):
+    painted = record_painted(tmp_path, tmp_path / "data", PAINTED_RECIPE.replace("12", "40"))
     intact, lost = snapshot(painted), open_dataset(painted).shards[-1].name
     for path in [*painted.rglob(f"{lost}*"), painted / "_meta/shards.index"]:
         path.unlink()
@@ -229,3 +231,19 @@ def test_only_a_replay_sees_frames_that_are_a_tick_late_and_a_repair_redraws_the
     assert verify(tmp_path)["complete"] is False
     assert bad_files(tmp_path, "--replay") == {f"frames/{name}.frames"}
     assert verify(tmp_path, "--replay", "--repair")["ok"]
+
+
+def test_a_copy_made_without_its_records_is_refused_rather_than_read_as_empty_or_swept(painted):
+    shutil.rmtree(painted / "_meta")
+    before = snapshot(painted)
+    assert "_meta/commits" in run_cli("info", painted, status=1).stderr
+    assert "copy its _meta folder" in verify(painted, "--repair", status=1)["error"]
+    assert snapshot(painted) == before
+
+
+def test_a_replay_without_the_models_that_played_is_refused_rather_than_called_damage(tmp_path):
+    dataset = painted_dataset(tmp_path / "data", shards=[1])
+    options = replace(dataset.manifest.engine_options, learned={"simulator": "0123"}, models=str(tmp_path / "models"))
+    write_manifest(dataset.store, replace(dataset.manifest, engine_options=options))
+    assert "holds no simulator" in verify(dataset.store.uri, "--replay", "--repair", status=2)["error"]
+    assert "simulator 0123" in run_cli("info", dataset.store.uri).stdout
