@@ -241,8 +241,8 @@ def test_a_copy_made_without_its_records_is_refused_rather_than_read_as_empty_or
     assert snapshot(painted) == before
 
 
-def test_a_replay_without_the_models_that_played_is_refused_rather_than_called_damage(tmp_path):
-    dataset = painted_dataset(tmp_path / "data", shards=[1])
+def test_a_replay_without_the_models_that_played_is_refused_rather_than_called_damage(small_dataset_copy, tmp_path):
+    dataset = open_dataset(small_dataset_copy)
     options = replace(dataset.manifest.engine_options, learned={"simulator": "0123"}, models=str(tmp_path / "models"))
     write_manifest(dataset.store, replace(dataset.manifest, engine_options=options))
     assert "holds no simulator" in verify(dataset.store.uri, "--replay", "--repair", status=2)["error"]
