@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 ISOLOOM = [sys.executable, "-c", "from isoloom.pipeline.cli import main; main()"]
 GROWTH = 10
@@ -29,12 +30,14 @@ def run(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
-def measure(recipe: str, scale: float, data: Path) -> dict[str, float]:
+def measure(recipe: str, scale: float, data: Path) -> dict[str, Any]:
     run("capture", recipe, "--scale", scale, "--frames", "on-demand", "--out", data)
     seconds, megabytes = run("audit", data)
     seconds_again, _ = run("audit", data)
+    report = json.loads((data / "audit/report.json").read_text())
     return {
-        "segments": json.loads((data / "audit/report.json").read_text())["totals"]["segments"],
+        "segments": report["totals"]["segments"],
+        "failed_checks": [check["name"] for check in report["checks"] if check["status"] == "fail"],
         "peak_mb": round(megabytes),
         "seconds": round(seconds, 1),
         "seconds_with_nothing_changed": round(seconds_again, 1),

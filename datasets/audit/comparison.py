@@ -28,6 +28,7 @@ def compare(ours: dict[str, Any], theirs: dict[str, Any], our_totals: Totals, th
         "in_both": figure(
             "Also in the other dataset",
             "this dataset's episodes, segments and used maps, by content",
+            sampled=False,
             **{name: our_totals.count_among(query, their_totals.query(query)) for name, query in _CONTENTS.items()},
         ),
     }

@@ -24,8 +24,8 @@ RunTasks: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[A
 THUMBNAIL_BYTES = 10_000_000
 """All of a page's pictures together. As text they take a third more."""
 MOST_STRATA = 2_000
-_USUAL_SAMPLES = 450
-"""Strata get more than one sample each while the total stays under this."""
+_FEWEST_SAMPLES, _USUAL_SAMPLES, _SEGMENTS_A_SAMPLE = 60, 650, 8
+"""Strata get more than one sample each while the total stays within these: drawing must cost little beside capture."""
 _KEPT, _DRAWING_VERSION = "_meta/thumbnails", "1"
 
 # The views of one moment share a rank, and are always in one unit.
@@ -60,7 +60,8 @@ class _Sheet(NamedTuple):
 
 def choose_samples(totals: Totals) -> list[Sample]:
     strata = len({key[:2] for key in totals.tallies["segments"]})
-    each = min(max(_USUAL_SAMPLES // max(strata, 1), 1), SAMPLES_A_STRATUM)
+    room = min(max(totals.total("segments") // _SEGMENTS_A_SAMPLE, _FEWEST_SAMPLES), _USUAL_SAMPLES)
+    each = min(max(room // max(strata, 1), 1), SAMPLES_A_STRATUM)
     return [Sample(*row) for row in totals.query(_FIRST_IN_EACH_STRATUM, each, MOST_STRATA)]
 
 

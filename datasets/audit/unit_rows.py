@@ -195,7 +195,7 @@ def places_among(ids: NDArray[Any], place_of: Mapping[int, int]) -> Indices:
 
 
 def numbers(table: pa.Table, name: str) -> Indices:
-    return np.concatenate([np.empty(0, np.int64), *map(np.from_dlpack, table[name].chunks)])
+    return np.asarray(table[name].to_numpy(), np.int64)
 
 
 def _keys(clock: Indices, entity_ids: NDArray[Any]) -> Indices:

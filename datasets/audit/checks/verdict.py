@@ -46,7 +46,8 @@ CHECKS = (
 
 def judge(evidence: Evidence) -> dict[str, Any]:
     """The `verdict`, `findings` and `checks` of a report."""
-    checks, findings = [], []
+    checks: list[dict[str, Any]] = []
+    findings: list[dict[str, Any]] = []
     for check in CHECKS:
         outcome = check.judge(evidence)
         checks.append(_result(check, outcome.value, evidence.thresholds))

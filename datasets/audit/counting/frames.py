@@ -1,6 +1,7 @@
 """Finds frozen and blank frames: in all stored frames by their hashes in `views`, and in a sample by their pixels."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,8 +18,8 @@ from ..unit_rows import NO_ROW, Flags, Indices, Row, UnitRows, numbers, places_a
 from .content import changed
 
 DECODED_ONE_IN = 64
-DECODED_TICKS = 32
-"""How much of a sampled segment is decoded."""
+_DECODED_TICKS, _GLANCED_TICKS = 32, 4
+"""How much is decoded of a sampled segment, and of the one that shows whether a file agrees with `views` at all."""
 _FROZEN_MOVES, _FROZEN_TICKS = 3, 21
 """One picture is frozen if it stays while its player moves so many times, or is animated for so many ticks."""
 _BLANK_SPREAD = 8
@@ -27,24 +28,21 @@ _UNKNOWN = -1
 
 
 def count_frames(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:
-    segment, _ = unit.segment_ticks
-    pictures = _listed_pictures(unit)
+    pictures, frame_numbers = _listed_frames(unit)
     stored = _any_tick(unit, pictures != _UNKNOWN)
     if not stored.any():
         return
     width, height = unit.files.dataset.manifest.resolution
-    blanks = [pixel_checksum(np.full((height, width, 3), level, np.uint8)) for level in (0, 255)]
-    blank = _any_tick(unit, np.isin(pictures, blanks))
-    frozen = _frozen(unit, game, pictures)
+    blank = _any_tick(unit, np.isin(pictures, _black_and_white(width, height)))
+    frozen = _frozen(unit, game, pictures) | _frozen(unit, game, frame_numbers)
 
-    decoded = np.full(len(pictures), _UNKNOWN)
-    for place, offset, pixels in _decode(unit.files, unit.segments, _sample(unit, game, stored)):
-        decoded[np.searchsorted(segment, place) + offset] = pixel_checksum(pixels)
-        blank[place] |= _is_blank(pixels)
+    # A file that has changed, or whose sample is not what `views` lists, is looked at in full.
+    suspect = file_key(FRAMES, unit.files.unit.name) in unit.files.damage
+    decoded = _examine(unit, _sample(unit, game, stored), blank)
+    if suspect or _unlisted(decoded, pictures):
+        decoded = _examine(unit, stored * _DECODED_TICKS, blank)
     frozen |= _frozen(unit, game, decoded)
-    unit.broken["stored frames that are not those which `views` lists"] += int(
-        np.count_nonzero((decoded != _UNKNOWN) & (decoded != pictures))
-    )
+    unit.broken["stored frames that are not those which `views` lists"] += _unlisted(decoded, pictures)
 
     partial.tallies["frames"].update(
         {
@@ -56,6 +54,20 @@ def count_frames(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:
         partial.tallies[name].update((unit.segments[place]["scenario"],) for place in np.flatnonzero(flags))
 
 
+def _examine(unit: UnitRows, lengths: Indices, blank: Flags) -> Indices:
+    """Decode so many frames of each segment, marking it if one is `blank`. Returns each tick's hash."""
+    segment, _ = unit.segment_ticks
+    decoded = np.full(len(segment), _UNKNOWN)
+    for place, offset, pixels in _decode(unit.files, unit.segments, lengths):
+        decoded[np.searchsorted(segment, place) + offset] = pixel_checksum(pixels)
+        blank[place] |= _is_blank(pixels)
+    return decoded
+
+
+def _unlisted(decoded: Indices, listed: Indices) -> int:
+    return int(np.count_nonzero((decoded != _UNKNOWN) & (decoded != listed)))
+
+
 def _open_frames(files: UnitFiles) -> FrameFile:
     """The unit's frame file, unchecked. Raises `ValueError` or `DamagedFileError`."""
     key, store = file_key(FRAMES, files.unit.name), files.dataset.store
@@ -64,43 +76,44 @@ def _open_frames(files: UnitFiles) -> FrameFile:
     return FrameFile(lambda start, stop: store.read_range(key, start, stop - start), files.unit.sizes[key])
 
 
-def _listed_pictures(unit: UnitRows) -> Indices:
-    """For each tick of each segment, the hash that `views` gives for its frame."""
+def _listed_frames(unit: UnitRows) -> Indices:
+    """Two rows, with the hash and the number that `views` gives for the frame of each tick of each segment."""
     segment, _ = unit.segment_ticks
-    pictures = np.full(len(segment), _UNKNOWN)
+    listed = np.full((2, len(segment)), _UNKNOWN)
     views = unit.read("views")
     if views.num_rows and len(segment):
-        ids, ticks, checksums = (numbers(views, name) for name in ("segment_id", "tick", "checksum"))
+        ids, ticks, *facts = (numbers(views, name) for name in ("segment_id", "tick", "checksum", "frame"))
         places = places_among(ids, {row["segment_id"]: place for place, row in enumerate(unit.segments)})
         offsets = ticks - unit.of_segments("start_tick")[places]
         fits = (places != NO_ROW) & (offsets >= 0) & (offsets < unit.of_segments("ticks")[places])
-        pictures[np.searchsorted(segment, places[fits]) + offsets[fits]] = checksums[fits]
-    return pictures
+        listed[:, np.searchsorted(segment, places[fits]) + offsets[fits]] = np.array(facts)[:, fits]
+    return listed
 
 
 def _sample(unit: UnitRows, game: DeclaredGame, stored: Flags) -> Indices:
-    """A seeded few segments, and at least one in which the player moves; or all, if the file was changed."""
-    if file_key(FRAMES, unit.files.unit.name) in unit.files.damage:
-        return np.flatnonzero(stored)
+    """How many frames to decode of each segment: a seeded few, and the start of one in which the player moves."""
     ranks = hash_columns(unit.of_segments("segment_id")) % np.uint64(DECODED_ONE_IN)
-    chosen = stored & (ranks == 0)
-    segment, _ = unit.segment_ticks
-    moves = np.bincount(segment, changed(unit, unit.viewers, game.motion)) > 2 * _FROZEN_MOVES
-    if not (chosen & moves).any():
-        chosen[np.lexsort((ranks, ~moves, ~stored))[0]] = True
-    return np.flatnonzero(chosen)
+    lengths = np.where(stored & (ranks == 0), _DECODED_TICKS, 0)
+    segment, clock = unit.segment_ticks
+    early = clock - unit.of_segments("clock")[segment] < _GLANCED_TICKS
+    moves = np.bincount(segment, early & changed(unit, unit.viewers, game.motion))
+    liveliest = np.lexsort((ranks, -moves, ~stored))[0]
+    lengths[liveliest] = max(lengths[liveliest], _GLANCED_TICKS)
+    return lengths
 
 
-def _decode(files: UnitFiles, segments: list[Row], chosen: Indices) -> Iterator[tuple[int, int, Pixels]]:
-    """Each frame that can be decoded, with its segment's place and its own place in that segment."""
+def _decode(files: UnitFiles, segments: list[Row], lengths: Indices) -> Iterator[tuple[int, int, Pixels]]:
+    """So many frames of each segment, where they can be decoded, with the segment's place and their own in it."""
     with _noting_damage(files):
         frames = _open_frames(files)
-        for place in chosen.tolist():
+        for place in np.flatnonzero(lengths).tolist():
             segment = segments[place]
-            ticks = segment["start_tick"] + np.arange(min(segment["ticks"], DECODED_TICKS))
+            ticks = segment["start_tick"] + np.arange(min(segment["ticks"], lengths[place]))
             found = frames.find(segment["episode_id"], segment["player"], ticks)
             with _noting_damage(files):
-                for offset, frame in zip(np.flatnonzero(found >= 0), frames.decode(found[found >= 0]), strict=True):
+                for offset, frame in zip(
+                    np.flatnonzero(found >= 0).tolist(), frames.decode(found[found >= 0]), strict=True
+                ):
                     yield place, offset, frame.pixels
 
 
@@ -123,6 +136,11 @@ def _frozen(unit: UnitRows, game: DeclaredGame, pictures: Indices) -> Flags:
         np.bincount(stretch, same & changed(unit, unit.viewers, columns)) for columns in (game.motion, game.animation)
     )
     return _any_tick(unit, ((moves >= _FROZEN_MOVES) | (animated >= _FROZEN_TICKS))[stretch])
+
+
+@functools.cache
+def _black_and_white(width: int, height: int) -> list[int]:
+    return [pixel_checksum(np.full((height, width, 3), level, np.uint8)) for level in (0, 255)]
 
 
 def _any_tick(unit: UnitRows, flags: Flags) -> Flags:

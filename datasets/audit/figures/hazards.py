@@ -42,7 +42,7 @@ def _frames(title: str, tally: str, totals: Totals) -> Figure:
     frames = totals.by("frames")
     population = (
         f"stored frames: all {frames['stored']:,} by their hashes, and {frames['decoded']:,} by their pixels "
-        f"(one segment in {DECODED_ONE_IN}, at least one in each shard, and all of a changed file)"
+        f"(one segment in {DECODED_ONE_IN}, a few frames of each shard, and all of a changed file)"
     )
     found = by_scenario(
         title, population if frames else "stored frames: there are none", totals.by(tally), totals.by("filmed")

@@ -41,8 +41,8 @@ class DeclaredGame:
         self.spec = manifest.spec
         self.inputs = self._columns("actions", "tick", "entity_id", "driver")
         state = self._columns("entities", "tick", "entity_id")
-        self.position = [name for name in ("x", "y") if name in state]
-        self.identity = [name for name in ("kind",) if name in state]
+        self.position: list[str] = [name for name in ("x", "y") if name in state]
+        self.identity: list[str] = [name for name in ("kind",) if name in state]
         self.motion = self.position or state
         """Columns of `entities` whose change is certain to show in the picture."""
         self.animation = state

@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 import matplotlib
 import numpy as np
@@ -26,7 +26,7 @@ REFERENCE = "#d97706"
 LINES = ("#2f6fde", "#d97706", "#12875a", "#c2357a", "#7a5af8", "#0e9ab5", "#8a6d3b", "#667085")
 
 _ROW, _LONGEST_NAME, _MOST_BARS = 17, 26, 48
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "isoloom",
     "text.parse_math": False,  # Users' names may hold dollar signs.
@@ -56,7 +56,8 @@ def _as_svg(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Markup]:
             warnings.filterwarnings("ignore", "Glyph .* missing")
             figure = draw(*arguments, **options).get_figure(root=True)
             assert figure is not None
-            FigureCanvasSVG(figure).print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+            canvas: Any = FigureCanvasSVG(figure)
+            canvas.print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
         return Markup(text.getvalue()[text.getvalue().index("<svg") :])
 
     return chart

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ....scenarios.episodes import parse_stratum_label
 
-_MOST_COLUMNS = 16
+_MOST_COLUMNS = 12
 MOST_STRATA_SHOWN = 3_000
 
 

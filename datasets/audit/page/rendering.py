@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,6 +32,7 @@ def render_page(report: Mapping[str, Any], thumbnails: Mapping[str, Strip]) -> s
     )
     environment.filters.update(percent=percent, number=_number, prose=_prose, listed=listed)
     environment.filters.update(worst_scenarios=worst_scenarios)
+    environment.tests.update(contains=operator.contains)
     environment.globals.update(
         charts=charts, cast_grid=cast_grid, counted=counted, doublings=_doublings, series_of=_series_of
     )

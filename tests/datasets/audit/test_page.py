@@ -45,7 +45,7 @@ def test_a_cell_of_a_heat_map_shows_pictures_of_its_own_stratum(opened, small_da
     assert scenario.locator(".preview h4").inner_text() == "direction=e,hero=mage"
     shown = {int(text.rpartition("=")[2]) for text in scenario.locator(".preview figcaption").all_inner_texts()}
     query = "SELECT segment_id FROM segments WHERE scenario = 'wall_push' AND stratum = 'direction=e,hero=mage'"
-    assert shown == {row[0] for row in database(small_dataset).sql(query).fetchall()}
+    assert shown and shown <= {row[0] for row in database(small_dataset).sql(query).fetchall()}
     assert (
         scenario.locator(".preview img").first.evaluate("image => image.decode().then(() => image.naturalWidth)") > 400
     )
@@ -61,6 +61,7 @@ def test_the_heat_maps_switch_to_one_split_and_mark_its_empty_cells(opened, smal
     counts = sorted(row[0] for row in database(small_dataset).sql(query).fetchall())
     assert sorted(map(int, opened.locator("a.cell:not(.empty)").all_inner_texts())) == counts
     assert opened.locator("a.cell.empty").count() == len(report["mix"]["strata"]["rows"]) - len(counts)
+    assert "Empty in val: " in opened.inner_text("#strata") and "Empty in test" not in opened.inner_text("#strata")
 
 
 def test_hostile_names_stay_text_in_findings_tables_charts_and_the_terminal(page, tmp_path):

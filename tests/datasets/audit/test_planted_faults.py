@@ -3,11 +3,15 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from isoloom.datasets.frames.frame_file import FrameFile, FrameFileWriter
+from isoloom.datasets.storage.checksums import record_bytes
+from isoloom.datasets.storage.commits import commit_key, read_commit
+from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.protocol import Frame
 from support.auditing import EPISODE_TABLES, database, failures, figures_of, rewrite
 from support.small_datasets import run_cli
@@ -160,6 +164,21 @@ def test_early_actions_in_a_single_episode_are_found_even_with_their_ticks_intac
 def test_actions_that_no_shift_explains_are_out_of_step(copy):
     rewrite(copy, ["actions"], "SELECT * REPLACE ('s' AS move) FROM rows", "wall_push*")
     assert "explained by no shift" in failures(figures_of(copy))["max_out_of_step_episodes"]
+
+
+def test_frozen_frames_are_found_even_if_the_commit_is_made_to_agree_with_them(copy):
+    freeze_frames(copy)
+    store, shard = Store(copy), first_shard(copy, "wall_push")
+    commit, key = read_commit(store, shard), f"frames/{shard}.frames"
+    files = {**commit.files, "frames": record_bytes(key, store.read(key))}
+    store.write(commit_key(shard), replace(commit, files=files).to_bytes())
+    assert "wall_push" in failures(figures_of(copy))["max_frozen_segments"]
+
+
+@pytest.mark.parametrize("column", ["checksum", "frame"])
+def test_views_that_list_one_frame_again_and_again_are_frozen(copy, column):
+    rewrite(copy, ["views"], f"SELECT * REPLACE (0 AS {column}) FROM rows", "stratified*")
+    assert "In stratified_skills" in failures(figures_of(copy))["max_frozen_segments"]
 
 
 def test_one_grey_frame_in_each_segment_of_a_shard_is_blank(copy):

@@ -16,6 +16,7 @@ function showSplit(scenario, split, thinBelow) {
     const bySplit = cell.dataset.splits.split(" ").map(Number);
     return split === "" ? bySplit.reduce((a, b) => a + b) : bySplit[split];
   });
+  for (const holes of scenario.querySelectorAll(".holes")) holes.hidden = holes.dataset.split !== split;
   const most = Math.max(1, ...counts);
   cells.forEach((cell, place) => {
     const count = counts[place];
