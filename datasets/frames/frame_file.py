@@ -1,5 +1,6 @@
 """A frame shard: groups of coded frames, then an index by which a clip is read without the rest."""
 
+import itertools
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, NamedTuple
@@ -18,6 +19,7 @@ _TRAILER = struct.Struct("<IIIII16s")
 """Width, height, groups, frames, the compressed index's size, and the magic."""
 _BYTES_FOR_EACH_INDEX_BYTE = 1500
 _MOST_FRAMES_FETCHED = 256
+_Batch = dict[int, list[int]]
 
 
 class StoredFrame(NamedTuple):
@@ -92,10 +94,19 @@ class FrameFile:
         return numbers
 
     def decode(self, numbers: Iterable[int]) -> Iterator[Frame]:
-        """These frames, in this order; ascending is quickest. Each is valid until the next is asked for."""
-        for batch in self._batches(numbers):
-            start = int(self._offsets[min(batch)])
-            data = memoryview(self._read(start, int(self._offsets[batch[max(batch)][-1] + 1])))
+        """These frames, in this order; ascending is quickest. Each is valid until the next is asked for.
+
+        The first request, which covers a whole clip, is made at once, so that another thread can do the decoding.
+        """
+        fetched = map(self._fetch, self._batches(numbers))
+        return self._decoded(itertools.chain(list(itertools.islice(fetched, 1)), fetched))
+
+    def _fetch(self, batch: _Batch) -> tuple[_Batch, int, memoryview]:
+        start = int(self._offsets[min(batch)])
+        return batch, start, memoryview(self._read(start, int(self._offsets[batch[max(batch)][-1] + 1])))
+
+    def _decoded(self, fetched: Iterable[tuple[_Batch, int, memoryview]]) -> Iterator[Frame]:
+        for batch, start, data in fetched:
             for key_frame, wanted in batch.items():
                 headers = self.headers[key_frame : wanted[-1] + 1]
                 group = data[self._offsets[key_frame] - start : self._offsets[wanted[-1] + 1] - start]
@@ -103,9 +114,9 @@ class FrameFile:
                     if number in wanted:
                         yield Frame(pixels, self.headers[number].item()[:2])
 
-    def _batches(self, numbers: Iterable[int]) -> Iterator[dict[int, list[int]]]:
+    def _batches(self, numbers: Iterable[int]) -> Iterator[_Batch]:
         """Wanted frames by key frame, gathered while they ascend through neighbouring groups: one request each."""
-        batch: dict[int, list[int]] = {}
+        batch: _Batch = {}
         last_number = last_group = -1
         for number in map(int, numbers):
             group = int(self._key_frames.searchsorted(number, "right")) - 1

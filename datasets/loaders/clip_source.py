@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +13,12 @@ from ...engine_bridge.seeds import stable_id
 from ..corpora.layout import Arrays
 from ..corpora.windows import window_starts
 from ..reader import Segment
-from ..reading.clips import whole_number
+from ..reading.clips import Window, whole_number
 from ..reading.selection import Names, Selection
 from ..reading.shard import Shard
 from .opening import Data, common_size, name_list, open_all, with_scenarios
 from .order import Block, Indices
-from .source import Filler, Source
+from .source import Source, Writer, copy_frames
 
 _SEGMENT_BYTES = 8 << 10
 """What the reader caches for a segment of an open shard: its catalogue entries, actions and frame index."""
@@ -86,10 +85,10 @@ class ClipSource(Source[_Windows]):
         scenario = self.blocks[block].scenario
         segments = [segment for segment in self._segments(self._origins[block]) if segment.scenario == scenario]
         counts = {ticks: len(self._shape.starts(ticks)) for ticks in {segment.ticks for segment in segments}}
+        opened = _Windows(segments, np.cumsum([0, *(counts[segment.ticks] for segment in segments)]))
         if self.remote:
-            # Blocks are opened ahead, so this fetches the shard's indexes before any batch waits for them.
-            segments[0].clip(length=1, size=self._size, frames=self._shape.frames)
-        return _Windows(segments, np.cumsum([0, *(counts[segment.ticks] for segment in segments)]))
+            self.fetch(opened, 0)  # Blocks are opened ahead, so the shard's indexes arrive before any batch needs them.
+        return opened
 
     def allocate(self, samples: int) -> Arrays:
         shape, (width, height) = self._shape, self._size
@@ -107,31 +106,30 @@ class ClipSource(Source[_Windows]):
             batch["masks"] = np.full(images, -1, np.int32)
         return batch | {name: np.zeros(samples, np.int64) for name in ("player", "segment_id")}
 
-    def filler(self, batch: Arrays) -> Filler[_Windows]:
-        return partial(self._fill, batch)
+    def fetch(self, opened: _Windows, place: int) -> Writer:
+        number = int(opened.firsts.searchsorted(place, "right")) - 1
+        shape, segment = self._shape, opened.segments[number]
+        seats = list(segment.episode.players)
+        if max(seats) >= shape.seats:
+            raise InputError(f"Episode {segment.episode_id} has a player {max(seats)}. Raise `seats` above that.")
+        start = segment.start_tick + int(shape.starts(segment.ticks)[place - opened.firsts[number]])
+        players, views = (seats, seats) if shape.all_views else ([segment.player], [0])
+        window = Window(segment.episode, start, shape.length, shape.skip, players, self._size)
+        films = {view: window.film(player) for view, player in zip(views, players, strict=True) if shape.frames}
+        actions, acted = window.actions()
 
-    def _fill(self, batch: Arrays, rows: Indices, opened: _Windows, places: Indices) -> None:
-        for row, place in zip(rows.tolist(), places.tolist(), strict=True):
-            number = int(opened.firsts.searchsorted(place, "right")) - 1
-            segment = opened.segments[number]
-            offset = int(self._shape.starts(segment.ticks)[place - opened.firsts[number]])
-            self._fill_sample({name: values[row : row + 1] for name, values in batch.items()}, segment, offset)
+        def write(batch: Arrays, row: int) -> None:
+            for view, film in films.items():
+                copy_frames(film, batch["frames"][row, view])
+            if shape.masks:
+                batch["masks"][row, views] = window.outlines(with_masks=True)[1]
+            batch["actions"][row, seats] = np.stack([actions[name] for name in self.action_fields], axis=-1)
+            batch["own_actions"][row] = batch["actions"][row, segment.player]
+            batch["acted"][row, seats], batch["ticks"][row] = acted, window.ticks
+            for name in ("player", "segment_id", "episode_id"):
+                batch[name][row] = getattr(segment, name)
 
-    def _fill_sample(self, sample: Arrays, segment: Segment, offset: int) -> None:
-        shape, players = self._shape, list(segment.episode.players)
-        if max(players) >= shape.seats:
-            raise InputError(f"Episode {segment.episode_id} has a player {max(players)}. Raise `seats` above that.")
-        options = {"size": self._size, "frames": shape.frames, "masks": shape.masks}
-        for view, player in zip(players, players, strict=True) if shape.all_views else [(0, segment.player)]:
-            pixels = sample["frames"][0, view : view + 1] if shape.frames else None
-            clip = segment.clip(offset, shape.length, skip=shape.skip, players=player, out=pixels, **options)
-            if clip.masks is not None:
-                sample["masks"][0, view] = clip.masks[0]
-        sample["actions"][0, players] = np.stack([clip.actions[name] for name in self.action_fields], axis=-1)
-        sample["own_actions"][0] = sample["actions"][0, segment.player]
-        sample["acted"][0, players], sample["ticks"][0] = clip.acted, clip.ticks
-        for name in ("player", "segment_id", "episode_id"):
-            sample[name][0] = getattr(segment, name)
+        return write
 
     def _add_blocks(
         self,

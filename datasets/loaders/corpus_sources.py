@@ -1,7 +1,8 @@
 """The two corpora as a loader's sources. A block is a chunk: one row group of each of a part's tables."""
 
+import itertools
 import warnings
-from functools import partial
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +18,12 @@ from ..corpora.renderer.fields import PAIR
 from ..corpora.simulator import assembly as simulator
 from ..corpora.spec import RENDERER, SIMULATOR
 from ..corpora.store import Corpus, member_shards, open_corpus
+from ..reading.clips import Window
 from ..reading.selection import Names
 from ..reading.shard import Shard
 from .opening import Data, common_size, name_list, open_all, with_scenarios
 from .order import Block, Indices
-from .source import Filler, Opened, Source
+from .source import Opened, Source, Writer, copy_frames
 
 
 class _Origin(NamedTuple):
@@ -102,14 +104,24 @@ class SimulatorSource(CorpusSource[_Steps]):
         samples = np.flatnonzero(tables["steps"]["sample"])
         return _Steps(simulator.unpack_steps(tables), samples, tables["steps"]["episode_id"][samples])
 
-    def filler(self, batch: Arrays) -> Filler[_Steps]:
-        assembler = simulator.Assembler(batch)
+    def fetch(self, opened: _Steps, place: int) -> Writer:
+        def write(batch: Arrays, row: int) -> None:
+            simulator.Assembler(batch).fill(np.array([row]), opened.steps, opened.samples[[place]])
+            batch["episode_id"][row] = opened.episode_ids[place]
 
-        def fill(rows: Indices, opened: _Steps, places: Indices) -> None:
-            assembler.fill(rows, opened.steps, opened.samples[places])
-            batch["episode_id"][rows] = opened.episode_ids[places]
+        return write
 
-        return fill
+    def gather(self, opened: Mapping[int, _Steps], blocks: Indices, places: Indices) -> Arrays:
+        """A sample takes less time than a call from Python, so each chunk's are assembled together."""
+        batch = self.blank_batch(blocks)
+        assembler, rows = simulator.Assembler(batch), np.argsort(blocks, kind="stable")
+        numbers, starts = np.unique(blocks[rows], return_index=True)
+        for block, ends in zip(numbers.tolist(), itertools.pairwise([*starts.tolist(), None]), strict=True):
+            chunk, its_rows = opened[block], rows[slice(*ends)]
+            its_places = places[its_rows]
+            assembler.fill(its_rows, chunk.steps, chunk.samples[its_places])
+            batch["episode_id"][its_rows] = chunk.episode_ids[its_places]
+        return batch
 
 
 class RendererSource(CorpusSource[_Frames]):
@@ -130,15 +142,18 @@ class RendererSource(CorpusSource[_Frames]):
             batch["frames"] = np.empty((samples, self.history, PAIR, self._size[1], self._size[0], 3), np.uint8)
         return batch
 
-    def filler(self, batch: Arrays) -> Filler[_Frames]:
-        return partial(self._fill, batch)
+    def fetch(self, opened: _Frames, place: int) -> Writer:
+        first, film = opened.samples[place], None
+        episode_id, player, tick = (int(opened.frames.keys[first][name]) for name in ("episode_id", "player", "tick"))
+        if self._size:
+            film = Window(opened.shard.episode(episode_id), tick, self.history * PAIR, 1, player, self._size).film(
+                player
+            )
 
-    def _fill(self, batch: Arrays, rows: Indices, opened: _Frames, places: Indices) -> None:
-        firsts = opened.samples[places]
-        renderer.assemble(batch, rows, opened.frames, firsts)
-        keys = opened.frames.keys[firsts]
-        batch["episode_id"][rows] = keys["episode_id"]
-        for row, key in zip(rows.tolist(), keys, strict=True) if self._size else ():
-            pixels = batch["frames"][row].reshape(1, self.history * PAIR, *batch["frames"].shape[-3:])
-            episode = opened.shard.episode(int(key["episode_id"]))
-            episode.clip(key["tick"], self.history * PAIR, int(key["player"]), size=self._size, frames=True, out=pixels)
+        def write(batch: Arrays, row: int) -> None:
+            renderer.assemble(batch, np.array([row]), opened.frames, np.array([first]))
+            batch["episode_id"][row] = episode_id
+            if film is not None:
+                copy_frames(film, batch["frames"][row].reshape(-1, *batch["frames"].shape[-3:]))
+
+        return write

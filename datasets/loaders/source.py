@@ -1,20 +1,21 @@
 """What a loader needs from clips or a corpus: samples that lie in blocks."""
 
-import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ...engine_bridge.protocol import Frame
 from ..corpora.layout import Arrays
 from ..reader import Dataset
 from .order import Block, Indices
 
 Opened = TypeVar("Opened")
-Filler: TypeAlias = Callable[[Indices, Opened, Indices], None]
-"""Writes, into some rows of one batch, the samples at some places of one block."""
+Writer: TypeAlias = Callable[[Arrays, int], None]
+"""Decodes one fetched sample into a row of a batch."""
 
 
 class Source(ABC, Generic[Opened]):
@@ -23,7 +24,7 @@ class Source(ABC, Generic[Opened]):
     identity: int
     """Changes whenever a block and a place could mean another sample."""
     reads_each_sample: bool
-    """Filling reads from storage, so samples are worth fetching side by side."""
+    """Each sample takes a request of its own, so samples are worth fetching side by side."""
 
     def __init__(self, datasets: list[Dataset]) -> None:
         self.datasets = datasets
@@ -41,7 +42,8 @@ class Source(ABC, Generic[Opened]):
     def allocate(self, samples: int) -> Arrays: ...
 
     @abstractmethod
-    def filler(self, batch: Arrays) -> Filler[Opened]: ...
+    def fetch(self, opened: Opened, place: int) -> Writer:
+        """Do the reading for one sample. It stays compressed, and so small, until it is written."""
 
     def blank_batch(self, blocks: Indices) -> Arrays:
         """For a sample from each of these blocks. It already says where they are from."""
@@ -51,14 +53,16 @@ class Source(ABC, Generic[Opened]):
 
     def gather(self, opened: Mapping[int, Opened], blocks: Indices, places: Indices) -> Arrays:
         batch = self.blank_batch(blocks)
-        fill, rows = self.filler(batch), np.argsort(blocks, kind="stable")
-        numbers, starts = np.unique(blocks[rows], return_index=True)
-        places = places[rows]
-        for block, (start, stop) in zip(numbers.tolist(), itertools.pairwise([*starts.tolist(), None]), strict=True):
-            fill(rows[start:stop], opened[block], places[start:stop])
+        for row, (block, place) in enumerate(zip(blocks.tolist(), places.tolist(), strict=True)):
+            self.fetch(opened[block], place)(batch, row)
         return batch
 
     @cached_property
     def _tags(self) -> Indices:
         codes = {name: code for code, name in enumerate(self.scenarios)}
         return np.array([[block.dataset for block in self.blocks], [codes[block.scenario] for block in self.blocks]])
+
+
+def copy_frames(film: Iterable[Frame], into: NDArray[np.uint8]) -> None:
+    for pixels, frame in zip(into, film, strict=True):
+        pixels[:] = frame.pixels

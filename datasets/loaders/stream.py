@@ -5,14 +5,12 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-import numpy as np
-
 from ..corpora.layout import Arrays
 from .order import EpochOrder, Picks
-from .source import Source
+from .source import Source, Writer
 
 REMOTE_THREADS = 24
-READ_AHEAD_BYTES = 256 << 20
+SAMPLES_AHEAD = 2 * REMOTE_THREADS
 
 
 def stream_batches(source: Source[Any], order: EpochOrder, numbers: Iterable[int]) -> Iterator[Arrays]:
@@ -50,25 +48,22 @@ def _with_blocks(
 def _fetched_ahead(
     source: Source[Any], planned: Iterable[tuple[Picks, dict[int, Future[Any]]]], readers: ThreadPoolExecutor
 ) -> Iterator[Arrays]:
-    """Keep enough samples in flight to hide the storage's latency."""
+    """Keep enough samples in flight to hide the storage's latency, and decode them in this thread, in order."""
 
-    def fetch(batch: Arrays, row: int, opening: Future[Any], place: int) -> None:
-        source.filler(batch)(np.array([row]), opening.result(), np.array([place]))
+    def fetch(opening: Future[Any], place: int) -> Writer:
+        return source.fetch(opening.result(), place)
 
-    def finished() -> Arrays:
-        batch, fetches = waiting.popleft()
-        for future in fetches:
-            future.result()
+    def decoded(picks: Picks, fetches: list[Future[Writer]]) -> Arrays:
+        batch = source.blank_batch(picks.blocks)
+        for row, future in enumerate(fetches):
+            future.result()(batch, row)
         return batch
 
-    waiting: deque[tuple[Arrays, list[Future[None]]]] = deque()
+    waiting: deque[tuple[Picks, list[Future[Writer]]]] = deque()
     for picks, opening in planned:
-        batch = source.blank_batch(picks.blocks)
-        pairs = enumerate(zip(picks.blocks.tolist(), picks.places.tolist(), strict=True))
-        waiting.append((batch, [readers.submit(fetch, batch, row, opening[b], place) for row, (b, place) in pairs]))
-        ahead = len(waiting) - 1
-        batch_bytes = sum(array.nbytes for array in batch.values())
-        if ahead * len(picks.blocks) >= 2 * REMOTE_THREADS or ahead * batch_bytes >= READ_AHEAD_BYTES:
-            yield finished()
+        pairs = zip(picks.blocks.tolist(), picks.places.tolist(), strict=True)
+        waiting.append((picks, [readers.submit(fetch, opening[block], place) for block, place in pairs]))
+        if (len(waiting) - 1) * len(picks.blocks) >= SAMPLES_AHEAD:
+            yield decoded(*waiting.popleft())
     while waiting:
-        yield finished()
+        yield decoded(*waiting.popleft())

@@ -94,7 +94,7 @@ class Window:
         pixels = self._images(np.uint8, 3, out=out)
         cameras = np.empty((*pixels.shape[:2], 2), np.int32)
         for view, player in enumerate(self.players):
-            for step, frame in enumerate(self._film(player)):
+            for step, frame in enumerate(self.film(player)):
                 pixels[view, step], cameras[view, step] = frame
         return pixels, cameras
 
@@ -155,7 +155,8 @@ class Window:
             raise InputError(f"This clip would take {size / 2**30:.0f} GiB. Ask for fewer frames or a smaller size.")
         return np.empty(shape, dtype)
 
-    def _film(self, player: int) -> Iterator[Frame]:
+    def film(self, player: int) -> Iterator[Frame]:
+        """Reads when it is called, and decodes or draws each frame when that is asked for."""
         manifest = self._source.manifest
         can_draw = manifest.spec.abilities.draw_from_state
         if self._shard.summary.frames and (self._size == manifest.resolution or not can_draw):

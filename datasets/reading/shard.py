@@ -145,8 +145,11 @@ class Shard:
 
     def stored_frames(self, numbers: Iterable[int]) -> Iterator[Frame]:
         """Frames by their `views.frame`. Each is valid until the next is asked for."""
+        return self._guarded(self.frame_file().decode(numbers))
+
+    def _guarded(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         with self._frame_errors():
-            yield from self.frame_file().decode(numbers)
+            yield from frames
 
     @contextlib.contextmanager
     def _frame_errors(self) -> Iterator[None]:

@@ -1,13 +1,12 @@
 import threading
 import weakref
-from functools import partial
 
 import numpy as np
 import pytest
 
 from isoloom.datasets.loaders.order import Block, EpochOrder, OrderSettings
 from isoloom.datasets.loaders.source import Source
-from isoloom.datasets.loaders.stream import REMOTE_THREADS, stream_batches
+from isoloom.datasets.loaders.stream import REMOTE_THREADS, SAMPLES_AHEAD, stream_batches
 
 
 class Page:
@@ -33,13 +32,11 @@ class CountingSource(Source):
     def allocate(self, samples):
         return {"picks": np.zeros((samples, 2), np.int64)}
 
-    def filler(self, batch):
-        return partial(self.fill, batch)
-
-    def fill(self, batch, rows, opened, places):
+    def fetch(self, opened, place):
         self._before_reading()
-        self.reads.extend(places)
-        batch["picks"][rows] = np.stack([np.full(len(rows), opened.block), places], axis=1)
+        self.reads.append(place)
+        pick = opened.block, place
+        return lambda batch, row: batch["picks"].__setitem__(row, pick)
 
 
 def order_of(source):
@@ -53,7 +50,7 @@ def test_each_block_is_read_once_and_only_a_few_are_held(remote):
     for number, batch in enumerate(stream_batches(source, order, range(len(order)))):
         assert np.array_equal(batch["picks"].T, order.batch(number))
         assert len(source.alive) <= 4 * 5
-        assert len(source.reads) <= 4 * (number + 1) + 2 * REMOTE_THREADS
+        assert len(source.reads) <= 4 * (number + 1) + SAMPLES_AHEAD
     assert sorted(source.opened) == list(range(60))
 
 
