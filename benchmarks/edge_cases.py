@@ -1,6 +1,6 @@
 """Do the edge-case scenarios teach the simulator more than as many ticks of ordinary play?
 
-python benchmarks/edge_cases.py [--seeds 3] [--ticks 8192] [--steps 300] [--test-ticks 16384]
+python benchmarks/edge_cases.py [--seeds 3] [--ticks 8192] [--steps 200] [--test-ticks 16384]
 """
 
 import json

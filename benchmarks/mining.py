@@ -3,7 +3,7 @@
 Half of the ticks are a base dataset, on which a first model is trained and mined. Both grown datasets then train a new
 model from the same start.
 
-python benchmarks/mining.py [--seeds 3] [--ticks 8192] [--steps 300] [--test-ticks 16384]
+python benchmarks/mining.py [--seeds 3] [--ticks 8192] [--steps 200] [--test-ticks 16384]
 """
 
 import json

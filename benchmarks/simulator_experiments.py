@@ -35,7 +35,7 @@ def options(description: str | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--ticks", type=int, default=8_192, help="of training data, for every model that is compared")
-    parser.add_argument("--steps", type=int, default=300, help="of training, for every model")
+    parser.add_argument("--steps", type=int, default=200, help="of training, for every model")
     parser.add_argument("--test-ticks", type=int, default=16_384)
     return parser.parse_args()
 

@@ -13,7 +13,10 @@ from ..capture.signals import Stopped, stop_on_signals
 from ..engine_bridge.errors import IsoloomError, unknown_name
 from . import commands
 
-_INSTALL_COMMANDS = {"torch": 'pip install "isoloom[torch]"', "ray": "pip install ray (or pass --workers 0)"}
+_INSTALL_COMMANDS = {
+    **dict.fromkeys(("torch", "safetensors", "tensorboard"), 'pip install "isoloom[torch]"'),
+    "ray": "pip install ray (or pass --workers 0)",
+}
 
 
 class Commands(click.Group):

@@ -104,7 +104,7 @@ def _extend(base: LoadedRecipe, layer: Recipe, path: Path) -> LoadedRecipe:
         given["models"] = str(locate(layer.models, path.parent))
     merged = tables | given | {"extends": None, "mix": list(entries.values())}
     if layer.models or layer.learned:
-        merged["learned"] = identify(merged.get("models"), layer.learned or base.recipe.learned)
+        merged["learned"] = identify(given.get("models", base.recipe.models), layer.learned or base.recipe.learned)
     return LoadedRecipe(validate_recipe(merged, str(path)), scenarios, base.dataset)
 
 

@@ -36,8 +36,8 @@ class Judge:
     def _judge(self, record: EpisodeRecord, start: int, stop: int) -> Numbers:
         samples = recorded_samples(record, start, stop, self.rules, self.network.shape.history)
         lesson = make_lesson(samples, self.rules, 1.0, np.random.default_rng(0))
-        of_bodies, of_effects, of_strikes = lesson.samples.split(
-            [len(lesson.outcomes), len(lesson.impacts), len(lesson.contacts)]
+        of_bodies, of_effects, of_strikes = torch.split(
+            lesson.samples, [len(lesson.outcomes), len(lesson.impacts), len(lesson.contacts)]
         )
         lesson = Machine(self.network.body.weight.device).moved(lesson)
         found, origins = surprises(self.network(lesson.inputs), lesson), {"impact": of_effects, "strike": of_strikes}

@@ -1,9 +1,10 @@
 """The scenario through which `isoloom mine` searches, and records what it found."""
 
+from collections.abc import Callable
 from typing import Any
 
 from isoloom.engine_bridge.iso.rulebook import BOSSES
-from isoloom.scenarios import Moments, Stage, scenario, turned
+from isoloom.scenarios import Moments, Spot, Stage, scenario, turned
 
 
 @scenario()
@@ -15,13 +16,14 @@ def provocation(stage: Stage, cases: Any = ()) -> Moments:
     each eighths of a turn from the setting's direction (-1 for no move), a button, and ticks.
     """
     case = stage.random.choice(cases)
-    spot = {
+    finders: dict[str, Callable[[], Spot]] = {
         "open": lambda: stage.spot_in_open(room=1),
         "wall": lambda: stage.spot_facing_wall(cells=stage.random.uniform(0.55, 1.5)),
         "corner": stage.spot_in_corner,
         "gap": stage.spot_at_gap,
         "cliff": stage.spot_on_cliff_edge,
-    }[case["setting"]]()
+    }
+    spot = finders[case["setting"]]()
     stage.bystanders(0)
     player = stage.spawn_hero(case["hero"], at=spot.ahead(0, stage.random.uniform(-0.2, 0.2)), cooldowns=0)
     forward = spot.facing or player.facing

@@ -30,7 +30,7 @@ def check_destination(dataset: Dataset, path: Path) -> Plan:
 
 def share_out(plan: Plan, rates: Mapping[tuple[str, str], float], ticks: int) -> dict[Cell, int]:
     """Segments for the worst strata that add up to at most `ticks`, in proportion to their disagreement."""
-    costs = {}
+    costs: dict[tuple[str, str], tuple[int, int]] = {}
     for entry in sorted(plan.entries, key=lambda entry: entry.total_segments):
         views = plan.scenario(entry).views  # They show the same ticks.
         costs |= {(entry.scenario, stratum): (entry.segment_ticks, views) for stratum in entry.strata}

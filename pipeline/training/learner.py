@@ -90,7 +90,7 @@ class Learner:
         parts = [(torch.zeros_like(weight) if weight.grad is None else weight.grad).flatten() for weight in whole]
         joined = torch.cat([*parts, used])
         distributed.all_reduce(joined)
-        *means, used = (joined / self._machine.processes).split([*map(len, parts), len(used)])
+        *means, used = torch.split(joined / self._machine.processes, [*map(len, parts), len(used)])
         for weight, mean, is_used in zip(whole, means, used.tolist(), strict=True):
             weight.grad = mean.view_as(weight) if is_used else None
 

@@ -87,7 +87,9 @@ class _Run:
         progress = self.progress
         logs = self.models / self.card.name / "logs" if self.machine.leads else None
         with open_journal(self.card.name, logs, self.settings, progress.step, progress.seconds) as journal:
-            for number in range(progress.stage, len(self.task.stages)):
+            for number in range(len(self.task.stages)):
+                if self.settings.spent(progress.step, progress.seconds) >= self._edges[number + 1]:
+                    continue
                 if number != progress.stage:
                     progress.stage, progress.batches = number, None
                 self._run_stage(journal)

@@ -77,7 +77,7 @@ def choose_device(name: str = "auto") -> torch.device:
         return torch.device("cpu")
     if kind != "cuda" or (number and not number.isdecimal()):
         raise InputError(f"{name!r} is no device. Give auto, cpu, cuda or cuda:N.")
-    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         raise InputError(f"There is no GPU {index}: PyTorch sees {torch.cuda.device_count()}. Try --device cpu.")
     return torch.device("cuda", index)

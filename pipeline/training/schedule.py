@@ -10,28 +10,28 @@ from ..settings import Settings
 class TrainingSettings(Settings):
     """The `training` group of every preset."""
 
-    steps: int | None = Field(None, ge=1)
-    minutes: float | None = Field(None, gt=0)
+    steps: int | None = Field(default=None, ge=1)
+    minutes: float | None = Field(default=None, gt=0)
     """With both budgets, the run ends when either is spent."""
     batch_size: int = Field(ge=1)
     """For each process."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     optimizer: Literal["adamw", "muon"] = "adamw"
-    learning_rate: float = Field(1e-3, gt=0)
+    learning_rate: float = Field(default=1e-3, gt=0)
     betas: tuple[float, float] = (0.9, 0.98)
-    weight_decay: float = Field(0.01, ge=0)
-    warmup: float = Field(0.02, ge=0, le=1)
+    weight_decay: float = Field(default=0.01, ge=0)
+    warmup: float = Field(default=0.02, ge=0, le=1)
     """The share of each stage over which the rate rises from zero."""
-    cooldown: float = Field(0.6, ge=0, le=1)
+    cooldown: float = Field(default=0.6, ge=0, le=1)
     """The share at its end over which the rate falls to zero."""
-    clip: float = Field(1.0, gt=0)
+    clip: float = Field(default=1.0, gt=0)
     """The largest gradient norm."""
-    ema: float = Field(0.0, ge=0, lt=1)
+    ema: float = Field(default=0.0, ge=0, lt=1)
     """Above 0, the finished model is this moving average of the weights."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     sharded: bool = False
     """With several processes, split the task's blocks and their optimizer state among them."""
-    checkpoint_seconds: float = Field(60.0, ge=0)
+    checkpoint_seconds: float = Field(default=60.0, ge=0)
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:

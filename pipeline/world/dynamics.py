@@ -49,7 +49,8 @@ def _as_if_all_were_corpses(state: State) -> Decisions:
 
 def _blows(prediction: Prediction) -> list[tuple[int, ...]]:
     """A `hit` or a `heal` for each contact that lands, in the effects' order."""
-    scene, events = prediction.scene, []
+    scene = prediction.scene
+    events: list[tuple[int, ...]] = []
     wanting = scene.bodies.now["max_hp"] - scene.bodies.now["hp"]
     landed = zip(scene.contacts.other[prediction.strikes], scene.contacts.body[prediction.strikes], strict=True)
     for effect, body in sorted(landed):
@@ -65,19 +66,11 @@ def _blows(prediction: Prediction) -> list[tuple[int, ...]]:
 
 def _stops(prediction: Prediction) -> list[tuple[int, ...]]:
     """A `blocked` for each body that the network stopped."""
-    keys, branches = prediction.scene.bodies.keys, prediction.outcomes["branch"]
+    stopped = np.flatnonzero(_IS_STOP[prediction.outcomes["branch"]]).tolist()
+    places = prediction.scene.bodies.keys[["entity_id", "x", "y"]][stopped].tolist()
     return [
-        (
-            0,
-            Event.BLOCKED,
-            keys["entity_id"][body],
-            _blamed(prediction, body),
-            EMPTY,
-            NOBODY,
-            0,
-            *keys[body][["x", "y"]],
-        )
-        for body in np.flatnonzero(_IS_STOP[branches])
+        (0, Event.BLOCKED, entity_id, _blamed(prediction, body), EMPTY, NOBODY, 0, x, y)
+        for body, (entity_id, x, y) in zip(stopped, places, strict=True)
     ]
 
 

@@ -17,5 +17,5 @@ def train(order: TrainingOrder) -> list[dict[str, Any]]:
 @click.command("simulator", short_help="Train the simulator.")
 @training_options
 def command(as_json: bool, **options: Any) -> None:
-    """Train the simulator on the simulator corpus of DATA. Presets: tiny, agora2."""
+    """Train the simulator on the simulator corpus of DATA. Presets: tiny, small, agora2."""
     report_training(as_json, train(TrainingOrder(**options)))

@@ -43,7 +43,7 @@ class SimulatorShape(Settings):
     heads: int = Field(ge=1)
     expansion: int = Field(ge=1, le=16)
     """How many times wider the feed-forward layers are."""
-    history: int = Field(4, ge=1, le=MAX_HISTORY)
+    history: int = Field(default=4, ge=1, le=MAX_HISTORY)
 
     @model_validator(mode="after")
     def _heads_fit(self) -> Self:
@@ -80,7 +80,7 @@ class SimulatorNetwork(nn.Module):
         pairs = _normed(self.pair(pairs + self.owner(subjects).index_select(0, inputs.owners)))
         for block in self.blocks:
             subjects = block(subjects, pairs, inputs.owners)
-        bodies, effects = _normed(subjects).split([len(inputs.bodies), len(inputs.effects)])
+        bodies, effects = torch.split(_normed(subjects), [len(inputs.bodies), len(inputs.effects)])
         strikes = self.strike_head(_normed(self.strike(pairs[len(inputs.meetings) :])))
         return Logits(self.body_heads(bodies).float(), self.impact_head(effects).float(), strikes[:, 0].float())
 

@@ -56,10 +56,12 @@ def read_scene(samples: Arrays, rules: Rules) -> Scene:
     entities, keys = (array.named(samples[array.name]) for array in (fields.ENTITIES, fields.ENTITY_KEYS))
     living = np.nonzero(keys["died_at"] == NEVER)
     tokens = entities[living]
-    bodies = Things(*living, tokens[:, -1], *(rows_at(samples, array, living) for array in _OF_BODIES))
+    own_keys, terrain = (rows_at(samples, array, living) for array in (fields.ENTITY_KEYS, fields.TERRAIN))
+    bodies = Things(living[0], living[1], tokens[:, -1], own_keys, terrain)
     all_effects = fields.EFFECTS.named(samples["effects"])
     live = np.nonzero((all_effects["kind"] > PORTAL_EFFECT) & (all_effects["fade"] == 0))
-    effects = Things(*live, *(rows_at(samples, array, live) for array in _OF_EFFECTS))
+    arrays = fields.EFFECTS, fields.EFFECT_KEYS, fields.EFFECT_TERRAIN
+    effects = Things(live[0], live[1], *(rows_at(samples, array, live) for array in arrays))
     return Scene(bodies, tokens[:, :-1], effects, _meetings(bodies), _contacts(bodies, effects), rules)
 
 
@@ -77,10 +79,6 @@ def places_among(groups: Numbers) -> Numbers:
     """For sorted group numbers, each member's place in its group."""
     places: Numbers = np.arange(len(groups)) - np.searchsorted(groups, groups)
     return places
-
-
-_OF_BODIES = (fields.ENTITY_KEYS, fields.TERRAIN)
-_OF_EFFECTS = (fields.EFFECTS, fields.EFFECT_KEYS, fields.EFFECT_TERRAIN)
 
 
 def _near(things: Things, bodies: Things, within: int) -> tuple[Numbers, Numbers, Numbers]:

@@ -19,7 +19,7 @@ def simulator_loss(logits: Logits, lesson: Lesson) -> tuple[Tensor, dict[str, Te
 
 def surprises(logits: Logits, lesson: Lesson) -> dict[str, Tensor]:
     """Minus the log of the chance that each head gives to each of its labels."""
-    heads = zip(HEADS, logits.bodies.split(list(HEADS.values()), 1), lesson.outcomes.unbind(1), strict=True)
+    heads = zip(HEADS, torch.split(logits.bodies, list(HEADS.values()), 1), lesson.outcomes.unbind(1), strict=True)
     # With the classes down the columns, the softmax runs along whole rows, which is far quicker on a CPU.
     found = {
         name: functional.cross_entropy(scores.T[None], truth[None], ignore_index=UNKNOWN, reduction="none")[0]

@@ -9,15 +9,15 @@ from ..schedule import TrainingSettings
 
 class SimulatorData(Settings):
     corpus: str = "simulator"
-    scenarios: tuple[str, ...] | None = Field(None, min_length=1)
+    scenarios: tuple[str, ...] | None = Field(default=None, min_length=1)
     """Train on these scenarios or entries only."""
     weights: dict[str, float] = Field(default_factory=dict)
     """How many times an epoch each sample of a scenario appears; 1 unless given."""
-    ordinary: float = Field(0.04, gt=0, le=1)
+    ordinary: float = Field(default=0.04, gt=0, le=1)
     """The share that is kept of the bodies and effects to which nothing much happens."""
-    workers: int = Field(0, ge=0)
+    workers: int = Field(default=0, ge=0)
     """Loader processes."""
-    buffer_mb: float = Field(256, gt=0)
+    buffer_mb: float = Field(default=256, gt=0)
 
 
 class SimulatorSettings(Settings):
@@ -30,6 +30,10 @@ PRESETS = {
     "tiny": SimulatorSettings(
         network=SimulatorShape(layers=3, width=96, heads=4, expansion=2),
         training=TrainingSettings(steps=5_000, batch_size=256, optimizer="muon", learning_rate=8e-3, weight_decay=0.02),
+    ),
+    "small": SimulatorSettings(
+        network=SimulatorShape(layers=4, width=128, heads=4, expansion=2),
+        training=TrainingSettings(steps=8_000, batch_size=512, optimizer="muon", learning_rate=6e-3, weight_decay=0.02),
     ),
     "agora2": SimulatorSettings(
         network=SimulatorShape(layers=4, width=256, heads=4, expansion=4),

@@ -25,7 +25,7 @@ forks = 1
 BRIEF = """
 [simulator.network]
 layers = 1
-width = 48
+width = 64
 [simulator.training]
 batch_size = 64
 learning_rate = 0.02

@@ -90,7 +90,10 @@ def test_with_the_true_labels_for_heads_the_world_is_the_engines(trained, monkey
         assert followed.tables[table].tobytes() == record.tables[table].tobytes()
     for kind in ("hit", "heal", "death"):
         assert events(followed, kind).tolist() == events(record, kind).tolist()
+    # A summon's last step has no label, since it is gone from the next state.
+    leaving = events(record, "despawn")[["tick", "source_id"]].tolist()
     blocked = [events(one, "blocked") for one in (followed, record)]
+    blocked[1] = blocked[1][[stop not in leaving for stop in blocked[1][["tick", "source_id"]].tolist()]]
     assert blocked[0][["tick", "source_id"]].tolist() == blocked[1][["tick", "source_id"]].tolist()
     assert (blocked[0]["target_id"] == blocked[1]["target_id"]).mean() > 0.9
 
@@ -147,7 +150,7 @@ def test_a_recipe_records_the_learned_world_and_pins_its_weights(models, tmp_pat
 
     rig_branch(models, Branch.IDLE)
     assert "learned.simulator was" in run_cli("capture", recipe, "--out", data, "--workers", 0, status=2).stderr
-    assert "weights" in run_cli("verify", data, "--replay", "--workers", 0, status=None).stderr
+    assert "weights" in run_cli("verify", data, "--replay", "--workers", 0, status=2).stderr
     shutil.rmtree(models)
     assert next(open_dataset(data).segments()).clip().frames.any()
 

@@ -101,7 +101,8 @@ def test_the_finished_model_is_the_moving_average(tmp_path):
 def test_a_finished_run_is_left_alone_until_its_budget_grows(tmp_path):
     train_toy(tmp_path)
     assert train_toy(tmp_path, at_step=crash_at(13))["resumed_at"] == 12
-    assert train_toy(tmp_path, steps=20)["steps"] == 20
+    assert train_toy(tmp_path, steps=180)["steps"] == 180
+    assert min(logged(tmp_path, "first/learning_rate") + logged(tmp_path, "second/learning_rate")) > 0
     card = json.loads((tmp_path / "toy/model.json").read_text())
     assert (card["format_version"], card["fingerprint"], card["vocabulary"]) == (1, "f", {"word": ["a", "b"]})
 
