@@ -27,7 +27,7 @@ def place_of(row: Row) -> tuple[str, str, str]:
 class Partial:
     tallies: Tallies = field(default_factory=no_tallies)
     listings: defaultdict[str, list[tuple[Any, ...]]] = field(default_factory=lambda: defaultdict(list))
-    """Rows for the tables of `spill.sql`: what must be compared between units."""
+    """Rows for the tables of `Totals`: what must be compared between units."""
 
     def to_bytes(self) -> bytes:
         tallies = {name: [[*key, count] for key, count in counts.items()] for name, counts in self.tallies.items()}

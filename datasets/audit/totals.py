@@ -11,6 +11,28 @@ from typing import Any
 from ...engine_bridge.errors import IsoloomError
 from .summary import Partial, no_tallies
 
+_SCHEMA = """
+PRAGMA journal_mode = OFF;
+PRAGMA synchronous = OFF;
+PRAGMA temp_store = FILE;
+PRAGMA cache_size = -4096;
+
+-- Other tables give a scenario, stratum and split as the number of their place.
+CREATE TABLE places (place INTEGER PRIMARY KEY, scenario TEXT, stratum TEXT, split TEXT);
+CREATE TABLE episodes (place INT, id INT, content INT);
+CREATE TABLE segments (place INT, id INT, content INT, shape INT);
+CREATE TABLE moments (place INT, id INT, content INT);
+CREATE TABLE map_uses (place INT, map_id INT, PRIMARY KEY (map_id, place)) WITHOUT ROWID;
+CREATE TABLE maps (
+    map_id INT, environment TEXT, split TEXT, pooled INT, content INT, walkable INT,
+    PRIMARY KEY (map_id, split, content)
+) WITHOUT ROWID;
+CREATE TABLE visits (map_id INT, cell INT, PRIMARY KEY (map_id, cell)) WITHOUT ROWID;
+CREATE TABLE samples (scenario TEXT, stratum TEXT, rank INT, segment_id INT, unit TEXT, digest TEXT);
+CREATE TABLE damage (file TEXT PRIMARY KEY, problem TEXT);
+-- Another dataset's hashes, while the two are compared.
+CREATE TABLE others (content INT);
+"""
 _BY_PLACE = ("episodes", "segments", "moments", "map_uses")
 
 
@@ -19,7 +41,7 @@ class Totals:
         self.tallies = no_tallies()
         self._database = database
         self._places: dict[tuple[str, ...], int] = {}
-        database.executescript(Path(__file__).with_name("spill.sql").read_text(encoding="utf-8"))
+        database.executescript(_SCHEMA)
 
     def add(self, partial: Partial) -> None:
         for name, counts in partial.tallies.items():

@@ -199,4 +199,5 @@ def numbers(table: pa.Table, name: str) -> Indices:
 
 
 def _keys(clock: Indices, entity_ids: NDArray[Any]) -> Indices:
-    return (clock << 32) + entity_ids
+    keys: Indices = (clock << 32) + entity_ids
+    return keys

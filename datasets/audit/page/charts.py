@@ -54,8 +54,8 @@ def _as_svg(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Markup]:
             matplotlib.rcdefaults()  # Whatever the user's own settings are.
             matplotlib.rcParams.update(_STYLE)
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            figure = draw(*arguments, **options).get_figure(root=True)
-            assert figure is not None
+            figure = draw(*arguments, **options).figure
+            assert isinstance(figure, Figure)
             canvas: Any = FigureCanvasSVG(figure)
             canvas.print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
         return Markup(text.getvalue()[text.getvalue().index("<svg") :])

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from isoloom.datasets.audit import partial
+from isoloom.datasets.storage.faults import AccessError
 from isoloom.datasets.storage.ledger import finish
 from isoloom.datasets.storage.store import Store
 from support.auditing import database, failures, figures_of, rewrite
@@ -118,3 +119,17 @@ def test_a_dataset_in_object_storage_gets_the_same_figures_and_its_report(s3_uri
     page = Store(s3_uri).read("audit/report.html").decode()
     credentials = s3_uri.removeprefix("s3://").partition("@")[0]
     assert remote["verdict"]["headline"] in page and credentials not in page + json.dumps(remote)
+
+
+def test_a_dataset_that_may_only_be_read_is_audited_into_another_folder(tmp_path, monkeypatch):
+    data, write = painted_dataset(tmp_path / "data").store.uri, Store.write
+
+    def refusing(store, key, content):
+        if store.uri == data:
+            raise AccessError("Permission denied.")
+        write(store, key, content)
+
+    monkeypatch.setattr(Store, "write", refusing)
+    assert "--out FOLDER" in run_cli("audit", data, status=1).stderr
+    run_cli("audit", data, "--out", tmp_path / "report")
+    assert "data:image/jpeg" in (tmp_path / "report/report.html").read_text()
