@@ -18,8 +18,7 @@ from .worker import Worker
 _IDLE_SECONDS = 120.0  # then a shared cluster gets the core back
 _FAILED_ROUNDS_OF_HIRING = 10
 
-# Task events would list every progress report in Ray's dashboard, and slow the driver.
-_Actor: Any = ray.remote(num_cpus=1, enable_task_events=False)(Worker)
+_Actor: Any = ray.remote(Worker)
 
 
 @dataclasses.dataclass(eq=False)
@@ -101,7 +100,11 @@ class Crew:
     def _hire(self) -> None:
         refused = self.nodes.refused
         selector = {"ray.io/node-id": f"!in({','.join(refused)})"} if refused else None
-        member = Member(_Actor.options(label_selector=selector).remote())
+        # Task events would list every progress report in Ray's dashboard, and slow the driver.
+        actor = _Actor.options(
+            num_cpus=1, num_gpus=int(self.nodes.with_gpus), label_selector=selector, enable_task_events=False
+        )
+        member = Member(actor.remote())
         self._members.add(member)
         self._newcomers.add(member)
         self.expect(member, member.actor.node_id.remote())

@@ -16,7 +16,7 @@ from ray.exceptions import ActorUnavailableError, RayError
 from .crew import Crew, Member
 from .interface import OnProgress, Ticket, WarmUp
 from .outcomes import Failure, Outcome, Task, Value, crash, hang
-from .worker import Job, Report
+from .worker import Job, Report, pickled
 
 _ROUND_SECONDS = 0.5
 _REPORTS_A_SECOND = 200  # over all workers, however many
@@ -61,7 +61,7 @@ class Dispatch(Generic[Task, Value]):
         self._hang_seconds = hang_seconds
         self._notify = notify
         self._job_name = secrets.token_hex(8)
-        self._job = ray.put(ray.cloudpickle.dumps(Job(self._job_name, function, warm_up)))
+        self._job = ray.put(pickled(Job(self._job_name, function, warm_up)))
         self._waiting: deque[_Ticket[Task]] = deque()
         self._running: dict[Member, _Attempt[Task]] = {}
         self._finished: deque[Outcome[Task, Value]] = deque()
@@ -111,7 +111,7 @@ class Dispatch(Generic[Task, Value]):
             call = member.actor.prepare.remote(number, wait, self._job)
         else:
             # Ray passes bytes as they are, and is much slower over each argument of any other kind.
-            call = member.actor.start.remote(pickle.dumps((number, wait, ray.cloudpickle.dumps(ticket.task))))
+            call = member.actor.start.remote(pickle.dumps((number, wait, pickled(ticket.task))))
         self._crew.expect(member, call)
 
     def _watch(self, member: Member, attempt: _Attempt[Task]) -> None:

@@ -72,7 +72,7 @@ def ray_kept_in_its_place() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def local_ray(cores: int) -> Iterator[None]:
+def local_ray(cores: int, gpus: int = 0) -> Iterator[None]:
     """Run a one-node Ray for the length of the block, and leave no process or file of it behind."""
     root = tempfile.gettempdir() if len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_ROOT else "/tmp"
     with loopback_only(), ray_kept_in_its_place(), contextlib.ExitStack() as cleanup:
@@ -80,14 +80,14 @@ def local_ray(cores: int) -> Iterator[None]:
 
         folder = tempfile.mkdtemp(prefix="isoloom-", dir=root)
         try:
-            _start(cores, folder)
+            _start(cores, gpus, folder)
         finally:  # also when a signal cuts the start short, and Ray has lost track of its processes
             cleanup.enter_context(janitor_for(folder))
             cleanup.callback(ray.shutdown, wait_for_processes=True)
         yield
 
 
-def _start(cores: int, folder: str) -> None:
+def _start(cores: int, gpus: int, folder: str) -> None:
     import ray
 
     for_workers = ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
@@ -96,7 +96,7 @@ def _start(cores: int, folder: str) -> None:
             ray.init(
                 address="local",
                 num_cpus=cores,
-                num_gpus=0,
+                num_gpus=gpus,
                 resources={"TPU": 0},
                 object_store_memory=_OBJECT_STORE_BYTES,
                 include_dashboard=False,

@@ -31,9 +31,10 @@ class Node:
 
 
 class Nodes:
-    """The live nodes that have CPUs."""
+    """The live nodes that have room for a worker: a CPU, and `with_gpus` also a GPU."""
 
-    def __init__(self, trusted: bool, notify: Callable[[str], object]) -> None:
+    def __init__(self, trusted: bool, prefer_gpus: bool, notify: Callable[[str], object]) -> None:
+        self.with_gpus = prefer_gpus and ray.cluster_resources().get("GPU", 0) >= 1  # type: ignore[no-untyped-call]
         self._trusted = trusted
         self._notify = notify
         self._nodes: dict[str, Node] = {}
@@ -93,10 +94,13 @@ class Nodes:
             entry["NodeID"]: before.get(entry["NodeID"])
             or Node(f"{entry['NodeManagerHostname']} ({entry['NodeID'][:8]})", cores, admitted=self._trusted)
             for entry in ray.nodes()  # type: ignore[no-untyped-call]
-            if entry["Alive"] and (cores := int(entry["Resources"].get("CPU", 0)))
+            if entry["Alive"] and (cores := self._usable_cores(entry["Resources"]))
         }
         for node_id in before.keys() - self._nodes.keys():
             self._notify(f"Node {before[node_id].name} has left. Whatever it was working on is redone.")
+
+    def _usable_cores(self, resources: dict[str, float]) -> int:
+        return int(min(resources.get(name, 0) for name in (("CPU", "GPU") if self.with_gpus else ("CPU",))))
 
     def _begin_inspections(self) -> None:
         now = time.monotonic()

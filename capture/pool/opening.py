@@ -26,12 +26,14 @@ def open_pool(
     workers: int | None = None,
     address: str | None = None,
     *,
+    gpus: int = 0,
     hang_seconds: float = HANG_SECONDS,
     notify: Callable[[str], object] = _print_to_stderr,
 ) -> Iterator[Pool]:
     """A pool of workers: this process if `workers` is 0, else the Ray cluster at `address`, else a private local Ray.
 
     By default it takes every allotted core, or the whole cluster. Ray is not started until there is work.
+    With `gpus`, each worker gets a GPU of its own: one of that many on this machine, or of the cluster's if it has any.
     """
     if workers is not None and workers < 0:
         raise InputError(f"--workers must be 0 or more, not {workers}.")
@@ -45,8 +47,11 @@ def open_pool(
     if find_spec("ray") is None:
         raise InputError("Workers need Ray. Install it with `pip install ray`, or work in-process with --workers 0.")
     address = _cluster_address(address)
+    if address is None:
+        workers = local_workers(workers)
+        workers = min(workers, gpus or workers)
     with contextlib.ExitStack() as cleanup:
-        yield RayPool(workers if address else local_workers(workers), address, hang_seconds, notify, cleanup)
+        yield RayPool(workers, address, gpus, hang_seconds, notify, cleanup)
 
 
 def _cluster_address(option: str | None) -> str | None:

@@ -21,12 +21,14 @@ class RayPool(Pool):
         self,
         limit: int | None,
         address: str | None,
+        gpus: int,
         hang_seconds: float,
         notify: Callable[[str], object],
         cleanup: contextlib.ExitStack,
     ) -> None:
         self._limit = limit
         self._address = address
+        self._gpus = gpus
         self._hang_seconds = hang_seconds
         self._notify = notify
         self._cleanup = cleanup
@@ -76,11 +78,12 @@ class RayPool(Pool):
 
     def _started_crew(self) -> "Crew":
         if self._crew is None:
-            self._cleanup.enter_context(joined_cluster(self._address) if self._address else local_ray(self.workers))
+            connection = joined_cluster(self._address) if self._address else local_ray(self.workers, self._gpus)
+            self._cleanup.enter_context(connection)
             from .crew import Crew
             from .nodes import Nodes
 
-            nodes = Nodes(trusted=self._address is None, notify=self._notify)
+            nodes = Nodes(trusted=self._address is None, prefer_gpus=self._gpus > 0, notify=self._notify)
             self._crew = Crew(nodes, self._limit, elastic=self._address is not None)
             for close in (nodes.close, self._crew.close, self._abandon_run):
                 self._cleanup.callback(close)

@@ -36,6 +36,11 @@ class Report(NamedTuple):
     stack: str = ""
 
 
+def pickled(value: object) -> bytes:
+    """Unlike plain pickle, this carries lambdas and what a script defines."""
+    return bytes(ray.cloudpickle.dumps(value))  # type: ignore[no-untyped-call]
+
+
 class Worker:
     def __init__(self) -> None:
         limit_library_threads()
@@ -75,7 +80,7 @@ class Worker:
 
         def attempt() -> bytes:
             with listening(pulse):
-                return bytes(ray.cloudpickle.dumps(step(argument)))
+                return pickled(step(argument))
 
         self._attempt = number, pulse, self._runner.submit(attempt)
         return self.watch(number, wait)

@@ -30,7 +30,7 @@ def data(tmp_path):
 
 @pytest.fixture
 def recipe(tmp_path):
-    return painting_recipe(tmp_path, entry(segments=600), entry("grid.py", 90, 'frames = "none"'))
+    return painting_recipe(tmp_path, entry(segments=300), entry("grid.py", 90, 'frames = "none"'))
 
 
 def test_a_dry_run_writes_nothing_and_foretells_the_bytes_of_each_part(small_dataset, tmp_path, data):

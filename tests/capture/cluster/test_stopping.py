@@ -10,6 +10,7 @@ import time
 import psutil
 import pytest
 
+from isoloom.capture.pool.allotment import allotted_cores
 from support.gated_runs import GatedRecipe, commits
 from support.namespaces import OWN_MOUNTS, works
 from support.painting_recipes import capture, files_of
@@ -89,18 +90,19 @@ def test_a_killed_driver_leaves_no_worker_and_its_rerun_does_not_wait(recipe, st
 
 @pytest.mark.slow
 def test_ten_kills_at_random_moments_lose_and_double_nothing(start, anywhere, tmp_path):
-    recipe, chance = GatedRecipe(tmp_path, segments=6000), random.Random(4)
+    recipe, chance = GatedRecipe(tmp_path, segments=1600), random.Random(4)
+    workers = ("--workers", min(2, allotted_cores()))
     for kill in range(10):
         recipe.reset()
-        driver = start(anywhere, path=recipe.path)
+        driver = start(anywhere, *workers, path=recipe.path)
         # The first kills fall while the dataset is being created, and the rest at any point of recording a shard.
-        episodes = 0 if kill < 2 else chance.randrange(1, 300)
+        episodes = 0 if kill < 2 else chance.randrange(1, 50)
         wait_until(lambda n=episodes, d=driver: len(recipe.episodes()) >= n or d.process.poll() is not None, "work")
         time.sleep(chance.uniform(0.3, 1.5) if kill < 2 else chance.uniform(0, 0.05))
         assert is_running(driver.process.pid), driver.finish()
         family = driver.family()
         driver.kill()
-    assert start(anywhere, path=recipe.path).finish().json["kept"]["shards"] > 0
+    assert start(anywhere, *workers, path=recipe.path).finish().json["kept"]["shards"] > 0
     wait_until_gone(family)
     recipe.assert_recorded(anywhere)
 

@@ -1,5 +1,6 @@
 """The pool on a cluster whose nodes come and go. The head has no CPUs, as is usual under an autoscaler."""
 
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -80,6 +81,18 @@ def test_losing_more_nodes_than_a_task_has_attempts_does_not_fail_it(cluster, st
     (tmp_path / "open").touch()
     with cluster.extra_node() as last:
         assert nodes_used.result(240) == {"a": last.node_id}
+
+
+@pytest.mark.slow
+def test_workers_that_want_gpus_get_one_each_and_make_do_where_there_are_none(cluster):
+    def devices():
+        with open_pool(address=cluster.address, gpus=1) as pool:
+            return pool.workers, set(pool.map(os.getenv, ["CUDA_VISIBLE_DEVICES"] * 4))
+
+    with cluster.extra_node():
+        assert devices()[0] == 1
+        with cluster.extra_node(cores=2, num_gpus=1):
+            assert devices() == (1, {"0"})
 
 
 def test_a_node_with_edited_source_is_refused_before_any_work(cluster, tmp_path):
