@@ -3,8 +3,9 @@
 import contextlib
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from ..engine_bridge.errors import InputError
@@ -110,10 +111,9 @@ def _parameters(given: Mapping[str, Any], scenario: Scenario) -> Any:
 def _axes(strata: Mapping[str, Any], scenario: Scenario) -> tuple[Axis, ...]:
     """An axis is given one value, a list of values, or a table of weights. Values that are left out get none."""
     weights = {axis: dict.fromkeys(values, 1) for axis, values in scenario.strata.items()}
-    for given, wanted in strata.items():
-        axis = scenario.axis(given)
+    for axis, wanted in _respelt(strata, scenario.axis).items():
         if isinstance(wanted, Mapping):
-            weights[axis] = _whole_weights(axis, {scenario.value(axis, key): wanted[key] for key in wanted})
+            weights[axis] = _whole_weights(axis, _respelt(wanted, partial(scenario.value, axis)))
         else:
             weights[axis] = dict.fromkeys(scenario.axes({axis: wanted})[axis], 1)
     if (length := math.prod(sum(each.values()) for each in weights.values())) > MAX_WEIGHT_CYCLE:
@@ -126,6 +126,16 @@ def _axes(strata: Mapping[str, Any], scenario: Scenario) -> tuple[Axis, ...]:
         Axis(axis, tuple(map(str, values)), tuple(weights[axis][value] for value in values))
         for axis, values in kept.items()
     )
+
+
+def _respelt(table: Mapping[str, Any], declared: Callable[[str], Any]) -> dict[Any, Any]:
+    """The table under its keys' declared spellings."""
+    respelt = {}
+    for key, value in table.items():
+        if declared(key) in respelt:
+            raise InputError(f"strata gives {declared(key)} twice, in two spellings.")
+        respelt[declared(key)] = value
+    return respelt
 
 
 def _whole_weights(axis: str, given: Mapping[Any, Any]) -> dict[Any, int]:

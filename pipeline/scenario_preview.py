@@ -29,6 +29,8 @@ _FULL_SIZE, _HALF_SIZE = (640, 480), (320, 240)
 def check_preview_path(path: Path) -> None:
     if path.suffix.lower() not in (suffixes := (*CLIP_SUFFIXES, *SHEET_SUFFIXES)):
         raise InputError(f"Cannot write a preview to {path}: its name must end in one of {', '.join(suffixes)}.")
+    if in_the_way := next((parent for parent in path.parents if parent.is_file()), None):
+        raise InputError(f"Cannot write a preview to {path}: {in_the_way} is a file, not a folder.")
 
 
 def write_preview(

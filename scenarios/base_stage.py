@@ -1,7 +1,8 @@
 """The part of a stage that works on any engine: time, chance, moments, rejection and counterfactuals."""
 
+import inspect
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from random import Random
 from typing import Any, ClassVar, NoReturn, TypeVar, overload
@@ -35,15 +36,40 @@ class BaseStage(Timeline):
         super().__init__(engine)
         self.random = Random(seed)
         """The only source of chance that a scenario may use."""
-        self.segment_ticks = request.segment_ticks
-        self.kept_ticks = scenario.windows * request.segment_ticks
-        """How many ticks the episode's segments cover together."""
-        self.split = request.split
-        self.forks: list[Change] = []
+        self._split = request.split
+        self._forks: list[Change] = []
         self._scenario = scenario
         self._request = request
         self._seed = seed
         self._ticks_left = scenario.tick_limit + self.kept_ticks
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # Such an assignment would do nothing, or would put a wrong label on the data.
+        if not name.startswith("_") and hasattr(type(self), name):
+            member = getattr(type(self), name)
+            if inspect.isfunction(member):
+                raise InputError(f"{name} is called, not assigned: stage.{name}(...).")
+            if isinstance(member, property) and member.fset is None:
+                raise InputError(f"The stage's {name} can only be read.")
+        object.__setattr__(self, name, value)
+
+    @property
+    def segment_ticks(self) -> int:
+        return self._request.segment_ticks
+
+    @property
+    def kept_ticks(self) -> int:
+        """How many ticks the episode's segments cover together."""
+        return self._scenario.windows * self.segment_ticks
+
+    @property
+    def split(self) -> str:
+        return self._split
+
+    @property
+    def forks(self) -> Sequence[Change]:
+        """Those that the author has made so far."""
+        return self._forks
 
     @cached_property
     def session(self) -> Session:
@@ -59,6 +85,10 @@ class BaseStage(Timeline):
         """The current tick."""
         return self.session.tick
 
+    def ticks_played(self) -> int:
+        """It begins no session and changes nothing, so a signal handler may ask."""
+        return self.session.tick if "session" in vars(self) else 0
+
     def run(self, seconds: float | None = None, *, ticks: int | None = None) -> None:
         """Let this much time pass."""
         count = self._duration(seconds, ticks)
@@ -67,29 +97,29 @@ class BaseStage(Timeline):
 
     @overload
     def run_until(
-        self, what: str, *, seconds: float | None = None, ticks: int | None = None, **filters: Any
+        self, what: str | Sequence[str], *, seconds: float | None = None, ticks: int | None = None, **filters: Any
     ) -> Event: ...
     @overload
     def run_until(
         self, what: Callable[[], Found], *, seconds: float | None = None, ticks: int | None = None
     ) -> Found: ...
-    def run_until(
-        self, what: str | Callable[[], Any], *, seconds: float | None = None, ticks: int | None = None, **filters: Any
-    ) -> Any:
-        """Run until an event of this kind, or until a function gives something true, and return that.
+    def run_until(self, what: Any, *, seconds: float | None = None, ticks: int | None = None, **filters: Any) -> Any:
+        """Run until an event of this kind or these kinds, or until a function gives something true, and return that.
 
         `filters` are those of `events`. If the time (ten seconds by default) runs out, the attempt is rejected.
         """
         if callable(what) and filters:
             raise InputError(f"run_until takes {', '.join(filters)} only with a kind of event, not with a function.")
+        kinds = () if callable(what) else _event_kinds(what)
         wait = self._duration(DEFAULT_WAIT_SECONDS if seconds is None and ticks is None else seconds, ticks)
         deadline = self.tick + wait
         while (since := self.tick) < deadline:
-            self._advance(1 if callable(what) else min(deadline - since, self._ticks_left + 1), stop_at=what)
+            self._advance(min(deadline - since, self._ticks_left + 1) if kinds else 1, stop_at=kinds)
             self._spend(self.tick - since)
-            if found := what() if callable(what) else next(iter(self.events(what, since=since, **filters)), None):
+            found = next(iter(self.events(kinds, since=since, **filters)), None) if kinds else what()
+            if _holds(found):
                 return found
-        raise Rejected("what it waited for did not come" if callable(what) else f"no {what} event came in time")
+        raise Rejected(f"no {' or '.join(kinds)} event came in time" if kinds else "what it waited for did not come")
 
     def step(self, actions: Rows) -> None:
         """Advance one tick with these raw rows of the engine's `actions` table."""
@@ -119,10 +149,12 @@ class BaseStage(Timeline):
         """Give up this attempt. The audit counts rejections by cause, so keep changing numbers out of it."""
         raise Rejected(str(cause))
 
-    def require(self, condition: object, otherwise: str = "a requirement was not met") -> None:
+    def require(self, condition: object, cause: str = "a requirement was not met") -> None:
         """Reject this attempt unless the condition holds."""
-        if not condition:
-            self.reject(otherwise)
+        if not isinstance(cause, str):
+            raise InputError(f"require takes one condition and then its cause as text, not {cause!r}.")
+        if not _holds(condition):
+            self.reject(cause)
 
     def what_if(
         self,
@@ -158,7 +190,7 @@ class BaseStage(Timeline):
             raise InputError(f"A fork changes a player's input, and entity {change.entity} is no player.")
         if len(self.forks) == self._scenario.forks:
             raise InputError(f"Declare how many forks an episode records: @scenario(forks={len(self.forks) + 1}).")
-        self.forks.append(change)
+        self._forks.append(change)
 
     def random_change(self, tick: int, player: int, random: Random) -> Change:
         """Other input for a fork that the author left open: random values, each held for a third of a second."""
@@ -183,10 +215,10 @@ class BaseStage(Timeline):
             if column.name not in ADDRESS_COLUMNS
         }
 
-    def _advance(self, ticks: int, stop_at: object = None) -> None:
-        """Simulate this many ticks. With `stop_at`, stop early enough not to pass an event of that kind."""
+    def _advance(self, ticks: int, stop_at: Sequence[str] = ()) -> None:
+        """Simulate this many ticks, but stop early enough not to pass an event of the kinds in `stop_at`."""
         nothing = self.engine.spec.table("actions").empty()
-        for _ in range(ticks if stop_at is None else 1):
+        for _ in range(1 if stop_at else ticks):
             self.session.step(nothing)
 
     def _spend(self, ticks: int) -> None:
@@ -220,3 +252,21 @@ class BaseStage(Timeline):
             return {**self._given_input, **values} if isinstance(values, dict) else values
 
         return Change(start, entity, input_at, whole_number("delay", delay, 0, MAX_TICK_LIMIT))
+
+
+def _event_kinds(given: object) -> tuple[str, ...]:
+    kinds = tuple(given) if isinstance(given, list | tuple) else (given,)
+    if not kinds or not all(isinstance(kind, str) for kind in kinds):
+        raise InputError(
+            f"run_until takes a kind of event, a list of them or a function such as `lambda: hero.done`, not {given!r}."
+        )
+    return kinds
+
+
+def _holds(condition: object) -> bool:
+    """Python takes any function or generator for true, which would pass off an episode that shows nothing."""
+    if inspect.isroutine(condition):
+        raise InputError("This condition is a function, which is always true. Call it.")
+    if isinstance(condition, Iterator):
+        raise InputError("This condition is a generator, which is always true. Put it in any(...) or all(...).")
+    return bool(condition)

@@ -65,6 +65,11 @@ class Scenario:
         return self.source.digest
 
     @property
+    def filenames(self) -> frozenset[str]:
+        """The author's files, as a traceback names them."""
+        return self.source.filenames | {self.function.__code__.co_filename}
+
+    @property
     def group_size(self) -> int:
         """A quota is rounded up to a multiple of this."""
         return self.views if self.whole_groups else 1

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import os
 from dataclasses import replace
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -12,6 +13,7 @@ from .definition import Scenario, plain_name
 from .importing import import_bundle
 from .reports import describe_error
 from .sources import SourceBundle, read_bundle
+from .stalls import Stalled, stopping_stalls
 
 ENTRY_POINT_GROUP = "isoloom.scenarios"
 _BUILT_IN_FOLDER = Path(__file__).with_name("builtin")
@@ -30,7 +32,7 @@ def scenario_names() -> list[str]:
 def find_scenario(reference: str, folder: Path | None = None) -> Scenario:
     """The scenario that a name, `file.py` or `file.py:name` means. A relative path starts at `folder`."""
     if (file := split_file_reference(reference)) is not None:
-        path = (folder or Path()) / Path(file[0]).expanduser()
+        path = (folder or Path()) / os.path.expanduser(file[0])
         if not path.is_file():
             raise _missing_file(path)
         return load_scenario(read_bundle(path), file[1])
@@ -56,9 +58,10 @@ def load_scenario(source: SourceBundle, name: str | None = None) -> Scenario:
     """Run a bundle's code, and return the scenario called `name`, or its only one."""
     where = str(Path(source.folder, source.main))
     try:
-        module = import_bundle(source)
-    except (Exception, SystemExit) as error:
-        raise InputError(describe_error(error, source, f"{where}, line 1")) from error
+        with stopping_stalls(source.filenames):
+            module = import_bundle(source)
+    except (Exception, SystemExit, Stalled) as error:
+        raise InputError(describe_error(error, source.filenames, f"{where}, line 1")) from error
     if source.module is not None:
         stored, source = source, _source_of(module)
         if source.digest != stored.digest:

@@ -28,6 +28,10 @@ def entity_ids(entities: Entity | Iterable[Entity]) -> tuple[int, ...]:
     return tuple(sorted(ids) if isinstance(entities, set | frozenset) else dict.fromkeys(ids))
 
 
+def _all_ids(given: Iterable[Entity | Iterable[Entity]]) -> tuple[int, ...]:
+    return entity_ids([one for some in given for one in entity_ids(some)])
+
+
 def tick_number(what: str, tick: Any) -> int:
     return whole_number(what, tick, 0, MAX_TICK_LIMIT)
 
@@ -54,9 +58,9 @@ class Moment:
         """End at this tick, where the outcome shows."""
         return replace(self, end=tick_number("The moment's end", tick))
 
-    def about(self, *subjects: Entity) -> Self:
+    def about(self, *subjects: Entity | Iterable[Entity]) -> Self:
         """Have these subjects instead."""
-        return replace(self, subjects=entity_ids(subjects))
+        return replace(self, subjects=_all_ids(subjects))
 
     def measure(self, **values: float) -> Self:
         """Store these numbers with the moment."""
@@ -66,13 +70,13 @@ class Moment:
         }
         return replace(self, measurements={**self.measurements, **numbers})
 
-    def seen_by(self, players: int) -> Self:
+    def seen_by(self, count: int) -> Self:
         """Count only if at least this many players have every subject on screen."""
-        return replace(self, witnesses=whole_number("The number of witnesses", players, 1, MAX_VIEWS))
+        return replace(self, witnesses=whole_number("The number of witnesses", count, 1, MAX_VIEWS))
 
-    def viewed_from(self, *players: Entity) -> Self:
+    def viewed_from(self, *players: Entity | Iterable[Entity]) -> Self:
         """Keep these players' views, even if the subjects are off their screens."""
-        return replace(self, viewers=entity_ids(players), witnesses=0)
+        return replace(self, viewers=_all_ids(players), witnesses=0)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from .definition import MAX_FORKS, Scenario
 from .episodes import MAX_ATTEMPTS, SHARED, Episode, EpisodeRequest, Played, RecordedMoment, Segment, stratum_label
 from .failures import NoMomentError, Rejected, ScenarioError
 from .reports import declared_at, describe_error, episode_report
+from .stalls import Stalled, stopping_stalls
 
 
 def play_episode(engine: Engine, scenario: Scenario, request: EpisodeRequest) -> Played:
@@ -33,8 +34,8 @@ def play_episode(engine: Engine, scenario: Scenario, request: EpisodeRequest) ->
         except Rejected as rejected:
             rejections[rejected.cause] += 1
             advice[rejected.cause] = rejected.advice
-        except (Exception, SystemExit) as error:
-            problem = describe_error(error, scenario.source, declared_at(scenario))
+        except (Exception, SystemExit, Stalled) as error:
+            problem = describe_error(error, scenario.filenames, declared_at(scenario))
             raise ScenarioError(episode_report(problem, scenario, request)) from error
     causes = "".join(f"\n  {count} × {cause}. {advice[cause]}".rstrip() for cause, count in rejections.most_common())
     problem = f"{declared_at(scenario)}: no moment after {MAX_ATTEMPTS} attempts, because{causes}"
@@ -83,7 +84,9 @@ def _attempt(engine: Engine, scenario: Scenario, request: EpisodeRequest, attemp
     seed = _attempt_seed(request, attempt)
     stage = _stage_type(scenario)(engine, scenario, request, seed)
     random = Random(stable_id("cutting", seed))
-    windows = cut_windows(stage, scenario, _perform(stage, scenario, request), random)
+    with stopping_stalls(scenario.filenames, stage.ticks_played):
+        windows = cut_windows(stage, scenario, _perform(stage, scenario, request), random)
+        forks = fork_branches(stage, windows, scenario.forks + request.forks, random)
 
     def episode(branch: int, record: EpisodeRecord, windows: Sequence[Window]) -> Episode:
         episode_id = stable_id("episode", seed, branch)
@@ -99,9 +102,7 @@ def _attempt(engine: Engine, scenario: Scenario, request: EpisodeRequest, attemp
             fork_tick=change.tick,
             fork_player=change.entity,
         )
-        for number, (change, record, window) in enumerate(
-            fork_branches(stage, windows, scenario.forks + request.forks, random), start=1
-        )
+        for number, (change, record, window) in enumerate(forks, start=1)
     ]
     return (parent, *branches)
 

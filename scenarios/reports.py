@@ -4,19 +4,20 @@ import difflib
 import json
 import shlex
 import traceback
+from collections.abc import Collection
 from pathlib import Path
 
 from ..engine_bridge.errors import IsoloomError
 from .definition import Scenario
 from .episodes import EpisodeRequest, stratum_label
-from .sources import SourceBundle
+from .stalls import Stalled
 
 
-def describe_error(error: BaseException, source: SourceBundle, fallback: str) -> str:
+def describe_error(error: BaseException, authored: Collection[str], fallback: str) -> str:
     """The error, under the deepest line of the author's code that it passed through."""
-    authored = {str(Path(source.folder, path)) for path in source.files} | {fallback.rpartition(", line ")[0]}
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in authored]
-    what = str(error) if isinstance(error, IsoloomError) else f"{type(error).__name__}: {error}{_hint(error)}"
+    is_ours = isinstance(error, IsoloomError | Stalled)
+    what = str(error) if is_ours else f"{type(error).__name__}: {error}{_hint(error)}"
     if not frames:
         return f"{fallback}: {what}"
     *callers, last = frames

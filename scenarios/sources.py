@@ -35,6 +35,11 @@ class SourceBundle:
         siblings = {path: text for path, text in self.files.items() if path != self.main}
         return f"{stable_id(self.files.get(self.main), siblings):016x}"
 
+    @cached_property
+    def filenames(self) -> frozenset[str]:
+        """Its files, as a traceback names them."""
+        return frozenset(str(Path(self.folder, path)) for path in self.files)
+
     def to_json(self) -> dict[str, Any]:
         return {"main": self.main, "files": dict(sorted(self.files.items())), "module": self.module}
 

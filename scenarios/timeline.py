@@ -37,7 +37,7 @@ class Timeline:
 
     def events(
         self,
-        kind: str | None = None,
+        kind: str | Iterable[str] | None = None,
         *,
         source: Entity | Iterable[Entity] | None = None,
         target: Entity | Iterable[Entity] | None = None,

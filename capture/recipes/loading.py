@@ -12,7 +12,7 @@ from ...datasets.storage.store import Store
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.learned import identify
 from ...scenarios.definition import Scenario, plain_name
-from ...scenarios.finding import find_scenario, split_file_reference
+from ...scenarios.finding import find_scenario, scenario_names, split_file_reference
 from ..plan import Plan
 from .files import locate, read_toml
 from .model import Entry, Recipe
@@ -42,10 +42,7 @@ def load_recipe(
         raise InputError(f"--scale must be a number above 0, not {scale}.")
     loaded = _load(str(reference), Path.cwd(), ())
     if not any(entry.segments or entry.extra for entry in loaded.recipe.mix):
-        raise InputError(
-            f"{redact(str(reference))} asks for no segments. Add an entry, such as:\n"
-            '  [[mix]]\n  scenario = "wall_push"\n  segments = 400'
-        )
+        raise InputError(f"{redact(str(reference))} asks for no segments. Add an entry, such as:\n{_example()}")
     tables = _tables(loaded.recipe)
     tables.update({key: value for key, value in (("seed", seed), ("frames", frames)) if value is not None})
     for entry in tables["mix"]:
@@ -58,18 +55,22 @@ def _load(reference: str, folder: Path, extenders: tuple[Path, ...]) -> LoadedRe
     if "://" in reference:
         return _from_dataset(Store(reference))
     path = _BUILT_IN.get(plain_name(reference)) or locate(reference, folder)
+    if path.suffix == ".py" or (not path.exists() and plain_name(reference) in scenario_names()):
+        raise InputError(f"{reference} is a scenario, not a recipe. Name it in a TOML file:\n{_example(path.name)}")
     if not reference.strip() or not path.exists():
         raise _not_found(reference, path)
     if path.is_dir():
         return _from_dataset(Store(path))
-    if path.suffix == ".py":
-        raise InputError(f'{path} is a scenario, not a recipe. Name it in one: [[mix]] scenario = "{path.name}".')
     if path in extenders or len(extenders) > MAX_EXTENDS_DEPTH:
         chain = " extends ".join(map(str, (*extenders, path)))
         raise InputError(f"Recipes may not extend each other in a circle, or over {MAX_EXTENDS_DEPTH} deep: {chain}.")
     layer = validate_recipe(read_toml(path), str(path))
     base = _load(layer.extends, path.parent, (*extenders, path)) if layer.extends else LoadedRecipe(Recipe())
     return _extend(base, layer, path)
+
+
+def _example(scenario: str = "wall_push") -> str:
+    return f'  [[mix]]\n  scenario = "{scenario}"\n  segments = 400'
 
 
 def _not_found(reference: str, path: Path) -> InputError:

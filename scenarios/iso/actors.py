@@ -59,7 +59,7 @@ class Actor:
         return VOCABULARY[enum][value] if enum else value
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name in _COLUMNS and (name != "kind" or name in vars(self)):
+        if "_rules" in vars(self):  # The last that `__init__` sets.
             raise InputError(f"An actor's {name} cannot be assigned. Use actor.set(hp=, cooldowns=, facing=).")
         super().__setattr__(name, value)
 

@@ -1,6 +1,6 @@
 """Hands actors' orders to the compiled drivers, and calls the policies that are written in Python."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from ...engine_bridge.errors import InputError
@@ -33,11 +33,11 @@ class Orders:
             entity not in self._waiting and entity not in self._policies and self._session.task_of(entity) == Task.STAND
         )
 
-    def run(self, ticks: int, stop_at: object = None) -> None:
-        """Simulate this many ticks, or fewer if an event of the kind `stop_at` may have come."""
+    def run(self, ticks: int, stop_at: Sequence[str] = ()) -> None:
+        """Simulate this many ticks, or fewer if an event of a kind in `stop_at` may have come."""
         if self._is_asking:
             raise InputError("A policy gives one tick's input, and cannot run the stage itself.")
-        until = Until(1 << code_of("event", stop_at, Event.names()) if isinstance(stop_at, str) else 0)
+        until = Until(sum({1 << code_of("event", kind, Event.names()) for kind in stop_at}))
         end = self._session.tick + ticks
         self._hand_over()
         while self._policies and self._session.tick < end:

@@ -191,7 +191,7 @@ class Places(BaseStage):
 
     def _admit(self, environment: str, split: str) -> None:
         code_of("environment", environment, ENVIRONMENTS)
-        self.split = split if environment in self.engine.pool.environments(split) else "test"
+        self._split = split if environment in self.engine.pool.environments(split) else "test"
 
     def _load(self, level: MapRecord) -> None:
         if self._is_map_settled():

@@ -163,14 +163,12 @@ class Stage(Places, IsoTimeline):
             return self.spot_in_open(2 if self.live.map.pooled else 0)
         return self.spot_near(self._actors[0], self.random.uniform(1.1, 2.8))
 
-    def _advance(self, ticks: int, stop_at: object = None) -> None:
+    def _advance(self, ticks: int, stop_at: Sequence[str] = ()) -> None:
         if not self._is_open:
             self._open()
         self.orders.run(ticks, stop_at)
 
     def _open(self) -> None:
-        if "bystanders" in vars(self):
-            raise InputError("bystanders is called, not assigned: stage.bystanders(0).")
         self._is_open = True
         # A stream of its own, so that the author's draws do not depend on where the first `run` stands.
         random = Random(stable_id("warm-up", self._seed))

@@ -7,9 +7,10 @@ import pickle
 import random
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date
-from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -20,7 +21,8 @@ from ...engine_bridge.protocol import Engine
 from ...engine_bridge.registry import load_engine
 from ..definition import Scenario
 from ..episodes import EpisodeRequest, Played
-from ..failures import ScenarioError
+from ..failures import NoMomentError, ScenarioError
+from ..finding import load_scenario
 from ..playing import play_episode
 
 _CLOCKS = {"time", "monotonic", "perf_counter", "process_time", "thread_time", "localtime", "gmtime", "strftime"}
@@ -38,19 +40,20 @@ def content_digest(played: Played) -> str:
     return digest.hexdigest()
 
 
-def outcome(engine: Engine, scenario: Scenario, request: EpisodeRequest) -> str | None:
-    """The digest of a request's episode, or None if it fails."""
+def outcome(
+    engine: Engine, scenario: Scenario, request: EpisodeRequest, expected: type[ScenarioError] = ScenarioError
+) -> str | None:
+    """The digest of a request's episode, or None if it fails in the `expected` way."""
     try:
         return content_digest(play_episode(engine, scenario, request))
-    except ScenarioError:
+    except expected:
         return None
 
 
 @contextlib.contextmanager
 def watching(scenario: Scenario) -> Iterator[set[str]]:
     """Collects the author's uses of the clock and of global random state, which two runs can agree on by luck."""
-    authored = {str(Path(scenario.source.folder, path)) for path in scenario.source.files}
-    authored.add(scenario.function.__code__.co_filename)
+    authored = scenario.filenames
     found: set[str] = set()
 
     def watch(frame: FrameType, event: str, function: Any) -> None:
@@ -86,27 +89,35 @@ def _impure_method(frame: FrameType) -> str | None:
 
 
 def outcomes_in_fresh_process(jobs: Sequence[tuple[Scenario, EpisodeRequest]]) -> list[str | None]:
-    """Each job's `outcome` as a worker would find it: loaded from its bundle, with another order of sets."""
+    """Each job's `outcome` as a worker would find it: from its bundle alone, with another order of sets."""
     hash_seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
-    process = subprocess.run(
-        [sys.executable, "-P", "-m", __name__],
-        input=pickle.dumps(list(jobs)),
-        capture_output=True,
-        env=os.environ | {"PYTHONHASHSEED": hash_seed},
-    )
+    with tempfile.TemporaryDirectory() as elsewhere:
+        process = subprocess.run(
+            [sys.executable, "-P", "-m", __name__, elsewhere],
+            input=pickle.dumps([(replace(one.source, folder=""), one.name, request) for one, request in jobs]),
+            capture_output=True,
+            env=os.environ | {"PYTHONHASHSEED": hash_seed, "PYTHONBREAKPOINT": "0"},
+        )
     if process.returncode:
         reason = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise IsoloomError(f"The scenario does not load in a fresh process, as it must on a worker: {reason}")
+        raise IsoloomError(
+            f"The scenario fails in a fresh process, as it would on another node: {reason}\nOnly the modules that it "
+            "imports travel with it. Put data in a module, or read it by an absolute path that every node has."
+        )
     return [None if word == "None" else word for word in process.stdout.decode().split()[-len(jobs) :]]
 
 
-def _serve() -> None:
-    with contextlib.redirect_stdout(sys.stderr):
-        jobs = pickle.load(sys.stdin.buffer)
-        engine = load_engine(jobs[0][0].engine, jobs[0][1].options)
-        outcomes = [outcome(engine, scenario, request) for scenario, request in jobs]
+def _serve(empty_folder: str) -> None:
+    os.chdir(empty_folder)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            jobs = [(load_scenario(source, name), request) for source, name, request in pickle.load(sys.stdin.buffer)]
+            engine = load_engine(jobs[0][0].engine, jobs[0][1].options)
+            outcomes = [outcome(engine, scenario, request, NoMomentError) for scenario, request in jobs]
+    except IsoloomError as error:
+        sys.exit("\n" + str(error).partition("\n")[0])
     print("", *outcomes)
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(sys.argv[1])

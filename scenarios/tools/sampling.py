@@ -1,6 +1,7 @@
 """Chooses the episodes that a check or a preview plays."""
 
 import json
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from random import Random
@@ -62,6 +63,7 @@ class Sampler:
         if not isinstance(tables := _json_or_text(rules), dict):
             raise InputError("""--rules takes a JSON object, such as '{"kinds": {"archer": {"speed": 12}}}'.""")
         pool = EngineOptions.map_pool if map_pool is None else map_pool
+        models = models and os.path.abspath(models)
         base = EpisodeRequest(
             seed,
             parameters=scenario.resolve_parameters(overrides),

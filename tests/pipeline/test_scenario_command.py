@@ -138,6 +138,10 @@ def test_an_error_names_file_line_stratum_and_seed_and_its_command_repeats_it():
         (["check", "crowd_jam", "--set", "jamed=2"], "Did you mean 'jammed'"),
         (["check", "wall_push", "--models", "absent"], "holds no simulator"),
         (["preview", "wall_push", "--out", "clip.avi"], "must end in"),
+        (["preview", "wall_push", "--out", f"{__file__}/clip.mp4"], "is a file, not a folder"),
+        (["check", "~nobody_here/absent.py"], "no scenario file"),
+        (["new", "Wall-Push"], "name of a scenario"),
+        (["new", "random"], "name of a module"),
     ],
 )
 def test_bad_input_gets_a_message_and_leaves_nothing(arguments, message, tmp_path):

@@ -68,6 +68,19 @@ def test_a_dependence_on_hash_order_is_found_in_a_fresh_process(check):
     assert "came out differently in a fresh process" in "".join(report.failures)
 
 
+@pytest.mark.parametrize("path", ["'level.txt'", "__file__.replace('planted.py', 'level.txt')"])
+def test_a_data_file_that_would_not_reach_other_nodes_is_found(check, path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "level.txt").write_text("#")
+    (failure,) = check(f"open({path}).close()", 2, True).failures
+    assert "planted.py, line 9: FileNotFoundError" in failure and "Put data in a module" in failure
+
+
+def test_a_breakpoint_does_not_stop_the_fresh_process(check, monkeypatch):
+    monkeypatch.setattr("sys.breakpointhook", lambda: None)
+    assert check("breakpoint()", 2, True).failures == []
+
+
 def test_a_stratum_that_never_succeeds_is_named(check):
     report = check("stage.require(side == 'se', 'wrong side')")
     assert (report.never_succeed, report.rejections, report.episodes) == (["side=nw"], {"wrong side": 100}, 6)

@@ -146,6 +146,15 @@ def test_keeping_fewer_segments_drops_later_moments_and_branches():
         (lambda stage: stage.step([1]), "rows of the actions table"),
         (lambda stage: stage.run_untill("met"), "Did you mean 'run_until'"),
         (lambda stage: exit(), "SystemExit"),
+        (lambda stage: stage.require(lambda: False), "is a function, which is always true"),
+        (lambda stage: stage.require(hit.amount for hit in []), "is a generator, which is always true"),
+        (lambda stage: stage.require("it missed", False), "then its cause as text"),
+        (lambda stage: stage.require(False, cause="it missed"), "100 × it missed"),
+        (lambda stage: stage.run_until(stage.tick > 3), "or a function such as"),
+        (lambda stage: stage.run_until(lambda: stage.events), "is a function, which is always true"),
+        (lambda stage: setattr(stage, "split", "test"), "split can only be read"),
+        (lambda stage: setattr(stage, "segment_ticks", 64), "segment_ticks can only be read"),
+        (lambda stage: setattr(stage, "run", 3), "run is called, not assigned"),
     ],
 )
 def test_a_slip_is_named_with_the_authors_file(act, message):
@@ -162,3 +171,9 @@ def test_an_endless_scenario_hits_its_tick_limit(ticks):
 
     with pytest.raises(ScenarioError, match=r"past its limit of 300 ticks.*\n +stage.run\(ticks=ticks\)"):
         play(endless)
+
+
+def test_subjects_may_be_given_one_by_one_or_in_lists():
+    about = painting()(lambda stage: stage.moment(0).about([1, 0], 1).viewed_from([1]))
+    episode = episode_of(about)
+    assert (episode.moments[0].subjects, episode.segments[0].player) == ((1, 0), 1)

@@ -91,6 +91,23 @@ def test_a_policy_drives_tick_by_tick_until_it_gets_an_order():
     ]
 
 
+def test_a_wait_for_several_kinds_of_event_stops_at_the_first():
+    @scenario()
+    def waiting(stage):
+        arena_hero(stage).cast()
+        event = stage.run_until(["death", "cast"])
+        assert (event.kind, stage.tick) == ("cast", event.tick + 1)
+        return event
+
+    assert episode_of(waiting).moments[0].kind == "cast"
+
+
+@pytest.mark.parametrize("name", ["hp", "health", "speed", "position", "hold"])
+def test_an_assignment_to_an_actor_is_refused_rather_than_ignored(name):
+    with pytest.raises(ScenarioError, match=f"An actor's {name} cannot be assigned"):
+        play(scenario()(lambda stage: setattr(arena_hero(stage), name, 3)))
+
+
 def test_a_shot_can_be_followed_from_the_press_to_the_death():
     def act(stage):
         player = arena_hero(stage, facing="n")

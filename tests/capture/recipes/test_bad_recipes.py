@@ -36,6 +36,8 @@ BAD_RECIPES = {
     "stratum value": (WALL + 'strata = { direction = "up" }', "Unknown direction of wall_push 'up'"),
     "negative weight": (WALL + "strata = { direction = { n = -1 } }", "weight of direction = n is -1"),
     "no weight": (WALL + "strata = { direction = { n = 0 } }", "weight above 0"),
+    "one axis twice": (WALL + 'strata = { hero = "mage", Hero = "archer" }', "gives hero twice"),
+    "one weight twice": (WALL + "strata = { hero = { mage = 1, Mage = 5 } }", "gives mage twice"),
     "absurd weights": (WALL + "strata = { direction = { n = 999983, e = 999979 } }", "Use rounder ones"),
     "extra stratum": (WALL + 'extra = { stratum = "direction=n", segments = 1 }', "none of its strata"),
     "parameter": (WALL + "parameters = { nonsense = 1 }", "Unknown parameter of wall_push 'nonsense'"),

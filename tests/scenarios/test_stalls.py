@@ -1,0 +1,59 @@
+"""A loop that never lets the stage run is stopped, and slow work that does is not."""
+
+import signal
+import time
+
+import pytest
+
+from isoloom.engine_bridge.errors import InputError
+from isoloom.scenarios import scenario, stalls
+from isoloom.scenarios.failures import ScenarioError
+from isoloom.scenarios.finding import find_scenario
+from support.staging import episode_of, play, write_source
+
+LIMIT = 0.4
+
+
+@pytest.fixture(autouse=True)
+def short_limit(monkeypatch):
+    episode_of(scenario()(lambda stage: stage.moment(stage.tick, subjects=stage.spawn_hero())))
+    monkeypatch.setattr(stalls, "STALL_SECONDS", LIMIT)
+    yield
+    assert signal.getitimer(signal.ITIMER_PROF) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "while True: pass",
+        "while hero.alive: hero.hold('n')",
+        "while not stage.events('hit'): pass",
+        "hero.drive(lambda me: all(1 for _ in iter(int, 1))); stage.run(1)",
+        "while True:\n        try: stage.run(10**6)\n        except Exception: pass",
+    ],
+)
+def test_a_loop_in_which_no_tick_passes_is_stopped_at_the_authors_line(loop, tmp_path):
+    text = "from isoloom.scenarios import scenario\n@scenario\ndef stuck(stage):\n    hero = stage.spawn_hero()\n"
+    stuck = find_scenario(str(write_source(tmp_path / "stuck.py", f"{text}    {loop}\n")))
+    with pytest.raises(ScenarioError, match=r"(?s)stuck\.py, line [5-7]: It computed .*isoloom scenario check"):
+        play(stuck)
+
+
+def test_a_loop_at_the_top_of_the_file_is_stopped(tmp_path):
+    with pytest.raises(InputError, match=r"top\.py, line 2: It computed for 0.4 seconds"):
+        find_scenario(str(write_source(tmp_path / "top.py", "x = 1\nwhile x: x = 2\n")))
+
+
+def test_a_slow_policy_may_take_longer_than_the_limit_in_all():
+    def ponder(me):
+        until = time.thread_time() + LIMIT / 8
+        while time.thread_time() < until:
+            pass
+
+    @scenario()
+    def slow(stage):
+        stage.spawn_hero().drive(ponder)
+        stage.run(ticks=16)
+        return stage.moment(stage.tick - 1, subjects=0)
+
+    assert episode_of(slow).attempt == 0
