@@ -31,7 +31,7 @@ METHOD = (
     "(twice, if the hero fights back); a companion by being with the hero once it has stopped, or by twice hitting a "
     "monster that attacks it. Obstacle cases need a detour, and getting-unstuck cases also start pressed against "
     "what is in the way. All three players get the same cases and time limits. The teacher has a path finder; the "
-    "policy sees 13 by 13 cells and no route."
+    "policy sees 13 by 13 cells and plans with costs that it learned."
 )
 
 Controls = Callable[[], Rows]

@@ -1,28 +1,64 @@
-"""The policy networks: one for monsters and bosses, one for companions and summons."""
+"""The policy network. Monsters and bosses share one; companions and summons another."""
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ...settings import Settings
-from .observation import ACTION_COUNT, FEATURES
+from .observation import ACTION_COUNT, CELLS_BEHIND, FACTS, WINDOW
 
 ROLES = ("companion", "monster")
 """Indexed by team."""
+FAR = 64.0
+_AROUND = slice(CELLS_BEHIND - 1, CELLS_BEHIND + 2)
 
 
 class PolicyShape(Settings):
-    width: int = Field(192, ge=16, le=4096)
+    width: int = Field(128, ge=16, le=4096)
     layers: int = Field(2, ge=0, le=16)
+    planning_steps: int = Field(16, ge=1, le=64)
+
+
+class Planner(nn.Module):
+    """Value iteration over the cells in view, with a learned cost for each step between two cells."""
+
+    def __init__(self, steps: int) -> None:
+        super().__init__()
+        self.steps = steps
+        self.aversion = nn.Parameter(torch.full((2,), 0.3))
+
+    def forward(self, blocked: Tensor, heights: Tensor, goal: Tensor) -> Tensor:
+        """Cells [n, WINDOW, WINDOW] and the goal's cell [n, 2] to [n, 19]: the cost to go from the 3×3 cells around
+        the entity, relative to its own; the cost of entering them; and its own."""
+        # With the batch last, each step of the iteration is a few passes over long runs of memory.
+        blocked, heights = blocked.permute(1, 2, 0).contiguous(), heights.permute(1, 2, 0).contiguous()
+        walls, climbs = _neighbours(blocked, 1.0), (_neighbours(heights, 0.0) - heights).square()
+        costs = (4 * (self.aversion[0] * walls + self.aversion[1] * climbs)).clamp(max=4).exp()
+        cells = torch.arange(WINDOW, device=goal.device)[:, None] - CELLS_BEHIND
+        to_go = torch.where((cells == goal[:, 1])[:, None] & (cells == goal[:, 0])[None], 0.0, FAR)
+        for _ in range(self.steps):
+            to_go = torch.minimum(to_go, (_neighbours(to_go, FAR) + costs).min(0).values)
+        own = to_go[CELLS_BEHIND, CELLS_BEHIND]
+        gains = ((own - to_go[_AROUND, _AROUND]) / 2).tanh().flatten(0, 1)
+        is_barred = blocked[_AROUND, _AROUND] + (heights[_AROUND, _AROUND] - heights[CELLS_BEHIND, CELLS_BEHIND]).abs()
+        return torch.cat([2 * gains, is_barred.flatten(0, 1), own[None] / 16]).T
+
+
+def _neighbours(grid: Tensor, beyond: float) -> Tensor:
+    """[rows, columns, n] to [4, rows, columns, n]: what lies one step along each axis."""
+    padded = functional.pad(grid, (0, 0, 1, 1, 1, 1), value=beyond)
+    return torch.stack([padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]])
 
 
 class Policy(nn.Module):
-    """A residual perceptron with an action head and a value head."""
+    """A planner, then a residual perceptron with an action head and a value head."""
 
     def __init__(self, shape: PolicyShape) -> None:
         super().__init__()
         width = shape.width
-        self.read = nn.Linear(FEATURES, width)
+        self.planner = Planner(shape.planning_steps)
+        self.read = nn.Linear(FACTS + 19, width)
         self.blocks = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.Linear(width, width))
             for _ in range(shape.layers)
@@ -33,9 +69,11 @@ class Policy(nn.Module):
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """[n, FEATURES] to action logits [n, ACTION_COUNT] and values [n]."""
-        hidden = self.read(features)
+        facts, goal, cells = features[:, :FACTS], features[:, FACTS : FACTS + 2], features[:, FACTS + 2 :]
+        blocked, heights = cells.reshape(-1, 2, WINDOW, WINDOW).unbind(1)
+        hidden = self.read(torch.cat([facts, self.planner(blocked, heights, goal)], 1))
         for block in self.blocks:
             hidden = hidden + block(hidden)
         hidden = self.norm(hidden)
         # The value head only reads: an untrained critic's gradients would undo what cloning taught.
-        return self.act(hidden), self.judge(torch.detach(hidden)).squeeze(-1)
+        return self.act(hidden), self.judge(hidden.detach()).squeeze(-1)

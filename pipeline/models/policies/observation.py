@@ -40,11 +40,14 @@ OBSERVATION = np.dtype(
         ("clearance", "f4", 8),  # how far it could walk in each direction
         ("is_walled", "f4", 8),
         ("is_crowded", "f4", 8),
+        ("focus_cell", "f4", 2),  # cells ahead and aside
         ("blocked_cells", "f4", (WINDOW, WINDOW)),
         ("cell_heights", "f4", (WINDOW, WINDOW)),
     ]
 )
 FEATURES = OBSERVATION.itemsize // 4
+FACTS = FEATURES - 2 - 2 * WINDOW * WINDOW
+"""How many features come before the three fields that a planner reads."""
 
 FLIP_X, FLIP_Y, SWAP = 1, 2, 4
 
@@ -93,7 +96,7 @@ def _sense_all(state: State, rules: Rules, cells: Rows, slots: Rows, rows: Rows,
         mirror = mirrors[index] = (dx < 0) * FLIP_X + (dy < 0) * FLIP_Y + (abs(dy) > abs(dx)) * SWAP
         _sense_self(entity, mirror, rules, row)
         if focus != NO_SLOT:
-            _sense_focus(entity, state.entities[focus], rules, cells, row)
+            _sense_focus(entity, state.entities[focus], mirror, rules, cells, row)
         _sense_obstacles(state, entity, mirror, rules, cells, row)
         _sense_cells(entity, mirror, cells, row)
 
@@ -122,7 +125,7 @@ def _sense_self(entity: Record, mirror: int, rules: Rules, row: Record) -> None:
 
 
 @subkernel
-def _sense_focus(entity: Record, focus: Record, rules: Rules, cells: Rows, row: Record) -> None:
+def _sense_focus(entity: Record, focus: Record, mirror: int, rules: Rules, cells: Rows, row: Record) -> None:
     dx, dy = focus.x - entity.x, focus.y - entity.y
     far, near = max(abs(dx), abs(dy), 1), min(abs(dx), abs(dy))
     gap = max(gap_between(entity, focus) - rules.kinds[focus.kind].radius, 0)
@@ -131,6 +134,9 @@ def _sense_focus(entity: Record, focus: Record, rules: Rules, cells: Rows, row: 
         x, y = entity.x + dx * along // far, entity.y + dy * along // far
         can_walk = can_walk and ground_fits(cells, x, y, rules.kinds[entity.kind].radius)
         can_shoot = can_shoot and not stops_shot(cells, x, y, entity.z)
+    swapped = 1 if mirror & SWAP else 0
+    row.focus_cell[swapped] = min(abs(focus.x // CELL - entity.x // CELL), WINDOW - CELLS_BEHIND - 1)
+    row.focus_cell[1 - swapped] = min(abs(focus.y // CELL - entity.y // CELL), WINDOW - CELLS_BEHIND - 1)
     row.focus_is[1 if focus.team == entity.team else 0] = 1
     row.focus[0], row.focus[1], row.focus[2] = min(far / 256, 3), min(near / 256, 3), 2 * near / far
     row.focus[3], row.focus[4] = min(near / 32, 2), min((far - near) / 45, 2)  # off the axis; off the diagonal

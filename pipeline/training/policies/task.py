@@ -32,12 +32,12 @@ ANCHOR = 0.15
 
 
 class Practice(Settings):
-    recorded_examples: int = Field(80_000, ge=0)
+    recorded_examples: int = Field(40_000, ge=0)
     """The most to take from the dataset."""
     teacher_cases: int = Field(160, ge=1)
     """Cases that the scripted drivers play, to clone as well."""
     cases_per_round: int = Field(24, ge=1)
-    steps_per_round: int = Field(50, ge=1)
+    steps_per_round: int = Field(60, ge=1)
 
 
 class PolicySettings(Settings):
@@ -46,14 +46,14 @@ class PolicySettings(Settings):
     training: TrainingSettings
 
 
-_TRAINING = TrainingSettings(steps=4000, batch_size=512, optimizer="muon", learning_rate=3e-3)
+_TRAINING = TrainingSettings(steps=1500, batch_size=256, optimizer="muon", learning_rate=5e-3)
 PRESETS = {
     "tiny": PolicySettings(training=_TRAINING),
-    "small": PolicySettings(training=_TRAINING.model_copy(update={"steps": 12_000})),
+    "small": PolicySettings(training=_TRAINING.model_copy(update={"steps": 6000})),
     "agora2": PolicySettings(
-        network=PolicyShape(width=384, layers=3),
+        network=PolicyShape(width=256, layers=3),
         practice=Practice(recorded_examples=400_000, teacher_cases=1000, cases_per_round=64),
-        training=_TRAINING.model_copy(update={"steps": 40_000, "batch_size": 1024}),
+        training=_TRAINING.model_copy(update={"steps": 20_000, "batch_size": 512}),
     ),
 }
 
