@@ -59,7 +59,8 @@ def list_scenarios(as_json: bool) -> None:
     described: list[dict[str, Any]] = []
     for name in scenario_names():
         try:
-            described.append(describe(find_scenario(name)) | {"name": name})
+            with contextlib.redirect_stdout(sys.stderr):  # An installed package may print as it loads.
+                described.append(describe(find_scenario(name)) | {"name": name})
         except InputError as error:
             warn(str(error))
     lines = []

@@ -64,6 +64,12 @@ def test_a_dry_run_reports_a_scenario_that_fails(tmp_path, data):
     assert "broken.py" in capture(painting_recipe(tmp_path, entry("broken.py")), data, "--dry-run", status=1).stderr
 
 
+def test_what_a_scenario_prints_stays_out_of_a_dry_runs_json(tmp_path, data):
+    write_recipe(tmp_path, BROKEN.replace("1 / 0", "print('a note') or stage.moment(0)"), "chatty.py")
+    ran = capture(painting_recipe(tmp_path, entry("chatty.py", 2)), data, "--dry-run")
+    assert ran.json["segments"] == 2 and "a note" in ran.stderr
+
+
 def test_a_run_that_cannot_fit_is_refused_untouched_and_one_that_barely_fits_is_warned(recipe, data, monkeypatch):
     needed = capture(recipe, data, "--dry-run").json["bytes"]
     monkeypatch.setattr(Store, "free_bytes", lambda _: needed // 2)
