@@ -12,6 +12,8 @@ from ...training.order import TrainingOrder
 SHARES = {
     "simulator": 5,
     "policies": 2,
+    "codec": 1,
+    "renderer": 8,
 }
 """The models in training order, each with its part of `--minutes`. Each one's module here has a `train`."""
 

@@ -1,0 +1,1 @@
+"""Measures the codec and the renderer on the test split."""

@@ -1,0 +1,140 @@
+"""Lays out the codec's and the renderer's figures, for the page and the terminal."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ....engine_bridge.iso.geometry import TICK_RATE
+from ....engine_bridge.protocol import Pixels
+from ...clips import encode_clip
+from ...output import table_text
+from ..page.writing import Media, Section, Table, percent
+from .clips import HeldOutClip
+from .edits import Trial
+
+SHOWN_CLIPS = 6
+_SHOWN_WIDTH = 320
+_GAP = 4
+_ROWS = {
+    "streaming": "Streaming",
+    "cold_start": "Cold start",
+    "codec": "Codec (the ceiling)",
+    "mean_frame": "Mean frame",
+    "wrong_prefix": "Another clip's prefix",
+}
+_VIEWS = {"model": "Model", "codec": "Codec", "compositor": "Compositor", "unaligned": "Model, views not aligned"}
+
+Figures = Mapping[str, Any]
+
+
+def quality_section(figures: Figures, clips: Sequence[HeldOutClip], drawn: Sequence[Pixels], maker: str) -> Section:
+    pairs = [(clip.frames, frames) for clip, frames in zip(clips[:SHOWN_CLIPS], drawn, strict=False)]
+    rows = [
+        [pair[side][-1] for pair in pairs[first : first + 3]] for first in range(0, len(pairs), 3) for side in (0, 1)
+    ]
+    frames = (_sheet([[pair[side][n] for pair in pairs[:3]] for side in (0, 1)]) for n in range(len(drawn[0])))
+    media = [
+        _picture("side_by_side.png", rows, f"The first clips' last frames: the truth, and under it the {maker}."),
+        Media("side_by_side.mp4", encode_clip(frames, TICK_RATE // 3), "The same in motion, at a third of the speed."),
+    ]
+    text = "Colours run from 0 to 1, and PSNR is that of the mean squared error over all clips and seeds."
+    return Section("Picture quality", text, [_quality_table(figures)], media)
+
+
+def long_section(figures: Figures, pictures: Sequence[Pixels]) -> Section:
+    long = figures["long_streaming"]
+    seconds = long["psnr_by_second"]
+    table = Table(["Second", *map(str, seconds)], [["PSNR", *seconds.values()]], "Scenes differ, so these vary")
+    picture = _picture("long_streaming.png", [[each] for each in pictures], "The last frames: truth and model.")
+    return Section("Long streaming", _long_text(figures), [table], [picture])
+
+
+def edits_section(figures: Figures, trials: Mapping[str, Sequence[Trial]]) -> Section:
+    text = (
+        "The state is edited in mid-stream. An edit is followed if, on the pixels that it changes, the drawings before "
+        "and after are each nearer to their own truth than to the other. Change drawn is the part of the true "
+        "difference that the model's difference contains."
+    )
+    rows = [each[0].pictures for each in trials.values() if each]
+    caption = "The first trial of each edit: the truth before and after, then the model before and after."
+    return Section("Edits", text, [_edits_table(figures)], [_picture("edits.png", rows, caption)] if rows else [])
+
+
+def agreement_section(figures: Figures, pictures: Sequence[Pixels]) -> Section:
+    text = (
+        f"Two players' pictures of the ground that both see, in {figures['agreement']['meetings']} meetings. The "
+        "compositor's differ too, since each player's own hero has a ring and a bar of another colour."
+    )
+    media = [_picture("agreement.png", [[each] for each in pictures], "Two views by the model.")] if pictures else []
+    return Section("Agreement between views", text, [_agreement_table(figures)], media)
+
+
+def summary_text(figures: Figures) -> str:
+    tables = [_quality_table(figures)]
+    tables += [_edits_table(figures)] if "edits" in figures else []
+    tables += [_agreement_table(figures)] if "agreement" in figures else []
+    lines = [_long_text(figures)] if "long_streaming" in figures else []
+    return "\n\n".join([*(table_text(table.rows, table.header) for table in tables), *lines, f"Open {figures['page']}"])
+
+
+def _quality_table(figures: Figures) -> Table:
+    columns = [
+        (part[measure], digits)
+        for part in (figures, figures["entity_boxes"])
+        for measure, digits in (("psnr", 2), ("ssim", 3), ("mse", 5))
+    ]
+    rows = [
+        [title, *(_number(column[name], digits) for column, digits in columns)]
+        for name, title in _ROWS.items()
+        if name in figures["psnr"]
+    ]
+    return Table(["", "PSNR", "SSIM", "MSE", "PSNR in boxes", "SSIM in boxes", "MSE in boxes"], rows)
+
+
+def _edits_table(figures: Figures) -> Table:
+    rows = [
+        [
+            name.replace("_", " ").capitalize(),
+            edit["trials"],
+            *(percent(edit[key], 0) or "–" for key in ("followed", "change_drawn")),
+        ]
+        for name, edit in figures["edits"].items()
+    ]
+    return Table(["Edit", "Trials", "Followed", "Change drawn"], rows)
+
+
+def _agreement_table(figures: Figures) -> Table:
+    rows = [[title, _number(figures["agreement"]["psnr"].get(name), 2)] for name, title in _VIEWS.items()]
+    return Table(["Two views by", "PSNR between them"], rows)
+
+
+def _long_text(figures: Figures) -> str:
+    long = figures["long_streaming"]
+    return (
+        f"After {long['seconds']} s of streaming, the next second scores {long['psnr']:.2f} dB; a fresh stream scores "
+        f"{long['fresh_psnr']:.2f} dB on the same frames. Matches: {long['matches']}. "
+        f"Resets at portals and respawns: {long['resets']}."
+    )
+
+
+def _number(value: float | None, digits: int) -> str:
+    return "–" if value is None else f"{value:.{digits}f}"
+
+
+def _picture(name: str, rows: Sequence[Sequence[Pixels]], caption: str) -> Media:
+    return Media(name, cv2.imencode(".png", _sheet(rows)[..., ::-1])[1].tobytes(), caption)
+
+
+def _sheet(rows: Sequence[Sequence[Pixels]]) -> Pixels:
+    """Small frames are enlarged by repeating their pixels."""
+    zoom = max(_SHOWN_WIDTH * 3 // 4 // len(rows[0][0]), 1)
+    height, width = (zoom * side + _GAP for side in rows[0][0].shape[:2])
+    sheet = np.full((len(rows) * height - _GAP, len(rows[0]) * width - _GAP, 3), 255, np.uint8)
+    for row, pictures in enumerate(rows):
+        for column, picture in enumerate(pictures):
+            sheet[row * height :, column * width :][: height - _GAP, : width - _GAP] = picture.repeat(zoom, 0).repeat(
+                zoom, 1
+            )
+    return sheet

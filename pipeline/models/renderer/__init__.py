@@ -1,0 +1,1 @@
+"""The learned renderer: a flow-matching transformer that draws latents from the prefix."""

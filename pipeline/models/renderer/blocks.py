@@ -1,0 +1,153 @@
+"""A transformer block, and the 2D rotary positions that the prefix, the image and its history share."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .shape import RendererShape
+
+MODULATIONS = 6
+_SHORTEST_PERIOD, _LONGEST_PERIOD = 96, 2400
+_LOCAL_LOGIT = 6.0
+"""Queries and keys start with one shared bias, so that a token at first prefers its neighbours by about this much."""
+
+
+class KeyValues(NamedTuple):
+    """Each [views, heads, tokens, head width]."""
+
+    keys: Tensor
+    values: Tensor
+
+
+class Layout(NamedTuple):
+    """The rotations of each group of tokens, and which of them may be attended to."""
+
+    image: Tensor
+    prefix: Tensor
+    prefix_used: Tensor
+    """[views, 1, 1, prefix tokens]"""
+    joint_used: Tensor
+    """The same, followed by the image's tokens."""
+    history: Tensor
+    history_used: Tensor
+    """[views, 1, 1, 1 + history × 300]: the first key is always there, and stands for having no history."""
+
+
+def rotations(positions: Tensor, head_width: int) -> Tensor:
+    """Screen pixels [views, tokens, 2] to complex factors [views, 1, tokens, head width / 2]."""
+    steps = torch.linspace(0, 1, head_width // 4, device=positions.device)
+    rates = 2 * math.pi / (_SHORTEST_PERIOD * (_LONGEST_PERIOD / _SHORTEST_PERIOD) ** steps)
+    angles = (positions[:, None, :, :, None] * rates).flatten(3)
+    return torch.complex(angles.cos(), angles.sin())
+
+
+class Attention(nn.Module):
+    def __init__(self, shape: RendererShape) -> None:
+        super().__init__()
+        width, self._heads, self._is_normalized = shape.width, shape.heads, shape.normalized_attention
+        self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
+        for layer in (self.query, self.key):
+            nn.init.constant_(layer.bias, (_LOCAL_LOGIT / (width / shape.heads) ** 0.5) ** 0.5)
+        for weight in self.out.parameters():
+            nn.init.zeros_(weight)
+
+    def offer(self, tokens: Tensor, rotation: Tensor | None) -> KeyValues:
+        keys = self._normalized(self.by_head(self.key(tokens)))
+        return KeyValues(keys if rotation is None else _rotated(keys, rotation), self.by_head(self.value(tokens)))
+
+    def forward(self, tokens: Tensor, rotation: Tensor, offered: KeyValues, used: Tensor | None) -> Tensor:
+        queries = _rotated(self._normalized(self.by_head(self.query(tokens))), rotation)
+        keys, values = (each.to(queries.dtype) for each in offered)
+        mixed: Tensor = self.out(
+            functional.scaled_dot_product_attention(queries, keys, values, used).transpose(1, 2).flatten(2)
+        )
+        return mixed
+
+    def by_head(self, tokens: Tensor) -> Tensor:
+        return tokens.view(*tokens.shape[:2], self._heads, -1).transpose(1, 2)
+
+    def _normalized(self, heads: Tensor) -> Tensor:
+        return functional.rms_norm(heads, heads.shape[3:]).to(heads.dtype) if self._is_normalized else heads
+
+
+class Block(nn.Module):
+    """The prefix never looks at the image or the noise level, so `read` serves every solver step of an update."""
+
+    def __init__(self, shape: RendererShape, number: int) -> None:
+        super().__init__()
+        width, hidden = shape.width, shape.width * shape.expansion
+        self._has_prefix, self._is_last = shape.conditioning == "prefix", number == shape.blocks - 1
+        self.attention = Attention(shape)
+        self.cross = Attention(shape) if shape.conditioning == "cross" else None
+        self.temporal = Attention(shape) if shape.is_temporal(number) else None
+        self.ages = nn.Embedding(shape.history + 1, width) if self.temporal else None
+        self.feed = nn.Sequential(nn.Linear(width, hidden), nn.SiLU(), nn.Linear(hidden, width))
+        self.modulation = nn.Parameter(torch.zeros(MODULATIONS * width))
+        for weight in (*self.feed[2].parameters(), *(self.ages.parameters() if self.ages else ())):
+            nn.init.zeros_(weight)
+
+    def forward(
+        self, image: Tensor, prefix: Tensor, history: Tensor, modulation: Tensor, layout: Layout
+    ) -> tuple[Tensor, Tensor]:
+        """The image's and the prefix's tokens after this block, with nothing cached."""
+        prefix, described = self.read(prefix, layout)
+        recalled = self.recall(self.remember(history), layout)
+        return self.draw(image, described, recalled, modulation, layout), prefix
+
+    def read(self, prefix: Tensor, layout: Layout) -> tuple[Tensor, KeyValues | None]:
+        """The prefix for the next block, and what the image attends to in this one."""
+        if not self._has_prefix:
+            return prefix, self.cross.offer(plain(prefix), layout.prefix) if self.cross else None
+        tokens = plain(prefix)
+        offered = self.attention.offer(tokens, layout.prefix)
+        if not self._is_last:
+            prefix = prefix + self.attention(tokens, layout.prefix, offered, layout.prefix_used)
+            prefix = prefix + self.feed(plain(prefix))
+        return prefix, offered
+
+    def remember(self, history: Tensor) -> KeyValues | None:
+        """What can be kept of earlier latents' tokens: it depends on neither their age nor the camera."""
+        return self.temporal.offer(history, None) if self.temporal else None
+
+    def recall(self, remembered: KeyValues | None, layout: Layout) -> KeyValues | None:
+        """Earlier latents, newest first, marked with their ages and moved to where the camera now sees them."""
+        if remembered is None or self.temporal is None or self.ages is None:
+            return None
+        ages = self.temporal.by_head(self.ages.weight[None]).to(remembered.keys.dtype)
+        nothing = ages[:, :, :1].expand(len(remembered.keys), -1, -1, -1)
+        marks = ages[:, :, 1:].repeat_interleave(remembered.keys.shape[2] // (ages.shape[2] - 1), 2)
+        return _joined(
+            KeyValues(nothing, nothing), KeyValues(_rotated(remembered.keys + marks, layout.history), remembered.values)
+        )
+
+    def draw(
+        self, image: Tensor, described: KeyValues | None, recalled: KeyValues | None, modulation: Tensor, layout: Layout
+    ) -> Tensor:
+        shift, scale, gate, feed_shift, feed_scale, feed_gate = (modulation + self.modulation).chunk(MODULATIONS, -1)
+        tokens = torch.addcmul(shift, plain(image), 1 + scale)
+        offered, used = self.attention.offer(tokens, layout.image), None
+        if self._has_prefix and described:
+            offered, used = _joined(described, offered), layout.joint_used
+        image = torch.addcmul(image, self.attention(tokens, layout.image, offered, used), 1 + gate)
+        if self.cross:
+            image = image + self.cross(plain(image), layout.image, described, layout.prefix_used)
+        if self.temporal:
+            image = image + self.temporal(plain(image), layout.image, recalled, layout.history_used)
+        return torch.addcmul(image, self.feed(torch.addcmul(feed_shift, plain(image), 1 + feed_scale)), 1 + feed_gate)
+
+
+def plain(tokens: Tensor) -> Tensor:
+    """Layer normalization with no weights of its own."""
+    return functional.layer_norm(tokens, tokens.shape[-1:])
+
+
+def _joined(first: KeyValues, second: KeyValues) -> KeyValues:
+    return KeyValues(*(torch.cat(pair, 2) for pair in zip(first, second, strict=True)))
+
+
+def _rotated(heads: Tensor, rotation: Tensor) -> Tensor:
+    pairs = torch.view_as_complex(heads.float().view(*heads.shape[:3], -1, 2))
+    return torch.view_as_real(pairs * rotation).flatten(3).to(heads.dtype)

@@ -1,0 +1,1 @@
+"""Trains the codec, and caches its latents."""

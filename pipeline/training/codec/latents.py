@@ -1,0 +1,159 @@
+"""The latent cache, in `MODELS/latents`: for each shard, the latents of the renderer corpus's pairs."""
+
+import io
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ....capture.pool import open_pool, report_progress
+from ....datasets.corpora.description import TABLES
+from ....datasets.corpora.layout import Arrays
+from ....datasets.corpora.part_files import read_chunk
+from ....datasets.corpora.renderer.fields import PAIR
+from ....datasets.corpora.spec import RENDERER, corpus_spec
+from ....datasets.corpora.store import Corpus, open_corpus, outputs_of
+from ....datasets.reader import Dataset, open_dataset
+from ....datasets.reading.shard import Shard
+from ....datasets.storage.faults import DamagedFileError
+from ....datasets.storage.outputs import Outputs
+from ....datasets.storage.store import Store
+from ....engine_bridge.errors import IsoloomError
+from ...output import note
+from ...progress import progress_bar
+from ..machine import Machine, choose_device
+from .stored import StoredCodec, load_codec
+
+FORMAT_VERSION = 1
+FOLDER = "latents"
+CACHED_SPLITS = ("train", "val")
+WORTH_WORKERS = 50_000
+"""For fewer pairs than this, starting Ray and loading the codec on each worker takes longer than it saves."""
+_PAIRS_AT_ONCE = 16
+
+
+class Workers(NamedTuple):
+    """`--workers` and `--address`."""
+
+    count: int | None = None
+    address: str | None = None
+
+
+class LatentCache:
+    """A part's record names the shard's contents and the codec, so a part of any other is never read."""
+
+    def __init__(self, models: Path, codec: str) -> None:
+        self.codec = codec
+        self.outputs = Outputs(Store(str(models.absolute() / FOLDER)), "pairs", f"{FORMAT_VERSION} {codec}")
+
+    def write(self, shard: Shard, chunks: dict[int, NDArray[np.float16]]) -> None:
+        files = {}
+        for chunk, latents in chunks.items():
+            np.save(content := io.BytesIO(), latents)
+            files[_key(shard, chunk)] = content.getvalue()
+        self.outputs.write(shard, files, {"format_version": FORMAT_VERSION, "codec": self.codec})
+
+    def read(self, shard: Shard, chunk: int) -> NDArray[np.float16]:
+        """[pairs, 300, 32], in the order of the chunk's frames."""
+        try:
+            latents: NDArray[np.float16] = np.load(io.BytesIO(self.outputs.open(shard).read(_key(shard, chunk))))
+        except DamagedFileError as error:
+            self.outputs.discard([shard.name])
+            raise IsoloomError(
+                f"The cached latents {error.key} are damaged. Run the command again to encode that shard anew."
+            ) from None
+        return latents
+
+
+def cache_latents(
+    dataset: Dataset, models: Path, codec: StoredCodec, machine: Machine, workers: Workers
+) -> LatentCache:
+    """Encode the shards that the cache lacks. torchrun's processes share them out; one process alone may use Ray."""
+    corpus, cache = open_corpus(dataset, RENDERER), LatentCache(models, codec.digest)
+    shards = [dataset.shard(name) for name in corpus.parts]
+    if machine.leads:
+        cache.outputs.prune(shards)
+    missing = machine.gathered([shard.name for shard in cache.outputs.missing(shards)])[0]
+    mine = missing[machine.rank :: machine.processes]
+    if mine:
+        _encode(corpus, mine, cache, models, machine, workers)
+    machine.largest([0])  # No process trains before all have written.
+    return cache
+
+
+def _encode(
+    corpus: Corpus, shards: Sequence[str], cache: LatentCache, models: Path, machine: Machine, workers: Workers
+) -> None:
+    chunks = {
+        shard: {n: chunk.samples for n, chunk in enumerate(corpus.chunks(shard)) if chunk.split in CACHED_SPLITS}
+        for shard in shards
+    }
+    pairs = sum(sum(counts.values()) for counts in chunks.values())
+    count, address = _staffing(workers, pairs, machine)
+    # A cluster may have GPUs though its driver has none.
+    gpus = (
+        1 if address or os.environ.get("RAY_ADDRESS") else torch.cuda.device_count() * (machine.device.type == "cuda")
+    )
+    device = str(machine.device) if count == 0 else "auto"  # A worker sees only the GPU that it was given.
+    encoder = _ShardEncoder(open_dataset(corpus.dataset.store, list_shards=False), models.absolute(), cache, device)
+    with open_pool(count, address, notify=note, gpus=gpus) as pool, progress_bar("latents", pairs, "pairs") as advance:
+        for store in (corpus.dataset.store, cache.outputs.store):
+            pool.require_shared(store)
+        for _ in pool.map(encoder, [(shard, list(counts)) for shard, counts in chunks.items()], on_progress=advance):
+            pass
+
+
+def _staffing(asked: Workers, pairs: int, machine: Machine) -> Workers:
+    if machine.processes > 1:
+        return Workers(0)
+    if asked != Workers() or os.environ.get("RAY_ADDRESS"):
+        return asked
+    has_more = machine.device.type == "cpu" or torch.cuda.device_count() > 1
+    return asked if has_more and pairs >= WORTH_WORKERS and find_spec("ray") else Workers(0)
+
+
+@dataclass(frozen=True)
+class _ShardEncoder:
+    dataset: Dataset
+    models: Path
+    cache: LatentCache
+    device: str
+
+    def __call__(self, task: tuple[str, list[int]]) -> None:
+        shard = self.dataset.shard(task[0])
+        part = outputs_of(self.dataset, corpus_spec(RENDERER)).open(shard)
+        frames = [table for table in TABLES[RENDERER] if table.name == "frames"]
+        chunks = {chunk: read_chunk(part, shard.name, chunk, frames)["frames"] for chunk in task[1]}
+        self.cache.write(shard, {chunk: self._latents(shard, columns) for chunk, columns in chunks.items()})
+
+    @cached_property
+    def _codec(self) -> StoredCodec:
+        codec = load_codec(self.models, choose_device(self.device))
+        if codec.digest != self.cache.codec:
+            raise IsoloomError(f"The codec in {self.models} changed while its latents were being cached. Run again.")
+        return codec
+
+    def _latents(self, shard: Shard, frames: Arrays) -> NDArray[np.float16]:
+        size, latents = self._codec.settings.network.size, []
+        starts = np.flatnonzero(np.diff(frames["segment_id"], prepend=-1)).tolist()
+        for start, stop in zip(starts, [*starts[1:], len(frames["tick"])], strict=True):
+            episode, player = shard.episode(int(frames["episode_id"][start])), int(frames["player"][start])
+            for first in range(start, stop, PAIR * _PAIRS_AT_ONCE):
+                length = min(PAIR * _PAIRS_AT_ONCE, stop - first)
+                pixels = np.empty((length // PAIR, PAIR, size[1], size[0], 3), np.uint8)
+                film = pixels.reshape(1, length, *pixels.shape[2:])
+                episode.clip(int(frames["tick"][first]), length, player, size=size, frames=True, out=film)
+                latents.append(self._codec.encode(torch.from_numpy(pixels)).half().cpu())
+                report_progress(len(pixels))
+        return torch.cat(latents).numpy()
+
+
+def _key(shard: Shard, chunk: int) -> str:
+    return f"{chunk}/{shard.name}.npy"

@@ -1,0 +1,100 @@
+"""`train codec`: the task that the shared loop runs."""
+
+import itertools
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ....datasets.loaders import Loader, RendererDataset
+from ....datasets.loaders.torch_datasets import SourceDataset
+from ....datasets.reader import Dataset, open_dataset
+from ....engine_bridge.errors import InputError
+from ...models.codec.network import Codec
+from ..checkpoints import Card
+from ..loop import train
+from ..machine import Machine, choose_device
+from ..order import TrainingOrder
+from ..task import Batches, Stage, Task
+from .presets import PRESETS, CodecSettings
+from .stored import NAME, FrozenEncoder, open_encoder
+
+VALIDATION_PAIRS = 16
+_PAIRS_AT_ONCE = 8
+_LOSS_SCALE = 100.0
+_ANCHOR = 0.003
+"""Holds the bottleneck near its linear start, or it would outgrow the latent noise for ever."""
+
+
+def train_codec(order: TrainingOrder) -> dict[str, Any]:
+    settings, dataset = order.settings(NAME, PRESETS), open_dataset(order.data)
+    pairs = RendererDataset(dataset, size=settings.network.size)
+    encoder = open_encoder(settings.network, choose_device(order.device))
+    details = {"features": encoder.features, "encoder_digest": encoder.digest}
+    card = Card(NAME, settings.model_dump(mode="json"), {}, dataset.fingerprint, details)
+    return train(lambda machine: CodecTask(dataset, pairs, encoder, settings, machine), card, settings.training, order)
+
+
+def some_batches(samples: SourceDataset, count: int) -> list[dict[str, Tensor]]:
+    """About so many samples, the same in every process."""
+    loader = Loader(samples, min(count, _PAIRS_AT_ONCE), rank=0, world_size=1, buffer_mb=1024)
+    return list(itertools.islice(loader, -(-count // _PAIRS_AT_ONCE)))
+
+
+def decibels(mse: Tensor | float) -> Tensor:
+    """The PSNR of a mean squared error on a scale from 0 to 1."""
+    return -10 * torch.as_tensor(mse).detach().clamp(min=1e-10).log10()
+
+
+class CodecTask(Task):
+    model: Codec
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        pairs: RendererDataset,
+        encoder: FrozenEncoder,
+        settings: CodecSettings,
+        machine: Machine,
+    ) -> None:
+        self._dataset, self._pairs, self._encoder = dataset, pairs, encoder
+        self._settings, self._machine = settings, machine
+        self.model = Codec(settings.network, encoder.features).to(machine.device)
+        frames = [self._frames(batch) for batch in some_batches(pairs, settings.data.solving_pairs)]
+        self.model.solve(torch.cat([encoder.read(each) for each in frames]), torch.cat(frames))
+
+    def batches(self, stage: Stage) -> Batches:
+        training = self._settings.training
+        return Loader(self._pairs, training.batch_size, seed=training.seed, num_workers=self._settings.data.workers)
+
+    def loss(self, batch: Mapping[str, Tensor], stage: Stage) -> tuple[Tensor, Mapping[str, Tensor]]:
+        frames = self._frames(batch)
+        raw, learned = self.model.compress(self._encoder.read(frames))
+        if self.model.bottleneck:
+            self.model.track(raw)
+        sigma = self._settings.data.latent_noise * torch.rand_like(raw[:, :1, :1])
+        error = functional.mse_loss(
+            self.model.decode(self.model.normalized(raw) + sigma * torch.randn_like(raw)), frames
+        )
+        return _LOSS_SCALE * (error + _ANCHOR * learned.square().mean()), {"psnr": decibels(error)}
+
+    def validate(self) -> dict[str, float]:
+        errors = [
+            functional.mse_loss(self.model.decode(self.model.encode(features)), frames)
+            for features, frames in self._held_out
+        ]
+        return {"psnr": float(decibels(torch.stack(errors).mean()))} if errors else {}
+
+    @cached_property
+    def _held_out(self) -> list[tuple[Tensor, Tensor]]:
+        try:
+            pairs = RendererDataset(self._dataset, size=self._settings.network.size, split="val")
+        except InputError:
+            return []  # The dataset has no val split.
+        return [(self._encoder.read(each), each) for each in map(self._frames, some_batches(pairs, VALIDATION_PAIRS))]
+
+    def _frames(self, batch: Mapping[str, Tensor]) -> Tensor:
+        return batch["frames"][:, 0].to(self._machine.device) / 255

@@ -1,0 +1,1 @@
+"""Trains the renderer on cached latents."""

@@ -1,0 +1,146 @@
+"""`train renderer`: caches the latents, then gives the shared loop its task."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ....datasets.corpora.renderer import fields
+from ....datasets.loaders import Loader, RendererDataset
+from ....datasets.reader import Dataset, open_dataset
+from ....engine_bridge.errors import InputError, unknown_name
+from ...models.renderer.network import RendererNetwork, Trail, shifted
+from ...models.renderer.prefix import INPUTS, Prefix, named, token_range
+from ...models.renderer.sketch import SKETCH_HEIGHT, SKETCH_WIDTH
+from ..checkpoints import Card, read_card
+from ..codec.latents import LatentCache, Workers, cache_latents
+from ..codec.stored import load_codec
+from ..codec.task import some_batches
+from ..loop import train
+from ..machine import Machine
+from ..order import TrainingOrder
+from ..task import Batches, Stage, Task
+from .presets import PRESETS, RendererSettings
+from .samples import LatentSamples
+from .stored import NAME, require_codec
+
+VALIDATION_PAIRS = 48
+_READING_PAIRS = 128
+_GUESS_WEIGHT = 0.2
+_BODY_MIDDLE, _BODY_REACH = (0.0, -28.0), (32.0, 48.0)
+"""In screen pixels from an entity's feet; the reach includes half a token."""
+_PRESET_SCENARIOS = {name for preset in PRESETS.values() for _, mix in preset.stages for name in mix.weights}
+
+
+def train_renderer(order: TrainingOrder, workers: Workers) -> dict[str, Any]:
+    settings, dataset = order.settings(NAME, PRESETS), open_dataset(order.data)
+    prefixes = RendererDataset(dataset, frames=False)
+    stages = _stages(settings, prefixes.scenarios)
+    codec = load_codec(order.out, torch.device("cpu"))
+    if order.init:
+        require_codec(read_card(order.init, NAME), codec, order.init)
+    vocabulary = {name: list(words) for name, words in prefixes.vocabulary.items()}
+    card = Card(NAME, settings.model_dump(mode="json"), vocabulary, dataset.fingerprint, {"codec": codec.digest})
+
+    def make_task(machine: Machine) -> Task:
+        cache = cache_latents(dataset, order.out, codec, machine, workers)
+        machine.seed(settings.training.seed, "weights")  # Loading a codec to encode with draws random numbers.
+        return RendererTask(dataset, cache, settings, stages, machine)
+
+    return train(make_task, card, settings.training, order)
+
+
+def _stages(settings: RendererSettings, scenarios: Sequence[str]) -> dict[Stage, dict[str, float]]:
+    """Each stage with its weights. One that this dataset or this network leaves nothing to do is skipped."""
+    stages = {}
+    for name, mix in settings.stages:
+        for unknown in sorted(mix.weights.keys() - {*scenarios, *_PRESET_SCENARIOS}):
+            raise unknown_name("scenario", unknown, scenarios)
+        weights = {scenario: mix.weights.get(scenario, 1.0) for scenario in scenarios}
+        if mix.share and any(weights.values()) and (name != "sketch" or settings.network.sketch_channels):
+            stages[Stage(name, mix.share, mix.rate)] = weights
+    if not stages:
+        raise InputError("No stage of [renderer.stages] has both a share and a scenario to train on. Give one both.")
+    return stages
+
+
+class RendererTask(Task):
+    model: RendererNetwork
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        cache: LatentCache,
+        settings: RendererSettings,
+        stages: Mapping[Stage, Mapping[str, float]],
+        machine: Machine,
+    ) -> None:
+        self._dataset, self._cache, self._settings, self._machine = dataset, cache, settings, machine
+        self.stages, self._weights = list(stages), stages
+        self._samples = LatentSamples(dataset, cache, settings.network.history, "train")
+        self.model = RendererNetwork(settings.network, self._samples.vocabulary)
+        if self.model.sketch:
+            batches = some_batches(
+                LatentSamples(dataset, cache, 0, "train", (SKETCH_WIDTH, SKETCH_HEIGHT)), _READING_PAIRS
+            )
+            frames, latents = (torch.cat([batch[name][:, 0] for batch in batches]) for name in ("frames", "latents"))
+            self.model.solve_reading(frames / 255, latents.float())
+
+    def batches(self, stage: Stage) -> Batches:
+        training, data = self._settings.training, self._settings.data
+        seed = training.seed * len(self.stages) + self.stages.index(stage)
+        options: dict[str, Any] = {"buffer_mb": data.buffer_mb, "num_workers": data.workers}
+        return Loader(self._samples, training.batch_size, seed=seed, weights=self._weights[stage], **options)
+
+    def loss(self, batch: Mapping[str, Tensor], stage: Stage) -> tuple[Tensor, Mapping[str, Tensor]]:
+        objective, prefix = self._settings.objective, _prefix(batch)
+        clean, history = batch["latents"][:, 0].float(), batch["latents"][:, 1:].float()
+        weights = 1 + objective.entity_weight * self._near_entities(prefix)
+        if stage.name == "sketch":
+            return _error(self.model.sketched(prefix)[1], clean, weights), {}
+        time = shifted(torch.rand_like(clean[:, 0, 0]), self._settings.network.time_shift)
+        noisy = clean.lerp(torch.randn_like(clean), time[:, None, None])
+        history = history + objective.history_noise * torch.rand_like(history[..., :1, :1]) * torch.randn_like(history)
+        kept = torch.rand_like(time)[:, None] >= objective.history_dropout
+        scene = self.model.scene(prefix, Trail(batch["moves"], batch["present"] & kept))
+        error = _error(self.model(noisy, time, scene, history, objective.recompute), clean, weights)
+        guess_error = _error(scene.guess, clean, weights)
+        return error + _GUESS_WEIGHT * guess_error, {"error": error, "sketch_error": guess_error}
+
+    def validate(self) -> dict[str, float]:
+        """The latent's mean squared error, from pure noise and with no history."""
+        errors = []
+        for batch in map(self._machine.moved, self._held_out):
+            clean, history = batch["latents"][:, 0].float(), batch["latents"][:, 1:].float()
+            scene = self.model.scene(_prefix(batch), Trail(batch["moves"], torch.zeros_like(batch["present"])))
+            drawn = self.model(torch.randn_like(clean), torch.ones_like(clean[:, 0, 0]), scene, history)
+            errors.append(torch.stack([_error(drawn, clean), _error(scene.guess, clean)]))
+        return dict(zip(("error", "sketch_error"), torch.stack(errors).mean(0).tolist(), strict=True)) if errors else {}
+
+    def blocks(self) -> Sequence[nn.Module]:
+        return list(self.model.blocks)
+
+    @cached_property
+    def _held_out(self) -> list[dict[str, Tensor]]:
+        try:
+            samples = LatentSamples(self._dataset, self._cache, self._settings.network.history, "val")
+        except InputError:
+            return []  # The dataset has no val split.
+        return some_batches(samples, VALIDATION_PAIRS)
+
+    def _near_entities(self, prefix: Prefix) -> Tensor:
+        """[batch, 300]: 1 for the tokens that a body may cover."""
+        feet = prefix["positions"][:, token_range(fields.ENTITIES), 0].float()
+        away = (self.model.centres[:, :, None] - feet[:, None] - feet.new_tensor(_BODY_MIDDLE)).abs()
+        exists = named(fields.ENTITIES, prefix)["kind"][:, None, :, 0] > 0
+        return ((away < feet.new_tensor(_BODY_REACH)).all(3) & exists).any(2).float()
+
+
+def _prefix(batch: Mapping[str, Tensor]) -> Prefix:
+    return {name: batch[name][:, 0] for name in INPUTS}
+
+
+def _error(drawn: Tensor, clean: Tensor, weights: Tensor | float = 1.0) -> Tensor:
+    return ((drawn - clean).square().mean(2) * weights).mean()

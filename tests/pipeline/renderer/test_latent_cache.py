@@ -1,0 +1,81 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from isoloom.datasets.corpora.renderer import fields
+from isoloom.datasets.loaders import Loader
+from isoloom.datasets.reader import open_dataset
+from isoloom.engine_bridge.errors import IsoloomError
+from isoloom.engine_bridge.iso.picture.sight import camera_corners
+from isoloom.pipeline.training.codec.latents import LatentCache, Workers, cache_latents
+from isoloom.pipeline.training.codec.stored import load_codec
+from isoloom.pipeline.training.machine import Machine
+from isoloom.pipeline.training.renderer.samples import LatentSamples
+
+CPU = Machine(torch.device("cpu"))
+
+
+def fill(dataset, models, workers=0):
+    return cache_latents(open_dataset(dataset), models, load_codec(models, CPU.device), CPU, Workers(workers))
+
+
+def files(models):
+    return {path.relative_to(models): path for path in sorted((models / "latents").rglob("*.npy"))}
+
+
+def test_a_sample_has_the_latents_of_its_own_frames_and_of_the_pairs_before(small_dataset, models):
+    dataset, codec = open_dataset(small_dataset), load_codec(models, CPU.device)
+    starts = {segment.segment_id: segment.start_tick for segment in dataset.segments()}
+    batch = next(iter(Loader(LatentSamples(dataset, LatentCache(models, codec.digest), 2, "train"), 24)))
+    for row, key in enumerate(fields.FRAME_KEYS.named(batch["frame_keys"].numpy())[:, 0, 0]):
+        episode, player, tick = dataset.episode(int(key["episode_id"])), int(key["player"]), int(key["tick"])
+        for age in (0, *(1 + batch["present"][row].numpy().nonzero()[0])):
+            assert tick - 2 * age >= starts[key["segment_id"]]
+            frames = episode.clip(tick - 2 * age, 2, player, size=(80, 60), frames=True).frames
+            wanted = codec.encode(torch.from_numpy(frames))[0]
+            torch.testing.assert_close(batch["latents"][row, age].float(), wanted, atol=0.01, rtol=0.002)
+            corners = np.stack(camera_corners(episode.record(), player, [tick - 2 * age, tick]), 1)
+            assert not age or batch["moves"][row, age - 1].tolist() == (corners[1] - corners[0]).tolist()
+    assert 0.5 < batch["present"].float().mean() < 1
+
+
+def test_history_never_crosses_a_portal(small_dataset, models):
+    dataset = open_dataset(small_dataset)
+    samples = LatentSamples(dataset, LatentCache(models, load_codec(models, CPU.device).digest), 2, "train")
+    batch = next(iter(Loader(samples, len(samples), shuffle=False)))
+    cuts = torch.from_numpy(fields.CAMERA.named(batch["camera"].numpy())["cut"].any((1, 2, 3)))
+    assert not batch["present"][cuts].any()
+    assert not batch["present"][cuts.roll(1), 1].any()
+    assert (
+        cuts
+        & batch["present"][:, 0].roll(1)
+        & (batch["frame_keys"][:, 0, 0, 1].diff(prepend=torch.zeros(1, dtype=torch.long)) == 0)
+    ).any()
+
+
+def test_a_damaged_part_is_noticed_and_only_its_shard_is_encoded_again(small_dataset, models, models_copy):
+    name, damaged = next(iter(files(models_copy).items()))
+    damaged.write_bytes(damaged.read_bytes()[:-2] + b"??")
+    others = {path: path.stat().st_mtime_ns for path in files(models_copy).values() if path.stem != damaged.stem}
+    shard = open_dataset(small_dataset).shard(damaged.stem)
+    with pytest.raises(IsoloomError, match=r"damaged\. Run the command again"):
+        fill(small_dataset, models_copy).read(shard, int(damaged.parent.name))
+    cache = fill(small_dataset, models_copy)
+    assert damaged.read_bytes() == (models / name).read_bytes()
+    assert others and others == {path: path.stat().st_mtime_ns for path in others}
+    assert cache.outputs.open(shard).details["codec"] == load_codec(models, CPU.device).digest
+
+
+def test_another_codec_finds_nothing_in_the_cache(small_dataset, models):
+    shards = open_dataset(small_dataset).shards
+    assert LatentCache(models, "another").outputs.missing(shards) == list(shards)
+
+
+@pytest.mark.slow
+def test_ray_workers_write_the_same_cache(small_dataset, models, models_copy):
+    shutil.rmtree(models_copy / "latents")
+    fill(small_dataset, models_copy, workers=1)
+    assert files(models_copy).keys() == files(models).keys()
+    assert all(path.read_bytes() == (models / name).read_bytes() for name, path in files(models_copy).items())
