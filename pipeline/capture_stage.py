@@ -49,8 +49,7 @@ class Order:
 def check_order(order: Order) -> Capture:
     """Plan the work, and refuse whatever is wrong with it, touching nothing."""
     store = Store(order.out)
-    with contextlib.redirect_stdout(sys.stderr):  # Loading a scenario runs its file.
-        loaded = load_recipe(order.recipe, seed=order.seed, scale=order.scale, frames=order.frames)
+    loaded = load_recipe(order.recipe, seed=order.seed, scale=order.scale, frames=order.frames)
     if loaded.dataset == store.uri and order.scale != 1:
         raise InputError(
             "--scale on a dataset's own recipe would scale it again on every run. "

@@ -1,7 +1,5 @@
 """What `--dry-run` prints."""
 
-import contextlib
-import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -18,8 +16,7 @@ _PART_TITLES = {"state": "state, maps and art", "simulator": "simulator corpus",
 def report_estimate(capture: Capture, as_json: bool, derived: bool = True) -> None:
     """`derived` counts the corpora and the audit, which `run` makes and `capture` does not."""
     entries = len({shard.entry for shard in capture.wanted()})
-    # What a scenario prints must not mix with the result.
-    with contextlib.redirect_stdout(sys.stderr), progress_bar("Sampling", entries, "entries") as advance:
+    with progress_bar("Sampling", entries, "entries") as advance:
         estimate = estimate_run(capture, lambda: advance(1))
     facts = _facts(capture, estimate, derived)
     report(as_json, facts, "\n".join(_lines(facts)))

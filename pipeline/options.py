@@ -6,10 +6,17 @@ from typing import Any, TypeVar
 
 import click
 
+from .output import stdout_reserved
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 data_argument = click.argument("data")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
+
+
+def json_option(command: Command) -> Command:
+    """For a command that ends with `report`."""
+    option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
+    return option(stdout_reserved()(command))
 
 
 def pool_options(command: Command) -> Command:

@@ -1,7 +1,9 @@
 """Prints results on stdout and everything else on stderr, as plain text with no markup."""
 
+import contextlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import click
 
@@ -9,8 +11,17 @@ import click
 def report(as_json: bool, result: Mapping[str, object], text: str) -> None:
     """A command's result: one JSON object for programs, or the text for people."""
     # An error raised after this must not add a second object.
-    click.get_current_context().meta["reported"] = True
-    click.echo(json.dumps(result, indent=2) if as_json else text)
+    meta = click.get_current_context().meta
+    meta["reported"] = True
+    click.echo(json.dumps(result, indent=2) if as_json else text, file=meta.get("stdout"))
+
+
+@contextlib.contextmanager
+def stdout_reserved() -> Iterator[None]:
+    """Keep stdout for `report`: whatever a scenario or a library prints goes to stderr."""
+    click.get_current_context().meta["stdout"] = sys.stdout
+    with contextlib.redirect_stdout(sys.stderr):
+        yield
 
 
 def note(text: str) -> None:

@@ -1,8 +1,5 @@
 """Runs the stages in order on one pool: capture, then tokenize, audit and a clip to watch."""
 
-import contextlib
-import sys
-
 from ..capture.lease import Lease
 from ..capture.pool import Pool
 from ..datasets.reader import open_dataset
@@ -18,8 +15,7 @@ def carry_out(order: Order, dry_run: bool, as_json: bool) -> None:
         from .dry_run import report_estimate
 
         return report_estimate(check_order(order), as_json, order.derived)
-    # What a scenario prints must not mix with the result.
-    with contextlib.redirect_stdout(sys.stderr), recorded(order) as (capture, pool, lease):
+    with recorded(order) as (capture, pool, lease):
         derived = _derive(capture.store, pool, lease) if order.derived else None
     return report_run(capture, derived, as_json)
 

@@ -34,7 +34,7 @@ def validate_recipe(tables: Mapping[str, Any], source: str) -> Recipe:
         if (version := whole_number(tables.get("format", RECIPE_FORMAT))) > RECIPE_FORMAT:
             raise InputError(
                 f"{source} is a recipe of format {version}, and this isoloom reads up to {RECIPE_FORMAT}. "
-                "Upgrade it: pip install --upgrade isoloom"
+                "Upgrade isoloom."
             )
     try:
         return Recipe.model_validate(tables)

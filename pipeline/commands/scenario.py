@@ -1,8 +1,6 @@
 """`isoloom scenario`: list, start, look at and check scenarios."""
 
-import contextlib
 import shlex
-import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -59,8 +57,7 @@ def list_scenarios(as_json: bool) -> None:
     described: list[dict[str, Any]] = []
     for name in scenario_names():
         try:
-            with contextlib.redirect_stdout(sys.stderr):  # An installed package may print as it loads.
-                described.append(describe(find_scenario(name)) | {"name": name})
+            described.append(describe(find_scenario(name)) | {"name": name})
         except InputError as error:
             warn(str(error))
     lines = []
@@ -97,8 +94,7 @@ def preview(out: Path | None, episodes: int, as_json: bool, **chosen: Any) -> No
 
     if out is not None:
         check_preview_path(out)
-    # What the author prints must not spoil the JSON.
-    with contextlib.redirect_stdout(sys.stderr), waiting("Playing and drawing (the first run compiles the engine)"):
+    with waiting("Playing and drawing (the first run compiles the engine)"):
         sampler = Sampler.from_options(**chosen)
         out = out or Path(f"{Path(sampler.scenario.source.main).stem}.mp4")
         shown = write_preview(out, sampler.engine, sampler.scenario, sampler.spread(episodes))
@@ -119,13 +115,12 @@ def check(seeds: int | None, strict: bool, as_json: bool, **chosen: Any) -> None
     from ...scenarios.tools.checking import check_scenario
     from ...scenarios.tools.sampling import Sampler
 
-    with contextlib.redirect_stdout(sys.stderr):
-        sampler = Sampler.from_options(**chosen)
-        requests = sampler.every_stratum(seeds)
-        with waiting("Loading the engine (the first run compiles it)"):
-            sampler.engine.warm_up()
-        with progress_bar("Checking", len(requests), unit="episodes") as advance:
-            found = check_scenario(sampler.engine, sampler.scenario, requests, fresh_process=True, advance=advance)
+    sampler = Sampler.from_options(**chosen)
+    requests = sampler.every_stratum(seeds)
+    with waiting("Loading the engine (the first run compiles it)"):
+        sampler.engine.warm_up()
+    with progress_bar("Checking", len(requests), unit="episodes") as advance:
+        found = check_scenario(sampler.engine, sampler.scenario, requests, fresh_process=True, advance=advance)
     passed = not found.failures and not (strict and found.warnings)
     report(as_json, {"passed": passed, "yield": found.yield_, **asdict(found)}, _check_text(found, passed))
     if not passed:

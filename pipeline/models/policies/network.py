@@ -15,9 +15,9 @@ _AROUND = slice(CELLS_BEHIND - 1, CELLS_BEHIND + 2)
 
 
 class PolicyShape(Settings):
-    width: int = Field(128, ge=16, le=4096)
-    layers: int = Field(2, ge=0, le=16)
-    planning_steps: int = Field(16, ge=1, le=64)
+    width: int = Field(default=128, ge=16, le=4096)
+    layers: int = Field(default=2, ge=0, le=16)
+    planning_steps: int = Field(default=16, ge=1, le=64)
 
 
 class Planner(nn.Module):

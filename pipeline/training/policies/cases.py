@@ -43,6 +43,8 @@ class Case:
         self.spec, self._random = spec, np.random.default_rng(spec.seed)
         self.session = engine.begin(EpisodeSetup(spec.seed, spec.split))
         self._exits = exits_of(self.session.map)
+        self._hero_place = (-1, -1)
+        self._distances: Rows
         starts = self._place_hero()[:learners]
         kinds = self._random.choice(_LEARNER_KINDS[spec.role], len(starts))
         self.ids = np.array([self._place_learner(kind, *start) for kind, start in zip(kinds, starts, strict=True)])

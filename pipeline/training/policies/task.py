@@ -32,12 +32,12 @@ ANCHOR = 0.15
 
 
 class Practice(Settings):
-    recorded_examples: int = Field(40_000, ge=0)
+    recorded_examples: int = Field(default=40_000, ge=0)
     """The most to take from the dataset."""
-    teacher_cases: int = Field(160, ge=1)
+    teacher_cases: int = Field(default=160, ge=1)
     """Cases that the scripted drivers play, to clone as well."""
-    cases_per_round: int = Field(24, ge=1)
-    steps_per_round: int = Field(60, ge=1)
+    cases_per_round: int = Field(default=24, ge=1)
+    steps_per_round: int = Field(default=60, ge=1)
 
 
 class PolicySettings(Settings):
@@ -104,11 +104,12 @@ class PolicyTask(Task):
         if stage.name != "ppo":
             return cloning, figures
         logits, values = self.model(batch["features"])
-        choices = torch.distributions.Categorical(logits=logits.float())
-        ratio = (choices.logits.gather(1, batch["actions"][:, None])[:, 0] - batch["log_chances"]).exp()
+        log_chances = logits.float().log_softmax(-1)
+        ratio = (log_chances.gather(1, batch["actions"][:, None])[:, 0] - batch["log_chances"]).exp()
         advantages = (batch["advantages"] - batch["advantages"].mean()) / (batch["advantages"].std() + 1e-6)
         gain = torch.minimum(ratio * advantages, ratio.clamp(1 - CLIP, 1 + CLIP) * advantages).mean()
-        value_error, entropy = functional.mse_loss(values.float(), batch["returns"]), choices.entropy().mean()
+        value_error = functional.mse_loss(values.float(), batch["returns"])
+        entropy = -(log_chances.exp() * log_chances).sum(-1).mean()
         figures |= {"value_error": value_error, "entropy": entropy, "return": batch["returns"].mean()}
         return value_error - gain - ENTROPY_BONUS * entropy + ANCHOR * cloning, figures
 
