@@ -68,4 +68,6 @@ def _lines(facts: Mapping[str, Any]) -> Iterator[str]:
     if facts["fits"] is not None:
         verdict = "fits" if facts["fits"] else "does NOT fit"
         yield f"The disk has {size_text(facts['free_bytes'])} free, so this run {verdict}."
+    if "audit" in facts["parts"]:
+        yield "The audit's page and the preview clip add a few megabytes."
     yield "These are projections from a small sample, timed on this machine. Nothing was written."

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -26,10 +27,14 @@ class RayCluster:
 
     def add_node(self, cores=1, first_on_path=None, folder=None, **options):
         """A node whose workers can import the tests' support, and start in `folder`."""
+        from ray._private import services
+
+        # A driver may be running in this process, so its own working folder must not change.
+        start_there = partial(services.start_ray_process, cwd=folder or TESTS)
         path = [first_on_path, TESTS, os.environ.get("PYTHONPATH")]
         with (
             mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(str(part) for part in path if part)),
-            contextlib.chdir(folder or TESTS),
+            mock.patch.object(services, "start_ray_process", start_there),
         ):
             return self._cluster.add_node(num_cpus=cores, resources={"TPU": 0}, **options)
 

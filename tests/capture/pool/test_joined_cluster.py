@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -40,11 +40,14 @@ def pool(cluster, notices):
 
 
 @pytest.fixture
-def start(pool, tmp_path):
+def start(cluster, pool, tmp_path):
     """Runs tasks in the background that wait for the gate to open. The future gives each task's node."""
     with ThreadPoolExecutor(1) as thread:
         yield lambda *names: thread.submit(lambda: dict(pool.map(partial(wait_at_gate, tmp_path), names)))
         (tmp_path / "open").touch()
+        if not wait([thread.submit(int)], 5).done:
+            with cluster.extra_node(folder=tmp_path):  # a failed test has left tasks with no node
+                thread.shutdown()
 
 
 def edited_copy_of_the_package(folder):
