@@ -34,7 +34,7 @@ class Nodes:
     """The live nodes that have room for a worker: a CPU, and `with_gpus` also a GPU."""
 
     def __init__(self, trusted: bool, prefer_gpus: bool, notify: Callable[[str], object]) -> None:
-        self.with_gpus = prefer_gpus and ray.cluster_resources().get("GPU", 0) >= 1  # type: ignore[no-untyped-call]
+        self.with_gpus = prefer_gpus and ray.cluster_resources().get("GPU", 0) >= 1
         self._trusted = trusted
         self._notify = notify
         self._nodes: dict[str, Node] = {}
