@@ -86,22 +86,24 @@ def _courses(now: Rows, scene: Scene) -> _Courses:
 
 def _bodies(scene: Scene, chosen: Numbers, courses: _Courses) -> Numbers:
     now, past, rules, encoder = pick(scene.bodies.now, chosen), pick(scene.past, chosen), scene.rules, Encoder()
+    rows, skills = np.arange(len(chosen)), rules.kinds["skills"][now["kind"]]
+    # Scripted creatures never press a button that they have no skill on, so no corpus teaches that it is none.
+    button = now["button"] * (skills[rows, now["button"]] > 0)
     encoder.choice(len(MOVES), now["move"])
-    encoder.choice(len(Button), now["button"])
+    encoder.choice(len(Button), button)
     encoder.choice(len(DIRECTIONS), now["facing"])
     encoder.choice(max(ANIM_PHASES), now["anim_phase"])
     encoder.choice(len(Anim), now["anim_mode"], *past["anim_mode"].T)
     encoder.choice(len(Branch), now["branch"], *past["branch"].T)
     encoder.numbers(*(past["move"] == now["move"][:, None]).T, *(past["damage"] > 0).T)
 
-    skills, skill = rules.kinds["skills"][now["kind"]], pick(rules.skills, now["skill"])
+    skill = pick(rules.skills, now["skill"])
     cooldowns = np.stack([0 * chosen, 0 * chosen, now["cooldown_1"], now["cooldown_2"], now["cooldown_3"]])
-    rows = np.arange(len(chosen))
-    counters = (*(now[name] for name in (*_CLOCKS, "stun", "slow", "knockback")), cooldowns[now["button"], rows])
+    counters = (*(now[name] for name in (*_CLOCKS, "stun", "slow", "knockback")), cooldowns[button, rows])
     encoder.choice(3, *(np.minimum(counter, 3) for counter in counters))
     encoder.ramps(_QUARTERS, *((skill[name] - now[name] + 1) / np.maximum(skill[name], 1) for name in _CLOCKS))
     encoder.ramps((0, 15, 30, 45, 75, 250), now["stun"], now["slow"])
-    encoder.numbers(skills[rows, now["button"]] > 0, now["skill"] > 0, now["skill"] == skills[:, 1], skill["dash"] > 0)
+    encoder.numbers(button > 0, now["skill"] > 0, now["skill"] == skills[:, 1], skill["dash"] > 0)
     encoder.numbers(now["damage"] > 0, now["speed"] > 0, rules.kinds["steadfast"][now["kind"]])
 
     middle = np.stack([now["cell_x"], now["cell_y"]], 1) - CELL / 2

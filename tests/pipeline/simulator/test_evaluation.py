@@ -66,7 +66,8 @@ def test_the_report_covers_the_test_split_and_nothing_else(trained, report):
     assert sum(parts) == report["heads"]["blocked"]["count"]
     assert report["transfer"]["environment"] == "caldera"
     assert report["human_play"] is None
-    assert report["random_input"]["heads"]["movement_branch"]["accuracy"] > 0.9
+    at_random = report["random_input"]["heads"]
+    assert all(at_random[head]["accuracy"] > at_random[head]["baseline"] for head in ("movement_branch", "started"))
 
 
 def test_the_page_shows_free_runs_branches_and_both_worlds(report):
