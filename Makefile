@@ -9,7 +9,7 @@ quickstart: $(VENV)/.installed
 	$(BIN)/isoloom run --out "$(DATA)"
 
 test: $(VENV)/.installed-for-tests
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-slow: $(VENV)/.installed-for-tests
 	$(BIN)/pytest -m slow
