@@ -80,7 +80,7 @@ def main() -> None:
     parser.add_argument("--models", type=Path, required=True, help="a trained codec and its latents, for the renderers")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
-    parser.add_argument("--steps", type=int, default=400, help="for each renderer")
+    parser.add_argument("--steps", type=int, default=200, help="for each renderer")
     parser.add_argument("--codec-steps", type=int, default=30)
     parser.add_argument("--solving-pairs", type=int, default=32)
     parser.add_argument("--clips", type=int, default=12)

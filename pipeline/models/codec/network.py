@@ -35,7 +35,7 @@ class CodecShape(Settings):
     fine_blocks: int = Field(ge=0)
     encoder: str = "facebook/dinov2-small"
     """For `dinov2`: a Hugging Face name, or a folder."""
-    encoder_detail: int = Field(1, ge=1, le=4)
+    encoder_detail: int = Field(default=1, ge=1, le=4)
     """For `dinov2`: its patches along a token's side."""
 
     @property

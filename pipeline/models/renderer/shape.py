@@ -12,18 +12,18 @@ class RendererShape(Settings):
     width: int = Field(ge=32)
     """At least a latent token's 32 values."""
     heads: int = Field(ge=1)
-    expansion: int = Field(4, ge=1)
+    expansion: int = Field(default=4, ge=1)
     temporal_blocks: int = Field(ge=0)
     """How many of the blocks, evenly spread, also attend to earlier latents."""
     history: int = Field(ge=1, le=64)
     """The earlier latents that they see."""
     conditioning: Literal["prefix", "cross", "pooled"] = "prefix"
-    sketch_channels: int = Field(3, ge=0)
+    sketch_channels: int = Field(default=3, ge=0)
     """The depth of the grid onto which the prefix's fields are scattered. 0 turns the sketch off."""
     normalized_attention: bool = False
     """Normalize queries and keys, which keeps a large model stable."""
-    solver_steps: int = Field(5, ge=1, le=100)
-    time_shift: float = Field(1.53, gt=0)
+    solver_steps: int = Field(default=5, ge=1, le=100)
+    time_shift: float = Field(default=1.53, gt=0)
     """Above 1, training and sampling spend more of their time at high noise. 1.53 is √(latent values / 4096)."""
 
     @model_validator(mode="after")

@@ -1,6 +1,6 @@
 """Scatters the prefix's fields onto the image grid: a learned stamp for each cell, entity and effect, where it stands.
 
-The stamps start blank and learn from latents alone. They spare the transformer the work of finding out where things are.
+The stamps start blank and learn from latents alone. They spare the transformer the work of finding where things are.
 """
 
 import torch

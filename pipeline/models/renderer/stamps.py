@@ -50,7 +50,7 @@ class Stamps(nn.Module):
             key = key * count + code
         keys, which = key.unique(return_inverse=True)  # type: ignore[no-untyped-call]
         rows = []
-        for table, count in zip(self.tables[::-1], self._counts[::-1], strict=True):  # type: ignore[call-overload]
+        for table, count in zip(self.tables[::-1], self._counts[::-1], strict=True):
             rows.append(table(keys % count))
             keys = keys // count
         features, logs = sum(rows[1:], rows[0]).view(-1, *self._shape).split([self._shape[1] - 1, 1], 2)

@@ -42,7 +42,7 @@ _PAIRS_AT_ONCE = 16
 class Workers(NamedTuple):
     """`--workers` and `--address`."""
 
-    count: int | None = None
+    limit: int | None = None
     address: str | None = None
 
 
@@ -96,14 +96,13 @@ def _encode(
         for shard in shards
     }
     pairs = sum(sum(counts.values()) for counts in chunks.values())
-    count, address = _staffing(workers, pairs, machine)
-    # A cluster may have GPUs though its driver has none.
-    gpus = (
-        1 if address or os.environ.get("RAY_ADDRESS") else torch.cuda.device_count() * (machine.device.type == "cuda")
-    )
-    device = str(machine.device) if count == 0 else "auto"  # A worker sees only the GPU that it was given.
+    limit, address = _staffing(workers, pairs, machine)
+    gpus = torch.cuda.device_count() if machine.device.type == "cuda" else 0
+    if address or os.environ.get("RAY_ADDRESS"):
+        gpus = 1  # A cluster may have GPUs though its driver has none.
+    device = str(machine.device) if limit == 0 else "auto" if gpus else "cpu"
     encoder = _ShardEncoder(open_dataset(corpus.dataset.store, list_shards=False), models.absolute(), cache, device)
-    with open_pool(count, address, notify=note, gpus=gpus) as pool, progress_bar("latents", pairs, "pairs") as advance:
+    with open_pool(limit, address, notify=note, gpus=gpus) as pool, progress_bar("latents", pairs, "pairs") as advance:
         for store in (corpus.dataset.store, cache.outputs.store):
             pool.require_shared(store)
         for _ in pool.map(encoder, [(shard, list(counts)) for shard, counts in chunks.items()], on_progress=advance):

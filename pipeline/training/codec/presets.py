@@ -8,11 +8,11 @@ from ..schedule import TrainingSettings
 
 
 class CodecData(Settings):
-    solving_pairs: int = Field(256, ge=1)
+    solving_pairs: int = Field(default=256, ge=1)
     """The pairs of frames from which the linear path is solved."""
     latent_noise: float = Field(ge=0)
     """The decoder sees latents with Gaussian noise, whose sigma is uniform up to this."""
-    workers: int = Field(0, ge=0)
+    workers: int = Field(default=0, ge=0)
     """Loader processes."""
 
 

@@ -12,7 +12,7 @@ class Mix(Settings):
 
     share: float = Field(ge=0)
     """Its part of the budget, relative to the other stages'. 0 leaves it out."""
-    rate: float = Field(1.0, gt=0)
+    rate: float = Field(default=1.0, gt=0)
     """A factor on the learning rate."""
     weights: dict[str, float] = Field(default_factory=dict)
     """How many times an epoch each sample of a scenario appears; 1 unless given."""
@@ -26,19 +26,19 @@ class Stages(Settings):
 
 
 class Objective(Settings):
-    history_dropout: float = Field(0.5, ge=0, le=1)
-    history_noise: float = Field(0.5, ge=0)
+    history_dropout: float = Field(default=0.5, ge=0, le=1)
+    history_noise: float = Field(default=0.5, ge=0)
     """History gets Gaussian noise whose sigma is uniform up to this, so that streaming forgives its own errors."""
-    entity_weight: float = Field(1.0, ge=0)
+    entity_weight: float = Field(default=1.0, ge=0)
     """How much more the tokens around an entity count."""
     recompute: bool = False
     """Activation checkpointing: less memory, for a third more arithmetic."""
 
 
 class RendererData(Settings):
-    workers: int = Field(0, ge=0)
+    workers: int = Field(default=0, ge=0)
     """Loader processes."""
-    buffer_mb: float = Field(1024, gt=0)
+    buffer_mb: float = Field(default=1024, gt=0)
 
 
 class RendererSettings(Settings):
