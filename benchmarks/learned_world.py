@@ -31,7 +31,7 @@ from isoloom.pipeline.world.engine import learned_engine
 def time_world(models: Path, parts: list[str], seconds: int) -> dict[str, float]:
     """A full match, with 20 entities, stepped one tick at a time as a server would."""
     engine = learned_engine(models, parts)
-    engine.warm_up()
+    match_on_test_map(engine, 1, "warm-up").run(TICK_RATE)
     session, times, cpu_began = match_on_test_map(engine, 0, "speed"), [], time.process_time()
     for _ in range(seconds * TICK_RATE):
         began = time.perf_counter()

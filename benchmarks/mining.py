@@ -1,16 +1,17 @@
-"""Does mined data teach the simulator more than as many ticks more of the dataset's own mix?
+"""Does mined data teach the simulator more than as much more of the dataset's own mix?
 
 Half of the ticks are a base dataset, on which a first model is trained and mined. Both grown datasets then train a new
-model from the same start.
+model from the same start. With `--equal entity-ticks`, the random arm's ticks and batch are scaled to
+hold as many entities.
 
-python benchmarks/mining.py [--seeds 3] [--ticks 8192] [--steps 200] [--test-ticks 16384]
+python benchmarks/mining.py [--equal ticks] [--fine-tune] [--seeds 3] [--ticks 8192] [--steps 200] [--test-ticks 16384]
 """
 
 import json
 import shutil
 
 from edge_cases import EDGE_SHARE
-from simulator_experiments import Bench, mix, open_bench
+from simulator_experiments import Bench, entity_ticks, mix, open_bench, shared_options
 
 from isoloom.pipeline.mining.mine import MiningOrder, mine
 
@@ -27,13 +28,20 @@ def both_arms(bench: Bench, seed: int) -> tuple[dict[str, int], dict[str, int]]:
     mined = shutil.copytree(base, bench.folder / f"mined-{seed}")
     models = bench.train(shutil.copytree(base, bench.folder / f"base-{seed}"), seed)
     mine(MiningOrder(str(mined), models, recipe, half, half, min(TRIALS, half // 8), seed, "cpu"))
-    with_mined = bench.errors(bench.capture(recipe, mined), seed)
-    with_random = bench.errors(bench.record(base.name, seed, usual_mix(with_mined["training_ticks"])), seed)
+    init = models if bench.settings.fine_tune else None
+    with_mined = bench.errors(bench.capture(recipe, mined), seed, init=init)
+    ticks = with_mined["training_ticks"]
+    if bench.settings.equal == "entity-ticks":
+        ticks = with_mined["training_entity_ticks"] * half // entity_ticks(base)
+    grown = bench.record(base.name, seed, usual_mix(ticks))
+    with_random = bench.errors(grown, seed, ticks / with_mined["training_ticks"], init)
     return with_random, with_mined
 
 
 def main() -> None:
-    with open_bench(__doc__) as bench:
+    parser = shared_options(__doc__)
+    parser.add_argument("--fine-tune", action="store_true", help="start both arms from the model that was mined")
+    with open_bench(parser.parse_args()) as bench:
         random, mined = zip(*(both_arms(bench, seed) for seed in range(bench.settings.seeds)), strict=True)
         print(json.dumps(bench.compare({"random": list(random), "mined": list(mined)}), indent=2))
 

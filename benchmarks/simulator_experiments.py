@@ -12,10 +12,13 @@ from typing import Any
 import torch
 from command_runs import run_command
 
-from isoloom.datasets.loaders import SimulatorDataset
+from isoloom.datasets.corpora.simulator.fields import ENTITY_KEYS
+from isoloom.datasets.loaders import Loader, SimulatorDataset
 from isoloom.engine_bridge.iso.rulebook import build_rules
+from isoloom.engine_bridge.iso.state import NEVER
 from isoloom.pipeline.evaluation.simulator.one_step import score_corpus
 from isoloom.pipeline.training.order import TrainingOrder
+from isoloom.pipeline.training.simulator.presets import PRESETS
 from isoloom.pipeline.training.simulator.stored import load_simulator
 from isoloom.pipeline.training.simulator.task import train_simulator
 
@@ -31,19 +34,26 @@ RARE = ("damage", "heal", "stun", "slow", "knock", "launch", "impact")
 TEST_SEED = 1_000
 
 
-def options(description: str | None) -> argparse.Namespace:
+def shared_options(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--ticks", type=int, default=8_192, help="of training data, for every model that is compared")
     parser.add_argument("--steps", type=int, default=200, help="of training, for every model")
     parser.add_argument("--test-ticks", type=int, default=16_384)
-    return parser.parse_args()
+    parser.add_argument("--equal", choices=("ticks", "entity-ticks"), default="ticks", help="how data is counted")
+    return parser
 
 
 def mix(ordinary_ticks: float, edge_ticks: float) -> dict[str, float]:
     """Ticks by scenario."""
-    ordinary = {name: share * ordinary_ticks for name, share in ORDINARY.items()}
+    ordinary = {name: share * ordinary_ticks for name, share in ORDINARY.items() if ordinary_ticks}
     return ordinary | {name: share * edge_ticks for name, share in EDGE_CASES.items() if edge_ticks}
+
+
+def entity_ticks(data: Path) -> int:
+    """Of the living, in the train split."""
+    batches = Loader(SimulatorDataset(data), 1024, shuffle=False)
+    return sum(int((ENTITY_KEYS.named(batch["entity_keys"].numpy())["died_at"] == NEVER).sum()) for batch in batches)
 
 
 class Bench:
@@ -69,17 +79,23 @@ class Bench:
         run_command("tokenize", data)
         return data
 
-    def train(self, data: Path, seed: int) -> Path:
-        models = data.with_name(f"{data.name}-models")
-        train_simulator(TrainingOrder(str(data), models, steps=self.settings.steps, seed=seed, device="cpu"))
+    def train(self, data: Path, seed: int, batch_scale: float = 1, init: Path | None = None) -> Path:
+        models, config = data.with_name(f"{data.name}-models"), self.folder / "config.toml"
+        batch_size = round(batch_scale * PRESETS["tiny"].training.batch_size)
+        config.write_text(f"[simulator.training]\nbatch_size = {batch_size}")
+        train_simulator(
+            TrainingOrder(
+                str(data), models, config=config, steps=self.settings.steps, seed=seed, device="cpu", init=init
+            )
+        )
         return models
 
-    def errors(self, data: Path, seed: int) -> dict[str, int]:
+    def errors(self, data: Path, seed: int, batch_scale: float = 1, init: Path | None = None) -> dict[str, int]:
         """Train on this dataset, and count the model's errors on the test set."""
-        network = load_simulator(self.train(data, seed)).network
+        network = load_simulator(self.train(data, seed, batch_scale, init)).network
         figures = score_corpus(network, self._test, build_rules(), len(self._test))
         self._cases = {name: figures["heads"][name]["count"] for name in ("blocked", "movement_branch")}
-        counts = {"training_ticks": len(SimulatorDataset(data))}
+        counts = {"training_ticks": len(SimulatorDataset(data)), "training_entity_ticks": entity_ticks(data)}
         for prefix, groups in (("", [figures]), ("ordinary_play_", [figures["scenarios"][name] for name in ORDINARY])):
             blocked, *rare = (sum(group["heads"][head]["errors"] for group in groups) for head in ("blocked", *RARE))
             counts |= {f"{prefix}blocked": blocked, f"{prefix}rare": sum(rare), f"{prefix}both": blocked + sum(rare)}
@@ -89,9 +105,7 @@ class Bench:
         """The first arm is the control."""
         control, treated = arms.values()
         means = [{name: statistics.fmean(run[name] for run in runs) for name in runs[0]} for runs in (control, treated)]
-        fewer = {
-            name: 1 - means[1][name] / mean for name, mean in means[0].items() if mean and name != "training_ticks"
-        }
+        fewer = {name: 1 - means[1][name] / mean for name, mean in means[0].items() if mean and "training" not in name}
         return {
             **vars(self.settings),
             "test_cases": self._cases,
@@ -103,7 +117,6 @@ class Bench:
 
 
 @contextlib.contextmanager
-def open_bench(description: str | None) -> Iterator[Bench]:
-    settings = options(description)
+def open_bench(settings: argparse.Namespace) -> Iterator[Bench]:
     with tempfile.TemporaryDirectory() as folder:
         yield Bench(Path(folder), settings)

@@ -25,6 +25,8 @@ def check_destination(dataset: Dataset, path: Path) -> Plan:
         raise InputError(f"A recipe is a TOML file. Give --out a name such as {path.with_suffix('.toml').name}.")
     if beside.exists() and not (beside.is_file() and beside.read_bytes() == SCENARIO_FILE.read_bytes()):
         raise InputError(f"The recipe needs its scenario beside it, and another {beside} is in the way. Move it.")
+    for entry in plan.entries:
+        plan.scenario(entry)  # A dataset cannot grow once an installed scenario of its own has changed.
     return plan
 
 
