@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..datasets.storage.commits import ShardSummary
 from ..datasets.storage.creation import create_dataset, read_art
 from ..datasets.storage.failures import Failure, clear_failure, failures, set_aside
-from ..datasets.storage.ledger import committed_shards, finish, remove_shards, write_index
+from ..datasets.storage.ledger import committed_shards, finish, remove_shards, require_whole_files, write_index
 from ..datasets.storage.manifest import Manifest, check_destination, holds_dataset, read_manifest, write_manifest
 from ..datasets.storage.store import Store
 from ..engine_bridge.errors import InputError
@@ -90,6 +90,13 @@ class Capture:
     def wanted(self) -> Iterator[PlannedShard]:
         """The shards that this run has to record."""
         return (shard for shard in self._share() if not self._backlog.is_done(shard))
+
+    def check_kept(self) -> None:
+        """Refuse to count as done a shard that has lost a file, or part of one, as a power cut can leave it."""
+        if self._manifest and not (self.options.part or self.options.shards):
+            leftovers = self._backlog.leftovers()
+            kept = {name: summary for name, summary in self._backlog.committed.items() if name not in leftovers}
+            require_whole_files(self.store, self._manifest, kept)
 
     def prepare(self) -> Manifest:
         """Begin the dataset, or make its manifest follow the plan and drop what the plan no longer has."""
@@ -205,7 +212,9 @@ class Capture:
         clear_failure(self.store, *(failed - still_failed))
         self.result.failures = [failure for failure in self.result.failures if failure.shard in still_failed]
         self.result.complete = next(backlog.missing(), None) is None
-        finish(self.store, self.result.complete)
+        manifest = finish(self.store, self.result.complete)
+        if self._replaced:  # It was not interrupted, so the next --replace starts over, even if other entries failed.
+            write_manifest(self.store, replace(manifest, **self.plan.manifest_fields()))
 
 
 def _work(recorder: Recorder, task: _Task) -> ShardSummary:

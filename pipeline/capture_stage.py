@@ -74,6 +74,7 @@ def recorded(order: Order) -> Iterator[tuple[Capture, Pool, Lease]]:
         require_room(checked, order.derived)
     with writing(store, workers, order.address, order.hang_seconds, order.part, plan.digest) as (pool, lease):
         capture = Capture(store, plan, order.options)  # The dataset may have changed before it was ours.
+        capture.check_kept()
         run_capture(capture, pool, lease)
         yield capture, pool, lease
 

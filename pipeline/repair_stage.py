@@ -11,9 +11,11 @@ from ..datasets.corpora.spec import DEFAULT_HISTORY, corpus_spec
 from ..datasets.corpora.store import stored_specs
 from ..datasets.reader import open_dataset
 from ..datasets.storage.commits import commit_key, shard_of
-from ..datasets.storage.ledger import evict, finish, remove_shards
+from ..datasets.storage.faults import redact
+from ..datasets.storage.ledger import finish, remove_shards
 from ..datasets.storage.outputs import stage_of
 from ..datasets.storage.store import Store
+from ..datasets.storage.strays import evict
 from ..datasets.verification.mending import mend_foundation, redraw_frames
 from ..datasets.verification.problems import Problem
 from ..datasets.verification.survey import AUDIT_FOLDERS, Survey, survey
@@ -48,7 +50,9 @@ def repair_dataset(store: Store, pool: Pool, lease: Lease, replay: bool, discard
     touched = {problem.shard or shard_of(problem.file) for problem in damage}
     after = check_shards(store, mended, pool, replay, only=touched)
     lost = {problem.shard for problem in damage if problem.shard} - mended.ledger.shards.keys()
-    unmended = {*after.problems, *(problem for problem in damage if problem.shard in lost and not discard)}
+    # A dataset that is complete without them never needed them.
+    is_loss = not (discard or mended.manifest.complete)
+    unmended = {*after.problems, *(problem for problem in damage if problem.shard in lost and is_loss)}
     _warn_of_changes(found, mended)
     return replace(after, problems=sorted(unmended), repaired=[each for each in damage if each not in unmended])
 
@@ -69,13 +73,15 @@ def _mend_shards(store: Store, found: Survey, problems: list[Problem], pool: Poo
         warn("The dataset has no recipe to record its damaged shards from. --discard removes them and keeps the rest.")
     else:
         options = CaptureOptions(shards=tuple(shard.name for shard in plan.shards() if shard.name in broken))
-        Capture(
-            store, plan, options
-        )  # It refuses a changed engine or scenario while the damaged shards are still there.
+        # This refuses a changed engine or scenario while the damaged shards are still there.
+        Capture(store, plan, options)
         remove_shards(store, broken.difference(options.shards))
         store.delete(*map(commit_key, options.shards))
-        for failure in run_capture(Capture(store, plan, options), pool, lease).failures if options.shards else ():
-            warn(f"Shard {failure.shard} could not be recorded again: {failure.error}")
+        if not options.shards:
+            finish(store, found.manifest.complete)
+            return
+        for failure in run_capture(Capture(store, plan, options), pool, lease).failures:
+            warn(f"Shard {failure.shard} could not be recorded again: {redact(failure.error)}")
 
 
 def _mend_outputs(store: Store, problems: list[Problem], pool: Pool, lease: Lease) -> None:

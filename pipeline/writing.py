@@ -7,7 +7,8 @@ from ..capture.lease import Lease, hold_lease
 from ..capture.pool import Pool, open_pool
 from ..capture.pool.interface import HANG_SECONDS
 from ..datasets.storage.store import Store
-from .output import note
+from ..datasets.storage.strays import STRAYS
+from .output import note, warn
 
 
 @contextlib.contextmanager
@@ -26,4 +27,10 @@ def writing(
     ):
         lease = held.enter_context(hold_lease(store, part, plan, notify=note))
         pool.require_shared(store)
+        earlier = store.list(STRAYS)
         yield pool, lease
+        if moved := sorted(store.list(STRAYS).keys() - earlier.keys()):
+            warn(
+                f"{len(moved):,} file(s) that are no part of the dataset lay among its own, and were moved to "
+                f"{store.location(STRAYS)}. The first is {moved[0].removeprefix(f'{STRAYS}/')}."
+            )

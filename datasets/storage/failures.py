@@ -24,7 +24,8 @@ def set_aside(store: Store, failure: Failure) -> None:
 
 
 def failures(store: Store) -> list[Failure]:
-    return list(store.each(lambda key: Failure(**read_sealed(store, key)), store.list(FAILURES)))
+    keys = (key for key in store.list(FAILURES) if key.endswith(".json"))
+    return list(store.each(lambda key: Failure(**read_sealed(store, key)), keys))
 
 
 def clear_failure(store: Store, *shards: str) -> None:

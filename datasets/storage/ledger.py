@@ -1,14 +1,15 @@
 """Which shards a dataset has, and the driver's bookkeeping: indexing, removing, sweeping and finishing."""
 
 import contextlib
-import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .checksums import check_size
 from .commits import COMMITS, FRAMES, ShardSummary, commit_key, file_key, read_commit, shard_of
 from .failures import FAILURES
 from .faults import DamagedFileError, MissingFileError
@@ -17,9 +18,7 @@ from .manifest import Manifest, read_manifest, write_manifest
 from .outputs import Outputs, stages
 from .schemas import stored_tables
 from .store import Store
-
-STRAYS = "_meta/strays"
-_SHARD_FILE = re.compile(r"/[\w+-]+-\d[\w+-]*\.(parquet|frames)$")
+from .strays import evict
 
 
 class Ledger(NamedTuple):
@@ -130,7 +129,7 @@ def stray_files(store: Store, manifest: Manifest, ledger: Ledger) -> list[str]:
 
     def is_covered(folder: str, key: str) -> bool:
         name = shard_of(key)
-        if key != file_key(folder, name) or name not in ledger.shards:
+        if not _is_in_place(folder, key) or name not in ledger.shards:
             return key in assets or name in ledger.damaged or key.endswith("/.DS_Store")
         return folder not in (FRAMES, "views") or ledger.shards[name].summary.frames > 0 or _lists(store, name, folder)
 
@@ -144,12 +143,18 @@ def _lists(store: Store, shard: str, folder: str) -> bool:
         return True
 
 
-def evict(store: Store, keys: Iterable[str]) -> None:
-    """Delete the files that are named as a shard's. Any other may be somebody's own, and is moved aside instead."""
-    for key in keys:
-        if not _SHARD_FILE.search(key) and store.exists(key):
-            store.write(f"{STRAYS}/{key}", store.read(key))
-        store.delete(key)
+def require_whole_files(store: Store, manifest: Manifest, shards: Mapping[str, ShardSummary]) -> None:
+    """Raise for a committed file that is gone or has another size. Only listings are read, unless one disagrees."""
+    listed: Counter[str] = Counter()
+    for folder in shard_folders(manifest):
+        listed.update({shard_of(key): size for key, size in store.list(folder).items() if _is_in_place(folder, key)})
+    for name in (name for name, summary in shards.items() if listed[name] != summary.bytes):
+        for file in read_commit(store, name).files.values():
+            check_size(store, file)
+
+
+def _is_in_place(folder: str, key: str) -> bool:
+    return key == file_key(folder, shard_of(key))
 
 
 def _sweep(store: Store, manifest: Manifest, ledger: Ledger) -> None:

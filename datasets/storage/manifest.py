@@ -20,6 +20,7 @@ MANIFEST = "manifest.json"
 MANIFEST_COPY = "_meta/manifest.json"
 FRAME_MODES = ("stored", "on-demand", "none")
 _NOT_CONTENT = ("_meta", "lost+found", ".DS_Store")
+_SCHEMES = ("s3:", "gs:", "gcs:", "abfs:", "hdfs:", "file:")
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,9 @@ def holds_dataset(store: Store) -> bool:
 def check_destination(store: Store) -> None:
     """Refuse a place that holds anything but a dataset, without touching it."""
     path = store.local_path
+    # `pathlib` turns s3://bucket into s3:/bucket. The text is not repeated, since it may hold credentials.
+    if path and (scheme := next((part for part in path.parts if part.lower() in _SCHEMES), None)):
+        raise InputError(f"The destination would be a local folder named {scheme}. A URI begins with {scheme}//.")
     blocker = (
         next((each for each in (path, *path.parents) if each.exists() and not each.is_dir()), None) if path else None
     )

@@ -14,6 +14,7 @@ from .faults import DamagedFileError
 from .parquet import CheckedParquet
 from .sealing import read_sealed, seal
 from .store import Store
+from .strays import PLANNED_SHARD, evict
 
 OUTPUTS = "_meta/outputs"
 WHOLE = "_whole"
@@ -87,7 +88,10 @@ class Outputs:
         present = set(self.record_keys())
         kept = {shard_of(key) for key in present & wanted}
         self._delete(present - wanted, spare=kept)
-        self.store.delete(*self.stray_files())
+        strays = self.stray_files()
+        leftovers = {key for key in strays if PLANNED_SHARD.fullmatch(shard_of(key))}
+        self.store.delete(*leftovers)
+        evict(self.store, (key for key in strays if key not in leftovers))
 
     def discard(self, shards: Collection[str]) -> None:
         """Delete the parts of the shards with these names."""

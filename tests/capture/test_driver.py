@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from isoloom.capture.driver import HOPELESS_FAILURES
 from isoloom.capture.recording import Recorder
 from isoloom.capture.signals import Stopped
 from isoloom.datasets.reader import open_dataset
+from isoloom.datasets.storage.strays import PLANNED_SHARD
 from isoloom.scenarios.episodes import MAX_ATTEMPTS
 from support import painting_engine
 from support.painting_recipes import GRID, PAINT, capture, entry, files_of, painting_recipe, plan_of, rows
@@ -146,6 +148,53 @@ def test_an_interrupted_replacement_resumes_and_a_finished_one_starts_over(tmp_p
         capture(recipe, data, "--replace", "paint", status=143)
     assert rows(data, "segments", "count(*)") == [(16,)]
     assert [capture(recipe, data, "--replace", "paint").json["kept"]["segments"] for _ in range(2)] == [16, 0]
+
+
+def test_a_replacement_that_ended_starts_over_even_if_another_entry_failed(tmp_path, data):
+    rig(tmp_path, "1 / 0")
+    recipe = painting_recipe(tmp_path, entry(), entry("grid.py", 15))
+    for _ in range(2):
+        assert capture(recipe, data, "--replace", "paint", status=1).json["recorded"]["segments"] == 40
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"")], ids=["deleted", "emptied"])
+def test_a_shard_that_lost_a_file_is_not_counted_as_done(damage, tmp_path, data):
+    recipe = painting_recipe(tmp_path)
+    capture(recipe, data)
+    damage(file := min(data.glob("frames/*")))
+    refusal = capture(recipe, data, status=1).stderr
+    assert file.name in refusal and "verify --repair" in refusal
+    run_cli("verify", data, "--repair", "--workers", 0)
+    assert capture(recipe, data).json["complete"]
+    damage(file)
+    assert capture(recipe, data, "--replace", "paint").json["complete"]
+
+
+def test_a_users_files_in_the_tables_are_moved_aside_with_a_word_and_never_lost(tmp_path, data):
+    recipe = painting_recipe(tmp_path, entry(more='extra = [{ stratum = "colour=red", segments = 2 }]'))
+    capture(recipe, data)
+    shards = [shard.name for shard in open_dataset(data).shards]
+    assert all(map(PLANNED_SHARD.fullmatch, shards))
+    mine = ["episodes/part-0.parquet", "events/labels-2024-01.parquet", f"actions/backup/{shards[0]}.parquet"]
+    for version in ("first", "second"):
+        for key in mine:
+            write_recipe(data, f"{version} {key}", key)
+        assert "3 file(s) that are no part of the dataset" in capture(recipe, data).stderr
+    kept = {f"{version} {key}".encode() for version in ("first", "second") for key in mine}
+    assert set(files_of(data, "_meta/strays").values()) == kept
+
+
+def test_a_uri_that_lost_a_slash_is_refused_rather_than_made_a_local_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    refusal = capture(painting_recipe(tmp_path), "s3:/me:hush@bucket/data", status=2).stderr
+    assert "s3://" in refusal and "hush" not in refusal
+    assert not (tmp_path / "s3:").exists()
+
+
+def test_a_file_browsers_litter_among_the_failures_does_not_stop_a_run(tmp_path, data):
+    capture(recipe := painting_recipe(tmp_path), data)
+    write_recipe(data, "litter", "_meta/failures/.DS_Store")
+    assert capture(recipe, data).json["complete"]
 
 
 def test_an_installed_packages_scenario_is_recorded_by_name(tmp_path, data, monkeypatch):

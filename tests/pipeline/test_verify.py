@@ -135,6 +135,14 @@ def test_a_file_that_a_glob_would_count_twice_is_named_and_moved_aside(painted):
     assert list(painted.rglob("backup.parquet")) == [painted / "_meta/strays/actions/backup.parquet"]
 
 
+def test_a_record_of_no_planned_shard_is_removed_and_the_dataset_stays_complete(painted):
+    intact = snapshot(painted)
+    shutil.copy(min(painted.glob("_meta/commits/*")), painted / "_meta/commits/copy.json")
+    assert bad_files(painted) == {"_meta/commits/copy.json"}
+    assert verify(painted, "--repair")["complete"]
+    assert snapshot(painted) == intact
+
+
 def test_checking_changes_nothing_and_says_how_to_mend(painted):
     flip_byte(min(painted.glob("events/*")))
     before = snapshot(painted)

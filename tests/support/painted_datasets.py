@@ -52,13 +52,12 @@ def begin_painted(uri, frames="stored", size=SIZE, engine=None):
     )
 
 
-def write_painted_shard(store, manifest, episodes):
+def write_painted_shard(store, manifest, episodes, name=None):
     engine = PaintingEngine()
     camera = engine.camera(engine.make_art(), manifest.resolution) if manifest.frames == "stored" else None
     first, stop = episodes[0].info.index, episodes[-1].info.index + 1
-    with ShardWriter(
-        store, manifest, ShardLabel(f"paint-{first:04}-{stop:04}", "paint", first, stop), camera
-    ) as writer:
+    label = ShardLabel(name or f"paint-{first:04}-{stop:04}", "paint", first, stop)
+    with ShardWriter(store, manifest, label, camera) as writer:
         for episode in episodes:
             writer.add(episode)
         return writer.commit()

@@ -32,7 +32,7 @@ def test_a_reader_sees_the_commits_that_existed_when_it_opened(tmp_path):
 def test_a_killed_writers_files_are_unseen_and_then_swept(tmp_path):
     store, manifest = begin_painted(tmp_path)
     write_painted_shard(store, manifest, [painted_episode(0)])
-    killed = write_painted_shard(store, manifest, [painted_episode(1)])
+    killed = write_painted_shard(store, manifest, [painted_episode(1)], "paint-0123456789-00000001-4")
     store.delete(f"_meta/commits/{killed.name}.json")
     store.write("_meta/tmp/isoloom-dead/frames", b"half")
     assert (seeds(open_dataset(store)), seeds_by_glob(tmp_path)) == ([0], [0, 1])

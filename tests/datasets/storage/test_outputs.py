@@ -42,12 +42,14 @@ def test_a_part_is_out_of_date_when_its_shard_or_its_stage_changes(dataset):
 def test_pruning_leaves_only_the_wanted_parts(dataset):
     write_all(dataset, "0")
     outputs, kept = write_all(dataset), dataset.shards[0]
-    dataset.store.write(f"{outputs.stage}/steps/killed-1.parquet", b"half")
+    dataset.store.write(f"{outputs.stage}/steps/killed-0123456789-00000000-16.parquet", b"half")
+    dataset.store.write(f"{outputs.stage}/statistics.json", b"mine")
     outputs.prune([kept])
     assert list(dataset.store.list("corpora")) == [
         f"{outputs.stage}/{key}" for key in ("about.json", f"steps/{kept.name}.parquet")
     ]
     assert len(outputs.record_keys()) == 2
+    assert dataset.store.list("_meta/strays") == {f"_meta/strays/{outputs.stage}/statistics.json": 4}
 
 
 def test_a_damaged_part_is_never_read_and_details_outlive_one_record(dataset):
