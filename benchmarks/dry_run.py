@@ -29,8 +29,9 @@ def main() -> None:
         estimate = watch(*scaled, "--dry-run").result
         watch(*scaled)
         written = {part: sum(sizes(data / folder)) for part, folder in FOLDERS.items()}
-        all_files, report_and_clip = sizes(data), sum(sizes(data / "audit") + sizes(data / "preview"))
-    estimated = {part: estimate["parts"][part]["bytes"] for part in FOLDERS}
+        written["report"] = sum(sum(sizes(data / folder)) for folder in ("audit", "preview", "_meta/thumbnails"))
+        all_files = sizes(data)
+    estimated = {part: estimate["parts"][part]["bytes"] for part in written}
     written |= {"total": sum(all_files), "without_frames": sum(all_files) - written["frames"]}
     estimated |= {"total": estimate["bytes"], "without_frames": estimate["frame_modes"]["on-demand"]["bytes"]}
     figures = {
@@ -39,7 +40,6 @@ def main() -> None:
         "scaled": {
             "segments": estimate["segments"],
             "written_bytes": written,
-            "unestimated_report_and_clip_bytes": report_and_clip,
             "estimated_over_written": {part: round(estimated[part] / size, 3) for part, size in written.items()},
             "files_estimated_over_written": round(estimate["files"] / len(all_files), 3),
         },

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from ..datasets.storage.ledger import committed_shards
 from ..datasets.storage.manifest import holds_dataset
+from ..datasets.storage.store import Store
 from .driver import Capture
 from .entry_plan import EntryPlan
+from .plan import Plan
 from .pool import open_pool
-from .sampling import AUDIT, FRAMES, STATE, Cost, Rate, open_sampler
+from .sampling import AUDIT, FRAMES, REPORT, STATE, Cost, Rate, open_sampler
 
 
 class Amount(NamedTuple):
@@ -44,15 +46,19 @@ class Estimate:
     """Of the work that is left: what the dataset already holds is not in it."""
 
     entries: tuple[EntryEstimate, ...]
-    assets: Cost
+    assets: Mapping[str, Cost]
+    """By part, what belongs to no shard."""
+    report: Cost | None = None
+    """The audit's page and the preview clip."""
 
     def parts(self, derived: bool = True, frames: str | None = None) -> dict[str, Cost]:
         """By part of the dataset. `derived` adds corpora and the audit; `frames` stands for the recipe's frame mode."""
-        parts = {STATE: self.assets, FRAMES: Cost()}
+        parts = {STATE: Cost(), FRAMES: Cost()}
         for entry in self.entries:
             for part, cost in entry.costs(derived, frames).items():
                 parts[part] = parts.get(part, Cost()).plus(cost)
-        return parts
+        parts = {part: cost.plus(self.assets.get(part, Cost())) for part, cost in parts.items()}
+        return parts | {REPORT: self.report} if derived and self.report else parts
 
     def total(self, derived: bool = True, frames: str | None = None) -> Cost:
         return total_of(self.parts(derived, frames).values())
@@ -63,12 +69,18 @@ def total_of(costs: Iterable[Cost]) -> Cost:
 
 
 def estimate_run(
-    capture: Capture, on_entry: Callable[[], object] = lambda: None, skip_failing: bool = False
+    capture: Capture,
+    on_entry: Callable[[], object] = lambda: None,
+    skip_failing: bool = False,
+    report_cost: Callable[[Plan, Store], Cost] | None = None,
 ) -> Estimate:
-    """Writes only to a temporary folder. A scenario that fails or hangs raises, or with `skip_failing` is left out."""
+    """Writes only to a temporary folder. A scenario that fails or hangs raises, or with `skip_failing` is left out.
+
+    `report_cost` is given the sampled dataset.
+    """
     wanted, unrecorded = _amounts(capture)
     if not wanted:
-        return Estimate((), Cost())
+        return Estimate((), {})
     plan, estimates = capture.plan, []
     following = {entry.name for entry, asked in zip(plan.entries, plan.recipe.mix, strict=True) if asked.frames is None}
     with open_sampler(plan) as sampler, open_pool(0) as pool:
@@ -79,7 +91,8 @@ def estimate_run(
                     EntryEstimate(outcome.task, wanted[name], unrecorded[name], name in following, outcome.value)
                 )
             on_entry()
-        return Estimate(tuple(estimates), Cost() if holds_dataset(capture.store) else sampler.assets)
+        assets = {} if holds_dataset(capture.store) else sampler.assets
+        return Estimate(tuple(estimates), assets, report_cost(plan, sampler.store) if report_cost else None)
 
 
 def _amounts(capture: Capture) -> tuple[dict[str, Amount], dict[str, Amount]]:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..datasets.audit.partial import summarize_unit
 from ..datasets.audit.units import list_units
-from ..datasets.corpora.build import can_tokenize, tokenize_shard
+from ..datasets.corpora.build import can_tokenize, prepare_corpus, tokenize_shard
 from ..datasets.corpora.spec import DEFAULT_HISTORY, corpus_spec
 from ..datasets.frames.filming import Filming
 from ..datasets.reader import open_dataset
@@ -26,7 +26,7 @@ from .plan import Plan
 from .pool import report_progress
 from .recording import Recorder
 
-STATE, FRAMES, AUDIT = "state", "frames", "audit"
+STATE, FRAMES, AUDIT, REPORT = "state", "frames", "audit", "report"
 """With the kinds of corpus, the parts of a dataset."""
 
 _SAMPLED_TICKS = 1536
@@ -66,7 +66,7 @@ class Sampler:
         # Generating a large pool of maps would take longer than all the rest.
         recipe = plan.recipe.model_copy(update={"map_pool": min(plan.recipe.map_pool, _SAMPLED_MAP_POOL)})
         entries = tuple(entry.model_copy(update={"frames": "none"}) for entry in plan.entries)
-        unfilmed, self._store = replace(plan, recipe=recipe, entries=entries), store
+        unfilmed, self.store = replace(plan, recipe=recipe, entries=entries), store
         engine = load_engine(recipe.engine, recipe.engine_options)
         engine.warm_up()
         manifest = create_dataset(store, engine, recipe.engine_options, recipe.resolution, **plan.manifest_fields())
@@ -76,8 +76,10 @@ class Sampler:
         self._samples_taken = 0
         sizes = store.list()
         unsampled_maps = sizes[MAP_POOL] * (plan.recipe.map_pool / recipe.map_pool - 1)
-        self.assets = Cost(0.0, sum(sizes.values()) + unsampled_maps, len(sizes))
-        """What a dataset holds before its first shard."""
+        self.assets = {STATE: Cost(0.0, sum(sizes.values()) + unsampled_maps, len(sizes))}
+        """What each part of a dataset holds before its first shard."""
+        for kind in DEFAULT_HISTORY if can_tokenize(self._dataset) else ():
+            self.assets[kind] = self._measure(partial(prepare_corpus, self._dataset, corpus_spec(kind), ()))
 
     def rates(self, entry: EntryPlan) -> dict[str, Rate]:
         """By part. Entries that differ only in name, size or what they keep share one sample."""
@@ -104,14 +106,14 @@ class Sampler:
         costs = {STATE: self._measure(partial(self._recorder.record, shard))}
         for kind in DEFAULT_HISTORY if can_tokenize(self._dataset) else ():
             costs[kind] = self._measure(partial(tokenize_shard, self._dataset, shard.name, [corpus_spec(kind)]))
-        unit = next(unit for unit in list_units(open_dataset(self._store)) if unit.name == shard.name)
+        unit = next(unit for unit in list_units(open_dataset(self.store)) if unit.name == shard.name)
         return costs | {AUDIT: self._measure(partial(summarize_unit, self._dataset, unit))}
 
     def _measure(self, step: Callable[[], object]) -> Cost:
-        before, started = self._store.list(), time.process_time()
+        before, started = self.store.list(), time.process_time()
         step()
         seconds = time.process_time() - started
-        written = [size for key, size in self._store.list().items() if key not in before]
+        written = [size for key, size in self.store.list().items() if key not in before]
         report_progress()
         return Cost(seconds, sum(written), len(written))
 
@@ -122,7 +124,7 @@ class Sampler:
         count = min(len(segment_ids), _MOST_CLIPS, max(_FEWEST_CLIPS, entry.total_segments // 4))
         chosen = {segment_ids[len(segment_ids) * step // count] for step in range(count)}
         ticks, frames, seconds = min(entry.segment_ticks, _CLIP_TICKS), 0, 0.0
-        with self._store.scratch_folder() as folder, self._filming(folder / "clips") as filming:
+        with self.store.scratch_folder() as folder, self._filming(folder / "clips") as filming:
             for episode, record in source.records():
                 cuts = [
                     replace(one.cut, start_tick=one.start_tick + chance.randint(0, one.ticks - ticks), ticks=ticks)

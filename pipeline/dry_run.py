@@ -6,18 +6,26 @@ from typing import Any
 from ..capture.driver import Capture
 from ..capture.estimate import Estimate, estimate_run, total_of
 from ..capture.sampling import Cost
+from ..datasets.audit.report import FOLDER as AUDIT_FOLDER
 from .output import report, size_text, table_text
 from .progress import progress_bar
+from .report_size import report_cost
 
 _FRAME_MODES = ("stored", "on-demand", "none")
-_PART_TITLES = {"state": "state, maps and art", "simulator": "simulator corpus", "renderer": "renderer corpus"}
+_PART_TITLES = {
+    "state": "state, maps and art",
+    "simulator": "simulator corpus",
+    "renderer": "renderer corpus",
+    "report": "audit page and clip",
+}
 
 
 def report_estimate(capture: Capture, as_json: bool, derived: bool = True) -> None:
     """`derived` counts the corpora and the audit, which `run` makes and `capture` does not."""
     entries = len({shard.entry for shard in capture.wanted()})
+    is_first_report = derived and not capture.store.list(AUDIT_FOLDER)  # A later one takes the place of the last.
     with progress_bar("Sampling", entries, "entries") as advance:
-        estimate = estimate_run(capture, lambda: advance(1))
+        estimate = estimate_run(capture, lambda: advance(1), report_cost=report_cost if is_first_report else None)
     facts = _facts(capture, estimate, derived)
     report(as_json, facts, "\n".join(_lines(facts)))
 
@@ -68,6 +76,4 @@ def _lines(facts: Mapping[str, Any]) -> Iterator[str]:
     if facts["fits"] is not None:
         verdict = "fits" if facts["fits"] else "does NOT fit"
         yield f"The disk has {size_text(facts['free_bytes'])} free, so this run {verdict}."
-    if "audit" in facts["parts"]:
-        yield "The audit's page and the preview clip add a few megabytes."
     yield "These are projections from a small sample, timed on this machine. Nothing was written."

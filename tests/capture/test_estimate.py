@@ -38,7 +38,12 @@ def test_a_dry_run_writes_nothing_and_foretells_the_bytes_of_each_part(small_dat
     assert not data.exists()
     for part, folder in {"frames": "frames", "simulator": "corpora/simulator", "renderer": "corpora/renderer"}.items():
         assert estimate["parts"][part]["bytes"] == within_a_quarter(size(small_dataset, folder)), part
-    assert estimate["bytes"] == within_a_quarter(size(small_dataset) - size(small_dataset, "audit", "preview"))
+    assert estimate["parts"]["report"]["bytes"] == within_a_quarter(
+        size(small_dataset, "audit", "preview", "_meta/thumbnails")
+    )
+    assert estimate["bytes"] == within_a_quarter(size(small_dataset))
+    without_frames = size(small_dataset) - size(small_dataset, "frames", "views")
+    assert estimate["frame_modes"]["on-demand"]["bytes"] == within_a_quarter(without_frames)
     assert estimate["files"] == within_a_quarter(len(files_of(small_dataset)))
     assert estimate["core_hours"] > 0
 
