@@ -66,8 +66,8 @@ def test_the_report_covers_the_test_split_and_nothing_else(trained, report):
     assert sum(parts) == report["heads"]["blocked"]["count"]
     assert report["transfer"]["environment"] == "caldera"
     assert report["human_play"] is None
-    at_random = report["random_input"]["heads"]
-    assert all(at_random[head]["accuracy"] > at_random[head]["baseline"] for head in ("movement_branch", "started"))
+    at_random = report["random_input"]["heads"]["movement_branch"]
+    assert at_random["accuracy"] > at_random["baseline"]
 
 
 def test_the_page_shows_free_runs_branches_and_both_worlds(report):

@@ -55,6 +55,17 @@ def test_a_bodys_inputs_hold_the_steps_of_lower_slots_only():
     assert not torch.equal(inputs(slice(body[0])), inputs(nothing))
 
 
+@pytest.mark.parametrize(("button", "counts"), [("skill_2", False), ("attack", True)])
+def test_a_button_with_no_skill_on_it_is_no_button(button, counts):
+    def features(held):
+        session = arena()
+        press(session, session.spawn("ogre", 300, 300), button=held)
+        scene, rows = read_scene(recorded_samples(session.record(), 0, 1, RULES), RULES), np.arange(1)
+        return describe(scene, rows, rows[:0], np.zeros((1, 2), np.int64))[0].bodies
+
+    assert torch.equal(features(button), features("none")) != counts
+
+
 def test_decoding_settles_on_what_the_network_says_given_its_own_steps(trained):
     network = load_simulator(trained.models).network
     scene, outcomes, _, _ = deciding.predict(network, fight(), RULES)
