@@ -82,13 +82,12 @@ class ClipSource(Source[_Windows]):
         self.identity = stable_id(digests, self.blocks, conditions, shape.length, shape.skip, shape.stride)
 
     def open(self, block: int) -> _Windows:
+        if self.remote:  # Blocks are opened ahead, so the shard's indexes arrive before any batch needs them.
+            self._origins[block].shard.prefetch(["actions"], self._shape.frames)
         scenario = self.blocks[block].scenario
         segments = [segment for segment in self._segments(self._origins[block]) if segment.scenario == scenario]
         counts = {ticks: len(self._shape.starts(ticks)) for ticks in {segment.ticks for segment in segments}}
-        opened = _Windows(segments, np.cumsum([0, *(counts[segment.ticks] for segment in segments)]))
-        if self.remote:
-            self.fetch(opened, 0)  # Blocks are opened ahead, so the shard's indexes arrive before any batch needs them.
-        return opened
+        return _Windows(segments, np.cumsum([0, *(counts[segment.ticks] for segment in segments)]))
 
     def allocate(self, samples: int) -> Arrays:
         shape, (width, height) = self._shape, self._size

@@ -143,6 +143,14 @@ class Shard:
 
         return self._cached(FRAMES, load, lambda file: file.held_bytes)
 
+    def prefetch(self, tables: Iterable[str], frames: bool) -> None:
+        """Cache its catalogue, these tables' footers and its frame index side by side, in one round trip."""
+        files = self.commit.files
+        loads: list[Callable[[], object]] = [self.segments]
+        loads += [partial(self._parquet, name) for name in tables if name in files]
+        loads += [self.frame_file] if frames and FRAMES in files else []
+        list(self.source.store.each(lambda load: load(), loads))
+
     def stored_frames(self, numbers: Iterable[int]) -> Iterator[Frame]:
         """Frames by their `views.frame`. Each is valid until the next is asked for."""
         return self._guarded(self.frame_file().decode(numbers))

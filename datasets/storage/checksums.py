@@ -41,14 +41,13 @@ def read_checked(store: Store, file: FileRecord, start: int = 0, stop: int | Non
     offset = first_block * BLOCK_BYTES
     length = min(end_block * BLOCK_BYTES, file.size) - offset
     try:
-        data = store.read_range(file.key, offset, length)
+        data = store.read_range(file.key, offset, length, file.size)
     except StorageError as error:
         if type(error) is StorageError:  # A server refuses a range that begins beyond the end.
             check_size(store, file)
         raise
-    if len(data) != length:
-        check_size(store, file)
     if _block_sums(data) != file.blocks[first_block * _DIGITS : end_block * _DIGITS]:
+        check_size(store, file)
         raise DamagedFileError(store.uri, file.key, "does not match its checksum")
     return memoryview(data)[start - offset : stop - offset]
 

@@ -69,7 +69,7 @@ def wrap_array(values: NDArray[Any]) -> pa.Array:
     if values.dtype == np.bool_:
         return pa.array(values)
     # `pa.array` would import pandas, where it is installed, to ask whether this is one of its types.
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
+    return pa.Array.from_buffers(_arrow_type(values.dtype), len(values), [None, pa.py_buffer(values)])
 
 
 def _values(array: pa.Array, column: Field, vocabulary: Vocabulary) -> NDArray[Any]:
@@ -80,6 +80,11 @@ def _values(array: pa.Array, column: Field, vocabulary: Vocabulary) -> NDArray[A
         return indices
     codes: NDArray[Any] = np.array([names.index(name) for name in array.dictionary.to_pylist()], column.dtype)[indices]
     return codes
+
+
+@functools.cache
+def _arrow_type(dtype: np.dtype[Any]) -> pa.DataType:
+    return pa.from_numpy_dtype(dtype)
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,5 +1,7 @@
 """Turns a URI into a pyarrow filesystem, once in each process."""
 
+import contextlib
+import functools
 import os
 from typing import Any
 from urllib.parse import urlencode
@@ -20,6 +22,21 @@ def connect(uri: str) -> tuple[Any, str]:
     if key not in _connections:
         _connections[key] = parse_uri(uri)
     return _connections[key]
+
+
+def read_s3_range(uri: str, path: str, size: int, offset: int, length: int) -> bytes:
+    """Opening an object takes a request, for its size, but holds no socket: so it is kept open, for all threads."""
+    kept = _kept_s3_file(os.getpid(), uri, path, size)
+    if kept.size() == size:
+        with contextlib.suppress(OSError):  # Only opening it again tells for sure that it is gone or forbidden.
+            return bytes(kept.read_at(length, offset))
+    with connect(uri)[0].open_input_file(path) as file:
+        return bytes(file.read_at(length, offset))
+
+
+@functools.lru_cache(maxsize=4096)
+def _kept_s3_file(_pid: int, uri: str, path: str, _size: int) -> Any:
+    return connect(uri)[0].open_input_file(path)
 
 
 def added_options(uri: str) -> str:

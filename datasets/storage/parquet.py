@@ -57,10 +57,14 @@ class CheckedParquet:
     def read(self, columns: Sequence[str] | None = None, groups: Iterable[int] | None = None) -> pa.Table:
         """These columns of these row groups (by default, all), in at most one request."""
         chosen = list(range(len(self.group_rows)) if groups is None else groups)
-        start, stop = self._extent(columns, chosen)
-        span = self._tail if start >= self._tail[0] else self._fetch(start, stop)
-        file = pq.ParquetFile(_Window(*span, self._file.size), metadata=self._metadata, pre_buffer=False)
+        file = pq.ParquetFile(self._holding(columns, chosen), metadata=self._metadata, pre_buffer=False)
         return file.read_row_groups(chosen, columns, use_threads=False)
+
+    def _holding(self, columns: Sequence[str] | None, groups: Sequence[int]) -> Any:
+        if self._tail[0] == 0:  # All of a small file is here, and pyarrow then need not call Python for each column.
+            return pa.BufferReader(self._tail[1])
+        start, stop = self._extent(columns, groups)
+        return _Window(*(self._tail if start >= self._tail[0] else self._fetch(start, stop)), self._file.size)
 
     def _extent(self, columns: Sequence[str] | None, groups: Sequence[int]) -> tuple[int, int]:
         start, stop = self._file.size, 0

@@ -17,7 +17,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from ...engine_bridge.errors import InputError
-from .connections import added_options, connect, parse_uri
+from .connections import added_options, connect, parse_uri, read_s3_range
 from .faults import MissingFileError, Result, StorageError, redact, with_retries
 
 Item = TypeVar("Item")
@@ -65,18 +65,20 @@ class Store:
 
         return self._retry(attempt, key)
 
-    def read_range(self, key: str, offset: int, length: int) -> bytes:
-        """Up to `length` bytes from `offset`, in one request."""
+    def read_range(self, key: str, offset: int, length: int, size: int | None = None) -> bytes:
+        """Up to `length` bytes from `offset`.
+
+        Given the `size` that the file should have, S3 is asked for it only once, so later ranges take one request
+        each. Check those bytes: if the file is cut short meanwhile, what lay past its new end is arbitrary.
+        """
 
         def attempt() -> bytes:
             if self.is_local:
                 with open(self._path(key), "rb", buffering=0) as local:
                     return os.pread(local.fileno(), length, offset)
-            from pyarrow.dataset import ParquetFileFormat
-
-            # Only a fragment can be told the file's size, which saves the request that would ask for it.
-            fragment = ParquetFileFormat().make_fragment(self._path(key), self._filesystem, file_size=offset + length)
-            with fragment.open() as file:
+            if size is not None and self._filesystem.type_name == "s3":
+                return read_s3_range(self._secret_uri, self._path(key), size, offset, length)
+            with self._filesystem.open_input_file(self._path(key)) as file:
                 return bytes(file.read_at(length, offset))
 
         return self._retry(attempt, key) if length else b""
@@ -107,17 +109,7 @@ class Store:
         return {path[root:]: stamp for path, stamp in sorted(self._retry(attempt, folder).items())}
 
     def write(self, key: str, data: "bytes | memoryview | pa.Buffer") -> None:
-        def attempt() -> None:
-            if not self.is_local:
-                return self._put(key, [data])
-            with self.scratch_folder() as folder:
-                try:
-                    (folder / "file").write_bytes(data)
-                    return self._move_in(folder / "file", key)
-                except FileNotFoundError as error:
-                    raise OSError(errno.EAGAIN, "a sweep took the temporary file") from error
-
-        self._retry(attempt, key)
+        self._retry(lambda: self._write_local(key, data) if self.is_local else self._put(key, [data]), key)
 
     def upload(self, key: str, file: "str | os.PathLike[str]") -> None:
         """Store a local file. One from `scratch_folder` may be moved rather than copied."""
@@ -152,9 +144,11 @@ class Store:
             shutil.rmtree(self._path(folder), ignore_errors=True)
 
     def clear_scratch(self) -> None:
-        """Delete what killed processes left in their scratch folders."""
+        """Delete the temporary files and scratch folders that killed processes left."""
         for key in self.list(TEMPORARY_FOLDER, recursive=False) if self.is_local else ():
             shutil.rmtree(self._path(key), ignore_errors=True)
+            with contextlib.suppress(OSError):
+                os.unlink(self._path(key))
 
     def free_bytes(self) -> int | None:
         """The room left on a local disk; None for object storage."""
@@ -199,9 +193,24 @@ class Store:
             raise
         stream.close()
 
+    def _write_local(self, key: str, data: "bytes | memoryview | pa.Buffer") -> None:
+        file = Path(self._path(TEMPORARY_FOLDER), f"isoloom-{uuid.uuid4().hex}")
+        if not file.parent.is_dir():
+            file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            file.write_bytes(data)
+            self._move_in(file, key)
+        except BaseException as error:
+            with contextlib.suppress(OSError):
+                file.unlink()
+            if isinstance(error, FileNotFoundError):
+                raise OSError(errno.EAGAIN, "a sweep took the temporary file") from error
+            raise
+
     def _move_in(self, file: Path, key: str) -> None:
         target = Path(self._path(key))
-        target.parent.mkdir(parents=True, exist_ok=True)
+        if not target.parent.is_dir():
+            target.parent.mkdir(parents=True, exist_ok=True)
         file.replace(target)
 
     def _retry(self, action: Callable[[], Result], key: str) -> Result:

@@ -2,12 +2,16 @@ import errno
 import multiprocessing
 import pickle
 import random
+import select
+import socket
+import socketserver
 import threading
 from pathlib import Path
 
 import pytest
 
 from isoloom.datasets.storage import faults
+from isoloom.datasets.storage.checksums import read_checked, record_bytes
 from isoloom.datasets.storage.faults import (
     AccessError,
     DamagedFileError,
@@ -20,7 +24,7 @@ from isoloom.datasets.storage.faults import (
 )
 from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.errors import InputError
-from support.s3_server import ACCESS_KEY, BUCKET, SECRET_KEY
+from support.s3_server import ACCESS_KEY, BUCKET, HOST, SECRET_KEY
 
 
 @pytest.fixture(params=["local", "s3"])
@@ -185,3 +189,57 @@ def test_a_large_upload_goes_in_pieces_and_an_interrupted_one_leaves_no_object(s
     with pytest.raises(KeyboardInterrupt):
         store._put("short", interrupted())
     assert list(store.list()) == ["large"]
+
+
+def test_checked_reads_follow_a_file_that_is_cut_short_mended_and_deleted(store):
+    record = record_bytes("file", b"0123456789")
+    for _ in range(2):
+        store.write("file", b"01234")
+        with pytest.raises(DamagedFileError, match="5 bytes instead of 10"):
+            read_checked(store, record)
+        store.write("file", b"0123456789")
+        assert read_checked(store, record, 7) == b"789"
+
+    record = record_bytes("whole", b"abcdef")
+    store.write("whole", b"abcdef")
+    assert read_checked(store, record) == b"abcdef"
+    store.write("whole", b"ab")
+    assert store.read_range("whole", 0, 4) == b"ab"
+    with pytest.raises(DamagedFileError, match="2 bytes instead of 6"):
+        read_checked(store, record)
+    store.delete("whole")
+    with pytest.raises(MissingFileError):
+        read_checked(store, record)
+
+
+def test_a_checked_read_from_s3_takes_one_request_once_the_file_is_open(s3_server):
+    methods = []
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection((HOST, s3_server.port)) as server:
+                while data := (source := select.select([self.request, server], [], [])[0][0]).recv(1 << 16):
+                    methods.extend([] if source is server else data.split(b" ")[:1])
+                    (self.request if source is server else server).sendall(data)
+
+    Store(s3_server.uri("counted")).write("file", b"0123456789")
+    with socketserver.ThreadingTCPServer((HOST, 0), Relay) as relay:
+        relay.daemon_threads = True
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        store = Store(s3_server.uri("counted", port=relay.server_address[1]))
+        found = [read_checked(store, record_bytes("file", b"0123456789"), start, start + 1) for start in range(3)]
+        relay.shutdown()
+    assert found == [b"0", b"1", b"2"]
+    assert methods == [b"HEAD", b"GET", b"GET", b"GET"]
+
+
+def test_what_a_failed_or_killed_write_leaves_is_removed(tmp_path):
+    store = Store(tmp_path)
+    store.write("folder/file", b"kept")
+    with pytest.raises(StorageError):
+        store.write("folder", b"a file cannot replace a folder")
+    assert list(store.list()) == ["folder/file"]
+
+    (tmp_path / "_meta/tmp/isoloom-killed").write_bytes(b"half")
+    store.clear_scratch()
+    assert list(store.list()) == ["folder/file"]
