@@ -13,7 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.transforms import Affine2D
 
 from ..checks.wording import percent
 
@@ -46,7 +48,7 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def _as_svg(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Markup]:
+def _as_svg(draw: Callable[Arguments, Axes | Figure]) -> Callable[Arguments, Markup]:
     @wraps(draw)
     def chart(*arguments: Arguments.args, **options: Arguments.kwargs) -> Markup:
         text = io.StringIO()
@@ -66,31 +68,31 @@ def _as_svg(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Markup]:
 @_as_svg
 def share_bars(
     names: Sequence[str], series: Sequence[Sequence[int]], width: int = 340, marks: Sequence[float | None] = ()
-) -> Axes:
+) -> Figure:
     """A row for each name, with a bar for its share of each series. The last series' share is written out."""
     shares = [np.array(counts) / max(sum(counts), 1) for counts in series]
     rows = np.sort(np.argsort(-shares[-1], kind="stable")[:_MOST_BARS]).tolist()
     shown = [_shortened(names[row]) for row in rows]
-    axes = _axes(width, _ROW * len(rows) + 4, left=10 + 6.6 * max(map(len, shown), default=0), right=46, bottom=2)
+    height, left = _ROW * len(rows) + 4, 10 + 6.6 * max(map(len, shown), default=0)
     longest = max([1e-9, *(each.max(initial=0) for each in shares), *filter(None, marks)])
-    gap = 7 * longest / axes.bbox.width
+    # With no axis to show, the bars go straight onto the figure: making axes would take a third of the time.
+    figure, scale = _figure(width, height), (width - left - 46) / longest
+    data = Affine2D().scale(scale, -_ROW).translate(left, height - 2 - _ROW / 2)
     thickness = 0.72 / len(series)
     for number, (lengths, colour) in enumerate(zip(shares, SERIES[-len(series) :], strict=True)):
         tops = np.arange(len(rows)) - 0.36 + number * thickness
         bars = [
             [(0, y), (x, y), (x, y + thickness), (0, y + thickness)] for x, y in zip(lengths[rows], tops, strict=True)
         ]
-        axes.add_collection(PolyCollection(bars, facecolors=colour, linewidths=0), autolim=False)
+        figure.add_artist(PolyCollection(bars, facecolors=colour, linewidths=0, transform=data))
     for place, (row, name) in enumerate(zip(rows, shown, strict=True)):
         colour = INK if any(counts[row] for counts in series) else "#c4320a"
-        axes.text(-gap, place + 0.22, name, ha="right", color=colour)
-        axes.text(longest + gap, place + 0.22, percent(shares[-1][row]), color=QUIET)
+        figure.text(-7 / scale, place + 0.22, name, ha="right", color=colour, transform=data)
+        figure.text(longest + 7 / scale, place + 0.22, percent(shares[-1][row]), color=QUIET, transform=data)
     if marks:
         marked = np.array(marks, float)[rows]
-        axes.plot(marked, np.arange(len(rows)), "D", color=REFERENCE, markersize=5, clip_on=False)
-    axes.set(xlim=(0, longest), ylim=(max(len(rows), 1) - 0.5, -0.5))
-    axes.set_axis_off()
-    return axes
+        figure.add_artist(Line2D(marked, range(len(rows)), ls="", marker="D", ms=5, color=REFERENCE, transform=data))
+    return figure
 
 
 @_as_svg
@@ -125,9 +127,12 @@ def cumulative_lines(series: Sequence[Mapping[str, int]], label: str) -> Axes:
 
 def _axes(width: float, height: float, left: float, right: float, bottom: float) -> Axes:
     """Margins are given in points, since laying a figure out by its contents takes longer than drawing it."""
-    figure = Figure(figsize=(width / 72, height / 72), dpi=72, frameon=False)
-    top = 2 if bottom < _ROW else 8
-    return figure.add_axes((left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height))
+    box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + 8) / height)
+    return _figure(width, height).add_axes(box)
+
+
+def _figure(width: float, height: float) -> Figure:
+    return Figure(figsize=(width / 72, height / 72), dpi=72, frameon=False)
 
 
 def _finish_with_shares(axes: Axes, label: str) -> None:

@@ -48,7 +48,8 @@ def _tiles(
             yield _tile(frames[0, 0], 0.5, 0.5, 1.0)
         return
     states = {
-        table.name: episode.rows(table.name) if table.is_state else table.empty() for table in dataset.spec.tables
+        table.name: episode.shard.episode_rows(table.name, episode.position) if table.is_state else table.empty()
+        for table in dataset.spec.tables
     }
     record, camera = episode.record_of(states), dataset.camera(game.thumbnail_source_size)
     for tick, frame in zip(ticks, camera.film(record, segment.player, ticks), strict=True):

@@ -52,6 +52,7 @@ def test_a_cell_of_a_heat_map_shows_pictures_of_its_own_stratum(opened, small_da
 
 
 def test_every_stratum_has_a_picture(opened, report):
+    assert opened.locator(".preview img").last.evaluate("image => image.naturalWidth") > 400  # Unscrolled, as printed.
     assert opened.locator(".gallery article:has(img)").count() == len(report["mix"]["strata"]["rows"])
 
 

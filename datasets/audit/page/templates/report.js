@@ -5,6 +5,8 @@ function preview(cell) {
   const scenario = cell.closest(".scenario");
   const card = document.getElementById(cell.hash.slice(1)).cloneNode(true);
   card.removeAttribute("id");
+  // Otherwise a printed or captured page has no pictures, and links to later sections land short as they load.
+  for (const image of card.querySelectorAll("img")) image.loading = "eager";
   scenario.querySelector(".preview").replaceChildren(card);
   scenario.querySelector(".chosen")?.classList.remove("chosen");
   cell.classList.add("chosen");
