@@ -42,6 +42,11 @@ class Loader:
         num_workers: int = 0,
         **worker_options: Any,
     ) -> None:
+        if not isinstance(dataset, SourceDataset):
+            raise InputError(
+                f"Loader takes a ClipDataset, SimulatorDataset or RendererDataset, not a {type(dataset).__name__}: "
+                "write Loader(ClipDataset(data), ...)."
+            )
         if unknown := sorted(set(worker_options) - set(_WORKER_OPTIONS)):
             raise InputError(f"Loader has no option {unknown[0]!r}. Of DataLoader's, it takes {_WORKER_OPTIONS}.")
         if not buffer_mb > 0:
@@ -89,7 +94,7 @@ class Loader:
         return {"version": STATE_VERSION, "epoch": self._epoch, "batches_done": self._done, "order": self._order_key()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        if state.get("version") != STATE_VERSION:
+        if state.get("version") != STATE_VERSION or not set(state) >= set(self.state_dict()):
             raise InputError(f"This is not a version {STATE_VERSION} loader state. If it is newer, upgrade isoloom.")
         changed = [name for name, value in self._order_key().items() if state["order"].get(name) != value]
         if changed:

@@ -94,7 +94,10 @@ class Dataset:
         """Like `episodes`, but an `event` must fall inside the segment."""
         return Selection(self.manifest, self.shards, scenario, stratum, split, event).segments()
 
-    def episode(self, episode_id: int) -> Episode:
+    def episode(self, episode_id: int | str) -> Episode:
+        """The id may be in digits, as the viewer and `report.json` give it."""
+        if isinstance(episode_id, str) and episode_id.isdecimal():
+            episode_id = int(episode_id)
         ids, ends = self._source.cache.get("episode ids", self._episode_ids, lambda found: found[0].nbytes)
         for place in np.flatnonzero(ids == episode_id):
             return self.shards[ends.searchsorted(place, "right")].episode(episode_id)

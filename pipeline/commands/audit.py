@@ -15,7 +15,9 @@ _TICKS_WORTH_WORKERS = 500_000
 @click.option("--against", metavar="OTHER", help="Compare with another dataset.")
 @click.option("--top-up", metavar="RECIPE", help="Write a recipe that grows the dataset to fill the holes found.")
 @click.option("--threshold", multiple=True, metavar="NAME=VALUE", help="Override one of the recipe's thresholds.")
-@click.option("--out", metavar="FOLDER", help="Write the report here.  [default: DATA/audit]")
+@click.option(
+    "--out", metavar="FOLDER", type=click.Path(file_okay=False), help="Write the report here.  [default: DATA/audit]"
+)
 @pool_options
 @json_option
 def command(

@@ -188,3 +188,10 @@ def test_datasets_of_two_sizes_need_one_size(painted, tmp_path):
 def test_bad_options_name_their_cause(painted, options, message):
     with pytest.raises(InputError, match=message):
         ClipDataset(painted, **{"length": 4} | options)
+
+
+def test_a_path_for_a_dataset_and_half_a_saved_position_are_refused(small_dataset):
+    with pytest.raises(InputError, match=r"Loader\(ClipDataset\(data\)"):
+        Loader("data", 4)
+    with pytest.raises(InputError, match="loader state"):
+        Loader(ClipDataset(small_dataset, split=None), 4).load_state_dict({"version": 1})

@@ -136,3 +136,9 @@ def test_a_pickled_segment_is_read_in_a_fresh_process_with_no_torch_or_ray(datas
     )
     done = subprocess.run([sys.executable, "-c", script], input=pickle.dumps(segment), capture_output=True, check=True)
     assert done.stdout == segment.clip().frames.tobytes()
+
+
+def test_an_episode_is_found_by_its_id_in_digits(small_dataset):
+    dataset = open_dataset(small_dataset)
+    episode = next(dataset.episodes())
+    assert dataset.episode(str(episode.episode_id)) == episode
