@@ -44,9 +44,8 @@ def codec(options: argparse.Namespace, kind: str) -> dict:
     return figures(run, evaluate_codec(options.data, asked.out, None, options.device, options.clips, CODEC_FRAMES))
 
 
-def renderer(options: argparse.Namespace, name: str, settings: dict, init: Path | None = None) -> dict:
-    settings = {"training": {"batch_size": 4}, "stages": {"sketch": {"share": 0}}} | settings
-    asked = order(options, name, "renderer", settings, steps=options.steps, init=init)
+def renderer(options: argparse.Namespace, name: str, settings: dict) -> dict:
+    asked = order(options, name, "renderer", settings | {"training": {"batch_size": 4}}, steps=options.steps)
     for shared in ("codec", "latents"):
         if not (asked.out / shared).exists():
             (asked.out / shared).symlink_to((options.models / shared).resolve())
@@ -64,12 +63,9 @@ def conditioning(options: argparse.Namespace) -> dict:
 
 
 def history_dropout(options: argparse.Namespace) -> dict:
-    """Both go on from one model that has never seen history, so only these steps teach its use."""
-    stages = {"sketch": {"share": 3}, "first": {"share": 0}}
-    renderer(options, "no_history", {"objective": {"history_dropout": 1.0}, "stages": stages})
-    start, last = options.out / "no_history", {"sketch": {"share": 0}, "first": {"share": 0}}
+    stages = {"sketch": {"share": 1}, "first": {"share": 0}}
     return {
-        name: renderer(options, f"dropout_{name}", {"objective": {"history_dropout": share}, "stages": last}, start)
+        name: renderer(options, f"dropout_{name}", {"objective": {"history_dropout": share}, "stages": stages})
         for name, share in (("on", 0.5), ("off", 0.0))
     }
 
@@ -80,10 +76,10 @@ def main() -> None:
     parser.add_argument("--models", type=Path, required=True, help="a trained codec and its latents, for the renderers")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
-    parser.add_argument("--steps", type=int, default=200, help="for each renderer")
-    parser.add_argument("--codec-steps", type=int, default=30)
-    parser.add_argument("--solving-pairs", type=int, default=32)
-    parser.add_argument("--clips", type=int, default=12)
+    parser.add_argument("--steps", type=int, default=120, help="for each renderer")
+    parser.add_argument("--codec-steps", type=int, default=12)
+    parser.add_argument("--solving-pairs", type=int, default=24)
+    parser.add_argument("--clips", type=int, default=8)
     parser.add_argument("--encoder", default="facebook/dinov2-small")
     parser.add_argument("--device", default="auto")
     options = parser.parse_args()
