@@ -1,7 +1,7 @@
 """The DINOv2 codec beside the convolutional one, the three conditioning variants, and history dropout on and off.
 
-Within each comparison, every model has the `tiny` preset's size, the same steps and the same data. The conditioning
-variants have no sketch, which would do their work for them. Run it again to resume.
+Within each comparison, every model has the `tiny` preset's size, the same steps and the same data. The renderers
+compared have no sketch, which would do their work for them. Run it again to resume.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from isoloom.pipeline.training.renderer.task import train_renderer
 
 PARTS = ("codecs", "conditioning", "history_dropout")
 CODEC_FRAMES, RENDERER_FRAMES = 2, 8
+ONE_STAGE = {"sketch": {"share": 0}, "first": {"share": 0}, "second": {"rate": 1.0}}
 
 
 def order(options: argparse.Namespace, name: str, model: str, settings: dict, **more: object) -> TrainingOrder:
@@ -55,17 +56,16 @@ def renderer(options: argparse.Namespace, name: str, settings: dict) -> dict:
 
 def conditioning(options: argparse.Namespace) -> dict:
     networks = {kind: {"conditioning": kind, "sketch_channels": 0} for kind in ("prefix", "cross", "pooled")}
-    stages = {"sketch": {"share": 0}, "first": {"share": 0}, "second": {"rate": 1.0}}
     return {
-        name: renderer(options, name, {"network": network, "stages": stages})
+        name: renderer(options, name, {"network": network, "stages": ONE_STAGE})
         for name, network in (networks | {"prefix_and_sketch": {}}).items()
     }
 
 
 def history_dropout(options: argparse.Namespace) -> dict:
-    stages = {"sketch": {"share": 1}, "first": {"share": 0}}
+    shared = {"network": {"sketch_channels": 0}, "stages": ONE_STAGE}
     return {
-        name: renderer(options, f"dropout_{name}", {"objective": {"history_dropout": share}, "stages": stages})
+        name: renderer(options, f"dropout_{name}", shared | {"objective": {"history_dropout": share}})
         for name, share in (("on", 0.5), ("off", 0.0))
     }
 

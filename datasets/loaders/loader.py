@@ -126,6 +126,7 @@ class _Batches(IterableDataset[Arrays]):
         worker = get_worker_info()
         if worker:
             cv2.setNumThreads(0)  # A forked worker has none of its parent's threads, and would wait for them.
+            os.setpgid(0, 0)  # A signal to the job's group must leave the training process time to save.
         turn, workers = (worker.id, worker.num_workers) if worker else (0, 1)
         order = self.order(epoch)
         return stream_batches(self.source, order, range(done + turn, len(order), workers))

@@ -96,7 +96,9 @@ class Dataset:
 
     def episode(self, episode_id: int | str) -> Episode:
         """The id may be in digits, as the viewer and `report.json` give it."""
-        if isinstance(episode_id, str) and episode_id.isdecimal():
+        if isinstance(episode_id, str):
+            if not episode_id.isdecimal():
+                raise InputError(f"{self.store.uri} has no episode {episode_id!r}: an id is a whole number.")
             episode_id = int(episode_id)
         ids, ends = self._source.cache.get("episode ids", self._episode_ids, lambda found: found[0].nbytes)
         for place in np.flatnonzero(ids == episode_id):

@@ -198,13 +198,13 @@ def test_a_file_browsers_litter_among_the_failures_does_not_stop_a_run(tmp_path,
 
 
 def test_an_installed_packages_scenario_is_recorded_by_name(tmp_path, data, monkeypatch):
-    write_recipe(tmp_path / "site", GRID, "lab_cases.py")
+    write_recipe(tmp_path / "site", GRID, "grid_cases.py")
     write_recipe(tmp_path / "site/lab-1.dist-info", "Name: lab\nVersion: 1", "METADATA")
-    write_recipe(tmp_path / "site/lab-1.dist-info", "[isoloom.scenarios]\ngrid = lab_cases:grid", "entry_points.txt")
+    write_recipe(tmp_path / "site/lab-1.dist-info", "[isoloom.scenarios]\ngrid = grid_cases:grid", "entry_points.txt")
     monkeypatch.syspath_prepend(tmp_path / "site")
     capture(painting_recipe(tmp_path, entry("Grid", 15)), data)
     assert rows(data, "segments", "scenario, count(*)", "GROUP BY ALL") == [("grid", 15)]
-    assert open_dataset(data).manifest.sources == {"grid": {"lab_cases.py": GRID}}
+    assert open_dataset(data).manifest.sources == {"grid": {"grid_cases.py": GRID}}
 
 
 def test_another_rules_version_is_refused(tmp_path, data, monkeypatch):

@@ -1,5 +1,6 @@
 """Replays a function of tensors as one CUDA graph, which saves launching thousands of kernels for each update."""
 
+import gc
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -34,6 +35,7 @@ class Replayed(Generic[Result]):
             for _ in range(_WARM_UP_CALLS):
                 self._function(*inputs)
         torch.cuda.current_stream().wait_stream(aside)
+        gc.collect()  # Frees abandoned graphs now: that must not happen during a capture.
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, stream=aside, capture_error_mode="thread_local"):
             outputs = self._function(*inputs)

@@ -88,6 +88,14 @@ class CodecTask(Task):
         ]
         return {"psnr": float(decibels(torch.stack(errors).mean()))} if errors else {}
 
+    def state(self) -> dict[str, Tensor]:
+        """Each process tracks the latents' statistics on its own batches."""
+        return {name: self.model.get_buffer(name) for name in ("latent_mean", "latent_square")}
+
+    def load_state(self, state: Mapping[str, Tensor]) -> None:
+        for name, values in state.items():
+            self.model.get_buffer(name).copy_(values)
+
     @cached_property
     def _held_out(self) -> list[tuple[Tensor, Tensor]]:
         try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,12 +15,12 @@ from ....engine_bridge.errors import InputError, unknown_name
 from ...models.renderer.network import RendererNetwork, Trail, shifted
 from ...models.renderer.prefix import INPUTS, Prefix, named, token_range
 from ...models.renderer.sketch import SKETCH_HEIGHT, SKETCH_WIDTH
-from ..checkpoints import Card, read_card
+from ..checkpoints import Card, has_model, read_card, read_tensors, write_model
 from ..codec.latents import LatentCache, Workers, cache_latents
 from ..codec.stored import load_codec
 from ..codec.task import some_batches
 from ..loop import train
-from ..machine import Machine
+from ..machine import Machine, open_machine
 from ..order import TrainingOrder
 from ..task import Batches, Stage, Task
 from .presets import PRESETS, RendererSettings
@@ -38,6 +39,8 @@ def train_renderer(order: TrainingOrder, workers: Workers) -> dict[str, Any]:
     settings, dataset = order.settings(NAME, PRESETS), open_dataset(order.data)
     prefixes = RendererDataset(dataset, frames=False)
     stages = _stages(settings, prefixes.scenarios)
+    if order.init:
+        _bring_codec(order.init, order)
     codec = load_codec(order.out, torch.device("cpu"))
     if order.init:
         require_codec(read_card(order.init, NAME), codec, order.init)
@@ -50,6 +53,14 @@ def train_renderer(order: TrainingOrder, workers: Workers) -> dict[str, Any]:
         return RendererTask(dataset, cache, settings, stages, machine)
 
     return train(make_task, card, settings.training, order)
+
+
+def _bring_codec(source: Path, order: TrainingOrder) -> None:
+    """A renderer that starts from another's weights needs that one's codec."""
+    with open_machine(order.device) as machine:
+        if machine.leads and has_model(source, "codec") and not has_model(order.out, "codec"):
+            write_model(order.out, read_card(source, "codec"), read_tensors(source, "codec"))
+        machine.largest([0])  # The others wait until it is there.
 
 
 def _stages(settings: RendererSettings, scenarios: Sequence[str]) -> dict[Stage, dict[str, float]]:

@@ -1,5 +1,8 @@
+import itertools
 import json
 import os
+import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -10,7 +13,10 @@ import pytest
 from isoloom.pipeline.evaluation.renderer.edits import judged
 from isoloom.pipeline.evaluation.renderer.matches import overlap
 from isoloom.pipeline.evaluation.renderer.scores import Score, by_measure, similarity
+from isoloom.pipeline.training.checkpoints import read_tensors
+from isoloom.pipeline.training.codec.task import CodecTask
 from isoloom.pipeline.training.renderer.stored import load_renderer
+from isoloom.pipeline.training.renderer.task import RendererTask
 from support.small_datasets import ISOLOOM, run_cli
 
 QUICK = ("--clips", 6, "--frames", 4, "--seeds", 1, "--edits", 2, "--matches", 1, "--seconds", 1)
@@ -50,6 +56,37 @@ def test_a_renderer_needs_a_codec_and_refuses_another_one(small_dataset, models_
     run_cli("train", "codec", *options, "--steps", 7)
     assert "whose codec is" in run_cli("train", "renderer", *options, status=2).stderr
     assert "own codec back" in run_cli("eval", "renderer", small_dataset, "--models", models_copy, status=2).stderr
+
+
+@pytest.mark.parametrize(("model", "task"), [("codec", CodecTask), ("renderer", RendererTask)])
+def test_a_resumed_run_equals_an_unbroken_one(model, task, small_dataset, models, models_copy, brief, monkeypatch):
+    shutil.rmtree(models_copy / model)
+    calls, loss = itertools.count(), task.loss
+
+    def stopping(*arguments):
+        if next(calls) == {"codec": 2, "renderer": 24}[model]:
+            signal.raise_signal(signal.SIGTERM)
+        return loss(*arguments)
+
+    monkeypatch.setattr(task, "loss", stopping)
+    command = ("train", model, small_dataset, "--out", models_copy, "--config", brief, "--device", "cpu")
+    run_cli(*command, status=143)
+    assert run_cli(*command, "--json").json["models"][model]["resumed_at"] > 0
+    whole, resumed = (read_tensors(folder, model) for folder in (models, models_copy))
+    assert all(whole[name].equal(resumed[name]) for name in whole)
+
+
+@pytest.mark.parametrize("start", ["resume", "init"])
+def test_train_all_keeps_the_codec_of_a_renderer_that_it_goes_on_from(
+    start, small_dataset, models, models_copy, brief, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("isoloom.pipeline.commands.train.all.SHARES", {"codec": 1, "renderer": 1})
+    out, options = (
+        (models_copy, ("--steps", 37)) if start == "resume" else (tmp_path / "new", ("--steps", 1, "--init", models))
+    )
+    trained = run_cli("train", "all", small_dataset, "--out", out, "--config", brief, *options, "--json").json["models"]
+    assert list(trained) == ["renderer"]
+    assert load_renderer(out, "cpu").codec.digest == load_renderer(models, "cpu").codec.digest
 
 
 @pytest.mark.parametrize(
