@@ -23,6 +23,9 @@ from ..datasets.storage.faults import AccessError
 from ..datasets.storage.store import Store
 from .progress import progress_bar
 
+_CACHE_BYTES = 16 << 20
+"""An audit visits each shard once, so a larger cache would only fill with what it is done with."""
+
 
 @dataclass(frozen=True)
 class AuditOptions:
@@ -73,7 +76,7 @@ def _partials(dataset: Dataset, pool: Pool) -> Iterator[Partial]:
 
 
 def _for_workers(dataset: Dataset) -> Dataset:
-    return open_dataset(dataset.store, list_shards=False)
+    return open_dataset(dataset.store, cache_bytes=_CACHE_BYTES, list_shards=False)
 
 
 def _top_up(dataset: Dataset, audit: Audit, path: str) -> Mapping[str, Any]:
