@@ -47,12 +47,20 @@ def test_a_top_up_fills_empty_strata_in_each_split(tmp_path):
     assert counts == [(4,)] * 4 and figures_of(data, wanted)["verdict"]["passed"]
 
 
-def test_a_top_up_restores_a_lost_skill_and_says_what_it_cannot_mend(copy):
+def test_a_top_up_asks_for_a_lost_skill_and_is_recorded_once_the_damage_is_repaired(copy):
     lost = tuple(
         row[0] for row in database(copy).sql("SELECT episode_id FROM events WHERE skill = 'rime_burst'").fetchall()
     )
     rewrite(copy, ["events"], f"FROM rows WHERE episode_id NOT IN {lost}", "stratified*")
-    assert top_up(copy)["top_up"]["not_addressed"] == ["Damaged files"]
+    recipe = copy.parent / "more.toml"
+    asked = run_cli("audit", copy, "--top-up", recipe, "--json").json["top_up"]
+    assert asked["not_addressed"] == ["Damaged files"]
+    record = ("capture", recipe, "--out", copy, "--workers", 0)
+    assert "verify --repair" in run_cli(*record, status=1).stderr
+    run_cli("verify", copy, "--repair", "--workers", 0)
+    run_cli(*record)
+    casting = database(copy).sql("SELECT DISTINCT episode_id FROM events WHERE skill = 'rime_burst'").fetchall()
+    assert {row[0] for row in casting} > set(lost)
     assert "min_skill_casts" not in failures(figures_of(copy))
 
 
