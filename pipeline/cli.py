@@ -11,12 +11,8 @@ import click
 
 from ..capture.signals import Stopped, stop_on_signals
 from ..engine_bridge.errors import IsoloomError, unknown_name
+from ..engine_bridge.extras import EXTRAS, missing_text
 from . import commands
-
-_INSTALL_COMMANDS = {
-    **dict.fromkeys(("torch", "safetensors", "tensorboard"), 'pip install "isoloom[torch]"'),
-    "ray": "pip install ray (or pass --workers 0)",
-}
 
 
 class Commands(click.Group):
@@ -59,9 +55,11 @@ def _explain(error: BaseException) -> tuple[str, int]:
         return f"{error} Finished work is kept: run the command again to go on.", error.exit_status
     if isinstance(error, ModuleNotFoundError):
         package = (error.name or "").partition(".")[0]
-        if package not in _INSTALL_COMMANDS:
+        if package == "ray":
+            return "This needs Ray, which is not installed. Run `pip install ray`, or pass --workers 0.", 1
+        if not any(package in packages for packages in EXTRAS.values()):
             raise error
-        return f"This needs {package}, which is not installed. Install it with: {_INSTALL_COMMANDS[package]}", 1
+        return missing_text("This", package), 1
     return str(error), 1
 
 

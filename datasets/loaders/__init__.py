@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from ...engine_bridge.extras import missing_text
+
 if TYPE_CHECKING:
     from .loader import Loader
     from .torch_datasets import ClipDataset, RendererDataset, SimulatorDataset
@@ -18,6 +20,5 @@ def __getattr__(name: str) -> Any:
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] != "torch":
             raise
-        message = f"{name} needs PyTorch, which is not installed. Run: pip install 'isoloom[torch]'"
-        raise ModuleNotFoundError(message, name="torch") from None
+        raise ModuleNotFoundError(missing_text(name, "torch"), name="torch") from None
     return getattr(module, name)

@@ -55,7 +55,7 @@ def test_a_mistyped_command_gets_a_suggestion():
         (InputError("[bold]bad[/bold] input"), 2, "[bold]bad[/bold] input"),
         (IsoloomError("unfinished"), 1, "unfinished"),
         (PermissionError(13, "Permission denied", "data"), 1, "Permission denied: 'data'"),
-        (ModuleNotFoundError("No module named 'torch.utils'", name="torch.utils"), 1, 'pip install "isoloom[torch]"'),
+        (ModuleNotFoundError("No module named 'torch.utils'", name="torch.utils"), 1, 'pip install ".[torch]"'),
     ],
 )
 def test_an_error_becomes_a_message_and_a_status(error, status, message, command_that):

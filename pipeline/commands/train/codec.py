@@ -8,14 +8,10 @@ from ...model_commands import report_training, training_options
 from ...training.order import TrainingOrder
 
 
-def train(order: TrainingOrder) -> list[dict[str, Any]]:
-    from ...training.codec.task import train_codec
-
-    return [train_codec(order)]
-
-
 @click.command("codec", short_help="Train the codec, which turns frames into latents.")
 @training_options
 def command(as_json: bool, **options: Any) -> None:
     """Train the codec on the frames of the renderer corpus of DATA. Presets: tiny, small, agora2."""
-    report_training(as_json, train(TrainingOrder(**options)))
+    from ...training.codec.task import train_codec
+
+    report_training(as_json, [train_codec(TrainingOrder(**options))])

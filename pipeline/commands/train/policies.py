@@ -8,14 +8,10 @@ from ...model_commands import report_training, training_options
 from ...training.order import TrainingOrder
 
 
-def train(order: TrainingOrder) -> list[dict[str, Any]]:
-    from ...training.policies.task import train_policies
-
-    return train_policies(order)
-
-
 @click.command("policies", short_help="Train the monster and companion policies.")
 @training_options
 def command(as_json: bool, **options: Any) -> None:
     """Clone the scripted drivers in DATA, then practise on its train maps. Presets: tiny, small, agora2."""
-    report_training(as_json, train(TrainingOrder(**options)))
+    from ...training.policies.task import train_policies
+
+    report_training(as_json, train_policies(TrainingOrder(**options)))

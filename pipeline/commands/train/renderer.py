@@ -9,13 +9,6 @@ from ...options import pool_options
 from ...training.order import TrainingOrder
 
 
-def train(order: TrainingOrder, workers: int | None = None, address: str | None = None) -> list[dict[str, Any]]:
-    from ...training.codec.latents import Workers
-    from ...training.renderer.task import train_renderer
-
-    return [train_renderer(order, Workers(workers, address))]
-
-
 @click.command("renderer", short_help="Cache latents, and train the renderer.")
 @training_options
 @pool_options
@@ -25,4 +18,7 @@ def command(as_json: bool, workers: int | None, address: str | None, **options: 
     First it caches the latents that MODELS/latents lacks. --workers and --address are for that stage, which a small
     dataset runs in this process.
     """
-    report_training(as_json, train(TrainingOrder(**options), workers, address))
+    from ...training.codec.latents import Workers
+    from ...training.renderer.task import train_renderer
+
+    report_training(as_json, [train_renderer(TrainingOrder(**options), Workers(workers, address))])

@@ -8,14 +8,10 @@ from ...model_commands import report_training, training_options
 from ...training.order import TrainingOrder
 
 
-def train(order: TrainingOrder) -> list[dict[str, Any]]:
-    from ...training.simulator.task import train_simulator
-
-    return [train_simulator(order)]
-
-
 @click.command("simulator", short_help="Train the simulator.")
 @training_options
 def command(as_json: bool, **options: Any) -> None:
     """Train the simulator on the simulator corpus of DATA. Presets: tiny, small, agora2."""
-    report_training(as_json, train(TrainingOrder(**options)))
+    from ...training.simulator.task import train_simulator
+
+    report_training(as_json, [train_simulator(TrainingOrder(**options))])

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ....engine_bridge.errors import InputError
+from ....engine_bridge.extras import missing_text
 from ...models.codec.network import Codec, CodecShape, Features
 from ...models.codec.patches import to_patches
 from ...models.codec.representation import Representation
@@ -75,7 +76,7 @@ def _pretrained(source: str) -> Any:
     try:
         import transformers
     except ModuleNotFoundError:
-        raise InputError("The dinov2 codec needs transformers. Run: pip install 'isoloom[dinov2]'") from None
+        raise InputError(missing_text("The dinov2 codec", "transformers")) from None
     advice = "Set `encoder` in [codec.network] to a DINOv2 model's name or folder, or use the codec of kind `conv`."
     try:
         config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)

@@ -123,4 +123,4 @@ from isoloom.datasets.loaders import ClipDataset
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "ClipDataset needs PyTorch" in done.stderr.splitlines()[-1]
-    assert "pip install 'isoloom[torch]'" in done.stderr
+    assert 'pip install ".[torch]"' in done.stderr

@@ -1,0 +1,1 @@
+"""From an empty folder to trained models that `serve` can play."""

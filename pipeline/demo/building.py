@@ -1,0 +1,61 @@
+"""Records, tokenizes and trains whatever a demo's folder still lacks."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ...datasets.reader import open_dataset
+from ...engine_bridge.errors import InputError, IsoloomError
+from ..capture_stage import Order, recorded
+from ..output import duration_text, note
+from ..tokenize_stage import run_tokenize, usual_corpora
+from ..training.every_model import train_every_model
+from ..training.machine import choose_device
+from ..training.order import TrainingOrder
+from .budget import open_budget, save_budget
+
+SHARES = {"simulator": 7, "policies": 4, "codec": 6, "renderer": 8}
+"""At the `tiny` size the codec limits the picture, so it gets more than `train all` gives it."""
+
+
+def build_demo(folder: Path, minutes: float | None, workers: int | None, device: str) -> list[dict[str, Any]]:
+    """Leaves a dataset in `data` and every model in `models`, and says how each was trained."""
+    choose_device(device)
+    with _sole_builder(folder):
+        budget = open_budget(folder, minutes)
+        save_budget(folder, budget)
+        if budget.recording_minutes is None or not (folder / "data").exists():
+            note(f"Recording and tokenizing into {folder / 'data'}.")
+            began = time.monotonic()
+            _record(Order("demo", str(folder / "data"), scale=budget.scale, workers=workers, derived=True))
+            budget = replace(budget, recording_minutes=budget.recording_minutes or (time.monotonic() - began) / 60)
+            save_budget(folder, budget)
+        note(f"Training into {folder / 'models'}, for {duration_text(60 * budget.training_minutes)} in all.")
+        order = TrainingOrder(str(folder / "data"), folder / "models", minutes=budget.training_minutes, device=device)
+        return train_every_model(order, SHARES)
+
+
+def _record(order: Order) -> None:
+    with recorded(order) as (capture, pool, lease):
+        if not capture.result.complete:
+            raise IsoloomError("Some shards could not be recorded. Run the command again to retry them.")
+        dataset = open_dataset(capture.store)
+        run_tokenize(dataset, usual_corpora(dataset), pool, lease)
+
+
+@contextlib.contextmanager
+def _sole_builder(folder: Path) -> Iterator[None]:
+    with contextlib.ExitStack() as held:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(folder / ".lock", timeout=0))
+        except Timeout:
+            raise IsoloomError(f"Another demo is being built in {folder}. Wait, or choose another --out.") from None
+        except OSError as error:
+            raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from None
+        yield
