@@ -7,20 +7,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
 from ....datasets.reader import Dataset, open_dataset
 from ....engine_bridge.seeds import stable_id
-from ...models.policies.network import ROLES, Policy, PolicyShape
-from ...settings import Settings
+from ...models.policies.network import ROLES, Policy
 from ..checkpoints import Card
 from ..loop import train
 from ..machine import Machine
 from ..order import TrainingOrder
-from ..schedule import TrainingSettings
 from ..task import Batches, NumberedBatches, Stage, Task
+from .presets import PRESETS, PolicySettings
 from .recorded import Examples, engine_of, joined, recorded_examples
 from .rollouts import Experience, practise
 
@@ -29,33 +27,6 @@ VOCABULARY_USED = ("kind", "branch", "move", "button")
 CLIP, ENTROPY_BONUS = 0.2, 0.003
 ANCHOR = 0.15
 """The weight of cloning during PPO. It keeps what earns no reward, such as strolling when nobody is near."""
-
-
-class Practice(Settings):
-    recorded_examples: int = Field(default=40_000, ge=0)
-    """The most to take from the dataset."""
-    teacher_cases: int = Field(default=160, ge=1)
-    """Cases that the scripted drivers play, to clone as well."""
-    cases_per_round: int = Field(default=24, ge=1)
-    steps_per_round: int = Field(default=60, ge=1)
-
-
-class PolicySettings(Settings):
-    network: PolicyShape = PolicyShape()
-    practice: Practice = Practice()
-    training: TrainingSettings
-
-
-_TRAINING = TrainingSettings(steps=1500, batch_size=256, optimizer="muon", learning_rate=5e-3)
-PRESETS = {
-    "tiny": PolicySettings(training=_TRAINING),
-    "small": PolicySettings(training=_TRAINING.model_copy(update={"steps": 6000})),
-    "agora2": PolicySettings(
-        network=PolicyShape(width=256, layers=3),
-        practice=Practice(recorded_examples=400_000, teacher_cases=1000, cases_per_round=64),
-        training=_TRAINING.model_copy(update={"steps": 20_000, "batch_size": 512}),
-    ),
-}
 
 
 def train_policies(order: TrainingOrder) -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ from isoloom.pipeline.models.policies.network import ROLES, Policy
 from isoloom.pipeline.models.simulator.deciding import Prediction
 from isoloom.pipeline.models.simulator.scene import read_scene, rows_at
 from isoloom.pipeline.training import checkpoints
-from isoloom.pipeline.training.policies.task import PRESETS as POLICY_PRESETS
+from isoloom.pipeline.training.policies.presets import PRESETS as POLICY_PRESETS
 from isoloom.pipeline.world import dynamics
 from isoloom.pipeline.world.engine import learned_engine
 from support.arenas import arena, default_engine, events, history, match, now, press
