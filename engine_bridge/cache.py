@@ -1,13 +1,13 @@
-"""The per-machine folder for compiled code and generated art."""
+"""The per-machine folder for compiled code and generated art, and news of its being filled."""
 
 import contextlib
 import functools
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from filelock import FileLock
+_watchers: list[Callable[[str], object]] = []
 
 
 @functools.cache
@@ -27,5 +27,22 @@ def cache_folder() -> Path:
 @contextlib.contextmanager
 def cache_lock(name: str) -> Iterator[None]:
     """Let one process on this machine fill a part of the cache while the others wait for it."""
+    from filelock import FileLock  # It takes half as long to import as all of `isoloom --help`.
+
     with FileLock(cache_folder() / f"{name}.lock", is_singleton=True):
         yield
+
+
+def report_compiling(what: str) -> None:
+    for watcher in _watchers:
+        watcher(what)
+
+
+@contextlib.contextmanager
+def watching_compilation(watcher: Callable[[str], object]) -> Iterator[None]:
+    """Call `watcher` with a few words at each step of any compile in this block. A warm cache never calls it."""
+    _watchers.append(watcher)
+    try:
+        yield
+    finally:
+        _watchers.remove(watcher)

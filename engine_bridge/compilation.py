@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 
-from .cache import cache_folder
+from .kernel_cache import keep_compiled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,12 +26,9 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It may index and slice arrays, but not allocate them."""
     sources = source_digest(Path(inspect.getfile(function)))
     config: Any = numba.config
-    folder = cache_folder() / "kernels" / f"{sources}{'-checked' if config.BOUNDSCHECK else ''}"
-    users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-    finally:
-        config.CACHE_DIR = users_folder
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    keep_compiled(compiled, f"{sources}{'-checked' if config.BOUNDSCHECK else ''}")
+    return cast(Function, compiled)
 
 
 def subkernel(function: Function) -> Function:

@@ -5,9 +5,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
+from ..engine_bridge.cache import watching_compilation
 from .output import duration_text, note
 
 LOG_LINE_SECONDS = 10.0
+COMPILE_LINE_SECONDS = 3.0
 
 
 class Pace:
@@ -53,6 +55,19 @@ def waiting(title: str) -> Iterator[None]:
 
     with Console(stderr=True).status(Text(title)):
         yield
+
+
+def compile_notices() -> contextlib.AbstractContextManager[None]:
+    """Says how the first compile on a machine is going, here or on a worker, in a line every few seconds."""
+    last_line = float("-inf")
+
+    def show(step: str) -> None:
+        nonlocal last_line
+        if time.monotonic() - last_line >= COMPILE_LINE_SECONDS:
+            last_line = time.monotonic()
+            note(f"Compiling, once for each machine: {step}")
+
+    return watching_compilation(show)
 
 
 @contextlib.contextmanager

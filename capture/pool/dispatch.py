@@ -13,6 +13,7 @@ from typing import Generic
 import ray
 from ray.exceptions import ActorUnavailableError, RayError
 
+from ...engine_bridge.cache import report_compiling
 from .crew import Crew, Member
 from .interface import OnProgress, Ticket, WarmUp
 from .outcomes import Failure, Outcome, Task, Value, crash, hang
@@ -135,6 +136,8 @@ class Dispatch(Generic[Task, Value]):
     def _read(self, member: Member, attempt: _Attempt[Task], report: Report) -> None:
         self._advance(report.progress - attempt.progress)
         attempt.progress, attempt.heard_at = report.progress, time.monotonic()
+        if report.compiling:
+            report_compiling(f"{report.compiling}, on {self._crew.nodes.name_of(member.node_id)}")
         if report.pickled_value is not None:
             self._crew.rest(member)
             del self._running[member]

@@ -5,13 +5,14 @@ import pickle
 import sys
 import threading
 import traceback
+from collections import deque
 from collections.abc import Callable
 from concurrent import futures
 from typing import Any, NamedTuple
 
 import ray
 
-from ...engine_bridge.cache import cache_folder, cache_lock
+from ...engine_bridge.cache import cache_folder, cache_lock, watching_compilation
 from .interface import WarmUp
 from .outcomes import Failure, failure_from
 from .progress import Pulse, listening
@@ -34,6 +35,8 @@ class Report(NamedTuple):
     pickled_value: bytes | None = None
     failure: Failure | None = None
     stack: str = ""
+    compiling: str = ""
+    """The last step of a compile, if there has been one since the last report."""
 
 
 def pickled(value: object) -> bytes:
@@ -48,6 +51,7 @@ class Worker:
         self._runner_thread = self._runner.submit(threading.get_ident).result()
         self._job: Job | None = None
         self._attempt: tuple[int, Pulse, futures.Future[bytes]] | None = None
+        self._compiling: deque[str] = deque(maxlen=1)
 
     def node_id(self) -> str:
         return str(ray.get_runtime_context().get_node_id())
@@ -70,16 +74,18 @@ class Worker:
             error = result.exception(wait)
         except TimeoutError:
             silence = pulse.silent_seconds
-            return Report(pulse.amount, silence, stack=self._stack() if silence > wait else "")
+            compiling = self._compiling.pop() if self._compiling else ""
+            return Report(pulse.amount, silence, stack=self._stack() if silence > wait else "", compiling=compiling)
         if error is not None:
             return Report(pulse.amount, failure=failure_from(error))
         return Report(pulse.amount, pickled_value=result.result())
 
     def _begin(self, number: int, wait: float, step: Callable[[bytes], object], argument: bytes) -> Report | None:
         pulse = Pulse()
+        self._compiling.clear()
 
         def attempt() -> bytes:
-            with listening(pulse):
+            with listening(pulse), watching_compilation(self._compiling.append):
                 return pickled(step(argument))
 
         self._attempt = number, pulse, self._runner.submit(attempt)
