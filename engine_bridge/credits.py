@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
+CREDITS_FILE = "CREDITS.txt"
+
 
 @dataclass(frozen=True)
 class Credit:
@@ -18,7 +20,9 @@ class Credit:
     """Longer text that the licence asks to be passed on."""
 
     def __str__(self) -> str:
-        return " ".join(f"{self.work}, by {self.authors} ({self.licence})".split())
+        """One line that is safe to print in a terminal."""
+        line = f"{self.work}, by {self.authors or 'unnamed authors'} ({self.licence or 'no licence stated'})"
+        return " ".join("".join(each if each.isprintable() else " " for each in line).split())
 
 
 @runtime_checkable
@@ -31,3 +35,10 @@ class Credited(Protocol):
 def credits_of(engine: object) -> tuple[Credit, ...]:
     """An engine's credits, each once."""
     return tuple(dict.fromkeys(engine.credits())) if isinstance(engine, Credited) else ()
+
+
+def credits_text(credits: Sequence[Credit]) -> str:
+    """The content of the credits file."""
+    opening = "This data shows the works below, and their licences apply to it. Pass this file on with any copy."
+    blocks = ("\n".join(filter(None, (str(each), each.source, each.notice.strip()))) for each in credits)
+    return "\n\n".join([opening, *blocks]) + "\n"

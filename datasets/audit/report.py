@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..reader import Dataset
@@ -88,6 +88,7 @@ def _identity(dataset: Dataset, plan: AuditPlan | None) -> dict[str, Any]:
         "complete": manifest.complete,
         "planned": plan is not None,
         "recorded_by": manifest.command,
+        "credits": [asdict(credit) for credit in manifest.credits],
     }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-_MARKUP = re.compile(r"[^\w \-]|(?<![^\W_])_|_(?![^\W_])")
+_MARKUP = re.compile(r"[^\w \-.,]|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
 
 
 def dataset_card(description: Mapping[str, Any]) -> str:

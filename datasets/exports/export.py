@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from ...engine_bridge.credits import CREDITS_FILE, credits_text
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.records import SPLITS
 from ...engine_bridge.seeds import stable_id
@@ -60,7 +61,10 @@ class Export:
 
     def prepare(self) -> list[str]:
         """Claim the destination, drop what is stale or half-written, and name the shards that are still to do."""
-        return self.destination.begin(self._shards)
+        to_do = self.destination.begin(self._shards)
+        if credits := self.dataset.manifest.credits:  # Before any frame, so that an unfinished export has them too.
+            self.destination.store.write(CREDITS_FILE, credits_text(credits).encode(errors="replace"))
+        return to_do
 
     def warm_up(self) -> None:
         """Compile whatever decodes and draws frames."""
@@ -137,6 +141,7 @@ class Export:
             "engine": spec.name,
             "tick_rate": spec.tick_rate,
             "fingerprint": self.dataset.fingerprint,
+            "credits": [asdict(credit) for credit in self.dataset.manifest.credits],
             "action_codes": {each.name: spec.vocabulary.get(each.enum or "") for each in input_fields(spec)},
             "clips": clips,
         }

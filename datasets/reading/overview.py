@@ -25,6 +25,7 @@ def overview(dataset: Dataset) -> dict[str, Any]:
         "complete": dataset.complete,
         "engine": spec.name,
         "learned": dict(manifest.engine_options.learned),
+        "credits": [asdict(credit) for credit in manifest.credits],
         "format_version": FORMAT_VERSION,
         "rules_version": spec.rules_version,
         "picture_version": spec.picture_version,

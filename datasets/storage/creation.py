@@ -6,6 +6,7 @@ from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
+from ...engine_bridge.credits import CREDITS_FILE, credits_of, credits_text
 from ...engine_bridge.protocol import Engine, EngineOptions, Size
 from .checksums import read_checked, record_bytes
 from .columns import maps_to_arrow
@@ -30,7 +31,9 @@ def create_dataset(store: Store, engine: Engine, options: EngineOptions, resolut
     """Write an incomplete dataset with no shards yet. `facts` are further fields of the `Manifest`."""
     check_destination(store)
     facts["command"] = redact(facts.get("command", ""))
-    manifest = Manifest(engine.spec, options, resolution, versions=installed_versions(), **facts)
+    manifest = Manifest(
+        engine.spec, options, resolution, versions=installed_versions(), credits=credits_of(engine), **facts
+    )
     manifest, files = make_assets(engine, manifest)
     # The copy claims the folder first, so that a run killed here is not taken for someone else's files.
     write_manifest(store, manifest, [MANIFEST_COPY])
@@ -41,13 +44,15 @@ def create_dataset(store: Store, engine: Engine, options: EngineOptions, resolut
 
 
 def make_assets(engine: Engine, manifest: Manifest) -> tuple[Manifest, dict[str, bytes]]:
-    """The art, the map pool and the empty table by key, and the manifest that describes them."""
+    """The art, the map pool, the credits and the empty table by key, and the manifest that describes them."""
     art, maps = engine.make_art(), list(engine.map_pool())
     files = {
         ART: art,
         MAP_POOL: parquet_bytes(maps_to_arrow(maps, engine.spec), MAPS_IN_A_GROUP),
         NO_VIEWS: parquet_bytes(arrow_schema(VIEWS).empty_table()),
     }
+    if manifest.credits:
+        files[CREDITS_FILE] = credits_text(manifest.credits).encode(errors="replace")
     samples: tuple[str, ...] = ()
     if engine.spec.abilities.draw_from_state:
         files[SAMPLE_STATE] = pack_last_state(engine.sample())

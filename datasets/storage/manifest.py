@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from ...engine_bridge.credits import Credit
 from ...engine_bridge.errors import InputError
+from ...engine_bridge.formats import require_known_format
 from ...engine_bridge.protocol import Abilities, EngineOptions, EngineSpec, Size
 from ...engine_bridge.records import Field, TableSpec
 from .checksums import FileRecord
@@ -18,7 +20,6 @@ FORMAT = "isoloom-dataset"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 MANIFEST_COPY = "_meta/manifest.json"
-FRAME_MODES = ("stored", "on-demand", "none")
 _NOT_CONTENT = ("_meta", "lost+found", ".DS_Store")
 _SCHEMES = ("s3:", "gs:", "gcs:", "abfs:", "hdfs:", "file:")
 
@@ -56,6 +57,8 @@ class Manifest:
     sources: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """Each scenario's source files, as text. Reading a dataset never runs them."""
     versions: Mapping[str, str] = field(default_factory=dict)
+    credits: tuple[Credit, ...] = ()
+    """Others' work that the dataset shows."""
     art_digest: str = ""
     maps_digest: str = ""
     sample_frames: Sequence[str] = ()
@@ -119,11 +122,8 @@ def read_manifest(store: Store, key: str = MANIFEST) -> Manifest:
     if version is None and not holds_dataset(store):
         raise _no_dataset(store)
     if version is not None and version > FORMAT_VERSION:
-        doubt = "" if is_sealed(data) else f" If {key} was damaged instead, `isoloom verify --repair` mends it."
-        raise InputError(
-            f"{store.uri} has format version {version}, which is newer than this isoloom reads (up to "
-            f"{FORMAT_VERSION}). Upgrade isoloom to open it.{doubt}"
-        )
+        doubt = "" if is_sealed(data) else f"If {key} was damaged instead, `isoloom verify --repair` mends it."
+        require_known_format(store.uri, version, FORMAT_VERSION, doubt)
     return _from_document(unseal(data, store, key))
 
 
@@ -146,6 +146,7 @@ def _from_document(document: dict[str, Any]) -> Manifest:
         engine_options=EngineOptions(**document["engine_options"]),
         resolution=tuple(document["resolution"]),
         entries=tuple(PlannedEntry(**entry | {"corpora": tuple(entry["corpora"])}) for entry in document["entries"]),
+        credits=tuple(Credit(**credit) for credit in document.get("credits", ())),
         sample_frames=tuple(document["sample_frames"]),
         assets=tuple(FileRecord(**file) for file in document["assets"]),
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from ...engine_bridge.credits import Credit
 from ..options import data_argument, json_option
 from ..output import duration_text, report, size_text, table_text
 
@@ -37,6 +38,7 @@ def _summary(facts: dict[str, Any]) -> str:
         ("Size", f"{size_text(facts['bytes'])}, corpora and audit apart"),
         ("Corpora", ", ".join(facts["corpora"]) or "none"),
         ("Fingerprint", facts["fingerprint"]),
+        *(("Credit", str(Credit(**credit))) for credit in facts["credits"]),
     ]
     if facts["learned"]:
         rows.insert(2, ("Learned", ", ".join(f"{part} {digest}" for part, digest in facts["learned"].items())))
