@@ -3,7 +3,7 @@ VENV ?= .venv
 DATA ?= data
 BIN := $(VENV)/bin
 
-.PHONY: quickstart test test-slow lint
+.PHONY: quickstart test test-slow lint benchmark
 
 quickstart: $(VENV)/.installed
 	$(BIN)/isoloom run --out "$(DATA)"
@@ -19,6 +19,9 @@ lint: $(VENV)/.installed-for-tests
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" .ci/typecheck
 
+benchmark: $(VENV)/.installed-for-tests
+	$(BIN)/python benchmarks/table.py
+
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "isoloom needs Python 3.11 or later: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
@@ -28,5 +31,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	touch $@
 
 $(VENV)/.installed-for-tests: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[test,lint]"
+	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[test,lint,benchmark]"
 	touch $@ $(VENV)/.installed
