@@ -162,6 +162,18 @@ class IsoSession:
         players = tuple(np.flatnonzero(self.state.entities["kind"][:HERO_SLOTS]).tolist())
         return EpisodeRecord(self.tick, tables, players, dict(self._maps))
 
+    def drain(self) -> dict[str, Rows]:
+        """Hand over every table's rows so far and forget them, which keeps a live session's memory flat.
+
+        The current state is not among them. From then on, `rows` and `record` hold only what came since.
+        """
+        tables = {name: copy_rows(rows) for name, rows in tables_on(self._tape).items()}
+        tables[INTERVENTIONS.name] = np.concatenate(self._interventions)
+        for _, used in self._tape:
+            used[0] = 0
+        self._interventions, self._unedited = [INTERVENTIONS.empty()], None
+        return tables
+
     def _run(self, ticks: int, given: Rows, until: Until) -> bool:
         last_tick = self.tick + int(ticks)
         if last_tick > self.tick:
