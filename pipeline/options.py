@@ -43,6 +43,18 @@ class Part(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         return int(written[1]), int(written[2])
 
 
+class FrameSize(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """`320x240` becomes (320, 240)."""
+
+    name = "size"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, int]:
+        written = re.fullmatch(r"\s*(\d{1,9})\s*[xX×,]\s*(\d{1,9})\s*", str(value))
+        if not written:
+            self.fail(f"{value!r} is no size. Give the width and the height, as in 320x240.", param, ctx)
+        return int(written[1]), int(written[2])
+
+
 def recording_options(command: Command) -> Command:
     """What `run` and `capture` share. The names are the fields of `capture_stage.Order`."""
     options = [

@@ -1,28 +1,18 @@
 """`isoloom export`"""
 
-import re
 from dataclasses import asdict
 from typing import Any
 
 import click
 
-from ..options import data_argument, json_option, pool_options
-
-
-def _size(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    written = re.fullmatch(r"\s*(\d{1,9})\s*[xX×,]\s*(\d{1,9})\s*", text)
-    if not written:
-        raise click.BadParameter(f"{text!r} is no size. Give the width and the height, as in 320x240.")
-    return int(written[1]), int(written[2])
+from ..options import FrameSize, data_argument, json_option, pool_options
 
 
 @click.command("export", short_help="Copy a dataset's clips into a format that other libraries read.")
 @data_argument
 @click.option("--format", required=True, type=click.Choice(["webdataset", "mp4", "huggingface"], case_sensitive=False))
 @click.option("--out", required=True, metavar="DIR", help="A folder or a URI such as s3://b/name.")
-@click.option("--size", metavar="WxH", callback=_size, help="Resize the frames.  [default: the dataset's size]")
+@click.option("--size", metavar="WxH", type=FrameSize(), help="Resize the frames.  [default: the dataset's size]")
 @click.option("--length", metavar="N", type=click.IntRange(min=1), help="Frames in a clip.  [default: a segment's]")
 @click.option(
     "--skip", metavar="N", type=click.IntRange(min=1), default=1, help="Keep every Nth frame, and all actions."
