@@ -1,0 +1,1 @@
+"""`isoloom serve`: the game in a browser, in the engine's world or the learned one."""

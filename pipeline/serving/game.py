@@ -1,0 +1,72 @@
+"""The game that a server hosts: its engine and art, with whichever models were found, ready before anyone joins."""
+
+import functools
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.extras import require_extra
+from ...engine_bridge.iso.engine import IsoEngine
+from ...engine_bridge.learned import PARTS, WEIGHTS, identify, parts_in
+from ...engine_bridge.protocol import EngineOptions, EpisodeSetup
+from ..world.engine import LearnedEngine
+from . import feed
+from .match import Match
+from .seats import Seat, with_companions
+
+RENDERER = "renderer"
+REHEARSAL_TICKS = 16
+_MAPS_KEPT = 16
+
+
+class Game:
+    def __init__(self, options: EngineOptions, models: str | None) -> None:
+        found = [] if models is None else _parts_of(models)
+        self.learned = {part: part in found for part in (*PARTS, RENDERER)}
+        folder = Path(models or "").resolve()
+        self.renderer = folder if self.learned[RENDERER] else None
+        self.options = replace(options, learned={}, models=None)
+        if parts := [part for part in found if part in PARTS]:
+            self.options = replace(options, learned=identify(folder, dict.fromkeys(parts, "")), models=str(folder))
+        self.engine = LearnedEngine(self.options) if parts else IsoEngine(self.options)
+        self.map_fields = functools.lru_cache(_MAPS_KEPT)(self._map_fields)
+
+    @functools.cached_property
+    def art(self) -> bytes:
+        return self.engine.make_art()
+
+    def warm_up(self) -> None:
+        """Load the models and compile all that a tick may call, so that no match waits for either."""
+        if self.options.learned:
+            import torch
+
+            # The networks are so small that more threads would only take turns with the other matches and the video.
+            torch.set_num_threads(1)
+        if self.renderer:
+            from ..training.checkpoints import read_card
+
+            read_card(self.renderer, RENDERER).require_vocabulary(self.engine.spec.vocabulary, "these maps and art")
+        self.engine.warm_up()
+        seats = with_companions([Seat("", "mage", "bot")], 0)
+        match = Match(self.engine.begin(EpisodeSetup(0)), seats, REHEARSAL_TICKS, REHEARSAL_TICKS)
+        self.map_fields(match.latest.level.map_id)
+        while not match.ending:
+            match.advance()
+            feed.state(match)
+
+    def _map_fields(self, map_id: int) -> dict[str, Any]:
+        """Asking for these ahead of time also leaves the map itself ready in the engine's pool."""
+        return feed.map_fields(self.engine.pool.find(map_id), self.art)
+
+
+def _parts_of(models: str) -> list[str]:
+    folder = Path(models)
+    advice = "Give the folder that `isoloom train all DATA --out MODELS` wrote, or leave --models out."
+    if not models or not folder.is_dir():
+        raise InputError(f"There is no folder {models!r}. {advice}")
+    found = parts_in(folder) + [RENDERER] * (folder / RENDERER / WEIGHTS).is_file()
+    if not found:
+        raise InputError(f"{models} holds no simulator, policies or renderer. {advice}")
+    require_extra("torch", "--models")
+    return found

@@ -1,0 +1,121 @@
+"""A running match: its own thread ticks, and the event loop passes each tick on to whoever is listening."""
+
+import asyncio
+import contextlib
+import threading
+import traceback
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ...engine_bridge.protocol import EpisodeSetup
+from ..output import warn
+from . import feed
+from .clock import Clock
+from .connection import Connection
+from .game import Game
+from .match import Match, Tick
+from .messages import Refusal
+from .reel import Reel
+from .seats import Seat
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from .video.studio import Broadcast
+
+
+class Room:
+    """The thread waits for nothing but its clock: it hands each tick over, and never hears back."""
+
+    def __init__(self, seats: Sequence[Seat], game: Game, broadcast: "Broadcast | None", reel: Reel | None) -> None:
+        self.seats, self.broadcast, self.reel = seats, broadcast, reel
+        self._game = game
+        self._loop = asyncio.get_running_loop()
+        self._listeners: dict[Seat, Connection] = {}
+        self._area, self._map_message = -1, ""
+        self._stopping = threading.Event()
+        self._last_word: asyncio.Future[str] = self._loop.create_future()
+
+    async def play(self, setup: EpisodeSetup, settings: Settings, clock: Clock) -> str:
+        """Returns the `over` message."""
+        threading.Thread(target=self._run, args=(setup, settings, clock), name="isoloom-match", daemon=True).start()
+        try:
+            return await self._last_word
+        finally:
+            self.stop()
+            if self.broadcast:
+                self.broadcast.close()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    @property
+    def connections(self) -> list[Connection]:
+        return list(self._listeners.values())
+
+    def attach(self, seat: Seat, connection: Connection) -> None:
+        """The newer connection wins, since the older may be a dead one that has not timed out yet."""
+        if earlier := self._listeners.get(seat):
+            earlier.seat = None
+            earlier.dismiss(Refusal("replaced", "Another connection has taken this seat."))
+        self._listeners[seat], connection.seat = connection, seat
+        seat.keyboard.let_go()
+        seat.is_connected = True
+        connection.send(feed.message("match", you=self.seats.index(seat), key=seat.key))
+        if self._map_message:
+            connection.send(self._map_message)
+
+    def detach(self, seat: Seat) -> None:
+        self._listeners.pop(seat).seat = None
+        seat.is_connected = False
+        seat.disconnects += 1
+
+    def _run(self, setup: EpisodeSetup, settings: Settings, clock: Clock) -> None:
+        last_word = feed.message("over", reason="failed", ticks=0, area=0, players=[])
+        with _reporting_faults():
+            match = Match(self._game.engine.begin(setup), self.seats, settings.match_ticks, settings.limits.empty_ticks)
+            reason = "failed"
+            with _reporting_faults():
+                reason = self._tick_to_the_end(match, clock)
+            last_word = feed.over(match, reason)
+        self._loop.call_soon_threadsafe(self._last_word.set_result, last_word)
+
+    def _tick_to_the_end(self, match: Match, clock: Clock) -> str:
+        self._hand_over(match)
+        for _ in clock(match):
+            if self._stopping.is_set():
+                break
+            match.advance()
+            self._hand_over(match)
+            if match.ending:
+                break
+        return match.ending or "stopped"
+
+    def _hand_over(self, match: Match) -> None:
+        tick = match.latest
+        if self.reel:
+            self.reel.add(tick)
+        if (area := feed.area_of(tick.state)) != self._area:
+            self._area, fields = area, self._game.map_fields(tick.level.map_id)
+            self._loop.call_soon_threadsafe(self._enter_area, tick, feed.message("map", area=area, **fields))
+        self._loop.call_soon_threadsafe(self._publish, tick, feed.state(match))
+
+    def _enter_area(self, tick: Tick, map_message: str) -> None:
+        self._map_message = map_message
+        for connection in self.connections:
+            connection.send(map_message)
+        self._loop.run_in_executor(None, self._game.map_fields, tick.level.next_map_id)
+
+    def _publish(self, tick: Tick, state_message: str) -> None:
+        if self.broadcast:
+            self.broadcast.show(tick.state, tick.level, tick.rows.get("actions"))
+        for connection in self.connections:
+            connection.send(state_message, replacing="state")
+
+
+@contextlib.contextmanager
+def _reporting_faults() -> Iterator[None]:
+    """A fault ends one match, whose players are told and whose recording is kept, and not the server."""
+    try:
+        yield
+    except Exception:
+        warn(f"A match failed.\n{traceback.format_exc()}")

@@ -1,0 +1,113 @@
+"""Puts a server together, runs it until it is told to stop, and takes it apart with nothing lost."""
+
+import asyncio
+import contextlib
+import gc
+import signal
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from aiohttp import web
+
+from ...datasets.storage.store import Store
+from ..progress import waiting
+from .clock import Clock, real_time
+from .door import Door
+from .game import Game
+from .hall import Hall
+from .recording import check_recordable, open_recording
+from .routes import build_app
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from .video.studio import Studio
+
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_SWITCH_SECONDS = 0.001
+_FAREWELL_SECONDS = 2.0
+
+
+class Server(NamedTuple):
+    url: str
+    """The link to join by, with the token if there is one."""
+    learned: tuple[str, ...]
+    hall: Hall
+
+
+def serve(settings: Settings, on_ready: Callable[[Server], object] = lambda server: print(server.url)) -> None:
+    """Host the game until Ctrl-C, SIGTERM or SIGHUP, then store what was being played, and return."""
+    asyncio.run(_serve_until_stopped(settings, on_ready))
+
+
+@contextlib.asynccontextmanager
+async def open_server(settings: Settings, clock: Clock = real_time) -> AsyncIterator[Server]:
+    """What is quick to refuse comes first, and the dataset is begun only once all else works."""
+    async with contextlib.AsyncExitStack() as stack:
+        door = stack.enter_context(contextlib.closing(Door(settings.host, settings.port, settings.token)))
+        game = Game(settings.options, settings.models)
+        store = None if settings.record is None else Store(settings.record)
+        if store:
+            check_recordable(store, game)
+        with waiting("Getting the game ready. The first time, this compiles it, which takes a minute or two."):
+            game.warm_up()
+            studio = await stack.enter_async_context(_open_studio(settings, game, door)) if settings.video else None
+            recording = stack.enter_context(open_recording(store, game, settings)) if store else None
+        hall = Hall(settings, game, clock, studio, recording)
+        runner = web.AppRunner(build_app(door, hall), access_log=None, shutdown_timeout=_FAREWELL_SECONDS)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        stack.push_async_callback(hall.close)
+        await web.SockSite(runner, door.socket).start()
+        yield Server(door.url, tuple(part for part, is_learned in game.learned.items() if is_learned), hall)
+
+
+@contextlib.asynccontextmanager
+async def _open_studio(settings: Settings, game: Game, door: Door) -> AsyncIterator["Studio"]:
+    from .video.studio import Studio, VideoOptions
+
+    studio = Studio(VideoOptions(game.art, game.renderer, settings.devices, door.address, settings.ice_servers))
+    try:
+        await studio.start()
+        yield studio
+    finally:
+        await studio.close()
+
+
+async def _serve_until_stopped(settings: Settings, on_ready: Callable[[Server], object]) -> None:
+    with contextlib.ExitStack() as until_all_is_stored:
+        async with open_server(settings) as server:
+            stop = until_all_is_stored.enter_context(_stop_requests())
+            until_all_is_stored.enter_context(_tuned_for_latency())
+            on_ready(server)
+            await stop.wait()
+
+
+@contextlib.contextmanager
+def _stop_requests() -> Iterator[asyncio.Event]:
+    """A second signal does nothing more, so an impatient Ctrl-C cannot lose a match that is being stored."""
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    heeded = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
+    earlier = {number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set)) for number in heeded}
+    try:
+        yield stop
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+
+@contextlib.contextmanager
+def _tuned_for_latency() -> Iterator[None]:
+    """A full collection over all that numba and torch have loaded would outlast several ticks.
+
+    And a thread that wants the interpreter gets it in a millisecond, rather than in five.
+    """
+    interval = sys.getswitchinterval()
+    gc.collect()
+    gc.freeze()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)
+        gc.unfreeze()
