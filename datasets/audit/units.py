@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from ...engine_bridge.seeds import stable_id
 from ..reader import Dataset
-from ..storage.commits import COMMITS, FRAMES, file_key, shard_of
+from ..storage.commits import COMMITS, FRAMES, SHARD_NAME, file_key, shard_of
 from ..storage.schemas import stored_tables
 
 ASSETS = "(assets)"
 """The unit of the map pool, and of the files that belong with no file of `episodes/`."""
 
-_SHARD_FILE = re.compile(r"\w+/[a-z0-9_-]+\.(parquet|frames)")
+_SHARD_FILE = re.compile(rf"\w+/{SHARD_NAME.pattern}\.(parquet|frames)")
 
 
 @dataclass(frozen=True)

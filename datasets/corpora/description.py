@@ -1,10 +1,8 @@
 """`corpus.json`: a corpus's format, options, vocabulary and fields, for readers that have none of our code."""
 
-from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import EngineSpec
 from ...engine_bridge.records import Field
 from ...engine_bridge.seeds import stable_id
@@ -43,15 +41,6 @@ def describe_corpus(spec: CorpusSpec, engine: EngineSpec) -> dict[str, Any]:
         },
         "tables": {table.name: [_entry(column) for column in table.fields] for table in tables},
     }
-
-
-def check_format(details: Mapping[str, Any], name: str) -> None:
-    version = details.get("format_version", FORMAT_VERSION)
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"The corpus {name!r} has format version {version}, and this isoloom knows up to {FORMAT_VERSION}. "
-            "Upgrade isoloom."
-        )
 
 
 def _entry(column: Field) -> dict[str, str | None]:

@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ...engine_bridge.errors import InputError
+from ...engine_bridge.formats import require_known_format
 from ..reading.dataset import Dataset
 from ..storage.outputs import Outputs, Part, stages
-from .description import DESCRIPTION, FORMAT_VERSION, TABLES, check_format
+from .description import DESCRIPTION, FORMAT_VERSION, TABLES
 from .layout import Arrays
 from .part_files import read_chunk
 from .spec import CorpusSpec
@@ -99,7 +100,7 @@ def corpus_names(dataset: Dataset) -> list[str]:
 def stored_spec(dataset: Dataset, name: str) -> CorpusSpec | None:
     """Every record of a corpus holds its options, so they outlive any one file."""
     details = Outputs(dataset.store, CORPORA + name).any_details()
-    check_format(details, name)
+    require_known_format(f"The corpus {name!r}", details.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
     return CorpusSpec(**details["spec"]) if details else None
 
 

@@ -8,8 +8,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ...engine_bridge.errors import InputError
+from ...engine_bridge.formats import require_known_format
 from ...engine_bridge.records import SPLITS
 from ..reading.shard import Shard
+from ..storage.commits import SHARD_NAME
 from ..storage.faults import DamagedFileError
 from ..storage.sealing import read_sealed, seal
 from ..storage.store import TEMPORARY_FOLDER, Store
@@ -17,7 +19,7 @@ from ..storage.store import TEMPORARY_FOLDER, Store
 FORMAT, FORMAT_VERSION = "isoloom-export", 1
 DESCRIPTION = "export.json"
 RECEIPTS = "_meta/receipts"
-_OUR_FILE = re.compile(r"\w+/[a-z0-9_-]+-\d{4}(\.tar|\.parquet|/\d+_\d+\.(mp4|json))")
+_OUR_FILE = re.compile(rf"\w+/{SHARD_NAME.pattern}-\d{{4}}(\.tar|\.parquet|/\d+_\d+\.(mp4|json))")
 
 
 @dataclass
@@ -56,8 +58,6 @@ class Destination:
         if claim is None:
             if any(not key.startswith(TEMPORARY_FOLDER) for key in self.store.list()):
                 raise InputError(f"{self.store.uri} holds something else. Give a new or empty folder.")
-        elif claim["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{self.store.uri} holds an export of a newer format. Upgrade isoloom.")
         elif changed := [name for name, value in self.settings.items() if claim["settings"].get(name) != value]:
             differences = "; ".join(
                 "it is of another dataset"
@@ -102,7 +102,8 @@ class Destination:
         with contextlib.suppress(ValueError):
             document = json.loads(self.store.read(DESCRIPTION)) if self.store.exists(DESCRIPTION) else None
             if isinstance(document, dict) and document.get("format") == FORMAT:
-                return document
+                require_known_format(f"The export in {self.store.uri}", document.get("format_version"), FORMAT_VERSION)
+                return document if isinstance(document.get("settings"), dict) else None
         return None
 
     def _find(self, shard: Shard, present: Mapping[str, int]) -> Receipt | None:

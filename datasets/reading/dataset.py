@@ -112,9 +112,6 @@ class Dataset:
             raise InputError(f"The map pool of {self.store.uri} has no map {map_id}; try `episode.maps()`.")
         return found
 
-    def pooled_maps(self) -> Iterator[MapRecord]:
-        return self._source.maps()
-
     def engine(self) -> Engine:
         """The installed engine of this name, with the dataset's options."""
         return self._source.engine()

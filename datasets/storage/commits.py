@@ -7,12 +7,12 @@ from typing import Any
 
 from .checksums import FileRecord
 from .faults import DamagedFileError
-from .sealing import read_sealed, seal, unseal
+from .sealing import open_record, read_sealed, seal
 from .store import Store
 
 COMMITS = "_meta/commits"
 FRAMES = "frames"
-_SHARD_NAME = re.compile(r"[a-z0-9][a-z0-9_+-]{0,150}")
+SHARD_NAME = re.compile(r"[a-z0-9][a-z0-9_+-]{0,150}")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class ShardLabel:
     details: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not _SHARD_NAME.fullmatch(self.name):
+        if not SHARD_NAME.fullmatch(self.name):
             raise ValueError(f"A shard's name is made of a-z, 0-9, _, + and -, unlike {self.name!r}.")
 
 
@@ -92,7 +92,7 @@ def read_commit(store: Store, shard: str, size: int | None = None) -> Commit:
     """Knowing the record's `size` saves a round trip."""
     key = commit_key(shard)
     try:
-        document = unseal(store.read_range(key, 0, size or 0), store, key)
+        document = open_record(store.read_range(key, 0, size or 0), store, key)
     except DamagedFileError:  # It may have grown since it was listed, as it does when frames are added.
         document = read_sealed(store, key)
     document.update(

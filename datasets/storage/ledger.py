@@ -99,11 +99,6 @@ def remove_shards(store: Store, names: Iterable[str]) -> None:
         Outputs(store, stage).discard(doomed)
 
 
-def sweep(store: Store) -> None:
-    """Delete what killed writers left, so that a plain glob sees committed rows only. No writer may be running."""
-    _sweep(store, read_manifest(store), read_ledger(store))
-
-
 def finish(store: Store, complete: bool) -> Manifest:
     """End a run: drop superseded shards and leftovers, write the index, and say whether anything is missing."""
     ledger = read_ledger(store)
@@ -158,6 +153,7 @@ def _is_in_place(folder: str, key: str) -> bool:
 
 
 def _sweep(store: Store, manifest: Manifest, ledger: Ledger) -> None:
+    """Delete what killed writers left, so that a plain glob sees committed rows only. No writer may be running."""
     evict(store, stray_files(store, manifest, ledger))
     store.clear_scratch()
 

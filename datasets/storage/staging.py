@@ -25,8 +25,9 @@ Writer = TypeVar("Writer", bound=TableWriter)
 class Staging:
     """A context in which one shard's files are built. Whatever was not published is gone when it ends."""
 
-    def __init__(self, store: Store, shard: str) -> None:
-        self._store, self._shard = store, shard
+    def __init__(self, store: Store, shard: str, durable: bool = False) -> None:
+        """A `durable` shard is synced to the disk, files first. That is for one which cannot be recorded again."""
+        self._store, self._shard, self._durable = store, shard, durable
         self._cleanup = contextlib.ExitStack()
         self._filming: Filming | None = None
         self._built: dict[str, FileRecord] = {}
@@ -103,11 +104,17 @@ class Staging:
         try:
             for _ in self._store.each(lambda folder: self._store.upload(fresh[folder].key, self.path(folder)), fresh):
                 pass
+            self._sync(*(file.key for file in fresh.values()))
             self._store.write(commit_key(self._shard), commit.to_bytes())
+            self._sync(commit_key(self._shard))
         except BaseException as error:
             self._withdraw(fresh, error)
             raise
         return commit.summary
+
+    def _sync(self, *keys: str) -> None:
+        if self._durable:
+            self._store.sync(*keys)
 
     def _committed(self) -> Commit | None:
         try:

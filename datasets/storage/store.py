@@ -9,6 +9,7 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -125,6 +126,11 @@ class Store:
 
         self._retry(attempt, key)
 
+    def sync(self, *keys: str) -> None:
+        """Wait until these files would outlast a power cut, as objects do once they are written."""
+        for key in keys if self.is_local else ():
+            self._retry(partial(_sync, Path(self._path(key))), key)
+
     def delete(self, *keys: str) -> None:
         """Delete these files, where they exist."""
 
@@ -225,6 +231,18 @@ class Store:
     @property
     def _filesystem(self) -> Any:
         return fs.LocalFileSystem() if self.is_local else connect(self._secret_uri)[0]
+
+
+def _sync(file: Path) -> None:
+    for path in (file, file.parent):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some network mounts sync no folders.
+                raise
+        finally:
+            os.close(descriptor)
 
 
 def _walk(folder: str, recursive: bool) -> Iterator[tuple[str, tuple[int, str]]]:
