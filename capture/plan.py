@@ -67,7 +67,7 @@ class Plan:
             "segment_ticks": self.recipe.segment_ticks,
             "recipe": recipe | {"audit": self.recipe.audit.model_dump(mode="json", exclude_unset=True)},
             "entries": tuple(self._stored_entry(entry, entry.name in replacing) for entry in self.entries),
-            "sources": {name: source.to_json()["files"] for name, source in self.sources.items()},
+            "sources": {name: dict(sorted(source.files.items())) for name, source in self.sources.items()},
         }
 
     @classmethod

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from ..engine_bridge.errors import InputError
 from ..engine_bridge.seeds import stable_id
@@ -39,13 +38,6 @@ class SourceBundle:
     def filenames(self) -> frozenset[str]:
         """Its files, as a traceback names them."""
         return frozenset(str(Path(self.folder, path)) for path in self.files)
-
-    def to_json(self) -> dict[str, Any]:
-        return {"main": self.main, "files": dict(sorted(self.files.items())), "module": self.module}
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "SourceBundle":
-        return cls(stored["main"], dict(stored["files"]), stored["module"])
 
 
 def read_bundle(path: Path, module: str | None = None) -> SourceBundle:

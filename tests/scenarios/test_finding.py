@@ -44,7 +44,7 @@ def test_a_bundle_holds_what_the_file_imports_and_nothing_else(tmp_path):
     project(tmp_path / "my scénarios")
     found = find_scenario("my scénarios/mine.py", tmp_path)
     assert sorted(found.source.files) == ["helpers.py", "kit/deep.py", "kit/deeper.py", "late.py", "mine.py"]
-    assert str(tmp_path) not in json.dumps(found.source.to_json())
+    assert str(tmp_path) not in json.dumps(found.source.files)
 
 
 def test_two_users_siblings_of_one_name_stay_apart(tmp_path):
@@ -59,7 +59,7 @@ def test_a_scenario_runs_in_a_process_that_has_none_of_its_files(tmp_path):
     program = "import pickle, sys; print(pickle.load(sys.stdin.buffer).function(None))"
     ran = subprocess.run([sys.executable, "-c", program], input=pickle.dumps(found), capture_output=True, cwd=tmp_path)
     assert ran.stdout.decode().strip() == "('ada', 3, 'ada')", ran.stderr
-    stored = SourceBundle.from_json(json.loads(json.dumps(found.source.to_json())))
+    stored = SourceBundle(found.source.main, json.loads(json.dumps(found.source.files)))
     assert load_scenario(stored).function(None) == ("ada", 3, "ada")
 
 
@@ -74,7 +74,7 @@ def test_the_digest_ignores_line_endings_marks_and_folders_but_no_edit(tmp_path)
 
 def test_reading_a_bundle_runs_none_of_it(tmp_path):
     path = write_source(tmp_path / "loud.py", f"open({str(tmp_path / 'ran')!r}, 'w')\n")
-    assert SourceBundle.from_json(read_bundle(path).to_json()).digest and not (tmp_path / "ran").exists()
+    assert read_bundle(path).digest and not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("name", ["random.py", "numpy.py", "Wall Push v1.2.py"])
