@@ -9,6 +9,7 @@ from isoloom.engine_bridge.errors import InputError
 from isoloom.scenarios import scenario, stalls
 from isoloom.scenarios.failures import ScenarioError
 from isoloom.scenarios.finding import find_scenario
+from support.small_datasets import run_cli
 from support.staging import episode_of, play, write_source
 
 LIMIT = 0.4
@@ -57,3 +58,29 @@ def test_a_slow_policy_may_take_longer_than_the_limit_in_all():
         return stage.moment(stage.tick - 1, subjects=0)
 
     assert episode_of(slow).attempt == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "wait"),
+    [("check", "time.sleep(1e6)"), ("check", "while True: time.sleep(0.05)"), ("preview", "threading.Event().wait()")],
+)
+def test_a_scenario_that_sleeps_for_ever_is_stopped_at_the_authors_line(command, wait, tmp_path, monkeypatch):
+    monkeypatch.setattr(stalls, "WAIT_SECONDS", 1.0)
+    monkeypatch.setattr(stalls, "STALL_SECONDS", 60.0)
+    monkeypatch.chdir(tmp_path)
+    text = "import threading, time\nfrom isoloom.scenarios import scenario\n@scenario\ndef asleep(stage):\n"
+    write_source(tmp_path / "asleep.py", f"{text}    {wait}\n")
+    ran = run_cli("scenario", command, "asleep.py", "--map-pool", 1, status=1)
+    assert "asleep.py, line 5: It waited for 1 seconds" in ran.stdout + ran.stderr
+
+
+def test_a_policy_may_wait_longer_than_the_limit_in_all(monkeypatch):
+    monkeypatch.setattr(stalls, "WAIT_SECONDS", 0.5)
+
+    @scenario()
+    def remote(stage):
+        stage.spawn_hero().drive(lambda me: time.sleep(0.1))
+        stage.run(ticks=8)
+        return stage.moment(stage.tick - 1, subjects=0)
+
+    assert episode_of(remote, segment_ticks=4).attempt == 0
