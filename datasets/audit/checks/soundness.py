@@ -81,17 +81,15 @@ def idle_segments(evidence: Evidence) -> Outcome:
 
 
 def frozen_segments(evidence: Evidence) -> Outcome:
-    found, meaning = (
-        _hazard(evidence, "frozen_segments"),
-        "The picture stays the same while the player's state goes on.",
-    )
-    return _found(found, "Frozen frames", "stored segments stand still", meaning, any_is_notable=True)
+    found = _hazard(evidence, "frozen_segments")
+    meaning = "The picture stays the same while the player's state goes on."
+    return _found(found, "Frozen frames", "examined segments stand still", meaning, any_is_notable=True)
 
 
 def blank_segments(evidence: Evidence) -> Outcome:
     found = _hazard(evidence, "blank_segments")
     return _found(
-        found, "Blank frames", "stored segments have one", "A blank frame is all one colour.", any_is_notable=True
+        found, "Blank frames", "examined segments have one", "A blank frame is all one colour.", any_is_notable=True
     )
 
 

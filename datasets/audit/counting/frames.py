@@ -1,17 +1,19 @@
-"""Finds frozen and blank frames: in all stored frames by their hashes in `views`, and in a sample by their pixels."""
+"""Finds frozen and blank frames: in all stored ones by their hashes in `views`, and in a sample by their pixels."""
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from ....engine_bridge.errors import IsoloomError
 from ....engine_bridge.protocol import Pixels
 from ...frames.frame_file import FrameFile, pixel_checksum
+from ...reading.clips import Window
 from ...storage.commits import FRAMES, file_key
 from ...storage.faults import DamagedFileError
 from ..games.declared import DeclaredGame
-from ..hashing import hash_columns
+from ..hashing import Hashes, hash_columns
 from ..summary import Partial
 from ..unit_files import UnitFiles
 from ..unit_rows import NO_ROW, Flags, Indices, Row, UnitRows, numbers, places_among
@@ -26,21 +28,31 @@ _BLANK_SPREAD = 8
 """A frame is blank if no colour channel varies by this much."""
 _UNKNOWN = -1
 
+_Looks = Iterable[tuple[int, int, Pixels]]
+"""Frames, each after its segment's place in the unit and its own in the segment."""
+
 
 def count_frames(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:
     pictures, frame_numbers = _listed_frames(unit)
     stored = _any_tick(unit, pictures != _UNKNOWN)
-    if not stored.any():
-        return
+    if stored.any():
+        _count_stored(unit, game, partial, pictures, frame_numbers, stored)
+    else:
+        _count_on_demand(unit, game, partial)
+
+
+def _count_stored(
+    unit: UnitRows, game: DeclaredGame, partial: Partial, pictures: Indices, frame_numbers: Indices, stored: Flags
+) -> None:
     width, height = unit.files.dataset.manifest.resolution
     blank = _any_tick(unit, np.isin(pictures, _black_and_white(width, height)))
     frozen = _frozen(unit, game, pictures) | _frozen(unit, game, frame_numbers)
 
     # A file that has changed, or whose sample is not what `views` lists, is looked at in full.
     suspect = file_key(FRAMES, unit.files.unit.name) in unit.files.damage
-    decoded = _examine(unit, _sample(unit, game, stored), blank)
+    decoded = _examine(unit, _decode(unit.files, unit.segments, _sample(unit, game, stored)), blank)
     if suspect or _unlisted(decoded, pictures):
-        decoded = _examine(unit, stored * _DECODED_TICKS, blank)
+        decoded = _examine(unit, _decode(unit.files, unit.segments, stored * _DECODED_TICKS), blank)
     frozen |= _frozen(unit, game, decoded)
     unit.broken["stored frames that are not those which `views` lists"] += _unlisted(decoded, pictures)
 
@@ -50,15 +62,35 @@ def count_frames(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:
             ("decoded",): int(np.count_nonzero(decoded != _UNKNOWN)),
         }
     )
-    for name, flags in (("filmed", stored), ("frozen", frozen), ("blank", blank)):
+    _tally(unit, partial, filmed=stored, frozen=frozen, blank=blank)
+
+
+def _count_on_demand(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:
+    """Draw a seeded few segments, and glance at each entry's first, so that even a small dataset is looked at."""
+    manifest = unit.files.dataset.manifest
+    openers = {row["episode"]: place for place, row in reversed(list(enumerate(unit.segments)))}
+    lengths = np.where(_ranks(unit) == 0, _DECODED_TICKS, 0)
+    for place in (place for episode, place in openers.items() if unit.episodes[episode]["index"] == 0):
+        lengths[place] = max(lengths[place], _GLANCED_TICKS)
+    lengths[[(manifest.entry(row["entry"]) or manifest).frames != "on-demand" for row in unit.segments]] = 0
+    if not lengths.any():
+        return
+    blank = np.zeros(len(unit.segments), np.bool_)
+    drawn = _examine(unit, _draw(unit, lengths), blank)
+    partial.tallies["frames"]["drawn",] += int(np.count_nonzero(drawn != _UNKNOWN))
+    _tally(unit, partial, filmed=_any_tick(unit, drawn != _UNKNOWN), frozen=_frozen(unit, game, drawn), blank=blank)
+
+
+def _tally(unit: UnitRows, partial: Partial, **found: Flags) -> None:
+    for name, flags in found.items():
         partial.tallies[name].update((unit.segments[place]["scenario"],) for place in np.flatnonzero(flags))
 
 
-def _examine(unit: UnitRows, lengths: Indices, blank: Flags) -> Indices:
-    """Decode so many frames of each segment, marking it if one is `blank`. Returns each tick's hash."""
+def _examine(unit: UnitRows, frames: _Looks, blank: Flags) -> Indices:
+    """Mark each segment of which one of these frames is `blank`. Returns each tick's hash."""
     segment, _ = unit.segment_ticks
     decoded = np.full(len(segment), _UNKNOWN)
-    for place, offset, pixels in _decode(unit.files, unit.segments, lengths):
+    for place, offset, pixels in frames:
         decoded[np.searchsorted(segment, place) + offset] = pixel_checksum(pixels)
         blank[place] |= _is_blank(pixels)
     return decoded
@@ -92,7 +124,7 @@ def _listed_frames(unit: UnitRows) -> Indices:
 
 def _sample(unit: UnitRows, game: DeclaredGame, stored: Flags) -> Indices:
     """How many frames to decode of each segment: a seeded few, and the start of one in which the player moves."""
-    ranks = hash_columns(unit.of_segments("segment_id")) % np.uint64(DECODED_ONE_IN)
+    ranks = _ranks(unit)
     lengths = np.where(stored & (ranks == 0), _DECODED_TICKS, 0)
     segment, clock = unit.segment_ticks
     early = clock - unit.of_segments("clock")[segment] < _GLANCED_TICKS
@@ -102,8 +134,24 @@ def _sample(unit: UnitRows, game: DeclaredGame, stored: Flags) -> Indices:
     return lengths
 
 
-def _decode(files: UnitFiles, segments: list[Row], lengths: Indices) -> Iterator[tuple[int, int, Pixels]]:
-    """So many frames of each segment, where they can be decoded, with the segment's place and their own in it."""
+def _ranks(unit: UnitRows) -> Hashes:
+    """0 for the segments of the sample."""
+    return hash_columns(unit.of_segments("segment_id")) % np.uint64(DECODED_ONE_IN)
+
+
+def _draw(unit: UnitRows, lengths: Indices) -> _Looks:
+    """So many frames of each segment, as a loader would get them. Rows that cannot be read are reported as damage."""
+    with contextlib.suppress(IsoloomError):
+        shard = unit.files.dataset.shard(unit.files.unit.name)
+        for place in np.flatnonzero(lengths).tolist():
+            row = unit.segments[place]
+            length, player = min(row["ticks"], lengths[place]), row["player"]
+            window = Window(shard.episode(row["episode_id"]), row["start_tick"], length, 1, player, None)
+            yield from ((place, offset, frame.pixels) for offset, frame in enumerate(window.film(player)))
+
+
+def _decode(files: UnitFiles, segments: list[Row], lengths: Indices) -> _Looks:
+    """So many frames of each segment, where they can be decoded."""
     with _noting_damage(files):
         frames = _open_frames(files)
         for place in np.flatnonzero(lengths).tolist():

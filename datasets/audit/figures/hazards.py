@@ -40,14 +40,15 @@ def hazard_figures(totals: Totals, game: DeclaredGame, dataset: Dataset, plan: A
 
 def _frames(title: str, tally: str, totals: Totals) -> Figure:
     frames = totals.by("frames")
-    population = (
-        f"stored frames: all {frames['stored']:,} by their hashes, and {frames['decoded']:,} by their pixels "
-        f"(one segment in {DECODED_ONE_IN}, a few frames of each shard, and all of a changed file)"
-    )
-    found = by_scenario(
-        title, population if frames else "stored frames: there are none", totals.by(tally), totals.by("filmed")
-    )
-    return found | {"sampled": bool(frames), "stored_frames": frames["stored"], "decoded_frames": frames["decoded"]}
+    populations = {
+        "stored": f"stored frames: all {frames['stored']:,} by their hashes, and {frames['decoded']:,} by their pixels "
+        f"(one segment in {DECODED_ONE_IN}, a few frames of each shard, and all of a changed file)",
+        "drawn": f"on-demand frames: {frames['drawn']:,} were drawn (one segment in {DECODED_ONE_IN}, and a few frames "
+        "of each entry)",
+    }
+    population = "; ".join(text for kind, text in populations.items() if frames[kind]) or "frames: there are none"
+    counts = {f"{kind}_frames": frames[kind] for kind in ("stored", "decoded", "drawn")}
+    return by_scenario(title, population, totals.by(tally), totals.by("filmed"), **counts) | {"sampled": bool(frames)}
 
 
 def _timing(totals: Totals) -> Figure:

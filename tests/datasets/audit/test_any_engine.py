@@ -133,3 +133,22 @@ def test_a_dataset_that_may_only_be_read_is_audited_into_another_folder(tmp_path
     assert "--out FOLDER" in run_cli("audit", data, status=1).stderr
     run_cli("audit", data, "--out", tmp_path / "report")
     assert "data:image/jpeg" in (tmp_path / "report/report.html").read_text()
+
+
+@pytest.mark.parametrize("check", ["max_frozen_segments", "max_blank_segments"])
+def test_frames_that_are_drawn_on_demand_are_examined_too(tmp_path, monkeypatch, check):
+    film = PaintingCamera.film
+
+    def faulty(camera, record, player, ticks):
+        if len(ticks) == 1:  # The stored sample, which a camera must draw as it did.
+            return film(camera, record, player, ticks)
+        if check == "max_frozen_segments":
+            return film(camera, record, player, [ticks[0]] * len(ticks))
+        return (frame._replace(pixels=frame.pixels * 0) for frame in film(camera, record, player, ticks))
+
+    for name in ("sound", "faulty"):
+        painted_dataset(tmp_path / name, shards=(60,), ticks=64, segment_ticks=32, frames="on-demand")
+    sound = figures_of(tmp_path / "sound")
+    assert not failures(sound) and sound["hazards"]["frozen_segments"]["drawn_frames"] > 32
+    monkeypatch.setattr(PaintingCamera, "film", faulty)
+    assert check in failures(figures_of(tmp_path / "faulty"))
