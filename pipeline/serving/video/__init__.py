@@ -1,0 +1,1 @@
+"""Draws and encodes players' views in worker processes, and sends them over WebRTC or a WebSocket."""

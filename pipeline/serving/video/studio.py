@@ -1,0 +1,128 @@
+"""What the server calls: a studio for all its matches, and a broadcast for each. Only on the event loop."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from aiohttp import WSCloseCode, web
+
+from ....capture.pool.allotment import allotted_cores
+from ....engine_bridge.iso.state import State
+from ....engine_bridge.records import MapRecord, Rows
+from .feed import Feed
+from .ice import IcePolicy
+from .jobs import Setup
+from .links import Link
+from .painter import Painter
+from .viewer import Viewer
+
+MAX_MESSAGE = 32 * 1024
+"""Bytes in a message from a viewer. A browser's offer takes about a quarter."""
+MOST_CPU_WORKERS = 4
+
+
+@dataclass(frozen=True)
+class VideoOptions:
+    art: bytes
+    renderer: Path | None = None
+    """The models folder, if it holds a renderer. Otherwise the compositor draws."""
+    devices: tuple[str, ...] = ("auto",)
+    """The learned renderer has a worker on each. `auto` is every GPU, or else the CPU."""
+    host: str = "127.0.0.1"
+    ice_servers: tuple[str, ...] = ()
+
+
+class Studio:
+    def __init__(self, options: VideoOptions) -> None:
+        self._options = options
+        self._policy = IcePolicy(options.host, options.ice_servers)
+        self._painters: list[Painter] = []
+        # One core is left to the matches and the sockets.
+        spare_cores = max(1, allotted_cores() - 1)
+        self._cpu_workers = min(spare_cores, MOST_CPU_WORKERS)
+        self._threads = spare_cores // self._cpu_workers
+
+    async def start(self) -> None:
+        """Returns when every worker can draw. Only a worker imports torch, so the first says what devices there are."""
+        devices = (self._options.renderer and self._options.devices) or ("auto",)
+        try:
+            await self._hire(devices[:1])
+            first = self._painters[0].ready
+            await self._hire(further_devices(devices, first.device, first.gpus, self._cpu_workers))
+        except BaseException:
+            await self.close()
+            raise
+
+    @property
+    def description(self) -> dict[str, object]:
+        devices = sorted({painter.ready.device for painter in self._painters})
+        return {"encoder": self._painters[0].ready.encoder, "devices": devices, "workers": len(self._painters)}
+
+    def open_broadcast(self) -> "Broadcast":
+        return Broadcast(Feed(in_pairs=self._options.renderer is not None), self._painters, self._policy)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(painter.close() for painter in self._painters))
+
+    async def _hire(self, devices: Sequence[str]) -> None:
+        renderer = self._options.renderer and str(self._options.renderer)
+        hired = [Painter(Setup(self._options.art, renderer, device, self._threads)) for device in devices]
+        self._painters += hired
+        for outcome in await asyncio.gather(*(painter.start() for painter in hired), return_exceptions=True):
+            if outcome is not None:
+                raise outcome
+
+
+def further_devices(asked: Sequence[str], first: str, gpus: int, cpu_workers: int) -> list[str]:
+    """Where the other workers go, once the first is on this device."""
+    if len(asked) > 1:
+        return list(asked[1:])
+    if first == "cpu":
+        return ["cpu"] * (cpu_workers - 1)
+    return [f"cuda:{index}" for index in range(gpus) if asked[0] == "auto" and f"cuda:{index}" != first]
+
+
+class Broadcast:
+    def __init__(self, feed: Feed, painters: Sequence[Painter], policy: IcePolicy) -> None:
+        self._feed, self._painters, self._policy = feed, painters, policy
+        self._sockets: dict[int, web.WebSocketResponse] = {}
+        self._closings: set[asyncio.Task[bool]] = set()
+        self._is_closed = False
+
+    def show(self, state: State, level: MapRecord, actions: Rows | None) -> None:
+        """Take a copy of each tick's state, with the `actions` rows that led to it. It waits for nothing."""
+        if self._feed.add(state, level, actions):
+            for painter in self._painters:
+                painter.wake()
+
+    async def watch(self, socket: web.WebSocketResponse, player: int) -> None:
+        """Send this hero's view until the socket closes. It takes the place of any other viewer of that hero."""
+        if self._is_closed:
+            await socket.close(code=WSCloseCode.GOING_AWAY)
+            return
+        if replaced := self._sockets.get(player):
+            self._hang_up(replaced)
+        self._sockets[player] = socket
+        try:
+            await Viewer(socket, player, self._policy, self._attach).converse(self._painters[0].ready.encoder)
+        finally:
+            if self._sockets.get(player) is socket:
+                del self._sockets[player]
+
+    def close(self) -> None:
+        self._is_closed = True
+        for socket in self._sockets.values():
+            self._hang_up(socket)
+
+    def _attach(self, link: Link) -> Callable[[], None]:
+        painter = min(self._painters, key=lambda each: each.load)
+        painter.add(self._feed, link)
+        return functools.partial(painter.remove, self._feed, link)
+
+    def _hang_up(self, socket: web.WebSocketResponse) -> None:
+        # A client that has stopped reading would hold up a close that waits for the buffers to drain.
+        closing = asyncio.create_task(socket.close(code=WSCloseCode.GOING_AWAY, drain=False))
+        self._closings.add(closing)
+        closing.add_done_callback(self._closings.discard)
