@@ -62,31 +62,43 @@ def run_ticks(
             return Stop.TAPE_FULL.value
         first_event = log.used[0]
         choose_inputs(state, drivers, rules, cells, work.inputs)
-        for index in range(len(given)):
-            slot = slot_of(state.entities, given[index].entity_id)
-            if slot != NO_SLOT:
-                work.inputs[slot] = given[index]
-        write_state(tape, state)
-        write_actions(tape, state, work.inputs)
+        open_step(state, tape, work.inputs, given)
         decide(state, work.inputs, work.decisions, work.bodies, rules, cells, log)
         apply_decisions(state, work.inputs, work.decisions, rules, cells, log)
         is_leaving = apply_world_rules(state, rules, cells, log)
-        was_seen = _close_events(log, first_event, state.world[0].tick - 1, until)
-        if is_leaving:
-            return Stop.PORTAL.value
-        if was_seen:
-            return Stop.EVENT.value
+        stop = close_step(log, first_event, state.world[0].tick - 1, until, is_leaving)
+        if stop != Stop.TIME_UP:
+            return stop
     return Stop.TIME_UP.value
 
 
 @subkernel
-def _close_events(log: EventLog, first: int, tick: int, until: Until) -> bool:
-    """Give the new events their tick, and say whether one is what the caller waits for."""
-    was_seen = False
-    for event in log.rows[first : log.used[0]]:
+def open_step(state: State, tape: Tape, inputs: Rows, given: Rows) -> None:
+    """Put the `given` actions in place of the drivers' own, and record the state with its actions."""
+    for index in range(len(given)):
+        slot = slot_of(state.entities, given[index].entity_id)
+        if slot != NO_SLOT:
+            inputs[slot] = given[index]
+    write_state(tape, state)
+    write_actions(tape, state, inputs)
+
+
+@subkernel
+def close_step(log: EventLog, first_event: int, tick: int, until: Until, is_leaving: bool) -> int:
+    """Give the step's events their tick. Returns a `Stop`, which is `TIME_UP` where there is no reason to stop."""
+    events = log.rows[first_event : log.used[0]]
+    for event in events:
         event.tick = tick
+    if is_leaving:
+        return Stop.PORTAL.value
+    return Stop.EVENT.value if has_awaited(events, until) else Stop.TIME_UP.value
+
+
+@kernel
+def has_awaited(events: Rows, until: Until) -> bool:
+    for event in events:
         is_from = until.source_id == NOBODY or until.source_id == event.source_id
         is_to = until.target_id == NOBODY or until.target_id == event.target_id
         if (until.kinds >> event.kind) & 1 and is_from and is_to:
-            was_seen = True
-    return was_seen
+            return True
+    return False

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..compilation import Record
 from ..errors import InputError, unknown_name
-from ..records import NOBODY, EpisodeRecord, MapRecord, Rows
+from ..records import EpisodeRecord, MapRecord, Rows
 from .codes import ANIM_PHASES, HERO_STYLES, Anim, Branch, Button, Driver
 from .declaration import MOVES
 from .drivers.minds import ORDER_FIELDS, Drivers, Order, Task, blank_minds, blank_paths
@@ -15,7 +15,7 @@ from .dynamics.decide import blank_bodies
 from .event_log import blank_log
 from .interventions import apply_interventions, changes_between, spawns_between
 from .looks import ENVIRONMENTS
-from .loop import Stop, Until, Workspace, run_ticks
+from .loop import Stop, Until, Workspace, has_awaited, run_ticks
 from .maps.reach import exits_of
 from .placement import body_fits, place, starting_place, wake_mind
 from .rulebook import HERO_CLASSES, KINDS, Rules
@@ -200,12 +200,7 @@ class IsoSession:
         enter_map(self.state, self.rules, self.map, log)
         self._add_events(log.rows[: log.used[0]])
         events = self.rows("events")
-        return any(
-            until.kinds >> int(event["kind"]) & 1
-            and until.source_id in (NOBODY, event["source_id"])
-            and until.target_id in (NOBODY, event["target_id"])
-            for event in events[events["tick"] == self.tick - 1]
-        )
+        return has_awaited(events[events["tick"] == self.tick - 1], until)
 
     def _grow_tape(self, ticks: int = 0) -> None:
         self._tape = tape_from(tables_on(self._tape), max(ticks, self.tick, 64))

@@ -10,12 +10,11 @@ from .drivers.choose import choose_inputs
 from .drivers.minds import Drivers, Task
 from .event_log import EventLog
 from .geometry import CELL
-from .loop import Stop, Until, _close_events
+from .loop import Stop, Until, close_step, open_step
 from .rulebook import Rules
 from .session import IsoSession
-from .slots import NO_SLOT, slot_of
 from .state import EMPTY, Decisions, State
-from .tape import Tape, has_room, write_actions, write_state
+from .tape import Tape, has_room
 from .update import apply_decisions
 from .world_rules import apply_world_rules
 
@@ -73,12 +72,7 @@ def _begin_tick(
     state: State, drivers: Drivers, rules: Rules, cells: Rows, tape: Tape, inputs: Rows, given: Rows
 ) -> None:
     choose_inputs(state, drivers, rules, cells, inputs)
-    for index in range(len(given)):
-        slot = slot_of(state.entities, given[index].entity_id)
-        if slot != NO_SLOT:
-            inputs[slot] = given[index]
-    write_state(tape, state)
-    write_actions(tape, state, inputs)
+    open_step(state, tape, inputs, given)
 
 
 @kernel
@@ -103,5 +97,4 @@ def _end_tick(
             entity.x = min(max(entity.x, 0), cells.shape[1] * CELL - 1)
             entity.y = min(max(entity.y, 0), cells.shape[0] * CELL - 1)
     is_leaving = apply_world_rules(state, rules, cells, log)
-    was_seen = _close_events(log, first_event, state.world[0].tick - 1, until)
-    return Stop.PORTAL.value if is_leaving else Stop.EVENT.value if was_seen else Stop.TIME_UP.value
+    return close_step(log, first_event, state.world[0].tick - 1, until, is_leaving)
