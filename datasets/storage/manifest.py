@@ -105,6 +105,7 @@ def write_manifest(store: Store, manifest: Manifest, keys: Sequence[str] = (MANI
     data = seal({"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(manifest)}, indent=1)
     for key in keys:
         store.write(key, data)
+        store.sync(key)  # So that a power cut can take at most one of the two.
 
 
 def read_manifest(store: Store, key: str = MANIFEST) -> Manifest:

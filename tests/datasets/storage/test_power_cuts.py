@@ -30,3 +30,8 @@ def test_a_shard_that_no_recipe_made_is_on_the_disk_before_its_commit_is_written
     files = {str(path.relative_to(tmp_path)): 0 for path in tmp_path.glob(f"*/{name}.*")}
     assert len(files) > 8
     assert synced == files | {f"_meta/commits/{name}.json": 1}
+
+
+def test_both_copies_of_the_manifest_are_synced(tmp_path, synced):
+    begin_painted(tmp_path)
+    assert set(synced) == {"_meta/manifest.json", "manifest.json"}
