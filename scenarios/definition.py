@@ -1,6 +1,5 @@
 """The `@scenario` decorator, and what it declares."""
 
-import difflib
 import inspect
 import itertools
 import json
@@ -10,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from ..engine_bridge.errors import InputError, unknown_name
+from ..engine_bridge.errors import InputError, did_you_mean, unknown_name
 from ..engine_bridge.registry import DEFAULT_ENGINE
 from .arguments import whole_number
 from .episodes import DEFAULT_SEGMENT_TICKS, Stratum, StratumValue
@@ -213,8 +212,7 @@ def _parameters_of(function: Callable[..., Any], axes: Mapping[str, object]) -> 
     named = {argument.name: argument.default for argument in arguments[1:]}
     for axis in axes:
         if axis not in named:
-            close = difflib.get_close_matches(str(axis), named, n=1)
-            hint = f" Did you mean {close[0]!r}?" if close else ""
+            hint = did_you_mean(axis, named)
             raise InputError(f"{function.__name__} has no argument for its axis {axis!r}.{hint}")
     parameters = {name: default for name, default in named.items() if name not in axes}
     for name, default in parameters.items():

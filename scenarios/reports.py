@@ -1,13 +1,12 @@
 """Says where in an author's code something failed, and how to see it fail again."""
 
-import difflib
 import json
 import shlex
 import traceback
 from collections.abc import Collection
 from pathlib import Path
 
-from ..engine_bridge.errors import IsoloomError
+from ..engine_bridge.errors import IsoloomError, did_you_mean
 from .definition import Scenario
 from .episodes import EpisodeRequest, stratum_label
 from .stalls import Stalled
@@ -28,8 +27,8 @@ def describe_error(error: BaseException, authored: Collection[str], fallback: st
 def _hint(error: BaseException) -> str:
     if not isinstance(error, AttributeError) or error.name is None or "Did you mean" in str(error):
         return ""
-    close = difflib.get_close_matches(error.name, [name for name in dir(error.obj) if not name.startswith("_")], n=1)
-    return f". Did you mean {close[0]!r}?" if close else ""
+    hint = did_you_mean(error.name, (name for name in dir(error.obj) if not name.startswith("_")))
+    return hint and f".{hint}"
 
 
 def declared_at(scenario: Scenario) -> str:

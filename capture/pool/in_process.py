@@ -3,12 +3,12 @@
 import bdb
 import contextlib
 import signal
-import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 
+from ...scenarios.stalls import is_being_debugged, signalling
 from .interface import OnProgress, Pool, Ticket, WarmUp
 from .outcomes import Outcome, Task, Value, failure_from, hang
 from .progress import Pulse, listening
@@ -67,25 +67,18 @@ def _watchdog(pulse: Pulse, patience: float) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    finished = threading.Event()
-    main_thread = threading.get_ident()
+    is_watching = True
 
     def interrupt(_number: int, _frame: FrameType | None) -> None:
-        in_debugger = isinstance(getattr(sys.gettrace(), "__self__", None), bdb.Bdb) or "debugpy" in sys.modules
-        if not finished.is_set() and not in_debugger:
+        if is_watching and not is_being_debugged():
             raise _Hung
 
-    def watch() -> None:
-        while not finished.wait(min(1.0, patience / 4)):
-            if pulse.silent_seconds > patience:
-                signal.pthread_kill(main_thread, _WAKE_UP)
-
     earlier_handler = signal.signal(_WAKE_UP, interrupt)
-    watcher = threading.Thread(target=watch, name="isoloom-watchdog", daemon=True)
-    watcher.start()
     try:
-        yield
+        with signalling(_WAKE_UP, min(1.0, patience / 4), when=lambda: pulse.silent_seconds > patience):
+            try:
+                yield
+            finally:
+                is_watching = False
     finally:
-        finished.set()
-        watcher.join()
         signal.signal(_WAKE_UP, earlier_handler)
