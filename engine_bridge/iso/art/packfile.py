@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
+from ...formats import require_known_format
 from .sheets import Sheet
 
 FORMAT_VERSION = 1
@@ -57,11 +58,7 @@ def read_pack(art: bytes) -> dict[str, Sheet]:
         with zipfile.ZipFile(io.BytesIO(art)) as archive:
             _require(all(member.file_size <= _LARGEST_MEMBER for member in archive.infolist()), "it is too large")
             index = json.loads(archive.read("index.json"))
-            if index["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"The art pack has format version {index['format_version']}, and this isoloom reads up to "
-                    f"{FORMAT_VERSION}. Upgrade isoloom."
-                )
+            require_known_format("The art pack", index["format_version"], FORMAT_VERSION)
             arrays = {name: np.frombuffer(archive.read(name), dtype) for name, dtype in _ARRAYS.items()}
         return _split(index["sheets"], arrays)
     except _FAULTS as error:

@@ -46,13 +46,14 @@ def make_sheet(
     colours: int = 256,
     **properties: int | str,
 ) -> Sheet:
-    runs, shown = zip(*(_runs_of(sprite) for sprite in sprites), strict=True)
+    runs, shown = zip(*(runs_of(sprite) for sprite in sprites), strict=True)
     palette, pixels = reduce_colours(np.concatenate(shown), colours)
     counts = np.array([len(rows) for rows in runs], np.int32)
     return Sheet(palette, counts, np.concatenate(runs), pixels, facings, animations or {}, properties)
 
 
-def _runs_of(sprite: Sprite) -> tuple[NDArray[np.int16], NDArray[np.uint32]]:
+def runs_of(sprite: Sprite) -> tuple[NDArray[np.int16], NDArray[np.uint32]]:
+    """A sprite's runs, and their pixels as packed RGBA."""
     packed = np.ascontiguousarray(sprite.pixels).view("<u4")[..., 0]
     height, width = packed.shape
     shown = np.zeros((height, width + 2), np.bool_)

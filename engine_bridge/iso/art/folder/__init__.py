@@ -1,0 +1,1 @@
+"""Art packs as people edit them: a folder of PNG sheets and an index."""
