@@ -46,7 +46,9 @@ class Export:
         names = (each or None for each in (options.scenario, options.stratum, options.split, options.event))
         self._selection = Selection(dataset.manifest, dataset.shards, *names)
         self._shards = [shard for shard in self._selection.shards if shard.frame_mode != "none"]
-        source = f"{stable_id(dataset.store.uri):016x}"
+        # Shards are known by their rows, so all else that decides the pixels must be part of the dataset's name.
+        pictures = dataset.manifest.art_digest, dataset.manifest.maps_digest, dataset.spec.picture_version
+        source = f"{stable_id(dataset.store.uri, pictures):016x}"
         self.destination = Destination(out, asdict(options) | {"size": self._size, "dataset": source})
         self.destination.check()
         if not any(items_of(each, options) for shard in self._shards for each in self._selection.segments_of(shard)):

@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import av
@@ -12,7 +13,7 @@ from isoloom.datasets.exports import export
 from isoloom.datasets.storage.store import Store
 from support.arenas import arena, default_engine, press
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
-from support.painting_engine import mark_of, read_paint
+from support.painting_engine import PaintingEngine, mark_of, read_paint
 from support.recorded_datasets import episode_of, recorded_dataset
 from support.small_datasets import run_cli
 
@@ -200,3 +201,16 @@ def test_a_folder_that_holds_anything_else_is_left_as_it_is(painted, tmp_path):
     ):
         assert message in run_export(dataset, "mp4", tmp_path / out, *options, status=2).stderr
     assert files_in(tmp_path) == before
+
+
+def test_clips_of_the_same_rows_in_other_art_are_not_kept(tmp_path):
+    class Repainted(PaintingEngine):
+        def make_art(self):
+            return super().make_art()[::-1]
+
+    command = ("export", tmp_path / "data", "--format", "webdataset", "--out", tmp_path / "out", "--workers", 0)
+    painted_dataset(tmp_path / "data", shards=[1], frames="on-demand")
+    run_cli(*command)
+    shutil.rmtree(tmp_path / "data")
+    painted_dataset(tmp_path / "data", shards=[1], frames="on-demand", engine=Repainted())
+    assert "another dataset" in run_cli(*command, status=2).stderr
