@@ -52,7 +52,7 @@ def _first_shards(dataset: Dataset) -> list[Shard]:
     """One for each scenario, in the recipe's order."""
     first: dict[str, Shard | None] = {entry.scenario: None for entry in dataset.manifest.entries}
     for shard in dataset.shards:
-        if shard.summary.frames or dataset.spec.abilities.draw_from_state:
+        if shard.summary.segments and (shard.summary.frames or dataset.spec.abilities.draw_from_state):
             first[shard.summary.scenario] = first.get(shard.summary.scenario) or shard
     return [shard for shard in first.values() if shard][:MAX_SCENES]
 

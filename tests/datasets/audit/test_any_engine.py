@@ -2,12 +2,14 @@
 
 import json
 
+import av
 import pytest
 
 from isoloom.datasets.audit import partial
 from isoloom.datasets.storage.faults import AccessError
 from isoloom.datasets.storage.ledger import finish
 from isoloom.datasets.storage.store import Store
+from isoloom.pipeline.showreel import write_showreel
 from support.auditing import database, failures, figures_of, rewrite
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
 from support.painting_engine import FilmOnlyEngine, PaintingCamera
@@ -152,3 +154,10 @@ def test_frames_that_are_drawn_on_demand_are_examined_too(tmp_path, monkeypatch,
     assert not failures(sound) and sound["hazards"]["frozen_segments"]["drawn_frames"] > 32
     monkeypatch.setattr(PaintingCamera, "film", faulty)
     assert check in failures(figures_of(tmp_path / "faulty"))
+
+
+def test_a_shard_whose_episodes_are_too_short_for_a_segment_is_audited_and_left_out_of_the_clip(tmp_path):
+    dataset = painted_dataset(tmp_path, shards=(1, 1), ticks=lambda index: 3 + 20 * index, frames="on-demand")
+    assert figures_of(tmp_path)["totals"]["segments"] == 4
+    with av.open(write_showreel(dataset)) as clip:
+        assert sum(1 for _ in clip.decode(video=0)) == 8
