@@ -5,13 +5,13 @@ from typing import Any
 
 from ..capture.driver import Capture
 from ..capture.estimate import Estimate, estimate_run, total_of
+from ..capture.recipes.model import FRAME_MODES
 from ..capture.sampling import Cost
 from ..datasets.audit.report import FOLDER as AUDIT_FOLDER
 from .output import report, size_text, table_text
 from .progress import progress_bar
 from .report_size import report_cost
 
-_FRAME_MODES = ("stored", "on-demand", "none")
 _PART_TITLES = {
     "state": "state, maps and art",
     "simulator": "simulator corpus",
@@ -43,7 +43,7 @@ def _facts(capture: Capture, estimate: Estimate, derived: bool) -> dict[str, Any
         "fits": None if free is None else total.bytes <= free,
         "frames": capture.plan.recipe.frames,
         "parts": {part: _figures(cost) for part, cost in estimate.parts(derived).items()},
-        "frame_modes": {mode: _figures(estimate.total(derived, mode)) for mode in _FRAME_MODES},
+        "frame_modes": {mode: _figures(estimate.total(derived, mode)) for mode in reversed(FRAME_MODES)},
         "entries": {
             each.entry.name: each.wanted._asdict() | _figures(total_of(each.costs(derived, None).values()))
             for each in estimate.entries

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from ..engine_bridge.errors import unknown_name
-from .options import Command, data_argument, json_option
+from .options import Command, data_argument, json_option, with_options
 from .output import duration_text, report
 
 models_option = click.option(
@@ -58,7 +58,7 @@ def training_options(command: Command) -> Command:
         device_option,
         json_option,
     ]
-    return _with(options, command)
+    return with_options(options, command)
 
 
 def evaluation_options(command: Command) -> Command:
@@ -66,7 +66,7 @@ def evaluation_options(command: Command) -> Command:
     out = click.option(
         "--out", metavar="DIR", type=click.Path(path_type=Path), help="For the report.  [default: MODELS/<model>/eval]"
     )
-    return _with([data_argument, models_option, out, device_option, json_option], command)
+    return with_options([data_argument, models_option, out, device_option, json_option], command)
 
 
 def report_training(as_json: bool, runs: Sequence[Mapping[str, Any]]) -> None:
@@ -78,9 +78,3 @@ def report_training(as_json: bool, runs: Sequence[Mapping[str, Any]]) -> None:
 def _run_text(run: Mapping[str, Any]) -> str:
     state = "was already trained" if run["resumed_at"] == run["steps"] else "is trained"
     return f"{run['model']} {state}: {run['steps']:,} steps in {duration_text(run['seconds'])}, in {run['folder']}"
-
-
-def _with(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
-    for option in reversed(options):
-        command = option(command)
-    return command

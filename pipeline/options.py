@@ -1,7 +1,7 @@
 """Options and arguments that several commands share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -11,6 +11,13 @@ from .output import stdout_reserved
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 data_argument = click.argument("data")
+
+
+def with_options(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
+    """As if they stood above the command in this order."""
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def json_option(command: Command) -> Command:
@@ -81,6 +88,4 @@ def recording_options(command: Command) -> Command:
         ),
         json_option,
     ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return with_options(options, command)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Camera, Engine, Size
-from ...engine_bridge.records import MapRecord
 from ..storage.commits import COMMITS, commit_key, read_commit
 from ..storage.faults import DamagedFileError
 from ..storage.fingerprint import fingerprint, rows_digest
@@ -104,13 +103,6 @@ class Dataset:
         for place in np.flatnonzero(ids == episode_id):
             return self.shards[ends.searchsorted(place, "right")].episode(episode_id)
         raise InputError(f"{self.store.uri} has no episode {episode_id!r}.")
-
-    def map(self, map_id: int) -> MapRecord:
-        """A pooled map. `Episode.maps` also gives those that a scenario drew."""
-        found = self._source.find_map(map_id)
-        if found is None:
-            raise InputError(f"The map pool of {self.store.uri} has no map {map_id}; try `episode.maps()`.")
-        return found
 
     def engine(self) -> Engine:
         """The installed engine of this name, with the dataset's options."""

@@ -1,7 +1,6 @@
 """`isoloom scenario`: list, start, look at and check scenarios."""
 
 import shlex
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...engine_bridge.errors import InputError
-from ..options import json_option
+from ..options import Command, json_option, with_options
 from ..output import report, table_text, warn
 from ..progress import progress_bar, waiting
 
@@ -36,10 +35,8 @@ _EPISODE_OPTIONS = (
 )
 
 
-def _episode_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_EPISODE_OPTIONS):
-        function = option(function)
-    return function
+def _episode_options(command: Command) -> Command:
+    return with_options(_EPISODE_OPTIONS, command)
 
 
 @click.group("scenario")
