@@ -8,7 +8,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from command_runs import run_command, use_one_core
+from harness.command_runs import run_command, use_one_core
 
 from isoloom.datasets.reader import open_dataset
 

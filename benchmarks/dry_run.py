@@ -8,7 +8,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from watched_runs import warm_up, watch
+from harness.watched_runs import warm_up, watch
 
 FOLDERS = {"frames": "frames", "simulator": "corpora/simulator", "renderer": "corpora/renderer"}
 

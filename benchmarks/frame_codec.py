@@ -15,7 +15,7 @@ from typing import Any
 import cv2
 import numpy as np
 import zstandard
-from command_runs import record_combat, use_one_core
+from harness.command_runs import record_combat, use_one_core
 
 from isoloom.datasets.frames.codec import warm_up
 from isoloom.datasets.frames.frame_file import FrameFile, FrameFileWriter

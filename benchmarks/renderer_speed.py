@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 import torch
-from command_runs import use_one_core
+from harness.command_runs import use_one_core
 
 from isoloom.datasets.corpora.renderer.live import recorded_prefixes
 from isoloom.engine_bridge.iso.declaration import SPEC

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from command_runs import run_command
 
+from harness.command_runs import run_command
 from isoloom.datasets.corpora.simulator.fields import ENTITY_KEYS
 from isoloom.datasets.loaders import Loader, SimulatorDataset
 from isoloom.engine_bridge.iso.rulebook import build_rules

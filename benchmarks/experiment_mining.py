@@ -4,14 +4,15 @@ Half of the ticks are a base dataset, on which a first model is trained and mine
 model from the same start. With `--equal entity-ticks`, the random arm's ticks and batch are scaled to
 hold as many entities.
 
-python benchmarks/mining.py [--equal ticks] [--fine-tune] [--seeds 3] [--ticks 8192] [--steps 200] [--test-ticks 16384]
+python benchmarks/experiment_mining.py [--equal ticks] [--fine-tune] [--seeds 3] [--ticks 8192]
+    [--steps 200] [--test-ticks 16384]
 """
 
 import json
 import shutil
 
-from edge_cases import EDGE_SHARE
-from simulator_experiments import Bench, entity_ticks, mix, open_bench, shared_options
+from experiment_edge_cases import EDGE_SHARE
+from harness.simulator_experiments import Bench, entity_ticks, mix, open_bench, shared_options
 
 from isoloom.pipeline.mining.mine import MiningOrder, mine
 

@@ -1,6 +1,6 @@
 """Two Ray workers against one, with start-up apart, and whether time or memory creep over many episodes and shards.
 
-python benchmarks/worker_scaling.py [--segments 768] [--episodes 2000]
+python benchmarks/scaling_workers.py [--segments 768] [--episodes 2000]
 """
 
 import argparse
@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from watched_runs import Watched, commit_times, warm_up, watch
+from harness.watched_runs import Watched, commit_times, warm_up, watch
 
 ENTRY = '[[mix]]\nname = "{name}"\nscenario = "{scenario}"\nsegments = {segments}\n'
 SEGMENTS_IN_A_COMBAT = 32

@@ -3,12 +3,12 @@
 A tick of an edge case holds far fewer entities than a tick of a match. With `--equal entity-ticks` they get more ticks,
 in the dataset and in each batch, to make up for that.
 
-python benchmarks/edge_cases.py [--equal ticks] [--seeds 3] [--ticks 8192] [--steps 200] [--test-ticks 16384]
+python benchmarks/experiment_edge_cases.py [--equal ticks] [--seeds 3] [--ticks 8192] [--steps 200] [--test-ticks 16384]
 """
 
 import json
 
-from simulator_experiments import Bench, entity_ticks, mix, open_bench, shared_options
+from harness.simulator_experiments import Bench, entity_ticks, mix, open_bench, shared_options
 
 from isoloom.datasets.loaders import SimulatorDataset
 

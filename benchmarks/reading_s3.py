@@ -1,6 +1,6 @@
 """One shuffled epoch from S3 with 30 ms added to each request, against the same dataset on the local disk.
 
-python benchmarks/s3_streaming.py [--segments 400] [--rounds 3]
+python benchmarks/reading_s3.py [--segments 400] [--rounds 3]
 
 The loader has one core; the S3 server and the delay proxy have the others. Every epoch starts with nothing cached in
 the loader, and the wait for its first batch counts.
@@ -17,8 +17,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from command_runs import record_combat, run_command, use_one_core
-from delay_proxy import delayed_port
+from harness.command_runs import record_combat, run_command, use_one_core
+from harness.delay_proxy import delayed_port
 
 from isoloom.datasets.loaders import ClipDataset, Loader, RendererDataset
 from isoloom.datasets.storage.store import Store

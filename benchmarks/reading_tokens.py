@@ -1,6 +1,6 @@
 """The simulator corpus's loader against a small transformer's training step, and the live tokenizers, on one core.
 
-python benchmarks/token_loading.py [--segments 2000] [--seconds 5]
+python benchmarks/reading_tokens.py [--segments 2000] [--seconds 5]
 """
 
 import argparse
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from command_runs import record_combat, run_command, use_one_core
+from harness.command_runs import record_combat, run_command, use_one_core
 
 from isoloom.datasets.corpora.renderer.live import LivePrefixes
 from isoloom.datasets.corpora.simulator.live import LiveTokenizer

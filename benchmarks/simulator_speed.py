@@ -1,6 +1,6 @@
 """The learned world's ticks a second, and the simulator's loader against its training step, on one core.
 
-python benchmarks/learned_world.py --models MODELS [--seconds 60] [--segments 4000] [--steps 60]
+python benchmarks/simulator_speed.py --models MODELS [--seconds 60] [--segments 4000] [--steps 60]
 """
 
 import argparse
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from command_runs import record_combat, run_command, use_one_core
+from harness.command_runs import record_combat, run_command, use_one_core
 
 from isoloom.datasets.loaders import Loader
 from isoloom.datasets.reader import open_dataset

@@ -1,6 +1,6 @@
 """The audit's peak memory on a dataset, and on one ten times as large.
 
-python benchmarks/audit_memory.py [--recipe quickstart] [--scale 1]
+python benchmarks/scaling_audit.py [--recipe quickstart] [--scale 1]
 
 Frames are left to be drawn on demand: storing them would take ten gigabytes, and the audit holds one at a time.
 """

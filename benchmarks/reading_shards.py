@@ -2,7 +2,7 @@
 
 The shards are copies of one real commit record under other names, since opening reads none of a shard's files.
 
-python benchmarks/opening.py [--shards 20000] [--latency 0.03]
+python benchmarks/reading_shards.py [--shards 20000] [--latency 0.03]
 """
 
 import argparse
@@ -14,8 +14,8 @@ import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
-from command_runs import record_combat
-from delay_proxy import delayed_port
+from harness.command_runs import record_combat
+from harness.delay_proxy import delayed_port
 
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.commits import COMMITS, commit_key

@@ -1,6 +1,6 @@
 """Random 16-frame 640x480 clips on one core, against JPEG q85 in Parquet and x264 made from the same frames.
 
-python benchmarks/clip_loading.py [--segments 96] [--seconds 4] [--rounds 3]
+python benchmarks/reading_clips.py [--segments 96] [--seconds 4] [--rounds 3]
 """
 
 import argparse
@@ -18,7 +18,7 @@ import cv2
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from command_runs import record_combat, use_one_core
+from harness.command_runs import record_combat, use_one_core
 
 from isoloom.datasets.frames.codec import KEY_FRAME_INTERVAL
 from isoloom.datasets.loaders import ClipDataset, Loader

@@ -1,6 +1,6 @@
 """`isoloom run` at the quickstart's size and at ten times that: time and peak memory.
 
-python benchmarks/dataset_size.py [--scale 1] [--factor 10]
+python benchmarks/scaling_dataset.py [--scale 1] [--factor 10]
 """
 
 import argparse
@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from watched_runs import warm_up, watch
+from harness.watched_runs import warm_up, watch
 
 
 def measure(data: Path, scale: float) -> dict[str, float]:

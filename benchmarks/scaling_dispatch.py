@@ -2,7 +2,7 @@
 
 The workers share the driver's cores here, so the rate per second of the driver's own CPU is given too.
 
-python benchmarks/dispatch.py [--shards 30000] [--workers N] [--address RAY]
+python benchmarks/scaling_dispatch.py [--shards 30000] [--workers N] [--address RAY]
 """
 
 import argparse

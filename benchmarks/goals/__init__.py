@@ -1,0 +1,1 @@
+"""The measurements behind `table.py`, a module for each part of it."""

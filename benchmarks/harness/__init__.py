@@ -1,0 +1,1 @@
+"""What the benchmarks share: peers, ways to run commands, and clocks."""
