@@ -42,6 +42,10 @@ class Pool(ABC):
         `warm_up` runs once on each worker, and first on only one of each machine's.
         """
 
+    def start_during(self, work: Callable[[], Value]) -> Value:
+        """Do `work` in this thread, and start the workers meanwhile if that saves time. Tasks are to follow."""
+        return work()
+
     def require_shared(self, store: "Store") -> None:
         """Refuse to work unless every node sees the same files at this location as the driver does."""
         if _JOB_FOLDERS in store.uri:

@@ -11,7 +11,7 @@ import os
 import secrets
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from unittest import mock
 
 from ...engine_bridge.errors import IsoloomError
@@ -72,19 +72,57 @@ def ray_kept_in_its_place() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def local_ray(cores: int, gpus: int = 0) -> Iterator[None]:
-    """Run a one-node Ray for the length of the block, and leave no process or file of it behind."""
+def local_ray(cores: int, gpus: int = 0, meanwhile: Callable[[], object] | None = None) -> Iterator[None]:
+    """Run a one-node Ray for the length of the block, and leave no process or file of it behind.
+
+    `meanwhile` is called while Ray's daemons start, which this process would otherwise spend asleep.
+    """
     root = tempfile.gettempdir() if len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_ROOT else "/tmp"
     with loopback_only(), ray_kept_in_its_place(), contextlib.ExitStack() as cleanup:
         import ray
 
         folder = tempfile.mkdtemp(prefix="isoloom-", dir=root)
+
+        def once_launched() -> None:
+            if meanwhile:
+                cleanup.enter_context(janitor_for(folder))  # A first compile is long enough to be killed in.
+                meanwhile()
+
         try:
-            _start(cores, gpus, folder)
+            with _after_launch(once_launched):
+                _start(cores, gpus, folder)
         finally:  # also when a signal cuts the start short, and Ray has lost track of its processes
             cleanup.enter_context(janitor_for(folder))
             cleanup.callback(ray.shutdown, wait_for_processes=True)
         yield
+
+
+class _NotRaysError(BaseException):
+    """Carries an error out through `ray.init`, whose own errors are reworded."""
+
+
+@contextlib.contextmanager
+def _after_launch(work: Callable[[], None]) -> Iterator[None]:
+    from ray._private.node import Node
+
+    launch: Callable[[Node], None] = Node.start_ray_processes
+
+    def launch_and_work(node: Node) -> None:
+        launch(node)
+        try:
+            work()
+        except Exception as error:
+            raise _NotRaysError(error) from None
+
+    try:
+        with (
+            mock.patch.object(Node, "start_ray_processes", launch_and_work),
+            # With no dashboard, neither this process nor the node's agent need import its libraries.
+            mock.patch("ray._private.utils.get_dashboard_dependency_error", ImportError),
+        ):
+            yield
+    except _NotRaysError as carrier:
+        raise carrier.args[0] from carrier.args[0].__cause__
 
 
 def _start(cores: int, gpus: int, folder: str) -> None:

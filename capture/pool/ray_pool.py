@@ -42,6 +42,13 @@ class RayPool(Pool):
         cores = self._started_crew().nodes.cores
         return min(cores, self._limit or cores)
 
+    def start_during(self, work: Callable[[], Value]) -> Value:
+        if self._address or self._crew:
+            return work()
+        done: list[Value] = []
+        self._started_crew(lambda: done.append(work()))
+        return done[0]
+
     def require_shared(self, store: "Store") -> None:
         super().require_shared(store)
         if self._address:
@@ -76,9 +83,11 @@ class RayPool(Pool):
         if self._dispatch:
             self._dispatch.abandon()
 
-    def _started_crew(self) -> "Crew":
+    def _started_crew(self, meanwhile: Callable[[], object] | None = None) -> "Crew":
         if self._crew is None:
-            connection = joined_cluster(self._address) if self._address else local_ray(self.workers, self._gpus)
+            connection = (
+                joined_cluster(self._address) if self._address else local_ray(self.workers, self._gpus, meanwhile)
+            )
             self._cleanup.enter_context(connection)
             from .crew import Crew
             from .nodes import Nodes
