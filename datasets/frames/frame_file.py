@@ -10,13 +10,14 @@ import xxhash
 import zstandard
 from numpy.typing import NDArray
 
+from ...engine_bridge.formats import require_known_format
 from ...engine_bridge.protocol import Frame, Size
 from .codec import CODED_FRAME, Encoder, decode_group
 
 GROUP = np.dtype([("episode_id", "<i8"), ("player", "<i4"), ("start_tick", "<i4"), ("frames", "<i4")])
-_MAGIC = b"ISOLOOM-FRAMES-1"
-_TRAILER = struct.Struct("<IIIII16s")
-"""Width, height, groups, frames, the compressed index's size, and the magic."""
+_MAGIC, _FORMAT = b"ISOLOOM-FRAMES-", 1
+_TRAILER = struct.Struct("<IIIII15sc")
+"""Width, height, groups, frames, the compressed index's size, the magic, and the format as a digit."""
 _BYTES_FOR_EACH_INDEX_BYTE = 1500
 _MOST_FRAMES_FETCHED = 256
 _Batch = dict[int, list[int]]
@@ -53,7 +54,8 @@ class FrameFileWriter:
     def finish(self) -> None:
         groups, headers = np.array(list(map(tuple, self._groups)), GROUP), np.array(self._headers, CODED_FRAME)
         index = zstandard.compress(groups.tobytes() + headers.tobytes())
-        self._file.write(index + _TRAILER.pack(*self._size, len(groups), len(headers), len(index), _MAGIC))
+        trailer = _TRAILER.pack(*self._size, len(groups), len(headers), len(index), _MAGIC, b"%d" % _FORMAT)
+        self._file.write(index + trailer)
 
 
 class FrameFile:
@@ -63,9 +65,10 @@ class FrameFile:
         self._read = read
         # Guess the index's size generously, so that one request is nearly always enough.
         tail = read(max(0, file_bytes - file_bytes // _BYTES_FOR_EACH_INDEX_BYTE - 4096), file_bytes)
-        if tail[-len(_MAGIC) :] != _MAGIC or len(tail) < _TRAILER.size:
+        if tail[-len(_MAGIC) - 1 : -1] != _MAGIC or tail[-1] not in b"123456789" or len(tail) < _TRAILER.size:
             raise ValueError("it does not end like a frame shard")
-        width, height, group_count, frame_count, index_bytes, _ = _TRAILER.unpack(tail[-_TRAILER.size :])
+        width, height, group_count, frame_count, index_bytes, _, digit = _TRAILER.unpack(tail[-_TRAILER.size :])
+        require_known_format("A frame shard", int(digit), _FORMAT)
         if index_bytes + _TRAILER.size > len(tail):
             tail = read(max(0, file_bytes - index_bytes - _TRAILER.size), file_bytes)
         try:

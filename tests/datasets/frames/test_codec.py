@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from isoloom.datasets.frames.codec import KEY_FRAME_INTERVAL, Encoder
 from isoloom.datasets.frames.frame_file import FrameFile, FrameFileWriter
 from isoloom.datasets.frames.runs import apply_changes
-from isoloom.engine_bridge.errors import IsoloomError
+from isoloom.engine_bridge.errors import InputError, IsoloomError
 from isoloom.engine_bridge.protocol import Frame
 
 WORLD = np.random.default_rng(0).integers(0, 256, (256, 256, 3), np.uint8)
@@ -116,3 +116,12 @@ def test_runs_that_do_not_fit_write_nothing_outside_the_frame():
 def test_a_truncated_file_is_an_error(kept):
     with pytest.raises(ValueError, match="frame shard"):
         FrameFile.from_bytes(file_of([[view((0, 0), (8, 8))]], (8, 8))[:kept])
+
+
+def test_a_newer_frame_shard_is_not_taken_for_a_damaged_one():
+    data = file_of([[view((0, 0), (8, 8))]], (8, 8))
+    assert data.endswith(b"ISOLOOM-FRAMES-1")
+    with pytest.raises(InputError, match="format version 2, which is newer"):
+        FrameFile.from_bytes(data[:-1] + b"2")
+    with pytest.raises(ValueError, match="does not end like a frame shard"):
+        FrameFile.from_bytes(data[:-1] + b"\0")
