@@ -76,6 +76,16 @@ def _engine_changes(old: EngineSpec, new: EngineSpec) -> Iterator[str]:
 def _dataset_changes(old: Plan, new: Plan) -> Iterator[str]:
     keys = _DATASET_KEYS | ({"resolution"} if any(entry.frames == "stored" for entry in old.entries) else set())
     yield from _differences(_dataset_values(old, keys), _dataset_values(new, keys))
+    yield from _differences(_imported_values(old), _imported_values(new))
+
+
+def _imported_values(plan: Plan) -> dict[str, Any]:
+    """Maps and art by their content, wherever their files are and however they are saved."""
+    options = plan.engine_options
+    return dict(options.imported.parts if options.imported else {}) | {
+        "fixed_map_split": options.fixed_map_split,
+        "generated_maps": options.generated_maps,
+    }
 
 
 def _dataset_values(plan: Plan, keys: set[str]) -> dict[str, Any]:

@@ -73,7 +73,7 @@ class Capture:
 
     def __init__(self, store: Store, plan: Plan, options: CaptureOptions) -> None:
         self.store, self.plan, self.options = store, plan, options
-        self._engine = load_engine(plan.recipe.engine, plan.recipe.engine_options)
+        self._engine = load_engine(plan.recipe.engine, plan.engine_options)
         check_destination(store)
         self._manifest = read_manifest(store) if holds_dataset(store) else None
         self._committed = committed_shards(store) if self._manifest else {}
@@ -165,7 +165,7 @@ class Capture:
     def _created(self) -> Manifest:
         recipe = self.plan.recipe
         fields = self.plan.manifest_fields(self._replaced) | {"command": self.options.command}
-        return create_dataset(self.store, self._engine, recipe.engine_options, recipe.resolution, **fields)
+        return create_dataset(self.store, self._engine, self.plan.engine_options, recipe.resolution, **fields)
 
     def _updated(self, old: Manifest) -> Manifest:
         manifest = replace(

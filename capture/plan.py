@@ -3,11 +3,12 @@
 import heapq
 import itertools
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from ..datasets.storage.manifest import Manifest, PlannedEntry
+from ..engine_bridge.protocol import EngineOptions, Imported
 from ..engine_bridge.seeds import stable_id
 from ..scenarios.definition import Scenario
 from ..scenarios.episodes import EpisodeRequest
@@ -26,6 +27,12 @@ class Plan:
     entries: tuple[EntryPlan, ...]
     sources: Mapping[str, SourceBundle]
     """By entry name."""
+    imported: Imported | None = None
+    """The content of the recipe's `maps` and `art`, so that no worker needs their files."""
+
+    @cached_property
+    def engine_options(self) -> EngineOptions:
+        return replace(self.recipe.engine_options, imported=self.imported)
 
     @property
     def segments(self) -> int:
@@ -35,8 +42,9 @@ class Plan:
     def digest(self) -> str:
         """Equal for plans with the same shards in the same order."""
         entries = [entry.model_dump(mode="json") for entry in self.entries]
-        shared = self.recipe.model_dump(mode="json", exclude={"mix", "audit", "splits", "corpora", "models"})
-        return f"{stable_id(shared, entries):016x}"
+        apart = {"mix", "audit", "splits", "corpora", "models", "maps", "art"}
+        shared = self.recipe.model_dump(mode="json", exclude=apart)
+        return f"{stable_id(shared, entries, self.imported and self.imported.parts):016x}"
 
     def entry(self, name: str) -> EntryPlan:
         return self._by_name[name]
@@ -46,7 +54,7 @@ class Plan:
 
     def request(self, entry: EntryPlan, index: int) -> EpisodeRequest:
         stratum, split, seed = entry.place(index)
-        options = self.recipe.engine_options
+        options = self.engine_options
         return EpisodeRequest(
             seed, stratum, entry.parameters, split, entry.segment_ticks, entry.forks, entry.fixed_map_split, options
         )
@@ -80,7 +88,8 @@ class Plan:
             entry.name: SourceBundle(entry.details["main"], manifest.sources[entry.name], entry.details["module"])
             for entry in manifest.entries
         }
-        return cls(validate_recipe(manifest.recipe, "the dataset's manifest"), entries, sources)
+        recipe = validate_recipe(manifest.recipe, "the dataset's manifest")
+        return cls(recipe, entries, sources, manifest.engine_options.imported)
 
     def _stored_entry(self, entry: EntryPlan, replacing: bool) -> PlannedEntry:
         source = self.sources[entry.name]

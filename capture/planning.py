@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ from ..engine_bridge.registry import load_engine
 from ..scenarios.definition import Scenario, plain_name
 from ..scenarios.episodes import NO_STRATA, parse_stratum_label, stratum_label
 from .entry_plan import Axis, EntryPlan
+from .imported_maps import check_maps, map_warnings
 from .plan import Plan
 from .recipes.loading import LoadedRecipe
 from .recipes.model import Entry, Extra, Recipe
@@ -28,9 +30,9 @@ _STRATA_NAMED = 12
 
 
 def make_plan(loaded: LoadedRecipe) -> Plan:
-    """Raises `InputError` for anything that would stop the capture later, short of running a scenario."""
+    """Raises `InputError` for anything that would stop the capture later, short of running a user's scenario."""
     recipe = loaded.recipe
-    spec = load_engine(recipe.engine, recipe.engine_options).spec
+    spec = load_engine(recipe.engine, replace(recipe.engine_options, imported=loaded.imported)).spec
     if recipe.holdout_environment and not recipe.splits.test:
         raise InputError("holdout_environment keeps an environment for the test split, so [splits] needs test above 0.")
     entries = []
@@ -42,10 +44,16 @@ def make_plan(loaded: LoadedRecipe) -> Plan:
             raise InputError(f"In the recipe's entry {name}: {error}") from None
     if (shards := sum(entry.fewest_shards for entry in entries)) > MAX_SHARDS:
         raise InputError(f"The recipe needs over {shards:,} shards; the limit is {MAX_SHARDS:,}. Lower its quotas.")
-    return Plan(recipe, tuple(entries), {name: scenario.source for name, scenario in loaded.scenarios.items()})
+    sources = {name: scenario.source for name, scenario in loaded.scenarios.items()}
+    plan = Plan(recipe, tuple(entries), sources, loaded.imported)
+    if recipe.maps:
+        check_maps(plan)
+    return plan
 
 
 def plan_warnings(plan: Plan) -> Iterator[str]:
+    if plan.recipe.maps:
+        yield from map_warnings(plan)
     for asked, entry in zip(plan.recipe.mix, plan.entries, strict=True):
         if entry.segments != asked.segments:
             yield f"{entry.name} keeps groups of views whole, so it records {entry.segments:,} segments."

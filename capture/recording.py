@@ -70,7 +70,7 @@ class Recorder:
 
     @cached_property
     def _engine(self) -> Engine:
-        return load_engine(self.plan.recipe.engine, self.plan.recipe.engine_options)
+        return load_engine(self.plan.recipe.engine, self.plan.engine_options)
 
     @cached_property
     def _camera(self) -> Camera:

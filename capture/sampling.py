@@ -67,15 +67,16 @@ class Sampler:
         recipe = plan.recipe.model_copy(update={"map_pool": min(plan.recipe.map_pool, _SAMPLED_MAP_POOL)})
         entries = tuple(entry.model_copy(update={"frames": "none"}) for entry in plan.entries)
         unfilmed, self.store = replace(plan, recipe=recipe, entries=entries), store
-        engine = load_engine(recipe.engine, recipe.engine_options)
+        engine = load_engine(recipe.engine, unfilmed.engine_options)
         engine.warm_up()
-        manifest = create_dataset(store, engine, recipe.engine_options, recipe.resolution, **plan.manifest_fields())
+        manifest = create_dataset(store, engine, unfilmed.engine_options, recipe.resolution, **plan.manifest_fields())
         self._recorder = Recorder(store, manifest, unfilmed)
         self._dataset = open_dataset(store, list_shards=False)
         self._known: dict[str, dict[str, Rate]] = {}
         self._samples_taken = 0
         sizes = store.list()
-        unsampled_maps = sizes[MAP_POOL] * (plan.recipe.map_pool / recipe.map_pool - 1)
+        has_generated_maps = bool(recipe.generated_maps or not recipe.maps)
+        unsampled_maps = has_generated_maps * sizes[MAP_POOL] * (plan.recipe.map_pool / recipe.map_pool - 1)
         self.assets = {STATE: Cost(0.0, sum(sizes.values()) + unsampled_maps, len(sizes))}
         """What each part of a dataset holds before its first shard."""
         for kind in DEFAULT_HISTORY if can_tokenize(self._dataset) else ():

@@ -1,6 +1,6 @@
 """What an engine must offer to be recorded, stored, audited and replayed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -49,8 +49,20 @@ class EngineSpec:
 
 
 @dataclass(frozen=True)
+class Imported:
+    """Maps and art from outside the engine, as one file that a dataset keeps. It pickles."""
+
+    digest: str
+    parts: Mapping[str, str] = field(compare=False)
+    """What must stay the same while a dataset grows, such as each map's digest, under names fit for a message."""
+    read: Callable[[], bytes] = field(compare=False, repr=False)
+    origin: str = field(default="", compare=False)
+    """The recipe or dataset that it came from, if any."""
+
+
+@dataclass(frozen=True)
 class EngineOptions:
-    """What a recipe fixes for a whole dataset. JSON-serializable, and stored in the manifest."""
+    """What a recipe fixes for a whole dataset, which stores it."""
 
     seed: int = 0
     rules: Mapping[str, Any] = field(default_factory=dict)
@@ -63,6 +75,11 @@ class EngineOptions:
     """The parts of the game that trained models stand in for, each with the digest of its weights."""
     models: str | None = None
     """The folder of those models."""
+    imported: Imported | None = None
+    fixed_map_split: str = "train"
+    """The split of imported maps that have none of their own, or `shared` for every split."""
+    generated_maps: tuple[str, ...] = ()
+    """The scenarios that keep to generated maps although there are imported ones."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +90,7 @@ class EpisodeSetup:
 
 class Frame(NamedTuple):
     pixels: Pixels
-    """Valid until the next frame is asked for: copy it to keep it."""
+    """It may be read-only, and is valid until the next frame is asked for: copy it to keep or change it."""
     camera: tuple[int, int]
     """The top-left corner, in this frame's pixels on a plane fixed to the world; (0, 0) if there is none."""
 
@@ -108,7 +125,8 @@ class Engine(Protocol):
     @property
     def spec(self) -> EngineSpec: ...
 
-    def begin(self, setup: EpisodeSetup) -> Session: ...
+    def begin(self, setup: EpisodeSetup) -> Session:
+        """An engine that begins empty, for scenarios to fill, also offers `begin_play`, which begins with players."""
 
     def restore(self, record: EpisodeRecord, tick: int) -> Session:
         """A session at that tick, holding the record up to it, in which nothing acts unless `step` says so."""

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ..engine_bridge.errors import IsoloomError, did_you_mean
-from .definition import Scenario
+from .definition import Scenario, plain_name
 from .episodes import EpisodeRequest, stratum_label
 from .stalls import Stalled
 
@@ -52,6 +52,7 @@ def reproducing_command(scenario: Scenario, request: EpisodeRequest) -> str:
     )
     words = ["isoloom", "scenario", "check", reference, "--episode", str(request.seed)]
     changed = {name: value for name, value in request.parameters.items() if value != scenario.parameters.get(name)}
+    imported = None if plain_name(scenario.name) in options.generated_maps else options.imported
     for option, value, default in (
         ("--stratum", stratum_label(request.stratum), stratum_label({})),
         *(("--set", f"{name}={json.dumps(value)}", None) for name, value in changed.items()),
@@ -63,6 +64,7 @@ def reproducing_command(scenario: Scenario, request: EpisodeRequest) -> str:
         ("--rules", json.dumps(options.rules), "{}"),
         ("--map-pool", options.map_pool, usual.options.map_pool),
         ("--holdout", options.holdout_environment, None),
+        ("--maps-from", imported.origin if imported else "", ""),
         ("--models", options.models, None),
         *(("--learned", part, None) for part in options.learned),
     ):

@@ -11,10 +11,12 @@ from ...datasets.storage.manifest import read_manifest
 from ...datasets.storage.store import Store
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.learned import identify
+from ...engine_bridge.protocol import Imported
 from ...scenarios.definition import Scenario, plain_name
 from ...scenarios.finding import find_scenario, scenario_names, split_file_reference
 from ..plan import Plan
 from .files import locate, read_toml
+from .importing import import_named
 from .model import Entry, Recipe
 from .validation import validate_recipe
 
@@ -32,6 +34,8 @@ class LoadedRecipe:
     """By entry name."""
     dataset: str | None = None
     """The dataset whose own recipe it started from, if any."""
+    imported: Imported | None = None
+    """The content of its `maps` and `art`."""
 
 
 def load_recipe(
@@ -49,6 +53,13 @@ def load_recipe(
         for quota in (entry, *entry.get("extra", ())):
             quota["segments"] = max(round(min(quota["segments"] * scale, 1e18)), min(quota["segments"], 1))
     return replace(loaded, recipe=validate_recipe(tables, "the recipe, with --seed, --scale and --frames applied"))
+
+
+def imports_of(reference: str | Path) -> Imported | None:
+    """The maps and art of a recipe or of any dataset."""
+    if "://" in str(reference) or Path(reference).is_dir():
+        return read_manifest(Store(reference)).engine_options.imported
+    return _load(str(reference), Path.cwd(), ()).imported
 
 
 def _load(reference: str, folder: Path, extenders: tuple[Path, ...]) -> LoadedRecipe:
@@ -82,7 +93,8 @@ def _from_dataset(store: Store) -> LoadedRecipe:
     plan = Plan.from_manifest(read_manifest(store))
     if plan is None:
         raise InputError(f"The dataset at {store.uri} was not recorded from a recipe, so it has none to use.")
-    return LoadedRecipe(plan.recipe, {entry.name: plan.scenario(entry) for entry in plan.entries}, store.uri)
+    scenarios = {entry.name: plan.scenario(entry) for entry in plan.entries}
+    return LoadedRecipe(plan.recipe, scenarios, store.uri, plan.imported)
 
 
 def _extend(base: LoadedRecipe, layer: Recipe, path: Path) -> LoadedRecipe:
@@ -106,7 +118,8 @@ def _extend(base: LoadedRecipe, layer: Recipe, path: Path) -> LoadedRecipe:
     merged = tables | given | {"extends": None, "mix": list(entries.values())}
     if layer.models or layer.learned:
         merged["learned"] = identify(given.get("models", base.recipe.models), layer.learned or base.recipe.learned)
-    return LoadedRecipe(validate_recipe(merged, str(path)), scenarios, base.dataset)
+    recipe = validate_recipe(merged, str(path))
+    return LoadedRecipe(recipe, scenarios, base.dataset, import_named(layer, recipe.engine, path, base.imported))
 
 
 def _identify(entry: Entry, inherited: Mapping[str, Scenario], folder: Path) -> tuple[str, Scenario]:

@@ -7,10 +7,20 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from ...datasets.audit.thresholds import Thresholds
 from ...engine_bridge.errors import InputError
+from ...engine_bridge.iso.imports.settings import NAMES
 from ...engine_bridge.protocol import EngineOptions
 from ...engine_bridge.registry import DEFAULT_ENGINE
 from ...scenarios.definition import MAX_FORKS, MAX_SEGMENT_TICKS, plain_name
@@ -22,6 +32,7 @@ MAX_SEED = 2**63 - 1
 MAX_SEGMENTS = 10**9
 MAX_ENTRIES = 1_000
 MAX_MAP_POOL = 4_096
+MAX_MAPS = 1_000
 MIN_SIDE, MAX_SIDE = 16, 2048
 SPLIT_STEPS = 1_000
 """Split fractions are multiples of one over this."""
@@ -46,6 +57,23 @@ def _one_of(what: str, names: Any) -> BeforeValidator:
 
 def _as_list(value: object) -> object:
     return [value] if isinstance(value, str | Mapping) else value
+
+
+def _as_texts(value: object) -> object:
+    """A tile may be given by its number."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return [str(item) if type(item) is int else item for item in items]
+
+
+def _as_table(value: object) -> object:
+    return {"path": value} if isinstance(value, str) else value
+
+
+def _by_meaning(names: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return {match_name("key", meaning, NAMES): spellings for meaning, spellings in names.items()}
+    except InputError as error:
+        raise ValueError(str(error)) from None
 
 
 def _unpinned(value: object) -> object:
@@ -103,6 +131,7 @@ Side = Annotated[int, Field(ge=MIN_SIDE, le=MAX_SIDE), Whole]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(real_number)]
 Name = Annotated[str, BeforeValidator(plain_name)]
 Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00-\x1f]*$")]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_texts)]
 Values = Annotated[dict[str, Any], AfterValidator(_plain_values)]
 Frames = Annotated[FrameMode, _one_of("frame mode", FrameMode)]
 FixedMapSplit = Annotated[MapSplit, _one_of("split", MapSplit)]
@@ -168,6 +197,20 @@ class Entry(Table):
     fixed_map_split: FixedMapSplit | None = None
 
 
+class Map(Table):
+    """One item of `maps`: a Tiled map, or several that share their settings."""
+
+    path: Annotated[Texts, Field(min_length=1)]
+    split: FixedMapSplit | None = None
+    names: Annotated[dict[str, Texts], AfterValidator(_by_meaning)] = {}
+    open: bool = False
+    walls: Texts = ()
+    water: Texts = ()
+    authors: Text | None = None
+    licence: Text | None = Field(None, validation_alias=AliasChoices("licence", "license"))
+    source: Text | None = None
+
+
 class Recipe(Table):
     format: Annotated[int, Field(ge=1, le=RECIPE_FORMAT), Whole] = RECIPE_FORMAT
     extends: Text | None = None
@@ -181,6 +224,11 @@ class Recipe(Table):
     holdout_environment: Name | None = None
     fixed_map_split: FixedMapSplit = "train"
     map_pool: Annotated[int, Field(ge=1, le=MAX_MAP_POOL), Whole] = EngineOptions.map_pool
+    maps: Annotated[
+        tuple[Annotated[Map, BeforeValidator(_as_table)], ...], Field(max_length=MAX_MAPS), BeforeValidator(_as_list)
+    ] = ()
+    generated_maps: Annotated[tuple[Name, ...], BeforeValidator(_as_list)] = ()
+    art: Text | None = None
     rules: Annotated[Values, BeforeValidator(_plain_rules)] = {}
     models: Text | None = None
     learned: Annotated[dict[Name, str], BeforeValidator(_unpinned)] = {}
@@ -194,6 +242,7 @@ class Recipe(Table):
 
     @property
     def engine_options(self) -> EngineOptions:
+        """All but the imported content, which a plan adds."""
         return EngineOptions(
             seed=self.seed,
             rules=self.rules,
@@ -201,4 +250,6 @@ class Recipe(Table):
             map_pool=self.map_pool,
             learned=self.learned,
             models=self.models,
+            fixed_map_split=self.fixed_map_split if self.maps else EngineOptions.fixed_map_split,
+            generated_maps=tuple(sorted({*self.generated_maps})) if self.maps else (),
         )

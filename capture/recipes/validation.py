@@ -9,15 +9,19 @@ from pydantic_core import ErrorDetails
 
 from ...datasets.audit.thresholds import Thresholds
 from ...engine_bridge.errors import InputError, unknown_name
-from .model import RECIPE_FORMAT, Entry, Extra, Recipe, Splits
+from ...engine_bridge.formats import require_known_format
+from .model import RECIPE_FORMAT, Entry, Extra, Map, Recipe, Splits
 from .spelling import whole_number
 
 _FAULTS_SHOWN = 8
-_TABLES: dict[str, type[BaseModel]] = {"mix": Entry, "extra": Extra, "splits": Splits, "audit": Thresholds}
+_TABLES: dict[str, type[BaseModel]] = {"mix": Entry, "extra": Extra, "maps": Map, "splits": Splits, "audit": Thresholds}
 _FIXES = {
     "greater_than_equal": "it must be at least {ge:,}",
     "less_than_equal": "the limit is {le:,}",
     "multiple_of": "it must be even",
+    "too_short": "it must not be empty",
+    "bool_parsing": "it must be true or false",
+    "bool_type": "it must be true or false",
     "too_long": "the limit is {max_length:,} items",
     "model_type": "it must be a table",
     "dict_type": "it must be a table",
@@ -32,10 +36,7 @@ def validate_recipe(tables: Mapping[str, Any], source: str) -> Recipe:
     """`source` says where the tables came from, for messages."""
     with contextlib.suppress(ValueError):
         if (version := whole_number(tables.get("format", RECIPE_FORMAT))) > RECIPE_FORMAT:
-            raise InputError(
-                f"{source} is a recipe of format {version}, and this isoloom reads up to {RECIPE_FORMAT}. "
-                "Upgrade isoloom."
-            )
+            require_known_format(source, version, RECIPE_FORMAT)
     try:
         return Recipe.model_validate(tables)
     except ValidationError as error:
@@ -62,6 +63,8 @@ def _unknown_key(path: tuple[int | str, ...], key: str) -> str:
     names = [part for part in path if isinstance(part, str)]
     if names and key in Recipe.model_fields:
         return f"{_place(path)}: {key!r} is a key of the whole recipe. Move it above the first [table] or [[mix]]."
+    if not names and key in Map.model_fields:
+        return f"{key!r} is a key of a map. Put it, with the map's path, under a [[maps]] line."
     if not names and key in Entry.model_fields:
         return f"{key!r} is a key of an entry. Put it under a [[mix]] line."
     unknown = unknown_name("key", key, (_TABLES[names[-1]] if names else Recipe).model_fields)

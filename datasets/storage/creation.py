@@ -12,6 +12,7 @@ from .checksums import read_checked, record_bytes
 from .columns import maps_to_arrow
 from .faults import redact
 from .fingerprint import add_digests, map_digest
+from .imported import imported_files
 from .manifest import MANIFEST, MANIFEST_COPY, Manifest, check_destination, write_manifest
 from .parquet import MAPS_IN_A_GROUP, parquet_bytes
 from .samples import hash_views, pack_last_state
@@ -44,9 +45,10 @@ def create_dataset(store: Store, engine: Engine, options: EngineOptions, resolut
 
 
 def make_assets(engine: Engine, manifest: Manifest) -> tuple[Manifest, dict[str, bytes]]:
-    """The art, the map pool, the credits and the empty table by key, and the manifest that describes them."""
+    """The files that belong to no shard, by key, and the manifest that describes them."""
     art, maps = engine.make_art(), list(engine.map_pool())
     files = {
+        **imported_files(manifest.engine_options),
         ART: art,
         MAP_POOL: parquet_bytes(maps_to_arrow(maps, engine.spec), MAPS_IN_A_GROUP),
         NO_VIEWS: parquet_bytes(arrow_schema(VIEWS).empty_table()),

@@ -13,6 +13,7 @@ from ...engine_bridge.records import Field, TableSpec
 from .checksums import FileRecord
 from .commits import COMMITS
 from .faults import MissingFileError
+from .imported import options_document, stored_options
 from .sealing import is_sealed, seal, unseal
 from .store import Store
 
@@ -102,7 +103,9 @@ def check_destination(store: Store) -> None:
 
 
 def write_manifest(store: Store, manifest: Manifest, keys: Sequence[str] = (MANIFEST_COPY, MANIFEST)) -> None:
-    data = seal({"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(manifest)}, indent=1)
+    document = asdict(replace(manifest, engine_options=EngineOptions()))
+    document["engine_options"] = options_document(manifest.engine_options)
+    data = seal({"format": FORMAT, "format_version": FORMAT_VERSION, **document}, indent=1)
     for key in keys:
         store.write(key, data)
         store.sync(key)  # So that a power cut can take at most one of the two.
@@ -125,7 +128,7 @@ def read_manifest(store: Store, key: str = MANIFEST) -> Manifest:
     if version is not None and version > FORMAT_VERSION:
         doubt = "" if is_sealed(data) else f"If {key} was damaged instead, `isoloom verify --repair` mends it."
         require_known_format(store.uri, version, FORMAT_VERSION, doubt)
-    return _from_document(unseal(data, store, key))
+    return _from_document(unseal(data, store, key), store)
 
 
 def _no_dataset(store: Store) -> InputError:
@@ -140,16 +143,17 @@ def _declared_version(data: bytes) -> int | None:
         return None
 
 
-def _from_document(document: dict[str, Any]) -> Manifest:
+def _from_document(document: dict[str, Any], store: Store) -> Manifest:
     del document["format"], document["format_version"]
+    assets = tuple(FileRecord(**file) for file in document["assets"])
     document.update(
         spec=_engine_spec(document["spec"]),
-        engine_options=EngineOptions(**document["engine_options"]),
+        engine_options=stored_options(document["engine_options"], store, assets),
         resolution=tuple(document["resolution"]),
         entries=tuple(PlannedEntry(**entry | {"corpora": tuple(entry["corpora"])}) for entry in document["entries"]),
         credits=tuple(Credit(**credit) for credit in document.get("credits", ())),
         sample_frames=tuple(document["sample_frames"]),
-        assets=tuple(FileRecord(**file) for file in document["assets"]),
+        assets=assets,
     )
     return Manifest(**document)
 

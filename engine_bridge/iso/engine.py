@@ -1,11 +1,13 @@
 """The isometric game behind the engine protocol."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..cache import cache_lock
+from ..credits import Credit
 from ..errors import InputError
 from ..protocol import Camera, EngineOptions, EpisodeSetup, Size
 from ..records import EpisodeRecord, MapRecord, Rows
@@ -13,6 +15,8 @@ from ..seeds import stable_id
 from .codes import HERO_STYLES
 from .declaration import SPEC
 from .event_log import blank_log
+from .imports.content import open_content
+from .imports.pool import ImportedPool
 from .looks import ENVIRONMENTS
 from .maps.pool import MapPool
 from .rulebook import HERO_CLASSES, build_rules
@@ -24,12 +28,23 @@ from .validation import check_map, check_state
 SAMPLE_TICKS = 90
 
 
+def first_map(pool: MapPool | ImportedPool, setup: EpisodeSetup) -> MapRecord:
+    environments, roll = pool.environments(setup.split), stable_id(setup.seed, "map")
+    return pool.pick(setup.split, environments[roll % len(environments)], roll // len(environments))
+
+
 class IsoEngine:
     spec = SPEC
 
     def __init__(self, options: EngineOptions) -> None:
         self.rules = build_rules(options.rules)
-        self.pool = MapPool(options)
+        self.generated = MapPool(options)
+        self.pool: MapPool | ImportedPool = self.generated
+        """The maps that play is on: the imported ones, if there are any."""
+        self._content = open_content(options.imported)
+        if self._content.maps:
+            self.spec = replace(SPEC, vocabulary={**SPEC.vocabulary, "look": self._content.look_names})
+            self.pool = ImportedPool(options, self.generated if options.generated_maps else None)
 
     def pool_map(self, split: str, environment: str, pick: int) -> MapRecord:
         """One of a split's maps of an environment; any `pick` will do."""
@@ -37,15 +52,19 @@ class IsoEngine:
 
     def begin(self, setup: EpisodeSetup) -> IsoSession:
         """An empty world on one of the split's maps."""
-        environments = self.pool.environments(setup.split)
-        roll = stable_id(setup.seed, "map")
-        level = self.pool.pick(setup.split, environments[roll % len(environments)], roll // len(environments))
+        level = first_map(self.pool, setup)
         state = blank_state()
         state.world["map_id"] = level.map_id
         state.world["environment"] = ENVIRONMENTS.index(level.environment)
         state.world["spawn_seed"] = stable_id(setup.seed, "spawns") >> 33
         state.world["next_entity_id"] = HERO_SLOTS
         return self._open_session(state, self.pool.find, stable_id(setup.seed, "drivers"))
+
+    def begin_play(self, setup: EpisodeSetup) -> IsoSession:
+        """A match of four scripted heroes."""
+        session = self.begin(setup)
+        session.start_match(HERO_CLASSES[:HERO_SLOTS], HERO_STYLES[:HERO_SLOTS])
+        return session
 
     def restore(self, record: EpisodeRecord, tick: int) -> IsoSession:
         if not 0 <= tick <= record.ticks:
@@ -54,7 +73,7 @@ class IsoEngine:
         check_state(state)
         visited = np.unique(record.between("world", 0, tick + 1)["map_id"]).tolist()
         for level in record.maps.values():
-            check_map(level)
+            check_map(level, self.spec.vocabulary)
         past = EpisodeRecord(
             tick,
             {name: record.between(name, 0, tick) for name in record.tables},
@@ -69,8 +88,7 @@ class IsoEngine:
         )
 
     def sample(self) -> EpisodeRecord:
-        session = self.begin(EpisodeSetup(0))
-        session.start_match(HERO_CLASSES[:HERO_SLOTS], HERO_STYLES[:HERO_SLOTS])
+        session = self.begin_play(EpisodeSetup(0))
         session.run(SAMPLE_TICKS)
         return session.record()
 
@@ -83,9 +101,12 @@ class IsoEngine:
         return visible(record, player, rows)
 
     def make_art(self) -> bytes:
-        from .art.pack import default_art
+        from .imports.sheets import art_for
 
-        return default_art()
+        return art_for(self._content)
+
+    def credits(self) -> Sequence[Credit]:
+        return self._content.credits
 
     def camera(self, art: bytes, size: Size) -> Camera:
         from .picture.camera import IsoCamera

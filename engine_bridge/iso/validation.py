@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..errors import InputError
-from ..records import MapRecord, Rows, TableSpec
+from ..records import MapRecord, Rows, TableSpec, Vocabulary
 from .codes import ANIM_PHASES
 from .declaration import VOCABULARY
 from .geometry import MAX_MAP_SIDE
@@ -13,19 +13,19 @@ from .state import CELLS, EFFECTS, EMPTY, ENTITIES, WORLD, State
 HIGHEST_FLOOR = 4
 
 
-def check_rows(rows: Rows, table: TableSpec) -> None:
+def check_rows(rows: Rows, table: TableSpec, vocabulary: Vocabulary = VOCABULARY) -> None:
     if not isinstance(rows, np.ndarray) or rows.dtype != table.dtype:
         raise InputError(f"Rows of `{table.name}` must be an array with that table's dtype, {table.dtype}.")
     for column in table.fields:
-        if column.enum and rows.size and rows[column.name].max() >= len(VOCABULARY[column.enum]):
+        if column.enum and rows.size and rows[column.name].max() >= len(vocabulary[column.enum]):
             raise InputError(
                 f"`{table.name}.{column.name}` holds the code {rows[column.name].max()}; "
-                f"use 0 to {len(VOCABULARY[column.enum]) - 1}."
+                f"use 0 to {len(vocabulary[column.enum]) - 1}."
             )
 
 
-def check_map(level: MapRecord) -> None:
-    check_rows(level.cells, CELLS)
+def check_map(level: MapRecord, vocabulary: Vocabulary = VOCABULARY) -> None:
+    check_rows(level.cells, CELLS, vocabulary)
     if level.cells.ndim != 2 or not all(1 <= side <= MAX_MAP_SIDE for side in level.cells.shape):
         raise InputError(f"A map must be 1 to {MAX_MAP_SIDE} cells a side, and this one is {level.cells.shape}.")
     if level.environment not in ENVIRONMENTS or level.cells["floor"].max() > HIGHEST_FLOOR:

@@ -8,16 +8,19 @@ from typing import Any, cast
 import numpy as np
 
 from ...engine_bridge.errors import InputError
-from ...engine_bridge.iso.engine import IsoEngine
+from ...engine_bridge.iso.engine import IsoEngine, first_map
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS, VIEW_HEIGHT, VIEW_WIDTH, camera_corner, to_plane
+from ...engine_bridge.iso.imports.pool import ImportedPool
 from ...engine_bridge.iso.looks import ENVIRONMENTS
 from ...engine_bridge.iso.maps.reach import exits_of, walking_distances
 from ...engine_bridge.iso.rulebook import WIDEST_BODY
 from ...engine_bridge.iso.session import IsoSession
+from ...engine_bridge.protocol import EpisodeSetup
 from ...engine_bridge.records import MapRecord, Rows
 from ...engine_bridge.seeds import stable_id
 from ..arguments import code_of, number, whole_number
 from ..base_stage import BaseStage
+from ..definition import plain_name
 from ..episodes import SHARED
 from ..failures import Rejected
 from .drawn_maps import parse_drawing
@@ -37,6 +40,9 @@ class Places(BaseStage):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
+        keeps_to_generated = plain_name(self._scenario.name) in self._request.options.generated_maps
+        self._pool = self.engine.generated if keeps_to_generated else self.engine.pool
+        self._split = self._home(self._split)
         self._drawn: Terrain | None = None
         self._fixed_environment: str | None = None
         self._claimed: list[Spot] = []
@@ -44,7 +50,10 @@ class Places(BaseStage):
 
     @cached_property
     def live(self) -> IsoSession:
-        return cast(IsoSession, self.session)
+        session = cast(IsoSession, self.session)
+        if self._pool is not self.engine.pool:
+            session.load_map(first_map(self._pool, EpisodeSetup(self._seed, self.split)))
+        return session
 
     @property
     def terrain(self) -> Terrain:
@@ -55,19 +64,22 @@ class Places(BaseStage):
         return self.live.map.environment
 
     def use_map(self, environment: str) -> None:
-        """Play on a generated map of this environment. One that is held out takes the episode to the test split."""
-        self._admit(environment, self._request.split)
+        """Play on a map of this environment. One that is held out takes the episode to the test split.
+
+        Where a recipe has maps of its own, it is one of those, and the environment chooses only the boss.
+        """
+        self._admit(environment, self._home(self._request.split))
         self._fixed_environment = environment
-        self._load(self.engine.pool_map(self.split, environment, self.random.getrandbits(32)))
+        self._load(self._pool.pick(self.split, environment, self.random.getrandbits(32)))
 
     def draw_map(self, text: str, environment: str | None = None) -> dict[str, Spot]:
         """Play on a map drawn in text, and get the spot of each capital letter in it."""
         wanted = self._request.fixed_map_split
         split = self._request.split if wanted == SHARED else wanted
-        environment = self.random.choice(self.engine.pool.environments(split)) if environment is None else environment
+        environment = self.random.choice(self._pool.environments(split)) if environment is None else environment
         self._admit(environment, split)
         cells, letters = parse_drawing(text, environment, self.random)
-        onward = self.engine.pool_map(self.split, environment, self.random.getrandbits(32))
+        onward = self._pool.pick(self.split, environment, self.random.getrandbits(32))
         self._load(MapRecord(stable_id("map", self._seed), environment, self.split, cells, onward.map_id, pooled=False))
         self._drawn = Terrain(self.live.map)
         self._claimed += letters.values()
@@ -161,14 +173,31 @@ class Places(BaseStage):
 
     def _cell(self, shape: Shape) -> tuple[int, int]:
         """The middle of a vacant cell of this shape. While nothing depends on the map, one that has none is swapped."""
+        if isinstance(self._pool, ImportedPool) and not self._is_map_settled() and not len(self.terrain.find(shape)):
+            suitable = self._imported_with(shape)
+            self.require(suitable, f"none of the recipe's maps has the {shape.name} that it needs")
+            self._load(self.random.choice(suitable))
         for tried in range(_MAPS_TRIED):
             if len(cells := self.terrain.find(shape)) or self._is_map_settled():
                 break
             # The environment goes last, so that one in which the shape is rare keeps its share.
-            others = self.engine.pool.environments(self.split) if tried >= _MAPS_TRIED // 2 else [self.environment]
+            others = self._pool.environments(self.split) if tried >= _MAPS_TRIED // 2 else [self.environment]
             environment = self._fixed_environment or self.random.choice(others)
-            self._load(self.engine.pool_map(self.split, environment, self.random.getrandbits(32)))
+            self._load(self._pool.pick(self.split, environment, self.random.getrandbits(32)))
         return self._vacant(cells, f"the map has no {shape.name}")
+
+    def _imported_with(self, shape: Shape) -> list[MapRecord]:
+        maps = self._pool.maps(self.split, self.environment) if isinstance(self._pool, ImportedPool) else []
+        return [level for level in maps if len(pooled_terrain(level).find(shape))]
+
+    def _usual_room(self) -> int:
+        """The free cells around an actor that the author did not place. A drawn or imported map may be cramped."""
+        if isinstance(self._pool, ImportedPool) and self.live.map.pooled:
+            return next((room for room in (2, 1) if len(self.terrain.find(clearing(room)))), 0)
+        return 2 if self.live.map.pooled else 0
+
+    def _home(self, split: str) -> str:
+        return self._pool.home(split) if isinstance(self._pool, ImportedPool) else split
 
     def _vacant(self, cells: Rows, otherwise: str) -> tuple[int, int]:
         for _ in range(_SPOTS_TRIED if len(cells) else 0):
@@ -191,7 +220,7 @@ class Places(BaseStage):
 
     def _admit(self, environment: str, split: str) -> None:
         code_of("environment", environment, ENVIRONMENTS)
-        self._split = split if environment in self.engine.pool.environments(split) else "test"
+        self._split = split if environment in self._pool.environments(split) else "test"
 
     def _load(self, level: MapRecord) -> None:
         if self._is_map_settled():

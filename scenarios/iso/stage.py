@@ -160,7 +160,7 @@ class Stage(Places, IsoTimeline):
 
     def _anywhere(self) -> Place:
         if not self._actors:
-            return self.spot_in_open(2 if self.live.map.pooled else 0)
+            return self.spot_in_open(self._usual_room())
         return self.spot_near(self._actors[0], self.random.uniform(1.1, 2.8))
 
     def _advance(self, ticks: int, stop_at: Sequence[str] = ()) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.learned import identify
-from ...engine_bridge.protocol import Engine, EngineOptions
+from ...engine_bridge.protocol import Engine, EngineOptions, Imported
 from ...engine_bridge.registry import load_engine
 from ...engine_bridge.seeds import stable_id
 from ..definition import Scenario
@@ -50,6 +50,7 @@ class Sampler:
         map_pool: int | None,
         models: str | None,
         learned: Iterable[str],
+        imported: Imported | None = None,
         **request: Any,
     ) -> "Sampler":
         """From the command line's options, which `reproducing_command` writes."""
@@ -64,11 +65,14 @@ class Sampler:
             raise InputError("""--rules takes a JSON object, such as '{"kinds": {"archer": {"speed": 12}}}'.""")
         pool = EngineOptions.map_pool if map_pool is None else map_pool
         models = models and os.path.abspath(models)
+        options = EngineOptions(seed, tables, holdout, pool, identify(models, dict.fromkeys(learned, "")), models)
+        if imported:
+            options = replace(options, imported=imported, fixed_map_split=request["fixed_map_split"])
         base = EpisodeRequest(
             seed,
             parameters=scenario.resolve_parameters(overrides),
             segment_ticks=scenario.segment_ticks(chosen=segment_ticks),
-            options=EngineOptions(seed, tables, holdout, pool, identify(models, dict.fromkeys(learned, "")), models),
+            options=options,
             **request,
         )
         return cls(load_engine(scenario.engine, base.options), scenario, scenario.cells(only), base, episode)

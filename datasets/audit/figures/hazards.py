@@ -18,7 +18,7 @@ _FILES_NAMED = 200
 def hazard_figures(totals: Totals, game: DeclaredGame, dataset: Dataset, plan: AuditPlan | None) -> dict[str, Figure]:
     broken = totals.by("broken_rows")
     figures = {
-        **repeat_figures(totals, plan),
+        **repeat_figures(totals, plan, game.shared_maps()),
         "drift": drift_figure(totals, game, dataset.manifest),
         "idle_segments": by_scenario("Idle segments", VISIBLE, totals.by("idle"), totals.by("segments")),
         "frozen_segments": _frames("Frozen frames", "frozen", totals),

@@ -33,11 +33,11 @@ _MAPS_ACROSS_SPLITS = """
 """
 
 
-def repeat_figures(totals: Totals, plan: AuditPlan | None) -> dict[str, Figure]:
+def repeat_figures(totals: Totals, plan: AuditPlan | None, shared_maps: set[int]) -> dict[str, Figure]:
     episodes, segments, moments = map(totals.by, ("episodes", "segments", "moments"))
     copies = _repeats(totals, "segments", "content") | _repeats(totals, "segments", "id")
     return {
-        "leaked_maps": _leaked_maps(totals, plan),
+        "leaked_maps": _leaked_maps(totals, plan, shared_maps),
         "leaked_episodes": by_scenario(
             "Episodes in several splits", EPISODES, totals.counts(_ACROSS_SPLITS.format(table="episodes")), episodes
         ),
@@ -82,13 +82,13 @@ def _copies(totals: Totals, table: str) -> list[dict[str, Any]]:
     ]
 
 
-def _leaked_maps(totals: Totals, plan: AuditPlan | None) -> Figure:
+def _leaked_maps(totals: Totals, plan: AuditPlan | None, shared_maps: set[int]) -> Figure:
     sharing = {scenario.name for scenario in plan.scenarios if scenario.shares_maps} if plan else set()
     counts: Counter[str] = Counter()
     examples: dict[str, list[dict[str, Any]]] = {"leaked": [], "shared": []}
     for map_id, pooled, splits, users in totals.query(_MAPS_ACROSS_SPLITS):
         scenarios = sorted(filter(None, json.loads(users)))
-        kind = "shared" if not pooled and sharing.issuperset(scenarios) else "leaked"
+        kind = "shared" if map_id in shared_maps or (not pooled and sharing.issuperset(scenarios)) else "leaked"
         counts[kind] += 1
         if counts[kind] <= EXAMPLES:
             splits = in_split_order(json.loads(splits))

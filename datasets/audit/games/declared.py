@@ -99,6 +99,10 @@ class DeclaredGame:
         """Each episode's place, with each map that it is on."""
         return ((place, level) for place, episode in enumerate(unit.episodes) for level in episode["map_ids"])
 
+    def shared_maps(self) -> set[int]:
+        """The pooled maps that are meant to be in every split."""
+        return set()
+
     def walkable_cells(self, level: MapRecord) -> int:
         return 0
 

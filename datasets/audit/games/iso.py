@@ -11,14 +11,19 @@ from numpy.typing import NDArray
 
 from ....engine_bridge.iso import geometry
 from ....engine_bridge.iso.codes import Block, Branch, Button, Event
+from ....engine_bridge.iso.imports.content import open_content
+from ....engine_bridge.iso.imports.overhang import Overhang
+from ....engine_bridge.iso.imports.pool import ImportedPool
 from ....engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, SKILLS, build_rules
 from ....engine_bridge.records import EpisodeRecord, MapRecord, Rows
-from ...corpora.renderer.tracking import prefix_overflow
+from ...corpora.renderer.tracking import prefix_overflow, track
 from ...storage.manifest import Manifest
 from ..unit_rows import NO_ROW, Flags, UnitRows
 from .declared import LAGS, Agreement, DeclaredGame
 from .iso_labels import NO_SKILLS, iso_labels
 from .labelling import Label
+
+TOO_TALL = "frames_with_art_too_tall_for_the_window"
 
 _STEP_X, _STEP_Y = np.array((0, *geometry.STEP_X)), np.array((0, *geometry.STEP_Y))
 """By the code of `move`."""
@@ -43,6 +48,8 @@ class IsoGame(DeclaredGame):
         self.content_tables = ["entities", "effects", "actions"]
         self.thumbnail_source_size = geometry.VIEW_WIDTH, geometry.VIEW_HEIGHT
         self._skills_by_button = _skills_by_button(json.dumps(manifest.engine_options.rules))
+        self._options = manifest.engine_options
+        self._overhangs: dict[int, Overhang] = {}
 
     def labels(self) -> list[Label]:
         return iso_labels(self.spec, {hero: list(skills.values()) for hero, skills in self._skills_by_button.items()})
@@ -82,13 +89,28 @@ class IsoGame(DeclaredGame):
         yield from zip(world.episode[heads].tolist(), world.rows["map_id"][heads].tolist(), strict=True)
         yield from super().used_maps(unit)
 
+    def shared_maps(self) -> set[int]:
+        return ImportedPool(self._options).shared
+
     def walkable_cells(self, level: MapRecord) -> int:
         return int(np.count_nonzero(level.cells["block"] == Block.NOTHING))
 
     def prefix_omissions(self, record: EpisodeRecord, player: int, start: int, stop: int) -> Counter[str]:
         """The prefix has a token for every slot, so it lacks only what found no slot, and far-off cells."""
         crowded = np.count_nonzero(record.between("events", start, stop)["kind"] == Event.SLOTS_FULL)
-        return +Counter(prefix_overflow(record, player, start, stop) | {"spawns_without_a_slot": int(crowded)})
+        lacking = {"spawns_without_a_slot": int(crowded), TOO_TALL: self._too_tall(record, player, start, stop)}
+        return +Counter(prefix_overflow(record, player, start, stop) | lacking)
+
+    def _too_tall(self, record: EpisodeRecord, player: int, start: int, stop: int) -> int:
+        """The frames that show imported art from cells beyond the window. The game's own art always fits."""
+        if not (content := open_content(self._options.imported)).maps:
+            return 0
+        view, count = track(record, player, start, stop), 0
+        for map_id in record.maps.keys() & np.unique(view["map_id"]).tolist():
+            if map_id not in self._overhangs:
+                self._overhangs[map_id] = Overhang(content, record.maps[map_id].cells)
+            count += self._overhangs[map_id].frames(*(view[axis][view["map_id"] == map_id] for axis in "xy"))
+        return count
 
     def skill_traces(self, unit: UnitRows) -> Iterator[tuple[str, str, int]]:
         events = unit.events.rows

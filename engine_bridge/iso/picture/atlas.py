@@ -6,19 +6,24 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ...records import Rows
 from ..art.packfile import read_pack
 from ..art.sheets import Sheet
 from ..codes import Anim
 from ..geometry import CELL_HEIGHT, CELL_WIDTH, FLOOR_PIXELS, STEP_X, STEP_Y
+from ..imports.content import IMPORTED
 from ..looks import LOOKS
 from ..rulebook import KINDS, SKILLS
 from .lanes import WIDTH
 from .patches import Reach
-from .site import LOOK, TOP_FLOOR
+from .site import LOOK, LOOK_CODES, TOP_FLOOR
 from .sprites import RUN, SPRITE, Sprites
 from .terrain import CLIFF_ROWS, HALF_HEIGHT, HALF_WIDTH, Textures
 
 Indices = NDArray[np.int64]
+
+_CLIFF_SHADES = np.tile(np.repeat(np.array([13, 9], np.uint32), HALF_WIDTH), (CLIFF_ROWS, 1))
+"""In sixteenths: the face on the left is the brighter."""
 
 
 class Reel:
@@ -46,6 +51,8 @@ class Atlas:
         self._sheets = sheets
         firsts = np.cumsum([1] + [len(sheet.run_counts) for sheet in sheets.values()])
         self._first = dict(zip(sheets, firsts.tolist(), strict=False))
+        imported = {name.partition("/")[2] for name in sheets if name.partition("/")[2].startswith(IMPORTED)}
+        self._looks = (*LOOKS, *sorted(imported))
         self.sprites = _flatten(list(sheets.values()))
         self.textures = self._textures()
         self.reach = self._reach()
@@ -83,12 +90,13 @@ class Atlas:
         return (self._first[name], self._sheets[name].frames) if name in self._sheets else (0, 1)
 
     def _textures(self) -> Textures:
-        looks = np.zeros(len(LOOKS), LOOK)
+        looks = np.zeros(LOOK_CODES, LOOK)
         looks["tile_frames"] = looks["tile_facings"] = looks["cliff_frames"] = 1
+        looks["prop_frames"] = looks["shadow_frames"] = 1
         tiles = [np.zeros((CELL_HEIGHT, CELL_WIDTH), np.uint32)]
         cliffs = [np.zeros((CLIFF_ROWS, CELL_WIDTH), np.uint32)]
         cliff_places: dict[str, int] = {}
-        for look, name in zip(looks, LOOKS, strict=True):
+        for look, name in zip(looks, self._looks, strict=False):
             look["prop"], look["prop_frames"] = self._span(f"prop/{name}")
             look["shadow"], look["shadow_frames"] = self._span(f"shadow/{name}")
             look["flat"], look["encloses"] = (self._number(f"prop/{name}", key) for key in ("flat", "encloses"))
@@ -102,13 +110,30 @@ class Atlas:
                     cliff_places[cliff] = len(cliffs)
                     cliffs += list(_unrolled(self._sheets[cliff], CLIFF_ROWS))
                 look["cliff"], look["cliff_frames"] = cliff_places[cliff], self._sheets[cliff].frames
+        self._add_earth(looks, tiles, cliffs)
         fringe = np.full((9, CELL_HEIGHT, CELL_WIDTH), 64, np.uint8)
         if "mark/fringe" in self._sheets:
             fringe[:] = np.resize(_unrolled(self._sheets["mark/fringe"], CELL_HEIGHT) & 0xFF, fringe.shape)
         return Textures(looks, np.stack(tiles), np.stack(cliffs), _nearness(), fringe)
 
+    def _add_earth(self, looks: Rows, tiles: list[NDArray[np.uint32]], cliffs: list[NDArray[np.uint32]]) -> None:
+        """Imported ground lies on earth of its own mean colour, which fills seams and makes its cliffs."""
+        places: dict[int, tuple[int, int]] = {}
+        for look, name in zip(looks[len(LOOKS) :], self._looks[len(LOOKS) :], strict=False):
+            look["imported"] = 1
+            if (sheet := self._sheets.get(f"shadow/{name}") or self._sheets.get(f"ground/{name}")) is None:
+                continue
+            colour = int(sheet.properties["colour"]) & 0xF0F0F0
+            if colour not in places:
+                places[colour] = len(tiles), len(cliffs)
+                tiles.append(np.full((CELL_HEIGHT, CELL_WIDTH), colour + 0x080808, np.uint32))
+                cliffs.append(np.uint32(colour >> 4) * _CLIFF_SHADES)
+            look["cliff"] = places[colour][1]
+            if sheet.properties["fills"]:
+                look["tile"] = places[colour][0]
+
     def _reach(self) -> Reach:
-        names = [f"{part}/{look}" for look in LOOKS for part in ("prop", "shadow")]
+        names = [f"{part}/{look}" for look in self._looks for part in ("prop", "shadow")]
         boxes = self.sprites.table[[first + frame for first, count in map(self._span, names) for frame in range(count)]]
         side = max(HALF_WIDTH, -boxes["left"].min(), boxes["right"].max())
         up = TOP_FLOOR * FLOOR_PIXELS + max(CELL_HEIGHT, -boxes["top"].min())

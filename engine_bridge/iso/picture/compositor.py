@@ -8,13 +8,12 @@ import numpy as np
 from ...protocol import Pixels
 from ...records import Rows
 from ..geometry import DIRECTIONS, VIEW_HEIGHT, VIEW_WIDTH
-from ..looks import LOOKS
 from .atlas import Atlas
 from .blit import STAMP, Corner, stamp_sprites, wipe
 from .canvas import blank_canvas
 from .lanes import WIDTH
 from .patches import paint_missing
-from .site import SITE_CELL, TOP_FLOOR, Site
+from .site import LOOK_CODES, SITE_CELL, TOP_FLOOR, Site
 
 _FRAME_BYTES = 3 * VIEW_WIDTH * VIEW_HEIGHT
 _NO_STAMPS = np.zeros(0, STAMP)
@@ -24,7 +23,7 @@ def survey(cells: Rows, origin: tuple[int, int] = (0, 0)) -> Site:
     """Cells made safe to index with, given the map's cell at `cells[0, 0]`. Codes that name nothing count as `none`."""
     bordered = np.zeros((cells.shape[0] + 2, cells.shape[1] + 2), SITE_CELL)
     inside = bordered[1:-1, 1:-1]
-    for name, codes in (("ground", len(LOOKS)), ("prop", len(LOOKS)), ("ramp", len(DIRECTIONS) + 1)):
+    for name, codes in (("ground", LOOK_CODES), ("prop", LOOK_CODES), ("ramp", len(DIRECTIONS) + 1)):
         inside[name] = np.where(cells[name] < codes, cells[name], 0)
     inside["floor"], inside["light"] = np.minimum(cells["floor"], TOP_FLOOR), cells["light"]
     first_x, first_y = int(origin[0]) - 1, int(origin[1]) - 1

@@ -7,10 +7,14 @@ import numpy as np
 
 from ...protocol import Pixels
 from ...records import Rows
+from ..codes import Block
 from ..geometry import CELL
-from .atlas import Atlas, load_atlas
+from .atlas import load_atlas
 from .compositor import survey
 from .site import TOP_FLOOR
+
+_OPEN_GLOW = 56
+"""Added to imported ground that can be walked on, which may be nearly black."""
 
 
 class Minimap(NamedTuple):
@@ -30,8 +34,16 @@ def minimap(art: bytes, cells: Rows, width: int = 256) -> Minimap:
     """The map at this width and half the height: higher ground is brighter, and what stands in the way is dark."""
     atlas = load_atlas(art)
     site = survey(cells).cells[1:-1, 1:-1]
-    brightness = (0.9 + 0.6 * site["floor"] / TOP_FLOOR) * np.where(_standing(atlas)[site["prop"]], 0.35, 1)
-    colours = np.minimum(_ground_colours(atlas)[site["ground"]] * brightness[..., None], 255).astype(np.uint8)
+    ground, prop = (atlas.textures.looks[site[name]] for name in ("ground", "prop"))
+    if ground["imported"].any():
+        # Imported art does not say what it is: a wall may be painted on the ground, and an arch can be walked under.
+        in_the_way = cells["block"] != Block.NOTHING
+        colours = _channels(atlas.textures.cliffs[ground["cliff"], 0, 0]) + _OPEN_GLOW * ~in_the_way[..., None]
+    else:
+        in_the_way = (prop["prop"] > 0) & (prop["flat"] == 0)
+        colours = _channels(atlas.textures.tiles[:, 8:24, 16:48]).mean((1, 2))[ground["tile"]]
+    brightness = (0.9 + 0.6 * site["floor"] / TOP_FLOOR) * np.where(in_the_way, 0.35, 1)
+    colours = np.minimum(colours * brightness[..., None], 255).astype(np.uint8)
     side = width / sum(cells.shape)
     origin = side * cells.shape[0]
     # OpenCV counts from pixel centres, and cells from their corners.
@@ -40,12 +52,5 @@ def minimap(art: bytes, cells: Rows, width: int = 256) -> Minimap:
     return Minimap(np.asarray(pixels, np.uint8), side / CELL, origin)
 
 
-def _ground_colours(atlas: Atlas) -> Rows:
-    middles = atlas.textures.tiles[atlas.textures.looks["tile"], 8:24, 16:48]
-    return np.stack([(middles >> shift & 0xFF).mean((1, 2)) for shift in (0, 8, 16)], 1)
-
-
-def _standing(atlas: Atlas) -> Rows:
-    looks = atlas.textures.looks
-    standing: Rows = (looks["prop"] > 0) & (looks["flat"] == 0)
-    return standing
+def _channels(colours: Rows) -> Rows:
+    return np.stack([colours >> shift & 0xFF for shift in (0, 8, 16)], -1)

@@ -49,6 +49,8 @@ def _paint_patch(
                 cell = cell_at(site, x, y)
                 across, down = file * HALF_WIDTH - left, (rank + 1) * HALF_HEIGHT - top
                 if stage != _TERRAIN:
+                    if stage == _SHADOWS and textures.looks[cell.ground].imported:
+                        _paint_prop(patch, sprites, cell, textures.looks[cell.ground], 0, across, down, True)
                     if cell.prop:
                         look = textures.looks[cell.prop]
                         _paint_prop(patch, sprites, cell, look, place_in_block(x, y), across, down, stage == _SHADOWS)
@@ -63,14 +65,18 @@ def _paint_patch(
 def _paint_prop(
     patch: Patch, sprites: Sprites, cell: Record, look: Record, place: int, x: int, y: int, shadow: bool
 ) -> None:
-    """A prop stands upright at its cell's centre, and raises the heights unless it is low enough to walk over."""
+    """A prop stands upright at its cell's centre, and raises the heights unless it is low enough to walk over.
+
+    Imported art keeps its own light. Its ground is painted as a shadow is, but also over whatever lies lower.
+    """
     sprite = sprites.table[look.shadow + place % look.shadow_frames if shadow else look.prop + place % look.prop_frames]
     z = cell.floor * FLOOR_PIXELS
     y -= z
     if x + sprite.right <= 0 or x + sprite.left >= PATCH_SIDE or y + sprite.bottom <= 0 or y + sprite.top >= PATCH_SIDE:
         return
-    light = 256 if shadow else exposure(cell.floor) * (cell.light + 1) >> 8 & LIGHT_STEPS
-    lowest, raising_alpha = z - GROUND_SLACK if shadow else 0, 256 if shadow or look.flat else 128
+    light = 256 if shadow or look.imported else exposure(cell.floor) * (cell.light + 1) >> 8 & LIGHT_STEPS
+    lowest = z - GROUND_SLACK if shadow and not look.imported else 0
+    raising_alpha = 256 if shadow or look.flat else 128
     for run in sprites.runs[sprite.first_run : sprite.end_run]:
         row, left = y + run.row, x + run.column
         if row < 0 or row >= PATCH_SIDE:

@@ -13,9 +13,11 @@ TOP_FLOOR = 4
 SITE_CELL = np.dtype([(name, "i4") for name in ("ground", "prop", "floor", "ramp", "light")])
 LOOK = np.dtype(
     [(name, "i4") for name in ("tile", "tile_frames", "tile_facings", "layer", "cliff", "cliff_frames")]
-    + [(name, "i4") for name in ("prop", "prop_frames", "shadow", "shadow_frames", "flat", "encloses")]
+    + [(name, "i4") for name in ("prop", "prop_frames", "shadow", "shadow_frames", "flat", "encloses", "imported")]
 )
 """Where a look's textures and sprites are, and its sheets' properties."""
+LOOK_CODES = 1 << 16
+"""The table of looks has a row for every code that a cell can hold, so that kernels need not check one."""
 
 
 class Site(NamedTuple):

@@ -1,0 +1,1 @@
+"""Maps and art from outside, turned into cells and looks that a dataset keeps for itself."""

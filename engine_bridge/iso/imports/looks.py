@@ -1,0 +1,110 @@
+"""Flattens all that a map draws on a cell into two looks, its ground and its prop, each named by its pixels."""
+
+import functools
+import hashlib
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import InputError
+from ...records import Rows
+from ..geometry import CELL_HEIGHT, CELL_WIDTH, FLOOR_PIXELS
+from .content import IMPORTED, MOST_LOOKS, Look
+from .layers import LOW, Cell, Layout
+from .overlaps import Cover, find_covers
+from .pieces import HALF_OPAQUE, Piece, hidden_by, stacked, step_on_screen
+
+_DIAMOND = (-CELL_WIDTH // 2, -CELL_HEIGHT // 2, CELL_WIDTH // 2, CELL_HEIGHT // 2)
+_ROWS, _COLUMNS = np.mgrid[_DIAMOND[1] : _DIAMOND[3], _DIAMOND[0] : _DIAMOND[2]]
+_INSIDE_DIAMOND = abs(2 * _COLUMNS + 1) + 2 * abs(2 * _ROWS + 1) < CELL_WIDTH - 8
+
+
+class _Stack(NamedTuple):
+    """All that decides a look."""
+
+    is_ground: bool
+    pieces: tuple[tuple[int, tuple[Cover, ...]], ...]
+    drawn_floor: int
+    """The height that the art already shows, by which the game must not raise it again."""
+    is_slope: bool
+
+
+def add_looks(cells: Rows, layout: Layout, lifted: NDArray[np.bool_]) -> list[Look]:
+    """Fill in `ground` and `prop`, counting from 1 through the looks that it returns, which are sorted by name."""
+    covers = find_covers(layout)
+    held = defaultdict(list)
+    for level, layer in enumerate(layout.layers):
+        for cell, numbers in layer.cells.items():
+            held[layer.is_ground, cell] += [
+                (number, tuple(covers.get((level, cell, number), ()))) for number in numbers
+            ]
+    drawn_floors, slopes = (cells["floor"] * ~lifted).tolist(), (lifted & (cells["ramp"] > 0)).tolist()
+    places: dict[_Stack, list[Cell]] = defaultdict(list)
+    for (is_ground, (x, y)), pieces in held.items():
+        places[_Stack(is_ground, tuple(pieces), drawn_floors[y][x], is_ground and slopes[y][x])].append((x, y))
+    if len(places) > MOST_LOOKS:
+        raise InputError(
+            f"Its cells look {len(places):,} different ways; the limit is {MOST_LOOKS:,}. Hide its image layers."
+        )
+    looks = {stack: look for stack in places if (look := _flattened(stack, layout)) is not None}
+    by_name = {look.name: look for look in sorted(looks.values(), key=lambda look: look.name)}
+    codes = {name: code for code, name in enumerate(by_name, start=1)}
+    for stack, look in looks.items():
+        xs, ys = zip(*places[stack], strict=True)
+        cells["ground" if stack.is_ground else "prop"][ys, xs] = codes[look.name]
+    return list(by_name.values())
+
+
+def drawn_cells(layout: Layout, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """The cells that have something to stand on under their middle. A large tile covers several."""
+
+    @functools.cache
+    def covered(number: int) -> list[Cell]:
+        piece = layout.pieces[number]
+        reach = max(map(abs, piece.box)) // CELL_HEIGHT * 2 + 1
+        xs, ys = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+        right, down = step_on_screen(xs, ys)
+        alphas = np.pad(piece.pixels[..., 3], 1)
+        rows, columns = (down - piece.top + 1).clip(0, len(alphas) - 1), right - piece.left + 1
+        solid = alphas[rows, columns.clip(0, alphas.shape[1] - 1)] >= HALF_OPAQUE
+        steps = list(zip(xs[solid].tolist(), ys[solid].tolist(), strict=True))
+        # A tile of one cell's width that covers several middles is a block, and only the first is on its top.
+        return steps if piece.pixels.shape[1] > CELL_WIDTH * 3 // 2 else steps[:1]
+
+    drawn = np.zeros(shape, np.bool_)
+    is_low = [piece.rise() <= LOW for piece in layout.pieces]
+    for layer in layout.layers:
+        for (x, y), numbers in layer.cells.items():
+            for across, along in (
+                step for each in numbers if layer.is_ground or is_low[each] for step in covered(each)
+            ):
+                if 0 <= y + along < shape[0] and 0 <= x + across < shape[1]:
+                    drawn[y + along, x + across] = True
+    return drawn
+
+
+def _flattened(stack: _Stack, layout: Layout) -> Look | None:
+    pieces = []
+    for number, covers in stack.pieces:
+        cutters = (layout.pieces[cover.piece].moved(cover.right, cover.down) for cover in covers)
+        pieces.append(functools.reduce(hidden_by, cutters, layout.pieces[number]))
+    piece = stacked(pieces).moved(0, stack.drawn_floor * FLOOR_PIXELS).trimmed()
+    if not piece.pixels.size:
+        return None
+    colour = _mean_colour(piece)
+    if stack.is_slope:
+        fill = Piece(np.full((CELL_HEIGHT, CELL_WIDTH, 4), (*colour, 255), np.uint8), *_DIAMOND[:2])
+        piece, role = fill._replace(pixels=stacked([fill, piece]).cut(_DIAMOND)), "slope"
+    elif stack.is_ground:
+        role = "floor" if (piece.cut(_DIAMOND)[_INSIDE_DIAMOND, 3] >= HALF_OPAQUE).all() else "patch"
+    else:
+        role = "decal" if piece.rise() <= LOW else "prop"
+    digest = hashlib.sha256(repr((role, piece.box)).encode() + piece.pixels.tobytes()).hexdigest()
+    return Look(f"{IMPORTED}{role}_{digest[:12]}", role, piece, colour)
+
+
+def _mean_colour(piece: Piece) -> tuple[int, int, int]:
+    red, green, blue, alpha = piece.pixels.sum(axis=(0, 1), dtype=np.int64).tolist()
+    return min(red * 255 // alpha, 255), min(green * 255 // alpha, 255), min(blue * 255 // alpha, 255)

@@ -1,0 +1,52 @@
+"""What a recipe can say about one Tiled map."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+NAMES: Mapping[str, tuple[str, ...]] = {
+    "collision": ("collision",),
+    "height": ("height",),
+    "ground": ("ground",),
+    "start": ("start", "hero"),
+    "monster": ("monster", "enemy", "enemygroup"),
+    "boss": ("boss",),
+}
+"""For each meaning, the layers, classes and properties that have it unless a recipe names others."""
+
+
+@dataclass(frozen=True)
+class MapSettings:
+    path: Path
+    split: str | None = None
+    names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    open: bool = False
+    """Whether the map may have no collision data."""
+    walls: Sequence[str] = ()
+    water: Sequence[str] = ()
+    """Layers, tilesets and tiles that stop everything, or only walkers."""
+    authors: str = ""
+    licence: str = ""
+    source: str = ""
+
+    def spellings(self, meaning: str) -> Sequence[str]:
+        return self.names.get(meaning, NAMES[meaning])
+
+    def means(self, meaning: str, *names: str) -> bool:
+        """Whether any of these names has this meaning."""
+        return not {*map(folded, names)}.isdisjoint(map(folded, self.spellings(meaning)))
+
+    def value(self, meaning: str, properties: Mapping[str, Any]) -> Any:
+        """The property with this meaning, or None."""
+        return next((value for name, value in properties.items() if self.means(meaning, name)), None)
+
+
+def folded(name: object) -> str:
+    """Names match whatever their case."""
+    return str(name).strip().casefold()
+
+
+def is_yes(value: object) -> bool:
+    """Old maps hold every property as text."""
+    return folded(value) in ("true", "yes", "1")
