@@ -86,8 +86,8 @@ def run_capture(capture: Capture, pool: Pool, lease: Lease) -> CaptureResult:
         note(f"Kept {result.kept_segments:,} segments in {result.kept_shards:,} shards; {rest} to record.")
     if not result.wanted_shards:
         return capture.record(capture.prepare(), pool, lease)
-    with waiting("Preparing the engine, its art and its maps. The first run on a machine also compiles them."):
-        manifest = capture.prepare()
+    with waiting("Preparing the engine, its art and its maps."):
+        manifest = pool.start_during(capture.prepare)
     total = result.kept_segments + result.wanted_segments
     with progress_bar("Recording", total, "segments", result.kept_segments) as advance:
         return capture.record(manifest, pool, lease, advance, _FailureLog())

@@ -46,8 +46,7 @@ def verify_dataset(
         workers = 0
     if not (repair or discard):
         with open_pool(workers, address, notify=note) as pool:
-            if address:
-                pool.require_shared(store)
+            pool.require_shared(store)
             return check_shards(store, found, pool, replay)
     from .repair_stage import repair_dataset  # It brings in every other stage.
 

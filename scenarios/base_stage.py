@@ -41,6 +41,7 @@ class BaseStage(Timeline):
         self._scenario = scenario
         self._request = request
         self._seed = seed
+        self._earliest_start = 0
         self._ticks_left = scenario.tick_limit + self.kept_ticks
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -61,6 +62,11 @@ class BaseStage(Timeline):
     def kept_ticks(self) -> int:
         """How many ticks the episode's segments cover together."""
         return self._scenario.windows * self.segment_ticks
+
+    @property
+    def earliest_start(self) -> int:
+        """No segment begins before this tick, since up to it the scene was still being set."""
+        return self._earliest_start + 1 & ~1
 
     @property
     def split(self) -> str:

@@ -51,7 +51,7 @@ def _candidates(returned: object) -> list[Moment]:
 
 
 def _tile(stage: BaseStage, scenario: Scenario, random: Random) -> list[Window]:
-    first = max(0, stage.tick - stage.kept_ticks) & ~1
+    first = max(stage.earliest_start, stage.tick - stage.kept_ticks) & ~1
     players = tuple(sorted(random.sample(stage.record.players, scenario.views)))
     return [Window(start, players) for start in range(first, first + stage.kept_ticks, stage.segment_ticks)]
 
@@ -93,7 +93,9 @@ def _choose_start(stage: BaseStage, moment: Moment, taken: Sequence[Window], ran
     # The first window also holds the author's forks, so that the branches show where they part.
     forks = [] if taken else [fork.tick for fork in stage.forks]
     first, last = min([moment.start, *forks]), max([moment.end, *(tick + 1 for tick in forks)])
-    starts = range(max(0, last - length + 2) & ~1, first + 1, 2)
+    if first < stage.earliest_start:
+        raise Rejected("its moment begins while the scene is still being set", "Let a tick or two pass before it.")
+    starts = range(max(stage.earliest_start, last - length + 2) & ~1, first + 1, 2)
     if not starts:
         raise Rejected(
             f"its moment is too long for a segment of {length} ticks",

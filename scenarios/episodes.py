@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from ..engine_bridge.protocol import EngineOptions
 from ..engine_bridge.records import EpisodeRecord
+from ..engine_bridge.seeds import stable_id
 
 StratumValue: TypeAlias = str | int | float | bool
 Stratum: TypeAlias = Mapping[str, StratumValue]
@@ -18,6 +19,11 @@ SHARED = "shared"
 FORK_MOMENT = "fork"
 DEFAULT_SEGMENT_TICKS = 32
 MAX_ATTEMPTS = 100
+
+
+def attempt_seed(episode_seed: int, attempt: int) -> int:
+    """What the engine is given for one attempt at an episode."""
+    return stable_id("attempt", episode_seed, attempt)
 
 
 def stratum_label(stratum: Stratum) -> str:

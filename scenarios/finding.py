@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from ..engine_bridge.errors import InputError, unknown_name
+from ..engine_bridge.registry import DEFAULT_ENGINE
 from .definition import Scenario, plain_name
 from .importing import import_bundle
 from .reports import describe_error
@@ -16,17 +17,18 @@ from .sources import SourceBundle, read_bundle
 from .stalls import Stalled, stopping_stalls
 
 ENTRY_POINT_GROUP = "isoloom.scenarios"
-_BUILT_IN_FOLDER = Path(__file__).with_name("builtin")
+_BUILT_IN_PACKAGES = {DEFAULT_ENGINE: "builtin", "vizdoom": "vizdoom.builtin"}
 
 
-def built_in_names() -> list[str]:
-    """Each file in `builtin/` holds the scenario that it is named for."""
-    return sorted(path.stem for path in _BUILT_IN_FOLDER.glob("[!_]*.py"))
+def built_in_names(engine: str = DEFAULT_ENGINE) -> list[str]:
+    """Each file in an engine's `builtin/` holds the scenario that it is named for."""
+    folder = Path(__file__).parent.joinpath(*_BUILT_IN_PACKAGES[engine].split("."))
+    return sorted(path.stem for path in folder.glob("[!_]*.py"))
 
 
 def scenario_names() -> list[str]:
     """The built-in scenarios, then those of installed packages."""
-    return list(dict.fromkeys([*built_in_names(), *sorted(_installed())]))
+    return list(dict.fromkeys([*_built_in_modules(), *sorted(_installed())]))
 
 
 def find_scenario(reference: str, folder: Path | None = None) -> Scenario:
@@ -37,7 +39,7 @@ def find_scenario(reference: str, folder: Path | None = None) -> Scenario:
             raise _missing_file(path)
         return load_scenario(read_bundle(path), file[1])
     name = plain_name(reference)
-    if name in built_in_names():
+    if name in _built_in_modules():
         return _built_in(name)
     if name in (installed := _installed()):
         return _from_entry_point(installed[name])
@@ -102,9 +104,14 @@ def _source_of(module: ModuleType) -> SourceBundle:
     return read_bundle(Path(str(module.__file__)), module.__name__)
 
 
+def _built_in_modules() -> dict[str, str]:
+    packages = _BUILT_IN_PACKAGES.items()
+    return {name: f"{__package__}.{package}.{name}" for engine, package in packages for name in built_in_names(engine)}
+
+
 @functools.cache
 def _built_in(name: str) -> Scenario:
-    return load_scenario(_source_of(importlib.import_module(f"{__package__}.builtin.{name}")), name)
+    return load_scenario(_source_of(importlib.import_module(_built_in_modules()[name])), name)
 
 
 def _installed() -> dict[str, EntryPoint]:

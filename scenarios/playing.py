@@ -2,10 +2,12 @@
 
 import contextlib
 import copy
+import pkgutil
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
+from typing import cast
 
 from ..engine_bridge.errors import InputError
 from ..engine_bridge.protocol import Engine
@@ -17,10 +19,22 @@ from .base_stage import BaseStage
 from .branching import fork_branches
 from .cutting import Window, cut_windows
 from .definition import MAX_FORKS, Scenario
-from .episodes import MAX_ATTEMPTS, SHARED, Episode, EpisodeRequest, Played, RecordedMoment, Segment, stratum_label
+from .episodes import (
+    MAX_ATTEMPTS,
+    SHARED,
+    Episode,
+    EpisodeRequest,
+    Played,
+    RecordedMoment,
+    Segment,
+    attempt_seed,
+    stratum_label,
+)
 from .failures import NoMomentError, Rejected, ScenarioError
 from .reports import declared_at, describe_error, episode_report
 from .stalls import Stalled, stopping_stalls
+
+_STAGES = {DEFAULT_ENGINE: "iso.stage:Stage", "vizdoom": "vizdoom.stage:VizdoomStage"}
 
 
 def play_episode(engine: Engine, scenario: Scenario, request: EpisodeRequest) -> Played:
@@ -45,7 +59,7 @@ def play_episode(engine: Engine, scenario: Scenario, request: EpisodeRequest) ->
 def rejected_attempt(engine: Engine, scenario: Scenario, request: EpisodeRequest) -> EpisodeRecord:
     """All that a request's first attempt played, for an author to see why it shows no moment."""
     request = _checked(scenario, request)
-    stage = _stage_type(scenario)(engine, scenario, request, _attempt_seed(request, 0))
+    stage = _stage_type(scenario)(engine, scenario, request, attempt_seed(request.seed, 0))
     with contextlib.suppress(Rejected):
         cut_windows(stage, scenario, _perform(stage, scenario, request), Random(0))
     return stage.record
@@ -64,15 +78,9 @@ def _checked(scenario: Scenario, request: EpisodeRequest) -> EpisodeRequest:
 
 
 def _stage_type(scenario: Scenario) -> type[BaseStage]:
-    if scenario.stage is None and scenario.engine == DEFAULT_ENGINE:
-        from .iso.stage import Stage
-
-        return Stage
+    if scenario.stage is None and scenario.engine in _STAGES:
+        return cast(type[BaseStage], pkgutil.resolve_name(f"{__package__}.{_STAGES[scenario.engine]}"))
     return scenario.stage or BaseStage
-
-
-def _attempt_seed(request: EpisodeRequest, attempt: int) -> int:
-    return stable_id("attempt", request.seed, attempt)
 
 
 def _perform(stage: BaseStage, scenario: Scenario, request: EpisodeRequest) -> object:
@@ -81,7 +89,7 @@ def _perform(stage: BaseStage, scenario: Scenario, request: EpisodeRequest) -> o
 
 
 def _attempt(engine: Engine, scenario: Scenario, request: EpisodeRequest, attempt: int) -> tuple[Episode, ...]:
-    seed = _attempt_seed(request, attempt)
+    seed = attempt_seed(request.seed, attempt)
     stage = _stage_type(scenario)(engine, scenario, request, seed)
     random = Random(stable_id("cutting", seed))
     with stopping_stalls(scenario.filenames, stage.ticks_played):

@@ -2,7 +2,7 @@
 
 Frames are windows onto one flat canvas, so a shift moves the window and copies nothing. A group of frames begins with
 a key frame and is one zstd stream, flushed after each frame: a sprite that was seen before is found again, and a
-reader fetches a group only as far as the frame that it wants.
+reader fetches a group only as far as the frame that it wants. Frames that come with a palette have a code of their own.
 """
 
 import threading
@@ -14,7 +14,10 @@ import zstandard
 from numpy.typing import NDArray
 
 from ...engine_bridge.errors import IsoloomError
+from ...engine_bridge.palettes import PalettedFrame
 from ...engine_bridge.protocol import Frame, Pixels, Size
+from .paletted import PalettedEncoder, decode_paletted
+from ...engine_bridge.tracked_frames import BLOCK_BITS, TrackedFrame
 from .runs import apply_changes, take_changes
 
 KEY_FRAME_INTERVAL = 32
@@ -22,10 +25,15 @@ KEY_FRAME_INTERVAL = 32
 CODED_FRAME = np.dtype(
     [("camera_x", "<i4"), ("camera_y", "<i4"), ("length_bytes", "<u4"), ("changed_bytes", "<u4"), ("bytes", "<u4")]
 )
-"""What decoding a frame needs besides its data: the sizes of its two parts, and its size once compressed."""
+"""What decoding a frame needs besides its data: the sizes of its two parts, and its size once compressed.
+
+A paletted frame has no first part, and is a group by itself.
+"""
 
 # The window spans a whole group. Level 1 would save a tenth of the bytes, for nearly half as much time again.
 _ZSTD = zstandard.ZstdCompressionParameters.from_level(-2, window_log=21, hash_log=16, min_match=7)
+_END_BLOCKS = 8
+"""They follow a frame's blocks and are always touched, which stops a search that reads eight flags at a time."""
 _per_thread = threading.local()
 
 
@@ -46,6 +54,9 @@ class Encoder:
         self._changed = np.empty(self._frame_bytes, np.uint8)
         self._compressor = zstandard.ZstdCompressor(compression_params=_ZSTD)
         self._key_origin = self._last_origin = self._room = 0
+        self._touched = np.ones((self._frame_bytes >> BLOCK_BITS) + 1 + _END_BLOCKS, np.uint8)
+        self._next_place: tuple[object, int] | None = None
+        self._paletted = PalettedEncoder(size)
 
     def cut(self) -> None:
         """Make the next frame a key frame."""
@@ -56,6 +67,10 @@ class Encoder:
         if frame.pixels.shape != (height, width, 3) or frame.pixels.dtype != np.uint8:
             found = f"{frame.pixels.dtype}{list(frame.pixels.shape)}"
             raise IsoloomError(f"The engine drew a frame of {found} instead of uint8[{height}, {width}, 3].")
+        if isinstance(frame, PalettedFrame):
+            self.cut()
+            data, raw_bytes = self._paletted.encode(frame)
+            return Coded(data, True, (*frame.camera, 0, raw_bytes, len(data)))
         size, origin = self._frame_bytes, _origin(width, *map(int, frame.camera))
         is_key = not self._room or max(abs(origin - self._key_origin), abs(origin - self._last_origin)) >= size
         if is_key:
@@ -63,12 +78,23 @@ class Encoder:
         shift = origin - self._last_origin
         known = (0, 0) if is_key else (max(0, -shift), min(size, size - shift))
         window = self._canvas[size + origin - self._key_origin :][:size]
-        pixels = np.ascontiguousarray(frame.pixels).reshape(-1).view()
+        pixels, touched = np.ascontiguousarray(frame.pixels).reshape(-1).view(), self._touched_in(frame)
         pixels.flags.writeable = False  # Some cameras' frames are read-only, and one compiled kernel serves both.
-        length_bytes, changed_bytes = take_changes(pixels, window, *known, self._lengths, self._changed)
+        length_bytes, changed_bytes = take_changes(pixels, touched, window, *known, self._lengths, self._changed)
         self._last_origin, self._room = origin, self._room - 1
         data = self._compress(self._lengths[:length_bytes]) + self._compress(self._changed[:changed_bytes])
         return Coded(data, is_key, (*frame.camera, length_bytes, changed_bytes, len(data)))
+
+    def _touched_in(self, frame: Frame) -> NDArray[np.uint8]:
+        """The blocks to search. The camera's word on them is good only if no frame of its film was left out."""
+        expected, self._next_place = self._next_place, None
+        self._touched[:-_END_BLOCKS] = 1
+        if isinstance(frame, TrackedFrame):
+            self._next_place = frame.place[0], frame.place[1] + 1
+            if frame.place == expected:
+                self._touched[:-_END_BLOCKS] = 0
+                frame.mark_touched(self._touched)
+        return self._touched
 
     def _compress(self, part: NDArray[np.uint8]) -> bytes:
         return self._stream.compress(part.data) + self._stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
@@ -79,6 +105,9 @@ def decode_group(data: bytes | memoryview, headers: NDArray[np.void], size: Size
     width, height = size
     frame_bytes = 3 * width * height
     coded = headers.tolist()
+    if len(coded) == 1 and not headers["length_bytes"][0]:
+        yield decode_paletted(data, int(headers["changed_bytes"][0]), size)
+        return
     origins = [_origin(width, x, y) for x, y, *_ in coded]
     lowest, raw_bytes = min(origins), sum(lengths + changed for _, _, lengths, changed, _ in coded)
     if max(origins) - lowest > 2 * frame_bytes or raw_bytes > len(coded) * (2 * frame_bytes + 32):

@@ -5,6 +5,7 @@ import numpy as np
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Engine, EngineSpec, EpisodeSetup
 from ...engine_bridge.records import EpisodeRecord, Rows
+from ...scenarios.episodes import attempt_seed
 from ..reading.episode import Episode
 from ..storage.commits import FRAMES
 from .links import require
@@ -36,8 +37,9 @@ def replay(engine: Engine, record: EpisodeRecord, setup: EpisodeSetup) -> Episod
 def check_replay(episode: Episode, record: EpisodeRecord) -> None:
     shard, where = episode.shard, f"episode {episode.episode_id}"
     engine = shard.source.engine()
+    seed = attempt_seed(episode.seed, episode.attempt) if shard.source.manifest.entries else episode.seed
     try:
-        again = replay(engine, record, EpisodeSetup(episode.seed, episode.split))
+        again = replay(engine, record, EpisodeSetup(seed, episode.split))
     except InputError as error:
         return require(False, shard, "actions", f"cannot be replayed in {where}: {error}")
     differences = [

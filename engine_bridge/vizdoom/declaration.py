@@ -1,0 +1,143 @@
+"""What a ViZDoom dataset holds."""
+
+from ..protocol import Abilities, EngineSpec
+from ..records import TICK, Field, TableSpec
+from .kinds import CATEGORIES, KINDS
+
+NAME = "vizdoom"
+PLAYER = 0
+UNIT = 1 << 16
+"""Stored steps in one map unit: the game's own fixed point."""
+FULL_TURN = 1 << 16
+"""Steps of `actions.turn` in a circle."""
+FULL_ANGLE = 1 << 32
+"""Steps of `entities.angle` in a circle."""
+
+ARENA = "deathmatch"
+LEVELS = (*(f"map{number:02}" for number in range(1, 33)), ARENA)
+MOVES = ("none", "forward", "back")
+STRAFES = ("none", "left", "right")
+SLOTS = ("none", "melee", "pistol", "shotgun", "chaingun", "rocket_launcher", "plasma_rifle", "bfg")
+"""The weapons, by their number keys."""
+EVENT_KINDS = ("blocked", "shot", "hit", "miss", "hurt", "death", "pickup", "end")
+COMMANDS = ("warp", "summon", "give")
+BARRIERS = ("none", "ledge", "wall")
+
+_ENTITY_ID = Field("entity_id", "i4", "0 is the player; the others count up as they appear")
+
+WORLD = TableSpec(
+    "world",
+    "tick",
+    (
+        TICK,
+        Field("level", "u1", "The level", "level"),
+        Field("map_id", "i8", "Its row of `maps`"),
+        Field("seed", "u4", "ViZDoom's seed"),
+        Field("over", "u1", "1 once the player has died or left the level; the last state then repeats"),
+        Field("health", "i2", "The player's"),
+        Field("armor", "i2", "The player's"),
+        Field("weapon", "u1", "The weapon in hand", "slot"),
+        Field("attack_ready", "u1", "1 if it can fire"),
+        Field("on_ground", "u1", "1 unless the player is falling"),
+        Field("bullets", "i2", "Ammunition"),
+        Field("shells", "i2", "Ammunition"),
+        Field("rockets", "i2", "Ammunition"),
+        Field("cells", "i2", "Ammunition"),
+        Field("damage_dealt", "i4", "By the player, so far"),
+        Field("damage_taken", "i4", "By the player, so far"),
+    ),
+    is_state=True,
+)
+ENTITIES = TableSpec(
+    "entities",
+    "tick and object, seen or not",
+    (
+        TICK,
+        _ENTITY_ID,
+        Field("kind", "u1", "ViZDoom's name for it", "kind"),
+        Field("category", "u1", "ViZDoom's category for it", "category"),
+        Field("dead", "u1", "1 for a corpse"),
+        Field("visible", "u1", "1 if it is the player, or shows in ViZDoom's labels at 160×120"),
+        Field("x", "i4", "East, in 65,536ths of a map unit"),
+        Field("y", "i4", "North"),
+        Field("z", "i4", "Up"),
+        Field("velocity_x", "i4", "In a tick"),
+        Field("velocity_y", "i4", "In a tick"),
+        Field("velocity_z", "i4", "In a tick"),
+        Field("angle", "u4", "Leftwards from east; a circle is 2³²"),
+        Field("sector", "i4", "The part of the level that it stands in"),
+    ),
+    is_state=True,
+)
+ACTIONS = TableSpec(
+    "actions",
+    "tick",
+    (
+        TICK,
+        _ENTITY_ID,
+        Field("move", "u1", "Along the view", "move"),
+        Field("strafe", "u1", "Across the view", "strafe"),
+        Field("turn", "i2", "Leftwards; a circle is 65,536"),
+        Field("run", "u1", "1 while held"),
+        Field("attack", "u1", "1 while held"),
+        Field("use", "u1", "1 while held; it opens doors"),
+        Field("select", "u1", "The weapon key that is held", "slot"),
+    ),
+)
+EVENTS = TableSpec(
+    "events",
+    "event",
+    (
+        TICK,
+        Field("kind", "u1", "What happened", "event"),
+        Field("source_id", "i4", "Who did it, or -1"),
+        Field("target_id", "i4", "To whom, or -1"),
+        Field("amount", "i4", "Damage, or ammunition spent"),
+    ),
+)
+INTERVENTIONS = TableSpec(
+    "interventions",
+    "console command",
+    (
+        TICK,
+        Field("command", "u1", "What is done", "command"),
+        Field("kind", "u1", "What is summoned or given", "kind"),
+        Field("x", "i2", "Where the player warps to, in map units"),
+        Field("y", "i2", "Where the player warps to, in map units"),
+        Field("angle", "i2", "Degrees that a summoned object faces to the right of the player"),
+    ),
+)
+LINES = TableSpec(
+    "cells",
+    "line of the level as it begins; a map is one row of them",
+    (
+        Field("x1", "i2", "One end, in map units"),
+        Field("y1", "i2", "One end"),
+        Field("x2", "i2", "The other end"),
+        Field("y2", "i2", "The other end"),
+        Field("barrier", "u1", "A `wall` stops walking both ways, and a `ledge` upwards", "barrier"),
+        Field("light", "u1", "Of its darker side"),
+    ),
+)
+
+SPEC = EngineSpec(
+    name=NAME,
+    rules_version=1,
+    picture_version=1,
+    tick_rate=35,
+    # ViZDoom's saved games do not restore exactly, and it draws only the state that it has played up to.
+    abilities=Abilities(restore=False, draw_from_state=False, deterministic=True),
+    tables=(WORLD, ENTITIES, ACTIONS, EVENTS, INTERVENTIONS),
+    vocabulary={
+        "level": LEVELS,
+        "kind": KINDS,
+        "category": CATEGORIES,
+        "move": MOVES,
+        "strafe": STRAFES,
+        "slot": SLOTS,
+        "event": EVENT_KINDS,
+        "command": COMMANDS,
+        "barrier": BARRIERS,
+    },
+    map_cells=LINES,
+)

@@ -1,0 +1,130 @@
+"""One ViZDoom episode, played on the smallest screen: the game lists its objects only when it draws."""
+
+import numpy as np
+
+from ..errors import InputError
+from ..records import EpisodeRecord, MapRecord, Rows, TableSpec
+from .declaration import ACTIONS, ENTITIES, EVENT_KINDS, EVENTS, INTERVENTIONS, LEVELS, PLAYER, SLOTS, SPEC, WORLD
+from .events import EventFinder, Happening, State
+from .game import Action, Game
+from .roster import Roster
+
+
+class VizdoomSession:
+    """Steps are noted, and played when the record is asked for.
+
+    A console command works only as part of a tick, so this lets `intervene` join the step before it. If the game
+    has played that tick already, or has been lent to another session, the episode is played again from its start.
+    """
+
+    def __init__(self, game: Game, level: str, level_map: MapRecord, seed: int) -> None:
+        self._game, self._level, self._map, self._seed = game, level, level_map, seed
+        self._actions: list[Action] = []
+        self._interventions: dict[int, list[tuple[int, ...]]] = {}
+        self._playing: _Playing | None = None
+        self._record: EpisodeRecord | None = None
+
+    @property
+    def tick(self) -> int:
+        return len(self._actions)
+
+    def step(self, actions: Rows) -> None:
+        _check(ACTIONS, actions)
+        if len(actions) > 1 or (len(actions) and actions["entity_id"][0] != PLAYER):
+            raise InputError(f"ViZDoom takes one action a tick, for entity {PLAYER}, its only player.")
+        self._actions.append(Action(self.tick, *actions[0].item()[1:]) if len(actions) else Action(self.tick))
+        self._record = None
+
+    def intervene(self, interventions: Rows) -> None:
+        _check(INTERVENTIONS, interventions)
+        if not self.tick:
+            raise InputError("In ViZDoom an intervention is part of a tick. Take a step first.")
+        last = self.tick - 1
+        self._interventions.setdefault(last, []).extend((last, *row[1:]) for row in interventions.tolist())
+        self._record = None
+        if self._playing is not None and self._playing.tick > last:
+            self._playing = None
+
+    def record(self) -> EpisodeRecord:
+        if self._record is None:
+            if self._playing is None or self._game.holder is not self._playing.token:
+                self._playing = _Playing(self._game, self._level, self._map.map_id, self._seed)
+            for action in self._actions[self._playing.tick :]:
+                self._playing.play(action, self._interventions.get(action.tick, []))
+            tables = {name: table.rows for name, table in self._playing.tables.items()}
+            self._record = EpisodeRecord(self.tick, tables, (PLAYER,), {self._map.map_id: self._map})
+        return self._record
+
+
+class _Playing:
+    """One pass through an episode, from loading its level."""
+
+    def __init__(self, game: Game, level: str, map_id: int, seed: int) -> None:
+        self.tick, self.token = 0, object()
+        self.tables = {table.name: _GrowingTable(table) for table in SPEC.tables}
+        self._game, self._roster, self._finder = game, Roster(), EventFinder()
+        self._constants, self._is_over = (LEVELS.index(level), map_id, seed), False
+        game.load(level, seed, self.token)
+        self._first = game.status()
+        self._add_state(self._look())
+
+    def play(self, action: Action, interventions: list[tuple[int, ...]]) -> None:
+        self.tables[ACTIONS.name].add([action])
+        self.tables[INTERVENTIONS.name].add(interventions)
+        self.tick += 1
+        before, happenings = self._state, []
+        if not self._is_over:
+            self._game.advance(action, interventions, draw=True)
+            if self._game.is_over:
+                self._is_over, happenings = True, [Happening("end")]
+        if self._is_over:
+            after = State(before.status, before.entities.copy())
+            after.entities["tick"] = self.tick
+        else:
+            after = self._look()
+            happenings += self._finder.find(before, action, after, bool(interventions), self._roster.has_changed)
+        self.tables[EVENTS.name].add([(action.tick, EVENT_KINDS.index(kind), *rest) for kind, *rest in happenings])
+        self._add_state(after)
+
+    def _look(self) -> State:
+        status = self._game.status()
+        status = status._replace(
+            weapon=status.weapon if 0 <= status.weapon < len(SLOTS) else 0,
+            damage_dealt=status.damage_dealt - self._first.damage_dealt,
+            damage_taken=status.damage_taken - self._first.damage_taken,
+        )
+        return State(status, self._roster.rows(self.tick, self._game.objects()))
+
+    def _add_state(self, state: State) -> None:
+        self._state = state
+        self.tables[WORLD.name].add([(self.tick, *self._constants, self._is_over, *state.status)])
+        self.tables[ENTITIES.name].add(state.entities)
+
+
+class _GrowingTable:
+    """Rows are only added, so every record can be a view of the same memory."""
+
+    def __init__(self, table: TableSpec) -> None:
+        self._table, self._bytes, self._used = table, np.empty(0, np.uint8), 0
+
+    @property
+    def rows(self) -> Rows:
+        return np.frombuffer(self._bytes[: self._used], self._table.dtype)
+
+    def add(self, rows: Rows | list[tuple[int, ...]]) -> None:
+        if not len(rows):
+            return
+        added = np.frombuffer(np.asarray(rows, self._table.dtype), np.uint8)
+        if (needed := self._used + len(added)) > len(self._bytes):
+            self._bytes, full = np.empty(max(4 * needed, 64 * len(added)), np.uint8), self._bytes
+            self._bytes[: self._used] = full[: self._used]
+        self._bytes[self._used : needed] = added
+        self._used = needed
+
+
+def _check(table: TableSpec, rows: Rows) -> None:
+    if rows.dtype != table.dtype:
+        raise InputError(f"These are not rows of ViZDoom's `{table.name}` table.")
+    for column in table.fields if len(rows) else ():
+        if column.enum and max(rows[column.name].tolist()) >= len(SPEC.vocabulary[column.enum]):
+            raise InputError(f"`{column.name}` of `{table.name}` has a code that its names do not cover.")

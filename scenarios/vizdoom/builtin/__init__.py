@@ -1,0 +1,1 @@
+"""One file for each built-in ViZDoom scenario, named for it."""

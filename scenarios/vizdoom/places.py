@@ -1,0 +1,82 @@
+"""Places in a ViZDoom level, and what its lines say of them. Lengths are map units; the player is 32 wide."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...engine_bridge.records import Rows
+from ...engine_bridge.vizdoom.declaration import BARRIERS
+
+_WALL = BARRIERS.index("wall")
+
+
+class Place(NamedTuple):
+    """A point and a heading, in degrees leftwards from east."""
+
+    x: float
+    y: float
+    angle: float = 0.0
+
+    def ahead(self, distance: float) -> "Place":
+        heading = math.radians(self.angle)
+        return Place(self.x + distance * math.cos(heading), self.y + distance * math.sin(heading), self.angle)
+
+    def turned(self, degrees: float) -> "Place":
+        """The same point, facing so much further left."""
+        return Place(self.x, self.y, (self.angle + degrees) % 360)
+
+    def distance_to(self, other: "Place") -> float:
+        return math.hypot(other.x - self.x, other.y - self.y)
+
+    def bearing_to(self, other: "Place") -> float:
+        """The turn to the left, from -180 to 180, that would face it."""
+        return shortest_turn(math.degrees(math.atan2(other.y - self.y, other.x - self.x)) - self.angle)
+
+
+def shortest_turn(degrees: float) -> float:
+    return (degrees + 180) % 360 - 180
+
+
+class Obstacle(NamedTuple):
+    distance: float
+    is_wall: bool
+    """Otherwise it is a ledge."""
+    slant: float
+    """Degrees away from head-on."""
+
+
+class Walls:
+    """The lines that stop a walk or drop away, as the level begins."""
+
+    def __init__(self, lines: Rows) -> None:
+        self._lines = lines = lines[lines["barrier"] != 0]
+        # Points are complex numbers, so that turning is a product.
+        self._starts = lines["x1"] + 1j * lines["y1"].astype(np.float64)
+        self._spans = lines["x2"] + 1j * lines["y2"].astype(np.float64) - self._starts
+
+    def first_ahead(self, place: Place) -> Obstacle:
+        to_view = np.exp(-1j * math.radians(place.angle))
+        starts, spans = (self._starts - complex(place.x, place.y)) * to_view, self._spans * to_view
+        crossed = np.flatnonzero((starts.imag > 0) != (starts.imag + spans.imag > 0))
+        starts, spans = starts[crossed], spans[crossed]
+        distances = starts.real - starts.imag * spans.real / spans.imag
+        distances[distances < 0] = math.inf
+        if not np.isfinite(distances).any():
+            return Obstacle(math.inf, False, 0.0)
+        first = int(distances.argmin())
+        slant = math.degrees(math.atan(abs(spans[first].real / spans[first].imag)))
+        return Obstacle(float(distances[first]), bool(self._lines["barrier"][crossed[first]] == _WALL), slant)
+
+    def room_at(self, place: Place) -> float:
+        return float(self._distances(place).min())
+
+    def light_at(self, place: Place) -> int:
+        """That of the nearest line, from 0 to 255."""
+        return int(self._lines["light"][self._distances(place).argmin()])
+
+    def _distances(self, place: Place) -> NDArray[np.float64]:
+        offsets, spans = complex(place.x, place.y) - self._starts, self._spans
+        along = ((offsets * spans.conj()).real / np.maximum(np.abs(spans) ** 2, 1)).clip(0, 1)
+        return np.asarray(np.abs(offsets - along * spans))
