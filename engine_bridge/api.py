@@ -1,0 +1,28 @@
+"""Everything that the author of an engine imports. docs/engines.md shows its use."""
+
+from .credits import Credit
+from .errors import InputError, IsoloomError
+from .protocol import Abilities, Camera, Engine, EngineOptions, EngineSpec, EpisodeSetup, Frame, Session
+from .records import NOBODY, TICK, EpisodeRecord, Field, MapRecord, TableSpec
+from .registry import load_engine
+
+__all__ = [
+    "NOBODY",
+    "TICK",
+    "Abilities",
+    "Camera",
+    "Credit",
+    "Engine",
+    "EngineOptions",
+    "EngineSpec",
+    "EpisodeRecord",
+    "EpisodeSetup",
+    "Field",
+    "Frame",
+    "InputError",
+    "IsoloomError",
+    "MapRecord",
+    "Session",
+    "TableSpec",
+    "load_engine",
+]

@@ -1,0 +1,13 @@
+"""The game and the learned world as places to train agents in: PettingZoo's for a party, Gymnasium's for one hero."""
+
+from ...engine_bridge.extras import require_extra
+
+require_extra("agents", "isoloom.pipeline.environments")
+
+from .controls import ACTIONS  # noqa: E402
+from .one_hero import HeroEnv  # noqa: E402
+from .party import PartyEnv  # noqa: E402
+from .rewards import REWARDS  # noqa: E402
+from .senses import STATE  # noqa: E402
+
+__all__ = ["ACTIONS", "REWARDS", "STATE", "HeroEnv", "PartyEnv"]

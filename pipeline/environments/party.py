@@ -1,0 +1,163 @@
+"""A party of heroes in one area of the game, as a PettingZoo parallel environment."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.utils import EzPickle
+from numpy.typing import NDArray
+from pettingzoo import ParallelEnv
+
+from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.iso.engine import IsoEngine
+from ...engine_bridge.iso.geometry import TICK_RATE, VIEW_HEIGHT, VIEW_WIDTH
+from ...engine_bridge.iso.rulebook import HERO_CLASSES
+from ...engine_bridge.iso.session import IsoSession
+from ...engine_bridge.iso.state import HERO_SLOTS
+from ...engine_bridge.protocol import Camera, EpisodeSetup, Pixels
+from ...engine_bridge.registry import DEFAULT_ENGINE, load_engine
+from ..settings import overridden
+from .controls import ACTIONS, action_rows
+from .rewards import counts_for, weights_with
+from .senses import LENGTH, sense
+from .settings import EnvSettings
+
+RENDER_MODES = ["rgb_array"]
+_ALLY_STYLE = "aggressive"
+
+Observations = dict[str, NDArray[Any]]
+Infos = dict[str, dict[str, Any]]
+
+
+class PartyEnv(ParallelEnv[str, NDArray[Any], int], EzPickle):  # type: ignore[misc,unused-ignore]
+    """Agents `hero_0`, `hero_1`, ... fight to the boss and its portal. docs/environments.md lists the settings."""
+
+    def __init__(
+        self, heroes: int | Sequence[str] = HERO_SLOTS, render_mode: str | None = None, **settings: Any
+    ) -> None:
+        """`heroes` is their classes, or how many to draw anew for each episode."""
+        EzPickle.__init__(self, heroes, render_mode, **settings)
+        chosen = self._settings = overridden(EnvSettings(), settings, "the environment's arguments")
+        self._classes = _classes_of(heroes, chosen.allies)
+        self._weights = weights_with(chosen.rewards)
+        if render_mode is not None and render_mode not in RENDER_MODES:
+            raise unknown_name("render mode", render_mode, RENDER_MODES)
+        self._engine = cast(IsoEngine, load_engine(DEFAULT_ENGINE, chosen.engine_options()))
+        self._session: IsoSession | None = None
+        self._random = np.random.default_rng()
+        self._steps = 0
+        self.render_mode = render_mode
+        frames_a_second = TICK_RATE / chosen.ticks_per_step
+        self.metadata = {"name": "isoloom_party_v0", "render_modes": RENDER_MODES, "render_fps": frames_a_second}
+        self.agents: list[str] = []
+        self.possible_agents = [f"hero_{number}" for number in range(len(self._classes))]
+        self.action_spaces = {agent: spaces.Discrete(len(ACTIONS)) for agent in self.possible_agents}
+        self.observation_spaces = {agent: self._new_observation_space() for agent in self.possible_agents}
+        self.state_space = spaces.Box(-1, 1, (len(self._classes) * LENGTH,), np.float32)
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, Infos]:
+        """A seed fixes this episode and those after it. There are no options."""
+        if seed is not None:
+            self._random = np.random.default_rng(seed)
+        seats = [*self._classes, *[None] * self._settings.allies]
+        classes = [name or str(self._random.choice(HERO_CLASSES)) for name in seats]
+        self._session = self._engine.begin(EpisodeSetup(int(self._random.integers(2**62)), self._settings.split))
+        self._session.start_match(classes, [_ALLY_STYLE] * len(classes), self._settings.population)
+        self._session.drain()
+        self._steps, self.agents = 0, list(self.possible_agents)
+        heroes = self._heroes()
+        return self._observe(heroes), {agent: {"hero_class": classes[hero]} for agent, hero in heroes.items()}
+
+    def step(
+        self, actions: Mapping[str, Any]
+    ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        """Hold each action for `ticks_per_step`. An agent with no action stands still."""
+        for stranger in actions.keys() - set(self.possible_agents):
+            raise unknown_name("agent", stranger, self.possible_agents)
+        session, heroes = self._live_session, self._heroes()
+        if not heroes:
+            return {}, {}, {}, {}, {}
+        rows = action_rows({hero: actions.get(agent, 0) for agent, hero in heroes.items()})
+        session.step(rows, self._settings.ticks_per_step)
+        events = session.drain()["events"]
+        self._steps += 1
+        counts = {agent: counts_for(hero, events) for agent, hero in heroes.items()}
+        rewards = {agent: float(sum(self._weights[name] * n for name, n in counts[agent].items())) for agent in heroes}
+        ended = {agent: bool(counts[agent]["deaths"] or counts[agent]["portals"]) for agent in heroes}
+        cut_short = {agent: self._steps >= self._settings.max_steps and not ended[agent] for agent in heroes}
+        self.agents = [agent for agent in heroes if not (ended[agent] or cut_short[agent])]
+        return self._observe(heroes), rewards, ended, cut_short, counts
+
+    def state(self) -> NDArray[np.float32]:
+        """Every agent's state vector, end to end, for a central critic."""
+        return np.concatenate(self._vectors(range(len(self.possible_agents))))
+
+    def render(self) -> Pixels | None:
+        """The agents' 640×480 views, side by side."""
+        if self.render_mode is None:
+            return None
+        return np.hstack(self._views(self._full_camera, range(len(self.possible_agents))))
+
+    def close(self) -> None:
+        self._session, self.agents = None, []
+
+    @property
+    def _live_session(self) -> IsoSession:
+        if self._session is None:
+            raise InputError("There is no episode yet. Call reset() first.")
+        return self._session
+
+    @cached_property
+    def _small_camera(self) -> Camera:
+        return self._engine.camera(self._engine.make_art(), self._settings.size)
+
+    @cached_property
+    def _full_camera(self) -> Camera:
+        return self._engine.camera(self._engine.make_art(), (VIEW_WIDTH, VIEW_HEIGHT))
+
+    def _heroes(self) -> dict[str, int]:
+        return {agent: self.possible_agents.index(agent) for agent in self.agents}
+
+    def _new_observation_space(self) -> spaces.Box:
+        if self._settings.observation == "pixels":
+            width, height = self._settings.size
+            return spaces.Box(0, 255, (height, width, 3), np.uint8)
+        return spaces.Box(-1, 1, (LENGTH,), np.float32)
+
+    def _observe(self, heroes: Mapping[str, int]) -> Observations:
+        numbers = list(heroes.values())
+        is_state = self._settings.observation == "state"
+        return dict(
+            zip(heroes, self._vectors(numbers) if is_state else self._views(self._small_camera, numbers), strict=True)
+        )
+
+    def _vectors(self, heroes: Sequence[int]) -> list[NDArray[Any]]:
+        session = self._live_session
+        return [sense(session.state, session.rules, session.map.cells, hero) for hero in heroes]
+
+    def _views(self, camera: Camera, heroes: Sequence[int]) -> list[NDArray[Any]]:
+        now = self._live_session.record()
+        return [frame.pixels.copy() for hero in heroes for frame in camera.film(now, hero, [now.ticks])]
+
+
+def _classes_of(heroes: int | Sequence[str], allies: int) -> Sequence[str | None]:
+    count = heroes if isinstance(heroes, int) else len(heroes) if isinstance(heroes, list | tuple) else 0
+    if not 1 <= count <= HERO_SLOTS - allies:
+        raise InputError(
+            f"heroes is {heroes!r}; give a number or a list of classes. A party has at least 1 agent, and at most "
+            f"{HERO_SLOTS} heroes with its {allies} allies."
+        )
+    if isinstance(heroes, int):
+        return [None] * heroes
+    for name in heroes:
+        if name not in HERO_CLASSES:
+            raise unknown_name("hero class", name, HERO_CLASSES)
+    return list(heroes)

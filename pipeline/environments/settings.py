@@ -1,0 +1,40 @@
+"""The arguments that both environments take."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from ...engine_bridge.iso.imports.importing import import_content
+from ...engine_bridge.iso.session import MATCH_POPULATION
+from ...engine_bridge.iso.state import HERO_SLOTS
+from ...engine_bridge.learned import identify
+from ...engine_bridge.protocol import EngineOptions
+from ..settings import Settings
+
+_Side = Annotated[int, Field(ge=1, le=4096)]
+
+
+class EnvSettings(Settings):
+    allies: int = Field(0, ge=0, lt=HERO_SLOTS)
+    observation: Literal["state", "pixels"] = "state"
+    size: tuple[_Side, _Side] = (160, 120)
+    ticks_per_step: int = Field(3, ge=1, le=30)
+    max_steps: int = Field(3_000, ge=1)
+    rewards: Mapping[str, float] = Field(default_factory=dict)
+    population: int = Field(MATCH_POPULATION, ge=1, le=MATCH_POPULATION)
+    split: Literal["train", "val", "test"] = "train"
+    models: Path | None = None
+    learned: Sequence[str] = ()
+    rules: Mapping[str, Any] = Field(default_factory=dict)
+    maps: Sequence[Path] = ()
+    art: Path | None = None
+
+    def engine_options(self) -> EngineOptions:
+        return EngineOptions(
+            rules=self.rules,
+            learned=identify(self.models, dict.fromkeys(self.learned, "")),
+            models=str(self.models) if self.models else None,
+            imported=import_content(self.maps, self.art),
+        )

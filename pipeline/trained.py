@@ -1,0 +1,44 @@
+"""Trained models in your own code: the learned world as an engine, and the renderer as a stream of frames."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..datasets.corpora.renderer.fields import PAIR
+from ..datasets.corpora.renderer.live import recorded_prefixes
+from ..engine_bridge.errors import InputError
+from ..engine_bridge.extras import require_extra
+from ..engine_bridge.records import EpisodeRecord
+from .world.engine import learned_engine
+
+__all__ = ["RendererStream", "learned_engine"]
+
+
+class RendererStream:
+    """Draws these players' views as one batch, each on the history that it drew itself. Its memory is fixed."""
+
+    def __init__(self, models: str | Path, players: Sequence[int], *, seed: int = 0, device: str = "auto") -> None:
+        require_extra("torch", "RendererStream")
+        from .training.renderer.stored import load_renderer
+
+        if not isinstance(players, Sequence) or not players:
+            raise InputError(f"players is {players!r}; give a list with at least one player, such as [0].")
+        self._players = list(players)
+        self._stream = load_renderer(models, device).stream(len(players), seed)
+        self._next_tick = 0
+
+    def draw(self, record: EpisodeRecord, tick: int) -> NDArray[np.uint8]:
+        """RGB [players, 2, height, width, 3] for an even tick and the next. After any jump in time, it starts cold."""
+        if not set(self._players) <= set(record.players):
+            raise InputError(f"This episode has players {list(record.players)}, not {self._players}.")
+        prefixes = recorded_prefixes(record, self._players, tick)
+        if tick != self._next_tick:
+            self.reset()
+        self._next_tick = tick + PAIR
+        return self._stream.draw(prefixes)
+
+    def reset(self) -> None:
+        """Forget the history, as before another episode."""
+        self._stream.reset()
