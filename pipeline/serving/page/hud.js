@@ -81,7 +81,8 @@ export class Hud {
     players.forEach((player, place) => {
       const { name, note, bar, card } = this.#party[place];
       setText(name, player.name);
-      setText(note, isAway(player) ? "Disconnected" : `${titled(player.class)} · ${player.kills}/${player.deaths}`);
+      const calling = player.played_by === "companion" ? "Companion" : titled(player.class);
+      setText(note, isAway(player) ? "Disconnected" : `${calling} · ${player.kills}/${player.deaths}`);
       setFill(bar, healthOf(bodies.get(player.id)));
       card.classList.toggle("away", isAway(player));
     });

@@ -46,7 +46,7 @@ function classCard(hero, checked) {
     element("input", { type: "radio", name: "class", value: hero.name, checked }),
     element("span", { className: "portrait" }, portrait(hero.name)),
     element("b", {}, titled(hero.name)),
-    element("span", { className: "quiet" }, `${CALLINGS[hero.name] ?? "Hero"} · ${hero.hp} health`),
+    element("span", { className: "quiet" }, `${CALLINGS[hero.name] ?? "Hero"} · ${hero.hp} HP`),
     element("ul", {}, ...skills),
   );
 }

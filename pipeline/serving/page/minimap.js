@@ -2,11 +2,11 @@ import { byId, element } from "./dom.js";
 
 // In drawing order, so that nothing covers the player. The colours are the style sheet's.
 const MARKS = {
-  enemy: { label: "Enemy", radius: 4.5 },
-  ally: { label: "Ally", radius: 5 },
-  boss: { label: "Boss", radius: 8.5 },
-  portal: { label: "Portal", radius: 9 },
-  self: { label: "You", radius: 7 },
+  enemy: { label: "Enemy", radius: 5.5 },
+  ally: { label: "Ally", radius: 6 },
+  boss: { label: "Boss", radius: 10 },
+  portal: { label: "Portal", radius: 11 },
+  self: { label: "You", radius: 8 },
 };
 
 export class Minimap {

@@ -10,7 +10,7 @@ const VERDICTS = {
 export const isAway = (player) => player.played_by !== "companion" && !player.connected;
 
 export function statusOf(player) {
-  if (player.played_by === "companion" && !player.disconnects) return "Companion";
+  if (player.played_by === "companion") return "Companion";
   if (!player.connected) return "Disconnected";
   const playing = player.played_by === "bot" ? "Bot" : "Playing";
   return player.disconnects ? `${playing}, dropped ${player.disconnects}×` : playing;

@@ -3,7 +3,6 @@
 import itertools
 from collections import deque
 
-from ....datasets.corpora.excerpts import join_rows
 from ....datasets.corpora.renderer.fields import PAIR
 from ....engine_bridge.iso.state import State
 from ....engine_bridge.records import MapRecord, Rows
@@ -23,8 +22,7 @@ class Feed:
 
     def add(self, state: State, level: MapRecord, actions: Rows | None) -> bool:
         """Says whether there is something new to draw."""
-        copied = State(*(join_rows([rows]) for rows in state))
-        tick = Tick(copied, join_rows([actions]) if self._in_pairs and actions is not None else None)
+        tick = Tick(state, actions if self._in_pairs else None)
         if self._recent and self._recent[-1][0].number != tick.number - 1:
             self._recent.clear()
         self._recent.append((tick, level))

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from ....datasets.corpora.renderer.fields import PAIR
 from ....datasets.corpora.renderer.live import LivePrefixes
-from ....engine_bridge.iso.declaration import SPEC
 from ....engine_bridge.records import MapRecord
 from ...models.renderer.streaming import Stream
 from ...training.renderer.stored import load_renderer
@@ -21,7 +20,6 @@ class LearnedViews:
     def __init__(self, models: str, device: str, threads: int) -> None:
         torch.set_num_threads(threads)
         self._renderer = load_renderer(models, device)
-        self._renderer.card.require_vocabulary(SPEC.vocabulary, "this game")
         self.device = str(self._renderer.network.centres.device)
         self.gpus = torch.cuda.device_count()
         self._streams: dict[tuple[int, ...], tuple[Stream, int]] = {}

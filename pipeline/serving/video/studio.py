@@ -16,7 +16,7 @@ from .ice import IcePolicy
 from .jobs import Setup
 from .links import Link
 from .painter import Painter
-from .viewer import Viewer
+from .viewer import Viewer, hang_up
 
 MAX_MESSAGE = 32 * 1024
 """Bytes in a message from a viewer. A browser's offer takes about a quarter."""
@@ -88,11 +88,11 @@ class Broadcast:
     def __init__(self, feed: Feed, painters: Sequence[Painter], policy: IcePolicy) -> None:
         self._feed, self._painters, self._policy = feed, painters, policy
         self._sockets: dict[int, web.WebSocketResponse] = {}
-        self._closings: set[asyncio.Task[bool]] = set()
+        self._closings: set[asyncio.Task[None]] = set()
         self._is_closed = False
 
     def show(self, state: State, level: MapRecord, actions: Rows | None) -> None:
-        """Take a copy of each tick's state, with the `actions` rows that led to it. It waits for nothing."""
+        """Each tick's state, and the `actions` rows that led to it. Neither may change later. It waits for nothing."""
         if self._feed.add(state, level, actions):
             for painter in self._painters:
                 painter.wake()
@@ -100,7 +100,7 @@ class Broadcast:
     async def watch(self, socket: web.WebSocketResponse, player: int) -> None:
         """Send this hero's view until the socket closes. It takes the place of any other viewer of that hero."""
         if self._is_closed:
-            await socket.close(code=WSCloseCode.GOING_AWAY)
+            await hang_up(socket, WSCloseCode.GOING_AWAY)
             return
         if replaced := self._sockets.get(player):
             self._hang_up(replaced)
@@ -122,7 +122,6 @@ class Broadcast:
         return functools.partial(painter.remove, self._feed, link)
 
     def _hang_up(self, socket: web.WebSocketResponse) -> None:
-        # A client that has stopped reading would hold up a close that waits for the buffers to drain.
-        closing = asyncio.create_task(socket.close(code=WSCloseCode.GOING_AWAY, drain=False))
+        closing = asyncio.create_task(hang_up(socket, WSCloseCode.GOING_AWAY))
         self._closings.add(closing)
         closing.add_done_callback(self._closings.discard)

@@ -5,13 +5,14 @@ Frames come on the socket itself until the client has a WebRTC connection, and a
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Callable
+from socket import SHUT_RDWR
 from typing import Annotated, Literal
 
 from aiohttp import WSCloseCode, WSMsgType, web
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from ..connection import Allowance
 from .ice import IcePolicy
 from .jobs import Codec
 from .links import Link, SocketLink
@@ -22,6 +23,7 @@ MOST_LINKS = 8
 """Each new link costs a new encoder and a repainted view."""
 CONNECTING_SECONDS = 30
 """A WebRTC connection that is not in use by then is closed."""
+CLOSING_SECONDS = 2
 
 Attach = Callable[[Link], Callable[[], None]]
 """Has frames made for a link, and returns what stops that."""
@@ -55,6 +57,18 @@ _Message = _Offer | _UseWebRtc | _UseSocket | _Received | _Compare
 _MESSAGES: TypeAdapter[_Message] = TypeAdapter(Annotated[_Message, Field(discriminator="type")])
 
 
+async def hang_up(socket: web.WebSocketResponse, code: WSCloseCode, reason: str = "") -> None:
+    """A client that has stopped reading would hold a polite close up for ever, so it is then cut off."""
+    connection = socket.get_extra_info("socket")
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(CLOSING_SECONDS):
+            await socket.close(code=code, message=reason.encode())
+            return
+    if connection is not None:
+        with contextlib.suppress(OSError):
+            connection.shutdown(SHUT_RDWR)
+
+
 class Viewer:
     def __init__(self, socket: web.WebSocketResponse, player: int, policy: IcePolicy, attach: Attach) -> None:
         self._socket, self._player, self._policy, self._attach = socket, player, policy, attach
@@ -71,18 +85,18 @@ class Viewer:
             await self._say(type="hello", encoder=encoder, ice_servers=self._policy.for_browser())
             if fault := await self._listen():
                 await self._use(None)
-                await self._socket.close(code=WSCloseCode.POLICY_VIOLATION, message=fault.encode())
+                await hang_up(self._socket, WSCloseCode.POLICY_VIOLATION, fault)
         finally:
             await self._use(None)
             await self._drop_rtc()
 
     async def _listen(self) -> str | None:
-        second, count = 0, 0
+        allowance = Allowance(MESSAGES_A_SECOND, 2 * MESSAGES_A_SECOND)
         async for received in self._socket:
-            now = int(time.monotonic())
-            second, count = now, count + 1 if now == second else 1
-            if count > MESSAGES_A_SECOND or self._links_used > MOST_LINKS:
+            if not allowance.spend() or self._links_used > MOST_LINKS:
                 return "Too many messages."
+            if received.type in (WSMsgType.PING, WSMsgType.PONG):
+                continue
             try:
                 message = _MESSAGES.validate_json(received.data if received.type == WSMsgType.TEXT else "")
             except ValidationError:
