@@ -1,7 +1,7 @@
-"""Would the encoder gain from being told where the compositor drew? Microseconds a frame, on 640×480 combat.
+"""What the encoder gains from being told where the compositor drew: microseconds and bytes a frame, on 640×480 combat.
 
-The compositor knows the boxes of the sprites that it wiped and stamped, and the edges that came into view. The encoder
-could search only those, or take them whole and not search at all. Making the hints is not timed, which favours both.
+`hinted` is what capture does: it searches only the blocks that were drawn on. `full_search` is not told. `no_search`
+compresses those blocks whole; gathering them is not timed, and it stores no positions, both of which favour it.
 
 python benchmarks/change_hints.py [--segments 64]
 """
@@ -10,67 +10,62 @@ import argparse
 import json
 import tempfile
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
-from unittest import mock
 
 import numpy as np
 import zstandard
 from harness.command_runs import record_combat, use_one_core
 
-from isoloom.datasets.frames import codec
-from isoloom.datasets.frames.runs import take_changes
-from isoloom.datasets.reader import Segment, open_dataset
-from isoloom.engine_bridge.iso.picture import compositor
+from isoloom.datasets.frames.codec import _ZSTD, Encoder
+from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.protocol import Frame
+from isoloom.engine_bridge.tracked_frames import BLOCK_BITS, TrackedFrame
 
-WIDTH, HEIGHT = 640, 480
+Steps = Iterator[Callable[[], bytes]]
+"""For each frame, the work to time."""
 
-
-def hinted_frames(segment: Segment, camera: Any) -> Iterator[tuple[Frame, np.ndarray]]:
-    """Each frame, with a mask of the pixels that the compositor may have touched."""
-    ticks, record = range(segment.start_tick, segment.start_tick + segment.ticks), segment.episode.record()
-    with (
-        mock.patch.object(compositor, "wipe", wraps=compositor.wipe) as wipe,
-        mock.patch.object(compositor, "stamp_sprites", wraps=compositor.stamp_sprites) as stamp,
-    ):
-        for frame in camera.film(record, segment.player, ticks):
-            *_, (right, down), sprites, wiped = wipe.call_args.args
-            touched = np.ones((HEIGHT, WIDTH), bool)
-            touched[max(-down, 0) : max(HEIGHT - down, 0), max(-right, 0) : max(WIDTH - right, 0)] = False
-            for stamps, across, up in ((wiped, right, down), (stamp.call_args.args[-1], 0, 0)):
-                for each, box in zip(stamps, sprites[stamps["sprite"]], strict=True):
-                    x, y = each["x"] - across, each["y"] - up
-                    rows = slice(max(y + box["top"], 0), max(y + box["bottom"], 0))
-                    touched[rows, max(x + box["left"], 0) : max(x + box["right"], 0)] = True
-            yield frame, touched
+ENCODER = Encoder((640, 480))
+COMPRESSOR = zstandard.ZstdCompressor(compression_params=_ZSTD)
 
 
-def measure(segment: Segment, camera: Any, totals: Counter[str]) -> None:
-    def timed(name: str, work: Callable[..., Any], *arguments: Any, share: float = 1) -> Any:
-        start = time.thread_time()
-        result = work(*arguments)
-        totals[name] += 1e6 * share * (time.thread_time() - start)
-        return result
+def hinted(film: Iterable[Frame]) -> Steps:
+    ENCODER.cut()
+    return (lambda frame=frame: ENCODER.encode(frame).data for frame in film)
+
+
+def full_search(film: Iterable[Frame]) -> Steps:
+    return hinted(Frame(*frame) for frame in film)
+
+
+def no_search(film: Iterable[TrackedFrame]) -> Steps:
+    stream = COMPRESSOR.compressobj()
 
     def compress(data: bytes) -> bytes:
         return stream.compress(data) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
 
-    encoder, stream = (
-        codec.Encoder((WIDTH, HEIGHT)),
-        zstandard.ZstdCompressor(compression_params=codec._ZSTD).compressobj(),
-    )
-    scratch = np.empty(64, np.uint8)
-    for frame, touched in hinted_frames(segment, camera):
-        totals["searching_bytes"] += len(timed("searching_us", encoder.encode, frame).data)
-        pixels = frame.pixels.reshape(-1)
-        same = (pixels, pixels.copy(), 0, len(pixels), scratch, scratch.copy())
-        timed("scanning_untouched_pixels_us", take_changes, *same, share=1 - touched.mean())
-        totals["whole_boxes_bytes"] += len(timed("whole_boxes_us", compress, frame.pixels[touched].tobytes()))
-        totals["touched_percent"] += 100 * touched.mean()
-        totals["frames"] += 1
+    for frame in film:
+        blocks = frame.pixels.reshape(-1, 1 << BLOCK_BITS)
+        frame.mark_touched(touched := np.zeros(len(blocks), np.uint8))
+        yield partial(compress, blocks[touched > 0].tobytes())
+
+
+def measure(data: str) -> dict[str, dict[str, int]]:
+    dataset, totals = open_dataset(data), defaultdict[str, Counter[str]](Counter)
+    for number, segment in enumerate(list(dataset.segments())[::8]):
+        ticks, record = range(segment.start_tick, segment.start_tick + segment.ticks), segment.episode.record()
+        for way in (hinted, full_search, no_search):
+            for step in way(dataset.camera().film(record, segment.player, ticks)):
+                start = time.thread_time()
+                size = len(step())
+                if number:  # The first segment loads the kernels.
+                    totals[way.__name__].update(microseconds=1e6 * (time.thread_time() - start), bytes=size, frames=1)
+    return {
+        name: {unit: round(total[unit] / total["frames"]) for unit in ("microseconds", "bytes")}
+        for name, total in totals.items()
+    }
 
 
 def main() -> None:
@@ -78,15 +73,9 @@ def main() -> None:
     parser.add_argument("--segments", type=int, default=64)
     options = parser.parse_args()
     use_one_core()
-    codec.warm_up()
-    totals: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
-        record_combat(Path(folder), f"{folder}/data", 8 * options.segments, "on-demand")
-        dataset = open_dataset(f"{folder}/data")
-        for segment in list(dataset.segments())[::8]:
-            measure(segment, dataset.camera(), totals)
-    frames = totals.pop("frames")
-    print(json.dumps({name: round(total / frames) for name, total in totals.items()}, indent=1))
+        record_combat(Path(folder), f"{folder}/data", 8 * (options.segments + 1), "on-demand")
+        print(json.dumps(measure(f"{folder}/data"), indent=1))
 
 
 if __name__ == "__main__":

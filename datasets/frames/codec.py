@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.palettes import PalettedFrame
 from ...engine_bridge.protocol import Frame, Pixels, Size
-from .paletted import PalettedEncoder, decode_paletted
 from ...engine_bridge.tracked_frames import BLOCK_BITS, TrackedFrame
+from .paletted import PalettedEncoder, decode_paletted
 from .runs import apply_changes, take_changes
 
 KEY_FRAME_INTERVAL = 32

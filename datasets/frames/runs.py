@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ...engine_bridge.compilation import kernel, subkernel
+from ...engine_bridge.tracked_frames import BLOCK_BITS
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
@@ -40,11 +41,13 @@ def _copy(_: Any, target: Any, target_offset: Any, source: Any, source_offset: A
 
 
 @kernel
-def take_changes(frame: Bytes, canvas: Bytes, start: int, stop: int, lengths: Bytes, changed: Bytes) -> tuple[int, int]:
+def take_changes(
+    frame: Bytes, touched: Bytes, canvas: Bytes, start: int, stop: int, lengths: Bytes, changed: Bytes
+) -> tuple[int, int]:
     """Make `canvas` equal `frame`, noting how. Only its bytes from `start` to `stop` are known beforehand.
 
     `lengths` gets pairs of varints (bytes to skip, bytes to replace), and `changed` the new bytes.
-    Returns how much of each was filled.
+    Returns how much of each was filled. Blocks that are not `touched` are taken to be equal, unread.
     """
     last_word = stop - 8
     done = run_start = length_bytes = changed_bytes = 0
@@ -61,7 +64,7 @@ def take_changes(frame: Bytes, canvas: Bytes, start: int, stop: int, lengths: By
         _copy(canvas, run_start, frame, run_start, count)
         changed_bytes += count
         done = run_stop
-        position = run_start = _next_difference(frame, canvas, max(position, run_stop), last_word)
+        position = run_start = _next_difference(frame, touched, canvas, max(position, run_stop), last_word)
     return length_bytes, changed_bytes
 
 
@@ -82,9 +85,13 @@ def apply_changes(canvas: Bytes, lengths: Bytes, changed: Bytes) -> bool:
 
 
 @subkernel
-def _next_difference(frame: Bytes, canvas: Bytes, position: int, last_word: int) -> int:
+def _next_difference(frame: Bytes, touched: Bytes, canvas: Bytes, position: int, last_word: int) -> int:
     """The first byte that differs, or the first that no whole known word covers."""
     while position + 24 <= last_word:
+        if not touched[position >> BLOCK_BITS] | touched[position + 31 >> BLOCK_BITS]:
+            # By whole steps, so that the runs are the same as a full search would find.
+            position += min(_next_touched(touched, position), last_word + 8) - position & ~31
+            continue
         difference = 0
         for offset in range(0, 32, 8):
             difference |= _word(frame, position + offset) ^ _word(canvas, position + offset)
@@ -97,6 +104,14 @@ def _next_difference(frame: Bytes, canvas: Bytes, position: int, last_word: int)
             return int(position + (trailing_zeros(difference) >> 3))
         position += 8
     return position
+
+
+@subkernel
+def _next_touched(touched: Bytes, position: int) -> int:
+    block = position >> BLOCK_BITS
+    while not _word(touched, block):
+        block += 8
+    return int(block + (trailing_zeros(_word(touched, block)) >> 3) << BLOCK_BITS)
 
 
 @subkernel

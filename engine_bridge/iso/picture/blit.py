@@ -20,6 +20,8 @@ STAMP = np.dtype([(name, "i4") for name in ("sprite", "x", "y", "z", "stance", "
 """`x` and `y` are on the screen. `tint` is 0xAABBGGRR, mixed into the sprite. `label` marks a figure in a mask."""
 
 Corner = tuple[int, int]
+Box = tuple[int, int, int, int]
+"""Left, top, right and bottom, the last two exclusive."""
 
 
 @kernel
@@ -27,14 +29,25 @@ def wipe(
     frame: NDArray[np.uint8], colours: NDArray[np.uint8], corner: Corner, moved: Corner, table: Rows, stamps: Rows
 ) -> None:
     """Make bare scenery of a frame that held these stamps, and whose corner has since moved by so much."""
+    for edge in revealed_edges(moved):
+        copy_scenery(frame, colours, corner, edge)
+    for stamp in stamps:
+        copy_scenery(frame, colours, corner, box_of(stamp, table, moved))
+
+
+@subkernel
+def revealed_edges(moved: Corner) -> tuple[Box, Box]:
     right, down = moved
     rows = (0, VIEW_HEIGHT - down, VIEW_WIDTH, VIEW_HEIGHT) if down > 0 else (0, 0, VIEW_WIDTH, -down)
     columns = (VIEW_WIDTH - right, 0, VIEW_WIDTH, VIEW_HEIGHT) if right > 0 else (0, 0, -right, VIEW_HEIGHT)
-    copy_scenery(frame, colours, corner, rows)
-    copy_scenery(frame, colours, corner, columns)
-    for stamp in stamps:
-        sprite, x, y = table[stamp.sprite], stamp.x - right, stamp.y - down
-        copy_scenery(frame, colours, corner, (x + sprite.left, y + sprite.top, x + sprite.right, y + sprite.bottom))
+    return rows, columns
+
+
+@subkernel
+def box_of(stamp: Record, table: Rows, moved: Corner) -> Box:
+    """Where a stamp lies once the frame's corner has moved by so much."""
+    sprite, x, y = table[stamp.sprite], stamp.x - moved[0], stamp.y - moved[1]
+    return x + sprite.left, y + sprite.top, x + sprite.right, y + sprite.bottom
 
 
 @kernel

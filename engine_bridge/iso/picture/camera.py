@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
-from ...protocol import Frame, Pixels, Size
+from ...protocol import Frame, Size
 from ...records import NOBODY, EpisodeRecord, Rows
+from ...tracked_frames import TrackedFrame
 from ..geometry import VIEW_HEIGHT, VIEW_WIDTH
 from .atlas import Indices, load_atlas
 from .blit import stamp_labels
@@ -56,11 +57,13 @@ class IsoCamera:
         map_ids = record.tables["world"]["map_id"]
         first_tick = int(record.tables["world"]["tick"][0])
         sites: dict[int, Site] = {}
-        for shot in self._shots(record, player, ticks):
+        for number, shot in enumerate(self._shots(record, player, ticks)):
             map_id = int(map_ids[shot.tick - first_tick])
             if map_id not in sites:
                 sites = {map_id: survey(record.maps[map_id].cells)}
-            yield self._scaled(self._compositor.compose(screen, sites[map_id], shot.corner, shot.stamps), shot.corner)
+            frame = TrackedFrame(self._compositor.compose(screen, sites[map_id], shot.corner, shot.stamps), shot.corner)
+            frame.mark_touched, frame.place = screen.mark_touched, (screen, number)
+            yield self._scaled(frame)
 
     def draw(
         self, cells: Rows, origin: tuple[int, int], corner: tuple[int, int], player: int, entities: Rows, effects: Rows
@@ -72,7 +75,8 @@ class IsoCamera:
         left, top = int(corner[0]), int(corner[1])
         bodies, spells = (Cast(rows, np.zeros(len(rows), np.int64)) for rows in (entities, effects))
         stamps, _ = arrange(self._atlas, bodies, spells, player, np.array([left]), np.array([top]))
-        return self._scaled(self._compositor.compose(Screen(), survey(cells, origin), (left, top), stamps), (left, top))
+        pixels = self._compositor.compose(Screen(), survey(cells, origin), (left, top), stamps)
+        return self._scaled(Frame(pixels, (left, top)))
 
     def outlines(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Outlines]:
         """Each frame's entity mask and boxes. Figures hide each other; scenery and effects hide none."""
@@ -100,10 +104,10 @@ class IsoCamera:
             for frame, (tick, x, y) in enumerate(zip(batch.tolist(), left.tolist(), top.tolist(), strict=True)):
                 yield _Shot(tick, (x, y), stamps[bounds[frame] : bounds[frame + 1]], entities.rows)
 
-    def _scaled(self, pixels: Pixels, corner: tuple[int, int]) -> Frame:
-        width, height = self._size
+    def _scaled(self, frame: Frame) -> Frame:
+        (width, height), (pixels, corner) = self._size, frame
         if self._size == (VIEW_WIDTH, VIEW_HEIGHT):
-            return Frame(pixels, corner)
+            return frame
         shrinks = width <= VIEW_WIDTH and height <= VIEW_HEIGHT
         resized = cv2.resize(pixels, self._size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR_EXACT)
         return Frame(

@@ -4,6 +4,7 @@ import hashlib
 import threading
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...protocol import Pixels
 from ...records import Rows
@@ -14,6 +15,7 @@ from .canvas import blank_canvas
 from .lanes import WIDTH
 from .patches import paint_missing
 from .site import LOOK_CODES, SITE_CELL, TOP_FLOOR, Site
+from .touches import note_touches
 
 _FRAME_BYTES = 3 * VIEW_WIDTH * VIEW_HEIGHT
 _NO_STAMPS = np.zeros(0, STAMP)
@@ -39,6 +41,8 @@ class Screen:
 
     def __init__(self) -> None:
         self.stamps = _NO_STAMPS
+        self.last_change: tuple[Corner, Rows, Rows, Rows]
+        """What made this frame of the one before: the move, the sprites' table, and the stamps wiped and drawn."""
         self._buffer = np.empty(3 * _FRAME_BYTES + 3 * WIDTH, np.uint8)
         self._start = _FRAME_BYTES
         self._corner, self._key = (0, 0), -1
@@ -51,6 +55,9 @@ class Screen:
             self._start, self.stamps, (right, down) = _FRAME_BYTES, _NO_STAMPS, (0, VIEW_HEIGHT)
         self._corner, self._key = corner, key
         return self._buffer[self._start :], (right, down)
+
+    def mark_touched(self, blocks: NDArray[np.uint8]) -> None:
+        note_touches(blocks, *self.last_change)
 
 
 class Compositor:
@@ -67,6 +74,7 @@ class Compositor:
             paint_missing(canvas, corner, site, atlas.textures, atlas.sprites, atlas.reach)
             wipe(frame, canvas.colours, corner, moved, atlas.sprites.table, screen.stamps)
             stamp_sprites(frame, canvas.heights, corner, atlas.sprites, stamps)
+        screen.last_change = moved, atlas.sprites.table, screen.stamps, stamps
         screen.stamps = stamps
         pixels = frame[:_FRAME_BYTES].reshape(VIEW_HEIGHT, VIEW_WIDTH, 3)
         pixels.flags.writeable = False
