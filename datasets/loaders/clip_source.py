@@ -16,6 +16,7 @@ from ..reader import Segment
 from ..reading.clips import Window, whole_number
 from ..reading.selection import Names, Selection
 from ..reading.shard import Shard
+from ..reading.source import CACHE_BYTES
 from .opening import Data, common_size, name_list, open_all, with_scenarios
 from .order import Block, Indices
 from .source import Source, Writer, copy_frames
@@ -23,6 +24,8 @@ from .source import Source, Writer, copy_frames
 _SEGMENT_BYTES = 8 << 10
 """What the reader caches for a segment of an open shard: its catalogue entries, actions and frame index."""
 _SHARD_BYTES = 1 << 20
+_TICK_BYTES = 2 << 10
+"""The state of a full match, which the reader caches too where frames are drawn from it."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,11 @@ class ClipSource(Source[_Windows]):
             )
         digests = [origin.shard.summary.digest for origin in self._origins]
         self.identity = stable_id(digests, self.blocks, conditions, shape.length, shape.skip, shape.stride)
+
+    def make_room(self, window_bytes: int) -> None:
+        """An open block is held by its reader's cache. If a window did not fit, each clip would decode a row group."""
+        for cache in {origin.shard.source.cache for origin in self._origins}:
+            cache.budget = max(cache.budget, CACHE_BYTES + window_bytes)
 
     def open(self, block: int) -> _Windows:
         if self.remote:  # Blocks are opened ahead, so the shard's indexes arrive before any batch needs them.
@@ -159,10 +167,13 @@ class ClipSource(Source[_Windows]):
                 clips[scenario] += segments * windows
                 self.short_segments += 0 if windows else segments
             for scenario, samples in sorted((+clips).items()):
-                self.blocks.append(
-                    Block(scenario, samples, _SHARD_BYTES + _SEGMENT_BYTES * origin.shard.summary.segments, number)
-                )
+                self.blocks.append(Block(scenario, samples, self._memory(origin.shard), number))
                 self._origins.append(origin)
+
+    def _memory(self, shard: Shard) -> int:
+        is_decoded = shard.summary.frames and self._size == shard.source.manifest.resolution
+        needs_state = self._shape.masks or (self._shape.frames and not is_decoded)
+        return _SHARD_BYTES + _SEGMENT_BYTES * shard.summary.segments + needs_state * _TICK_BYTES * shard.summary.ticks
 
     def _segments(self, origin: _Origin) -> Iterable[Segment]:
         segments = origin.selection.segments_of(origin.shard)

@@ -56,11 +56,12 @@ class Loader:
             batch_size, shuffle, seed, drop_last, dict(weights or {}), world_size, int(buffer_mb * 2**20) or 1
         )
         self.dataset = dataset
+        dataset.source.make_room(settings.window_bytes)
         self._epoch = self._done = 0
         self._batches = _Batches(dataset.source, settings, rank)
         self._length = len(self._batches.order(0))
         if num_workers:
-            dataset[0]  # Compiles the kernels once, where cold workers would each do it and could clash.
+            dataset[0]  # Loads the kernels once, and shows a fault here rather than in a worker.
             self._batches.position.share_memory_()  # type: ignore[no-untyped-call]
         # With a generator of its own, starting a pass draws nothing from the training run's random numbers.
         self._workers = DataLoader(

@@ -35,6 +35,9 @@ class Source(ABC, Generic[Opened]):
     def scenarios(self) -> tuple[str, ...]:
         return tuple(sorted({block.scenario for block in self.blocks}))
 
+    def make_room(self, window_bytes: int) -> None:
+        """Prepare to have blocks of this much `memory` open at once."""
+
     @abstractmethod
     def open(self, block: int) -> Opened: ...
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from isoloom.datasets.loaders import ClipDataset, Loader
-from isoloom.datasets.reader import DamagedFileError
+from isoloom.datasets.loaders import ClipDataset, Loader, clip_source
+from isoloom.datasets.reader import DamagedFileError, open_dataset
+from isoloom.datasets.reading.shard import Shard
 from isoloom.engine_bridge.errors import InputError
 from support.painted_datasets import painted_dataset
 from support.painting_engine import mark_of, read_paint
@@ -195,3 +196,19 @@ def test_a_path_for_a_dataset_and_half_a_saved_position_are_refused(small_datase
         Loader("data", 4)
     with pytest.raises(InputError, match="loader state"):
         Loader(ClipDataset(small_dataset, split=None), 4).load_state_dict({"version": 1})
+
+
+@pytest.mark.parametrize("buffer_mb", [256, 4])
+def test_an_epoch_of_on_demand_clips_decodes_each_shards_state_once(tmp_path, monkeypatch, buffer_mb):
+    dataset = painted_dataset(tmp_path, shards=(3,) * 6, frames="on-demand")
+    reads, read_rows = Counter(), Shard._read_rows
+
+    def counted(shard, table, groups):
+        reads[shard.name, table] += 1
+        return read_rows(shard, table, groups)
+
+    monkeypatch.setattr(Shard, "_read_rows", counted)
+    monkeypatch.setattr(clip_source, "CACHE_BYTES", 0)
+    clips = ClipDataset(open_dataset(tmp_path, cache_bytes=1), 4, split=None)
+    assert sorted(keys(Loader(clips, 2, buffer_mb=buffer_mb))) == every_clip(dataset)
+    assert set(reads.values()) == {1}
