@@ -7,6 +7,7 @@ from pathlib import Path
 
 from isoloom.capture.pool import report_progress
 from isoloom.datasets.storage.faults import DiskFullError
+from isoloom.engine_bridge.cache import report_compiling
 from isoloom.engine_bridge.errors import InputError, IsoloomError
 
 
@@ -114,3 +115,10 @@ _BEHAVIOURS = {
     "die": lambda: os.kill(os.getpid(), signal.SIGKILL),
     "freeze": lambda: os.kill(os.getpid(), signal.SIGSTOP),
 }
+
+
+def compile_until_heard(heard):
+    report_compiling("run_ticks, function 3")
+    while not heard.exists():
+        report_progress()
+        time.sleep(0.05)

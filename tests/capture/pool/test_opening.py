@@ -7,6 +7,7 @@ import pytest
 
 from isoloom.capture.pool import allotment, open_pool
 from isoloom.engine_bridge.errors import InputError
+from support.processes import wait_until_gone
 
 GIB = 1 << 30
 
@@ -111,3 +112,22 @@ def test_an_address_from_the_environment_is_named_as_such_and_yields_to_in_proce
         pass
     with open_pool(0) as pool:
         assert list(pool.map(abs, [-1])) == [1]
+
+
+def test_work_that_fails_while_ray_starts_keeps_its_error_and_leaves_no_process():
+    printed = python(
+        "import psutil\n"
+        "from isoloom.capture.pool import open_pool\n"
+        "from isoloom.engine_bridge.errors import InputError\n"
+        "started = []\n"
+        "def work():\n"
+        "    started.extend(psutil.Process().children(recursive=True))\n"
+        "    raise InputError('No such art.')\n"
+        "try:\n"
+        "    with open_pool(1) as pool: pool.start_during(work)\n"
+        "except InputError as error: print(error, *(child.pid for child in started), sep='\\n')"
+    )
+    message, *daemons = printed.splitlines()
+    assert message == "No such art."
+    assert len(daemons) >= 2
+    wait_until_gone(list(map(int, daemons)))

@@ -9,6 +9,7 @@ import pytest
 from isoloom.capture.pool import open_pool
 from isoloom.capture.pool.allotment import allotted_cores
 from isoloom.datasets.storage.faults import DiskFullError
+from isoloom.engine_bridge.cache import watching_compilation
 from isoloom.engine_bridge.errors import InputError
 from support import pool_tasks
 from support.pool_tasks import attempts, behave
@@ -144,3 +145,9 @@ def test_leaving_a_run_early_stops_its_tasks(ray_pool, tmp_path):
         outcomes_of(ray_pool, tmp_path, "hang", on_progress=leave_once_started)
     wait_until_gone(attempts(tmp_path, "hang"))
     assert list(ray_pool.map(abs, [-1])) == [1]
+
+
+def test_the_driver_hears_of_a_compile_on_a_worker(pool, tmp_path):
+    with watching_compilation((tmp_path / "heard").write_text):
+        list(pool.map(pool_tasks.compile_until_heard, [tmp_path / "heard"]))
+    assert (tmp_path / "heard").read_text().startswith("run_ticks, function 3")
