@@ -8,6 +8,7 @@ from typing import Any
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.extras import require_extra
 from ...engine_bridge.iso.engine import IsoEngine
+from ...engine_bridge.iso.imports.pool import ImportedPool
 from ...engine_bridge.learned import PARTS, WEIGHTS, identify, parts_in
 from ...engine_bridge.protocol import EngineOptions, EpisodeSetup
 from ..world.engine import LearnedEngine
@@ -35,6 +36,11 @@ class Game:
     @functools.cached_property
     def art(self) -> bytes:
         return self.engine.make_art()
+
+    def split_for(self, wanted: str) -> str:
+        """An imported map belongs to one split, and takes its matches there."""
+        pool = self.engine.pool
+        return pool.home(wanted) if isinstance(pool, ImportedPool) else wanted
 
     def warm_up(self) -> None:
         """Load the models and compile all that a tick may call, so that no match waits for either."""

@@ -54,7 +54,7 @@ class Match:
             for player, seat in enumerate(self.seats)
             if seat.is_connected
         }
-        self._companions.direct({player: control.move for player, control in controls.items()}, self.latest.events)
+        self._companions.direct({player: control.move for player, control in controls.items()})
         actions = [
             (0, player, control.move, control.button, DRIVERS[self.seats[player].played_by])
             for player, control in controls.items()

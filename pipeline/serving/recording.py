@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 
 from ...capture.lease import Lease, hold_lease
 from ...datasets.storage.commits import ShardLabel
@@ -27,6 +26,7 @@ from .settings import Settings
 SCENARIO = "served_match"
 SPLIT_TURNS = ("train", "test", "val", *("train",) * 7)
 """A recipe's usual shares, in an order that soon gives something to train on and something to test on."""
+_DIFFERENCES = {"learned": "the simulator or the policies", "imported": "the maps or the art"}
 
 
 class Recording:
@@ -37,7 +37,7 @@ class Recording:
         self._unstored: list[Reel] = []
 
     def split_of(self, number: int) -> str:
-        return self._split or SPLIT_TURNS[number % len(SPLIT_TURNS)]
+        return self._game.split_for(self._split or SPLIT_TURNS[number % len(SPLIT_TURNS)])
 
     def begin(self, number: int, setup: EpisodeSetup, seats: Sequence[Seat]) -> Reel:
         stratum = {
@@ -88,8 +88,10 @@ class Recording:
         return episode.record.ticks
 
 
-def check_recordable(store: Store, game: Game) -> None:
+def check_recordable(store: Store, game: Game, split: str | None) -> None:
     """Refuse, without touching it, a place that this game's matches cannot be added to."""
+    if split and game.split_for(split) != split:
+        raise InputError(f"None of these maps is in the {split} split. Give one `split` in a recipe, with --maps-from.")
     check_destination(store)
     if not holds_dataset(store):
         return
@@ -97,10 +99,10 @@ def check_recordable(store: Store, game: Game) -> None:
     if manifest.entries:
         raise InputError(f"{store.uri} was recorded from a recipe. Record matches into a new folder.")
     # The models may have moved: `learned` knows them by their weights.
-    before, now = (asdict(options) | {"models": None} for options in (manifest.engine_options, game.options))
-    changed = [name for name in now if stable_id(before[name]) != stable_id(now[name])]
+    before, now = (vars(options) | {"models": None} for options in (manifest.engine_options, game.options))
+    changed = [name for name in now if before[name] != now[name]]
     if changed or manifest.spec != game.engine.spec:
-        what = ", ".join(f"`{name}`" for name in changed) or "the game's version"
+        what = ", ".join(_DIFFERENCES.get(name, f"`{name}`") for name in changed) or "the game's version"
         raise InputError(
             f"{store.uri} holds another world's matches: it differs in {what}. A dataset is of one world, so that "
             "it can be replayed. Serve that world, or record into a new folder."
@@ -112,7 +114,7 @@ def check_recordable(store: Store, game: Game) -> None:
 @contextlib.contextmanager
 def open_recording(store: Store, game: Game, settings: Settings) -> Iterator[Recording]:
     with hold_lease(store) as lease:
-        check_recordable(store, game)
+        check_recordable(store, game, settings.split)
         if not (holds_dataset(store) and read_manifest(store).assets):
             create_dataset(store, game.engine, game.options, (VIEW_WIDTH, VIEW_HEIGHT), command=settings.command)
         # With no plan, nothing is ever missing.

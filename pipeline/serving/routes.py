@@ -85,7 +85,7 @@ class _Routes:
         from .video.studio import MAX_MESSAGE
 
         patience = self._hall.settings.limits.patience_seconds
-        socket = web.WebSocketResponse(max_msg_size=MAX_MESSAGE, compress=False, heartbeat=patience)
+        socket = web.WebSocketResponse(max_msg_size=MAX_MESSAGE, heartbeat=patience, autoping=False, compress=False)
         await socket.prepare(request)
         await room.broadcast.watch(socket, room.seats.index(seat))
         return socket

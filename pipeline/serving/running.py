@@ -3,12 +3,14 @@
 import asyncio
 import contextlib
 import gc
+import logging
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from ...datasets.storage.store import Store
 from ..progress import waiting
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from .video.studio import Studio
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_CLIENTS_FAULTS = (HttpProcessingError, ConnectionError)
 _SWITCH_SECONDS = 0.001
 _FAREWELL_SECONDS = 2.0
 
@@ -48,18 +51,27 @@ async def open_server(settings: Settings, clock: Clock = real_time) -> AsyncIter
         game = Game(settings.options, settings.models)
         store = None if settings.record is None else Store(settings.record)
         if store:
-            check_recordable(store, game)
+            check_recordable(store, game, settings.split)
         with waiting("Getting the game ready. The first time, this compiles it, which takes a minute or two."):
             game.warm_up()
             studio = await stack.enter_async_context(_open_studio(settings, game, door)) if settings.video else None
             recording = stack.enter_context(open_recording(store, game, settings)) if store else None
         hall = Hall(settings, game, clock, studio, recording)
-        runner = web.AppRunner(build_app(door, hall), access_log=None, shutdown_timeout=_FAREWELL_SECONDS)
+        runner = web.AppRunner(
+            build_app(door, hall), access_log=None, logger=_fault_log(), shutdown_timeout=_FAREWELL_SECONDS
+        )
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         stack.push_async_callback(hall.close)
         await web.SockSite(runner, door.socket).start()
         yield Server(door.url, tuple(part for part, is_learned in game.learned.items() if is_learned), hall)
+
+
+def _fault_log() -> logging.Logger:
+    """A client that garbles its request, or hangs up on it, is no news for the terminal."""
+    log = logging.getLogger(__name__)
+    log.filters = [lambda entry: not (entry.exc_info and isinstance(entry.exc_info[1], _CLIENTS_FAULTS))]
+    return log
 
 
 @contextlib.asynccontextmanager
