@@ -26,13 +26,11 @@ def read_file(path: Path, what: str) -> bytes:
         if not path.is_file():
             problem = "is not a file" if path.exists() else "is missing"
             raise InputError(f"{what} {str(path)!r} {problem}. Put it there, or correct the path.")
-        with path.open("rb") as file:
-            data = file.read(LARGEST_FILE + 1)
+        if path.stat().st_size > LARGEST_FILE:
+            raise InputError(f"{what} {str(path)!r} is larger than {LARGEST_FILE >> 20} MB. Split it up.")
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"{what} {str(path)!r} cannot be read: {error.strerror}.") from error
-    if len(data) > LARGEST_FILE:
-        raise InputError(f"{what} {str(path)!r} is larger than {LARGEST_FILE >> 20} MB. Split it up.")
-    return data
 
 
 def find_file(folder: Path, written: str) -> Path:

@@ -26,6 +26,7 @@ _FIRST_DIRECTION = DIRECTIONS.index("w")
 """Flare counts its directions clockwise too, but from the left of the screen."""
 _NO_SHADOW = Drawing(np.zeros((1, 1, 1, 1, 4), np.uint8), (0, 0), {}, {})
 _MOST_PIXELS = 1 << 27
+_SHADOW_ALPHA = 112
 
 
 def import_flare(folder: Path, out: Path, chosen: Mapping[str, str]) -> tuple[list[str], Credit]:
@@ -109,7 +110,14 @@ def _flattened(stacks: Sequence[Sequence[Sprite]], name: str) -> tuple[NDArray[n
         for pixels, (column, row) in stack:
             below = frame[y - row :, x - column :][: pixels.shape[0], : pixels.shape[1]]
             below[:] = pixels + (below * (255 - pixels[..., 3:].astype(np.uint16)) + 127) // 255
+            _lighten_shadow(below)
     return frames, (x, y)
+
+
+def _lighten_shadow(pixels: NDArray[np.uint8]) -> None:
+    """Keep it under half opaque, however many layers cast it, so that it stays out of the figure's mask and box."""
+    red, green, blue, alpha = np.moveaxis(pixels, -1, 0)
+    alpha[((red | green | blue) < 8) & (alpha > _SHADOW_ALPHA) & (alpha < 240)] = _SHADOW_ALPHA
 
 
 def _resized(drawing: Drawing, scale: float) -> Drawing:
