@@ -13,6 +13,7 @@ from ..capture.signals import Stopped, stop_on_signals
 from ..engine_bridge.errors import IsoloomError, unknown_name
 from ..engine_bridge.extras import EXTRAS, missing_text
 from . import commands
+from .progress import compile_notices
 
 
 class Commands(click.Group):
@@ -30,7 +31,7 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         as_json = "--json" in ctx.args
         try:
-            with stop_on_signals():
+            with stop_on_signals(), compile_notices():
                 return super().invoke(ctx)
         except click.UsageError as error:
             _print_for_programs(error.format_message(), as_json)

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ...engine_bridge.errors import InputError
+from ...engine_bridge.formats import require_known_format
 
 DEMO_FORMAT = 1
 FILE_NAME = "demo.json"
@@ -52,8 +53,7 @@ def save_budget(folder: Path, budget: Budget) -> None:
 def _read(path: Path) -> Budget:
     try:
         stored = json.loads(path.read_bytes())
-        if (version := stored["format_version"]) > DEMO_FORMAT:
-            raise InputError(f"{path} has format {version}, and this isoloom reads up to {DEMO_FORMAT}. Upgrade it.")
+        require_known_format(str(path), stored["format_version"], DEMO_FORMAT)
         recording = stored["recording_minutes"]
         return Budget(float(stored["minutes"]), float(stored["scale"]), None if recording is None else float(recording))
     except (ValueError, KeyError, TypeError):

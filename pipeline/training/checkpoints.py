@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from ...engine_bridge.errors import InputError, IsoloomError
+from ...engine_bridge.formats import require_known_format
 from ...engine_bridge.learned import WEIGHTS
 
 FORMAT = "isoloom-model"
@@ -56,10 +57,7 @@ def read_card(models: str | Path, name: str, file: str = WEIGHTS) -> Card:
     try:
         with safe_open(path, "pt") as opened:
             stored = json.loads(opened.metadata()[FORMAT])
-        if (version := stored.pop("format_version")) > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {version}, and this isoloom knows up to {FORMAT_VERSION}. Upgrade isoloom."
-            )
+        require_known_format(str(path), stored.pop("format_version"), FORMAT_VERSION)
         return Card(**stored)
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged, or not an isoloom model ({error}). Train with --restart.") from None

@@ -1,14 +1,16 @@
-"""Datasets of every released format stay readable, and the rules cannot change without their version."""
+"""Datasets, corpora, recipes and models of every released format still open, and the rules keep their version."""
 
 import json
 
+import numpy as np
 import pytest
 
-from isoloom.datasets.corpora.store import open_corpus
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.manifest import FORMAT_VERSION
 from isoloom.engine_bridge.iso.declaration import RULES_VERSION
-from support.pinned_datasets import FOLDER, GOLDEN, record_golden, what_a_reader_sees
+from isoloom.engine_bridge.registry import load_engine
+from support.pinned_datasets import DATASETS, FOLDER, GOLDEN, record_golden, what_a_reader_sees, what_a_recipe_records
+from support.pinned_models import ARCHIVE, OUTPUTS, STEPS, training_arguments, unpack_models, what_the_models_compute
 from support.small_datasets import run_cli
 
 
@@ -17,23 +19,42 @@ def fixture(request):
     return FOLDER / f"format-{request.param}"
 
 
-def test_a_stored_dataset_reads_as_it_did_when_it_was_made(fixture):
-    assert what_a_reader_sees(fixture / "dataset") == json.loads((fixture / "expected.json").read_text())
+def expected(fixture, name):
+    return json.loads((fixture / "expected.json").read_text())[name]
 
 
-def test_a_stored_dataset_verifies_and_replays_under_its_own_rules(fixture):
-    same_rules = open_dataset(fixture / "dataset").spec.rules_version == RULES_VERSION
-    assert run_cli("verify", fixture / "dataset", "--json", "--workers", 0, *["--replay"] * same_rules).json["ok"]
+@pytest.mark.parametrize("name", DATASETS)
+def test_a_stored_dataset_and_its_corpora_read_as_they_did_when_they_were_made(fixture, name):
+    assert what_a_reader_sees(fixture / name) == expected(fixture, name)
 
 
-@pytest.mark.parametrize("name", ["simulator", "renderer"])
-def test_its_corpora_open(fixture, name):
-    dataset = open_dataset(fixture / "dataset")
-    corpus = open_corpus(dataset, name)
-    assert corpus.summary().samples > 0
-    assert corpus.read(dataset.shards[0].name, 0)
+@pytest.mark.parametrize("name", DATASETS)
+def test_a_stored_dataset_verifies_and_replays_under_its_own_rules(fixture, name):
+    spec = open_dataset(fixture / name).spec
+    same_rules = spec.rules_version == load_engine(spec.name).spec.rules_version
+    assert run_cli("verify", fixture / name, "--json", "--workers", 0, *["--replay"] * same_rules).json["ok"]
+
+
+def test_a_stored_recipe_and_its_scenario_record_what_they_did(fixture, tmp_path):
+    assert what_a_recipe_records(fixture / "recipes/everything.toml", tmp_path) == expected(fixture, "recipe")
+
+
+def test_stored_models_compute_what_they_did(fixture, tmp_path):
+    computed = what_the_models_compute(unpack_models(fixture / ARCHIVE, tmp_path), fixture / "dataset")
+    with np.load(fixture / OUTPUTS) as pinned:
+        assert set(computed) == set(pinned)
+        for name, values in pinned.items():
+            assert values.std() > 0.1, name
+            np.testing.assert_allclose(computed[name], values, rtol=1e-3, atol=1 if name == "decoder" else 2e-3)
+
+
+@pytest.mark.parametrize("model", ["simulator", "policies", "codec"])
+def test_a_stored_checkpoint_resumes(fixture, model, tmp_path):
+    models = unpack_models(fixture / ARCHIVE, tmp_path)
+    runs = run_cli("train", model, *training_arguments(fixture, models, STEPS + 1), "--json").json["models"]
+    assert {(run["resumed_at"], run["steps"]) for run in runs.values()} == {(STEPS, STEPS + 1)}
 
 
 def test_the_rules_have_not_changed_without_their_version(tmp_path):
-    advice = "Raise RULES_VERSION, then run `python tests/support/pinned_datasets.py golden`."
+    advice = "Raise RULES_VERSION, then in tests/ run `python -m support.pinned_datasets golden`."
     assert record_golden(tmp_path) == json.loads(GOLDEN.read_text()).get(str(RULES_VERSION)), advice

@@ -1,7 +1,8 @@
 """What tests/compatibility pins, and the script that makes it.
 
-    python tests/support/pinned_datasets.py golden     # after raising RULES_VERSION
-    python tests/support/pinned_datasets.py fixture    # after raising FORMAT_VERSION; the older ones stay
+    cd tests
+    python -m support.pinned_datasets golden     # after raising RULES_VERSION
+    python -m support.pinned_datasets fixture    # after raising FORMAT_VERSION; the older ones stay
 
 With --force, it replaces what is pinned for the current version, which is only right before that version's release.
 """
@@ -13,12 +14,14 @@ import os
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 
+from isoloom.datasets.loaders import RendererDataset, SimulatorDataset
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.manifest import FORMAT_VERSION
 from isoloom.engine_bridge.iso.art.pack import default_art
@@ -26,9 +29,11 @@ from isoloom.engine_bridge.iso.art.packfile import read_pack, write_pack
 from isoloom.engine_bridge.iso.declaration import RULES_VERSION
 from isoloom.engine_bridge.iso.engine import IsoEngine
 from isoloom.pipeline.cli import main as isoloom
+from support.pinned_models import ARCHIVE, OUTPUTS, STEPS, pack_models, training_arguments, what_the_models_compute
 
 FOLDER = Path(__file__).parents[1] / "compatibility"
 GOLDEN = FOLDER / "golden.json"
+DATASETS = {"dataset": "dataset.toml"}
 _SQUARE = 16
 
 
@@ -46,12 +51,29 @@ def what_a_reader_sees(location):
     seen = {name: [episode.table(name).to_pydict() for episode in episodes] for name in tables}
     clips = [segment.clip() for segment in dataset.segments()]
     seen["clips"] = [(clip.frames.tobytes().hex(), clip.actions.tolist()) for clip in clips]
+    for name in ("simulator", "renderer") * (Path(location) / "corpora").exists():
+        seen[f"{name} corpus"] = _samples(location, name)
     hashes = {name: hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16] for name, value in seen.items()}
     return {"fingerprint": dataset.fingerprint, **hashes}
 
 
-def _run(*arguments):
-    assert not isoloom([*map(str, arguments), "--workers", "0"], standalone_mode=False)
+def what_a_recipe_records(recipe, folder):
+    """Its segments, counted by all that the recipe decides about them."""
+    _run("capture", recipe, "--out", folder)
+    dataset = open_dataset(folder)
+    kinds = Counter(f"{one.scenario} {one.stratum} {one.split} {one.ticks}" for one in dataset.segments())
+    entries = {entry.name: [entry.frames, *entry.corpora] for entry in dataset.manifest.entries}
+    return {"segments": dict(sorted(kinds.items())), "entries": entries, "rules": dataset.manifest.engine_options.rules}
+
+
+def _samples(location, corpus):
+    kind = SimulatorDataset if corpus == "simulator" else RendererDataset
+    samples = kind(location, split=None)
+    return [{name: values.numpy().tobytes().hex() for name, values in sample.items()} for sample in samples]
+
+
+def _run(*arguments, pool=("--workers", "0")):
+    assert not isoloom([*map(str, arguments), *pool], standalone_mode=False)
 
 
 def _square_art(_engine):
@@ -75,15 +97,34 @@ def _square_art(_engine):
 
 def _pin_fixture(force):
     target = FOLDER / f"format-{FORMAT_VERSION}"
-    if target.exists() and not force:
+    if (target / "expected.json").exists() and not force:
         raise SystemExit(f"{target} exists. Raise FORMAT_VERSION, or give --force.")
-    shutil.rmtree(target, ignore_errors=True)
+    if not target.exists():
+        shutil.copytree(FOLDER / f"format-{FORMAT_VERSION - 1}/recipes", target / "recipes")
+    for name in DATASETS:
+        shutil.rmtree(target / name, ignore_errors=True)
     os.chdir(FOLDER)  # The manifest keeps the command, which must name no folder of this machine.
-    command = ["capture", "fixture.toml", "--out", f"{target.name}/dataset"]
+    for name, recipe in DATASETS.items():
+        _record("capture", f"{target.name}/recipes/{recipe}", "--out", f"{target.name}/{name}")
+        if name != "vizdoom":
+            _run("tokenize", target / name)
+    _pin_models(target)
+    with tempfile.TemporaryDirectory() as folder:
+        expected = {"recipe": what_a_recipe_records(target / "recipes/everything.toml", folder)}
+    expected |= {name: what_a_reader_sees(target / name) for name in DATASETS}
+    (target / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+
+
+def _record(*command):
     with mock.patch.object(IsoEngine, "make_art", _square_art), mock.patch.object(sys, "argv", ["isoloom", *command]):
         _run(*command)
-        _run("tokenize", command[-1])
-    (target / "expected.json").write_text(json.dumps(what_a_reader_sees(command[-1]), indent=1) + "\n")
+
+
+def _pin_models(target):
+    with tempfile.TemporaryDirectory() as folder:
+        _run("train", "all", *training_arguments(target, folder, STEPS), pool=())
+        pack_models(Path(folder), target / ARCHIVE)
+        np.savez_compressed(target / OUTPUTS, **what_the_models_compute(folder, target / "dataset"))
 
 
 def _pin_golden(force):
