@@ -49,7 +49,7 @@ def test_a_preview_may_be_a_clip(pink_pack, tmp_path):
 def test_a_dataset_shows_the_pack_and_carries_its_credit(pink_pack, tmp_path):
     run_cli("capture", write_recipe(tmp_path, RECIPE.format(pink_pack)), "--out", tmp_path / "data", "--workers", 0)
     segment = next(iter(open_dataset(tmp_path / "data").segments()))
-    assert pink(segment.clip().frames[0]) > 50
+    assert pink(segment.clip().frames) > 50
     assert "Pink heroes, by Ann (CC-BY-4.0)" in (tmp_path / "data/CREDITS.txt").read_text()
 
 
