@@ -9,7 +9,7 @@ from ..datasets.reader import open_dataset
 from ..datasets.storage.checksums import read_checked
 from ..datasets.storage.commits import ShardLabel, ShardSummary
 from ..datasets.storage.creation import SAMPLE_STATE, read_art
-from ..datasets.storage.episode_data import Cut, EpisodeData, EpisodeInfo, Moment
+from ..datasets.storage.episode_data import EpisodeData, EpisodeInfo
 from ..datasets.storage.manifest import MANIFEST, Manifest
 from ..datasets.storage.samples import hash_views
 from ..datasets.storage.shard_writer import ShardWriter
@@ -40,7 +40,7 @@ class Recorder:
         camera = self._camera if entry.frames == "stored" else None
         with ShardWriter(self.store, self.manifest, label, camera=camera) as writer:
             for index in range(shard.first, shard.stop):
-                played = play_episode(self._engine, scenario, self.plan.request(entry, index))
+                played = play_episode(self._engine, scenario, self.plan.request(entry, index), may_wait=True)
                 played = played.keep(min(remaining, entry.most_segments(index)))
                 for cause, count in played.rejections.items():
                     writer.reject(played.episodes[0].stratum, cause, count)
@@ -95,8 +95,4 @@ def _to_store(episode: Episode, entry: str, index: int) -> EpisodeData:
         parent_id=episode.parent_id,
         fork_tick=episode.fork_tick,
     )
-    moments = [
-        Moment(one.moment_id, one.start_tick, one.ticks, one.subjects, one.witnesses, one.kind, one.measurements)
-        for one in episode.moments
-    ]
-    return EpisodeData(info, episode.record, moments, [Cut(**vars(segment)) for segment in episode.segments])
+    return EpisodeData(info, episode.record, episode.moments, episode.segments)

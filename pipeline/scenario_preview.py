@@ -66,7 +66,7 @@ def _draw(path: Path, engine: Engine, takes: Sequence[Take]) -> None:
 def _summary(episode: Episode) -> dict[str, Any]:
     moments = [
         {
-            "kind": moment.kind,
+            "kind": moment.label,
             "start_tick": moment.start_tick,
             "ticks": moment.ticks,
             "measurements": moment.measurements,

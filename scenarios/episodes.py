@@ -1,6 +1,6 @@
 """What playing a scenario gives, as plain data. Importing this compiles nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -61,29 +61,29 @@ class RecordedMoment:
     """A span from cause to outcome, covering states `start_tick` to `start_tick + ticks - 1`."""
 
     moment_id: int
-    kind: str
-    """An event's kind, the author's name for it, or `FORK_MOMENT`."""
     start_tick: int
     ticks: int
-    subjects: tuple[int, ...]
+    subjects: Sequence[int] = ()
     """Entity ids."""
-    witnesses: tuple[int, ...]
+    witnesses: Sequence[int] = ()
     """The players who have every subject on screen throughout."""
-    measurements: Mapping[str, float]
+    label: str = ""
+    """An event's kind, the author's name for it, or `FORK_MOMENT`."""
+    measurements: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Segment:
-    """Consecutive ticks of one episode, seen by one player."""
+class Cut:
+    """Where a segment lies: consecutive ticks of one episode, seen by one player."""
 
     segment_id: int
     player: int
     start_tick: int
     ticks: int
-    moment_id: int | None
-    """None for ordinary play, which is cut without regard to events."""
     group_id: int
     """Shared by the views of the same ticks of the same episode."""
+    moment_id: int | None = None
+    """None for ordinary play, which is cut without regard to events."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ class Episode:
     split: str
     record: EpisodeRecord
     moments: tuple[RecordedMoment, ...]
-    segments: tuple[Segment, ...]
+    segments: tuple[Cut, ...]
     parent_id: int | None = None
     fork_tick: int | None = None
     """A branch has its parent's states up to and including this tick."""

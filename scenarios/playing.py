@@ -22,11 +22,11 @@ from .definition import MAX_FORKS, Scenario
 from .episodes import (
     MAX_ATTEMPTS,
     SHARED,
+    Cut,
     Episode,
     EpisodeRequest,
     Played,
     RecordedMoment,
-    Segment,
     attempt_seed,
     stratum_label,
 )
@@ -37,14 +37,17 @@ from .stalls import Stalled, stopping_stalls
 _STAGES = {DEFAULT_ENGINE: "iso.stage:Stage", "vizdoom": "vizdoom.stage:VizdoomStage"}
 
 
-def play_episode(engine: Engine, scenario: Scenario, request: EpisodeRequest) -> Played:
-    """The first attempt that shows the scenario's moment, with its branches. It depends on nothing but its inputs."""
+def play_episode(engine: Engine, scenario: Scenario, request: EpisodeRequest, may_wait: bool = False) -> Played:
+    """The first attempt that shows the scenario's moment, with its branches. It depends on nothing but its inputs.
+
+    With `may_wait`, a scenario that sleeps is left to the caller's own limit.
+    """
     request = _checked(scenario, request)
     rejections: Counter[str] = Counter()
     advice: dict[str, str] = {}
     for attempt in range(MAX_ATTEMPTS):
         try:
-            return Played(_attempt(engine, scenario, request, attempt), dict(rejections))
+            return Played(_attempt(engine, scenario, request, attempt, may_wait), dict(rejections))
         except Rejected as rejected:
             rejections[rejected.cause] += 1
             advice[rejected.cause] = rejected.advice
@@ -88,11 +91,13 @@ def _perform(stage: BaseStage, scenario: Scenario, request: EpisodeRequest) -> o
     return scenario.function(stage, **request.stratum, **copy.deepcopy(request.parameters))
 
 
-def _attempt(engine: Engine, scenario: Scenario, request: EpisodeRequest, attempt: int) -> tuple[Episode, ...]:
+def _attempt(
+    engine: Engine, scenario: Scenario, request: EpisodeRequest, attempt: int, may_wait: bool
+) -> tuple[Episode, ...]:
     seed = attempt_seed(request.seed, attempt)
     stage = _stage_type(scenario)(engine, scenario, request, seed)
     random = Random(stable_id("cutting", seed))
-    with stopping_stalls(scenario.filenames, stage.ticks_played):
+    with stopping_stalls(scenario.filenames, stage.ticks_played, may_wait):
         windows = cut_windows(stage, scenario, _perform(stage, scenario, request), random)
         forks = fork_branches(stage, windows, scenario.forks + request.forks, random)
 
@@ -117,7 +122,7 @@ def _attempt(engine: Engine, scenario: Scenario, request: EpisodeRequest, attemp
 
 def _moments_and_segments(
     episode_id: int, windows: Sequence[Window], ticks: int
-) -> tuple[tuple[RecordedMoment, ...], tuple[Segment, ...]]:
+) -> tuple[tuple[RecordedMoment, ...], tuple[Cut, ...]]:
     moments, segments = [], []
     for start, players, moment, witnesses in windows:
         group_id, moment_id = stable_id("group", episode_id, start), None
@@ -125,7 +130,7 @@ def _moments_and_segments(
             moment_id = stable_id("moment", group_id)
             span = moment.start, moment.end - moment.start + 1
             moments.append(
-                RecordedMoment(moment_id, moment.kind, *span, moment.subjects, witnesses, moment.measurements)
+                RecordedMoment(moment_id, *span, moment.subjects, witnesses, moment.kind, moment.measurements)
             )
-        segments += [Segment(group_id ^ (one + 1), one, start, ticks, moment_id, group_id) for one in players]
+        segments += [Cut(group_id ^ (one + 1), one, start, ticks, group_id, moment_id) for one in players]
     return tuple(moments), tuple(segments)

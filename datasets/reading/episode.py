@@ -13,7 +13,7 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Size
 from ...engine_bridge.records import EpisodeRecord, MapRecord, Rows
 from ..storage.columns import maps_to_arrow
-from ..storage.episode_data import Cut, EpisodeInfo, Moment
+from ..storage.episode_data import Cut, EpisodeInfo, RecordedMoment
 from .clips import Clip, Window, whole_number
 
 if TYPE_CHECKING:
@@ -57,11 +57,11 @@ class Episode(EpisodeInfo):
     def record_of(self, tables: Mapping[str, Rows]) -> EpisodeRecord:
         return EpisodeRecord(self.ticks, tables, self.players, self.maps())
 
-    def moments(self) -> list[Moment]:
-        def moment(row: dict[str, Any]) -> Moment:
+    def moments(self) -> list[RecordedMoment]:
+        def moment(row: dict[str, Any]) -> RecordedMoment:
             row.update(subjects=tuple(row["subjects"]), witnesses=tuple(row["witnesses"]))
             row.update(measurements=json.loads(row["measurements"]))
-            return Moment(**row)
+            return RecordedMoment(**row)
 
         return [moment(row) for row in self.table("moments").drop_columns("episode_id").to_pylist()]
 

@@ -1,10 +1,13 @@
 """What is handed to the shard writer: an episode's record, identity, moments and segments."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ...engine_bridge.records import EpisodeRecord
+from ...scenarios.episodes import Cut, RecordedMoment
+
+Moment = RecordedMoment
+__all__ = ["Cut", "EpisodeData", "EpisodeInfo", "Moment", "RecordedMoment"]
 
 
 @dataclass(frozen=True)
@@ -23,34 +26,9 @@ class EpisodeInfo:
     fork_tick: int | None = None
 
 
-@dataclass(frozen=True)
-class Moment:
-    """A span of ticks from a cause to its outcome."""
-
-    moment_id: int
-    start_tick: int
-    ticks: int
-    subjects: Sequence[int] = ()
-    witnesses: Sequence[int] = ()
-    label: str = ""
-    measurements: Mapping[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Cut:
-    """Where a segment lies in its episode."""
-
-    segment_id: int
-    player: int
-    start_tick: int
-    ticks: int
-    group_id: int
-    moment_id: int | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class EpisodeData:
     info: EpisodeInfo
     record: EpisodeRecord
-    moments: Sequence[Moment] = ()
+    moments: Sequence[RecordedMoment] = ()
     segments: Sequence[Cut] = ()

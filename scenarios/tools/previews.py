@@ -108,7 +108,7 @@ def _marked_frames(camera: Camera, take: Take, player: int, ticks: Sequence[int]
     for tick, frame in zip(distinct, camera.film(take.record, player, distinct), strict=True):
         width, during = frame.pixels.shape[1], take.shows_moment(tick)
         words = [f"player {player}" + ("" if player in take.players else " (not kept)"), f"tick {tick}"]
-        words += [take.moment.kind] if during and take.moment else []
+        words += [take.moment.label] if during and take.moment else []
         title = [_caption(take.title, width)] if titled else []
         picture = frame.pixels.copy()
         if during:

@@ -66,7 +66,7 @@ def test_branches_share_the_past_and_differ_by_one_players_input(name):
         for branch in branches:
             fork, (moment,) = branch.fork_tick, branch.moments
             parted = moment.start_tick + moment.ticks - 1
-            assert (branch.parent_id, branch.split, moment.kind, moment.start_tick) == (
+            assert (branch.parent_id, branch.split, moment.label, moment.start_tick) == (
                 parent.episode_id,
                 "val",
                 "fork",

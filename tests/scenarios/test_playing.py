@@ -29,7 +29,7 @@ def test_a_moment_falls_at_every_offset_that_holds_it_about_equally_often():
     assert sorted(starts) == [30, 32, 34, 36] and min(starts.values()) > 30
     assert all(episode.record.ticks == max(41, episode.segments[0].start_tick + 12) for episode in episodes)
     moment = episodes[0].moments[0]
-    assert (moment.kind, moment.start_tick, moment.ticks, moment.measurements) == ("late", 37, 5, {"size": 2.0})
+    assert (moment.label, moment.start_tick, moment.ticks, moment.measurements) == ("late", 37, 5, {"size": 2.0})
 
 
 @pytest.mark.parametrize(("start", "end", "fits"), [(10, 17, True), (11, 17, True), (11, 18, False), (10, 18, False)])

@@ -99,7 +99,7 @@ def test_a_wait_for_several_kinds_of_event_stops_at_the_first():
         assert (event.kind, stage.tick) == ("cast", event.tick + 1)
         return event
 
-    assert episode_of(waiting).moments[0].kind == "cast"
+    assert episode_of(waiting).moments[0].label == "cast"
 
 
 @pytest.mark.parametrize("name", ["hp", "health", "speed", "position", "hold"])

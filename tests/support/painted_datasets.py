@@ -3,7 +3,7 @@
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.commits import ShardLabel
 from isoloom.datasets.storage.creation import create_dataset
-from isoloom.datasets.storage.episode_data import Cut, EpisodeData, EpisodeInfo, Moment
+from isoloom.datasets.storage.episode_data import Cut, EpisodeData, EpisodeInfo, RecordedMoment
 from isoloom.datasets.storage.ledger import finish
 from isoloom.datasets.storage.shard_writer import ShardWriter
 from isoloom.datasets.storage.store import Store
@@ -40,7 +40,7 @@ def painted_episode(index, ticks=21, segment_ticks=8):
     ]
     stratum = f"colour={('red', 'blue')[index % 2]},size={('small', 'large', 'huge')[index % 3]}"
     info = EpisodeInfo(episode_id, "paint", "paint", stratum, index, split, index)
-    moments = [Moment(moment_id, 0, 1, (0,), PLAYERS, "start", {"index": index})]
+    moments = [RecordedMoment(moment_id, 0, 1, (0,), PLAYERS, "start", {"index": index})]
     return EpisodeData(info, session.record(), moments, cuts)
 
 
