@@ -21,8 +21,7 @@ from .changes import check_changes, replaced_entries
 from .entry_plan import PlannedShard
 from .lease import Lease
 from .plan import Plan
-from .pool import Pool
-from .pool.outcomes import Failure as TaskFailure
+from .pool import Pool, TaskFailure
 from .recording import Recorder, draw_samples
 
 HOPELESS_FAILURES = 20

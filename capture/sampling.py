@@ -72,6 +72,8 @@ class Sampler:
         manifest = create_dataset(store, engine, unfilmed.engine_options, recipe.resolution, **plan.manifest_fields())
         self._recorder = Recorder(store, manifest, unfilmed)
         self._dataset = open_dataset(store, list_shards=False)
+        if any(entry.frames == "on-demand" for entry in plan.entries):
+            self._dataset.camera()  # The audit draws a few frames, and must not be timed loading the camera.
         self._known: dict[str, dict[str, Rate]] = {}
         self._samples_taken = 0
         sizes = store.list()

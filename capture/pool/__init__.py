@@ -1,8 +1,8 @@
 """Runs per-shard work in this process or on long-lived Ray actors, behind one interface."""
 
+from ...engine_bridge.pulse import report_progress
 from .interface import Pool
 from .opening import open_pool
-from .outcomes import Failure, Outcome
-from .progress import report_progress
+from .outcomes import Outcome, TaskFailure
 
-__all__ = ["Failure", "Outcome", "Pool", "open_pool", "report_progress"]
+__all__ = ["Outcome", "Pool", "TaskFailure", "open_pool", "report_progress"]

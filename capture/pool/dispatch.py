@@ -15,8 +15,8 @@ from ray.exceptions import ActorUnavailableError, RayError
 
 from ...engine_bridge.cache import report_compiling
 from .crew import Crew, Member
-from .interface import OnProgress, Ticket, WarmUp
-from .outcomes import Failure, Outcome, Task, Value, crash, hang
+from .interface import OnProgress, WarmUp
+from .outcomes import Outcome, Task, TaskFailure, Ticket, Value, crash, hang
 from .worker import Job, Report, pickled
 
 _ROUND_SECONDS = 0.5
@@ -30,7 +30,7 @@ _attempt_numbers = itertools.count()
 
 @dataclasses.dataclass
 class _Ticket(Ticket[Task]):
-    crash_sites: list[tuple[str | None, Failure]] = dataclasses.field(default_factory=list)
+    crash_sites: list[tuple[str | None, TaskFailure]] = dataclasses.field(default_factory=list)
     lost_nodes: int = 0
 
 
@@ -181,7 +181,7 @@ class Dispatch(Generic[Task, Value]):
             self._notify(f"Waiting for a worker to start. The cluster has {self._crew.nodes.cores} usable CPUs.")
             self._starved_since = now + 10 * _NOTICE_SECONDS
 
-    def _lose(self, member: Member, failure: Failure, blameless: bool = False) -> None:
+    def _lose(self, member: Member, failure: TaskFailure, blameless: bool = False) -> None:
         """The worker is dead, or is to be. That counts against the task only if its node lives on."""
         self._crew.dismiss(member)
         ticket = self._withdraw(member)
@@ -206,7 +206,7 @@ class Dispatch(Generic[Task, Value]):
         self._advance(-attempt.progress)
         return attempt.ticket
 
-    def _count(self, ticket: _Ticket[Task], failure: Failure) -> None:
+    def _count(self, ticket: _Ticket[Task], failure: TaskFailure) -> None:
         if final := ticket.give_up_after(failure):
             self._finished.append(Outcome(ticket.task, final))
         else:

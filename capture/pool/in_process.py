@@ -8,10 +8,10 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 
+from ...engine_bridge.pulse import Pulse, listening
 from ...scenarios.stalls import is_being_debugged, signalling
-from .interface import OnProgress, Pool, Ticket, WarmUp
-from .outcomes import Outcome, Task, Value, failure_from, hang
-from .progress import Pulse, listening
+from .interface import OnProgress, Pool, WarmUp
+from .outcomes import Outcome, Task, Ticket, Value, failure_from, hang
 
 # Schedulers send SIGUSR1 and SIGUSR2, and test runners SIGALRM. Nothing else sends this one.
 _WAKE_UP = signal.SIGVTALRM

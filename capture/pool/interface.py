@@ -1,12 +1,11 @@
-"""What every pool offers, and the bookkeeping of a task's attempts that they share."""
+"""What every pool offers."""
 
-import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Generic, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from ...engine_bridge.errors import InputError
-from .outcomes import Failure, Outcome, Task, Value
+from .outcomes import Outcome, Task, Value
 
 if TYPE_CHECKING:
     from ...datasets.storage.store import Store
@@ -65,24 +64,3 @@ class Pool(ABC):
         """Like `run`, but yields values, in no fixed order, and raises the error of the first task that fails."""
         for outcome in self.run(function, tasks, on_progress=on_progress, warm_up=warm_up):
             yield outcome.value
-
-
-@dataclasses.dataclass
-class Ticket(Generic[Task]):
-    """A task and what has gone wrong with it so far."""
-
-    task: Task
-    failures: list[Failure] = dataclasses.field(default_factory=list)
-
-    def patience(self, hang_seconds: float) -> float:
-        """How long this attempt may be silent. It doubles after each hang, in case the task is only slow."""
-        return float(hang_seconds * 2 ** sum(failure.kind == "hang" for failure in self.failures))
-
-    def give_up_after(self, failure: Failure) -> Failure | None:
-        """Count a failed attempt. Returns the task's final failure, or None if it should be tried again."""
-        self.failures.append(failure)
-        if len(self.failures) < failure.attempts_allowed:
-            return None
-        if failure.ends_run:
-            raise failure.error
-        return dataclasses.replace(failure, attempts=len(self.failures))

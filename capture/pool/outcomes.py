@@ -3,7 +3,7 @@
 import pickle
 import traceback
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Generic, Literal, TypeVar, cast
 
 from ...datasets.storage.faults import (
@@ -23,7 +23,7 @@ MAX_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
-class Failure:
+class TaskFailure:
     """Why a task gave no value."""
 
     kind: Literal["error", "crash", "hang"]
@@ -40,7 +40,7 @@ class Failure:
 @dataclass(frozen=True)
 class Outcome(Generic[Task, Value]):
     task: Task
-    failure: Failure | None
+    failure: TaskFailure | None
     _value: Value | None = None
 
     @property
@@ -51,22 +51,45 @@ class Outcome(Generic[Task, Value]):
         return cast(Value, self._value)
 
 
-def failure_from(error: BaseException) -> Failure:
+@dataclass
+class Ticket(Generic[Task]):
+    """A task and what has gone wrong with it so far."""
+
+    task: Task
+    failures: list[TaskFailure] = field(default_factory=list)
+
+    def patience(self, hang_seconds: float) -> float:
+        """How long this attempt may be silent. It doubles after each hang, in case the task is only slow."""
+        return float(hang_seconds * 2 ** sum(failure.kind == "hang" for failure in self.failures))
+
+    def give_up_after(self, failure: TaskFailure) -> TaskFailure | None:
+        """Count a failed attempt. Returns the task's final failure, or None if it should be tried again."""
+        self.failures.append(failure)
+        if len(self.failures) < failure.attempts_allowed:
+            return None
+        if failure.ends_run:
+            raise failure.error
+        return replace(failure, attempts=len(self.failures))
+
+
+def failure_from(error: BaseException) -> TaskFailure:
     """Describe an exception in a form that any process can unpickle."""
     causes = list(_causes(error))
     details = redact("".join(traceback.format_exception(error)))
     ends_run = any(isinstance(cause, DiskFullError | UnreachableError | AccessError) for cause in causes)
-    return Failure("error", _portable(error), details, attempts_allowed=_attempts_allowed(causes), ends_run=ends_run)
+    return TaskFailure(
+        "error", _portable(error), details, attempts_allowed=_attempts_allowed(causes), ends_run=ends_run
+    )
 
 
-def hang(seconds: float, stack: str) -> Failure:
+def hang(seconds: float, stack: str) -> TaskFailure:
     message = f"It made no progress for {seconds:g} seconds. If it is only slow, raise --hang-seconds."
-    return Failure("hang", IsoloomError(message), stack)
+    return TaskFailure("hang", IsoloomError(message), stack)
 
 
-def crash(details: str) -> Failure:
+def crash(details: str) -> TaskFailure:
     message = "Its worker process died: it was killed, ran out of memory or crashed in compiled code."
-    return Failure("crash", IsoloomError(message), details)
+    return TaskFailure("crash", IsoloomError(message), details)
 
 
 def _attempts_allowed(causes: list[BaseException]) -> int:

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import ray
 
 from ...engine_bridge.cache import cache_folder, cache_lock, watching_compilation
+from ...engine_bridge.pulse import Pulse, listening
 from .interface import WarmUp
-from .outcomes import Failure, failure_from
-from .progress import Pulse, listening
+from .outcomes import TaskFailure, failure_from
 from .threads import limit_library_threads
 
 
@@ -33,7 +33,7 @@ class Report(NamedTuple):
     progress: int
     silent_seconds: float = 0.0
     pickled_value: bytes | None = None
-    failure: Failure | None = None
+    failure: TaskFailure | None = None
     stack: str = ""
     compiling: str = ""
     """The last step of a compile, if there has been one since the last report."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.protocol import Frame
+from ...engine_bridge.pulse import report_progress
 from ...engine_bridge.records import EpisodeRecord, MapRecord, Rows, TableSpec
 from ..storage.checksums import read_checked
 from ..storage.columns import to_rows
@@ -116,6 +117,7 @@ class Shard:
         """Each episode in turn, holding only a few row groups at a time."""
         streams = {table.name: self._stream(table.name) for table in self.source.manifest.spec.tables}
         for episode in self.episodes():
+            report_progress()
             yield episode, episode.record_of({name: next(stream) for name, stream in streams.items()})
 
     def episode_table(self, name: str, position: int) -> pa.Table:

@@ -1,13 +1,13 @@
-"""Simulates an episode again from its recorded actions, and draws its stored frames again."""
+"""Simulates an episode again from its recorded actions."""
 
 import numpy as np
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Engine, EngineSpec, EpisodeSetup
+from ...engine_bridge.pulse import report_progress
 from ...engine_bridge.records import EpisodeRecord, Rows
 from ...scenarios.episodes import attempt_seed
 from ..reading.episode import Episode
-from ..storage.commits import FRAMES
 from .links import require
 
 INTERVENTIONS = "interventions"
@@ -28,6 +28,7 @@ def replay(engine: Engine, record: EpisodeRecord, setup: EpisodeSetup) -> Episod
     session = engine.restore(record, 0) if engine.spec.abilities.restore else engine.begin(setup)
     edited = set(record.tables[INTERVENTIONS]["tick"].tolist()) if INTERVENTIONS in record.tables else set()
     for tick in range(record.ticks):
+        report_progress()
         session.step(record.at("actions", tick))
         if tick in edited:
             session.intervene(record.at(INTERVENTIONS, tick))
@@ -50,33 +51,6 @@ def check_replay(episode: Episode, record: EpisodeRecord) -> None:
     for tick, name in sorted(differences):
         require(False, shard, name, f"differs from its replay at tick {tick} of {where}")
     return None
-
-
-def check_frames(episode: Episode, record: EpisodeRecord, decode: bool) -> None:
-    """Segments, `views` and the frame shard's index agree; with `decode`, so do the pixels."""
-    from ..frames.frame_file import pixel_checksum
-
-    shard, where = episode.shard, f"episode {episode.episode_id}"
-    views = episode.table("views").select(["segment_id", "player", "tick", "frame", "checksum"])
-    segment_ids, players, ticks, numbers, checksums = (column.to_numpy() for column in views.columns)
-    require(
-        len(views) == sum(one.ticks for one in episode.segments()), shard, "views", f"has the wrong rows for {where}"
-    )
-    for segment in episode.segments():
-        rows, wanted = segment_ids == segment.segment_id, range(segment.start_tick, segment.start_tick + segment.ticks)
-        matches = np.array_equal(ticks[rows], wanted) and (players[rows] == segment.player).all()
-        require(matches, shard, "views", f"does not match segment {segment.segment_id}")
-        indexed = shard.frame_file().find(episode.episode_id, segment.player, np.array(wanted, np.int64))
-        require(np.array_equal(indexed, numbers[rows]), shard, FRAMES, f"misplaces segment {segment.segment_id}")
-        if not decode:
-            continue
-        films = [shard.stored_frames(indexed)]
-        if shard.source.manifest.spec.abilities.draw_from_state:
-            films.append(shard.source.camera().film(record, segment.player, wanted))
-        for tick, checksum, stored, *drawn in zip(wanted, checksums[rows], *films, strict=True):
-            same = all(np.array_equal(stored.pixels, frame.pixels) for frame in drawn)
-            problem = f"differs from the frame drawn for player {segment.player} at tick {tick} of {where}"
-            require(same and pixel_checksum(stored.pixels) == checksum, shard, FRAMES, problem)
 
 
 def _first_difference(one: Rows, other: Rows) -> int | None:

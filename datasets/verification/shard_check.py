@@ -10,9 +10,10 @@ from ..storage.commits import FRAMES, commit_key
 from ..storage.creation import ART, MAP_POOL, SAMPLE_STATE
 from ..storage.manifest import Manifest
 from ..storage.store import Store
+from .frame_check import check_frames
 from .links import check_counts, check_episode, check_totals
 from .problems import Problem, Problems
-from .replay import check_frames, check_replay
+from .replay import check_replay
 from .survey import ShardTask, check_outputs
 
 

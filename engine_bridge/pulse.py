@@ -1,4 +1,4 @@
-"""Lets a running task say that it is getting somewhere."""
+"""Lets work at any depth tell the pool that runs it that it is getting somewhere, and so is not hung."""
 
 import contextlib
 import time
