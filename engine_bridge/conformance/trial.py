@@ -29,7 +29,7 @@ def require(condition: object, fault: str) -> None:
 
 
 class Trial:
-    """One engine under test. Like capture, it steps and films only the latest episode, unless an ability allows more."""
+    """One engine under test. As capture does, it steps and films only its latest episode."""
 
     def __init__(self, name: str, options: EngineOptions, size: Size, ticks: int) -> None:
         self.name, self.options, self.size, self.ticks = name, options, size, ticks

@@ -47,7 +47,7 @@ def test_the_example_bridge_records_its_scenario_and_the_frames_show_the_rows(ta
         f"""SELECT count(DISTINCT segment_id) FROM '{data}/segments/*.parquet' s JOIN '{data}/events/*.parquet' e
             USING (episode_id) WHERE e.tick + 1 BETWEEN s.start_tick AND s.start_tick + s.ticks - 1"""
     )
-    assert tagged.fetchone() == (40,)
+    assert tagged.fetchall() == [(40,)]
     for segment in open_dataset(data).segments():
         clip = segment.clip(state=True)
         for frame, chaser in zip(clip.frames[0], clip.state["entities"][1::2], strict=True):

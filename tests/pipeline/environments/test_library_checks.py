@@ -1,0 +1,51 @@
+"""PettingZoo's and Gymnasium's own tests, in the engine's world and in the learned one."""
+
+import pickle
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
+from pettingzoo.utils import parallel_to_aec
+
+from isoloom.engine_bridge.iso import session as iso_session
+from isoloom.pipeline.environments import PartyEnv
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+@pytest.fixture(params=["engine", "learned"])
+def world(request, monkeypatch):
+    if request.param == "engine":
+        return {"max_steps": 40}
+    monkeypatch.setattr(iso_session, "run_ticks", None)  # The engine's own dynamics cannot run.
+    return {"max_steps": 6, "ticks_per_step": 2, "models": request.getfixturevalue("pinned_models")}
+
+
+@pytest.mark.parametrize("observation", ["state", "pixels"])
+def test_pettingzoo_s_api_and_seed_tests_pass(world, observation):
+    parallel_api_test(PartyEnv(observation=observation, **world))
+    parallel_seed_test(lambda: PartyEnv(observation=observation, **world))
+
+
+@pytest.mark.parametrize("observation", ["state", "pixels"])
+def test_gymnasium_s_checker_passes(world, observation):
+    made = gymnasium.make("isoloom/Hero-v0", observation=observation, render_mode="rgb_array", **world)
+    check_env(made.unwrapped)
+
+
+def test_a_seed_fixes_whole_episodes_also_in_a_pickled_copy(world):
+    def played(env, seed):
+        seen = [env.reset(seed)[0]]
+        while env.agents:
+            seen.append(env.step({agent: (7 * len(seen)) % 45 for agent in env.agents})[0])
+        seen.append(env.reset()[0])
+        return np.concatenate([vector for step in seen for vector in step.values()]).tobytes()
+
+    env = PartyEnv(2, **world)
+    assert played(env, 1) == played(pickle.loads(pickle.dumps(env)), 1) != played(env, 2)
+
+
+def test_the_turn_based_form_passes_its_test_too():
+    api_test(parallel_to_aec(PartyEnv(max_steps=10)), num_cycles=12)
