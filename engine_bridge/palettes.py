@@ -53,5 +53,9 @@ def _put_word(_: Any, array: Any, offset: Any, word: Any) -> Any:
 @kernel
 def _paint(indices: NDArray[np.uint8], words: NDArray[np.uint32], pixels: NDArray[np.uint8]) -> None:
     """Each pixel's spare fourth byte is overwritten by the next, so `pixels` needs one byte more."""
-    for place in range(len(indices)):
+    whole = len(indices) & ~7
+    for first in range(0, whole, 8):
+        for place in range(first, first + 8):
+            _put_word(pixels, 3 * place, words[indices[np.uint64(place)]])
+    for place in range(whole, len(indices)):
         _put_word(pixels, 3 * place, words[indices[place]])

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ..capture.driver import Capture, CaptureOptions, CaptureResult
 from ..capture.lease import Lease
+from ..capture.plan import Plan
 from ..capture.planning import make_plan, plan_warnings
 from ..capture.pool import Pool
 from ..capture.recipes.loading import load_recipe
@@ -15,6 +16,7 @@ from ..datasets.storage.failures import Failure
 from ..datasets.storage.faults import redact
 from ..datasets.storage.store import Store
 from ..engine_bridge.errors import InputError
+from ..engine_bridge.registry import DEFAULT_ENGINE, load_engine
 from .output import note, warn
 from .progress import progress_bar, waiting
 from .room import require_room
@@ -58,10 +60,20 @@ def check_order(order: Order) -> Capture:
     if order.part and order.address:
         raise InputError("--part works without a cluster, so it cannot go with --address. Leave one of them out.")
     plan = make_plan(loaded)
+    _check_resolution(plan)
     capture = Capture(store, plan, order.options)
     for warning in plan_warnings(plan):
         warn(warning)
     return capture
+
+
+def _check_resolution(plan: Plan) -> None:
+    """An engine that cannot draw from state makes no sample frames, so only a worker would find out otherwise."""
+    recipe = plan.recipe
+    if recipe.engine != DEFAULT_ENGINE and any(entry.frames == "stored" for entry in plan.entries):
+        engine = load_engine(recipe.engine, recipe.engine_options)
+        if not engine.spec.abilities.draw_from_state:
+            engine.camera(engine.make_art(), recipe.resolution)
 
 
 @contextlib.contextmanager

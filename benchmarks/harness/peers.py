@@ -21,7 +21,7 @@ SCHEMA = pa.schema({"frame": pa.binary(), "action": pa.list_(pa.float32()), "var
 
 
 @contextlib.contextmanager
-def _deathmatch() -> Iterator[Any]:
+def deathmatch() -> Iterator[Any]:
     # ViZDoom drops a settings file wherever it starts.
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         game = vizdoom.DoomGame()
@@ -36,7 +36,7 @@ def _deathmatch() -> Iterator[Any]:
             yield game
 
 
-def _ticks(game: Any, seconds: float) -> Iterator[tuple[Any, list[float]]]:
+def ticks(game: Any, seconds: float) -> Iterator[tuple[Any, list[float]]]:
     random, buttons = np.random.default_rng(1), game.get_available_buttons()
     deadline = time.perf_counter() + seconds
     while time.perf_counter() < deadline:
@@ -49,29 +49,36 @@ def _ticks(game: Any, seconds: float) -> Iterator[tuple[Any, list[float]]]:
             game.make_action(action, 1)
 
 
-def _jpeg(pixels: Any) -> bytes:
-    encoded = io.BytesIO()
-    Image.fromarray(pixels).save(encoded, "JPEG", quality=85)
-    return encoded.getvalue()
+def write_parquet(played: Iterator[tuple[Any, list[float]]], path: Path, **image_options: Any) -> int:
+    """A row for each tick, with its frame as Pillow saves it. Returns how many."""
+
+    def image(pixels: Any) -> bytes:
+        encoded = io.BytesIO()
+        Image.fromarray(pixels).save(encoded, **image_options)
+        return encoded.getvalue()
+
+    frames = 0
+    rows = (
+        {"frame": image(state.screen_buffer), "action": action, "variables": state.game_variables.tolist()}
+        for state, action in played
+    )
+    with pq.ParquetWriter(path, SCHEMA, compression="zstd") as writer:
+        while group := list(itertools.islice(rows, ROWS_PER_GROUP)):
+            writer.write_table(pa.Table.from_pylist(group, SCHEMA))
+            frames += len(group)
+    return frames
 
 
 def vizdoom_stepping(seconds: float) -> float:
     """Ticks a second with nothing recorded; start-up is not timed."""
-    with _deathmatch() as game:
+    with deathmatch() as game:
         start = time.perf_counter()
-        return sum(1 for _ in _ticks(game, seconds)) / (time.perf_counter() - start)
+        return sum(1 for _ in ticks(game, seconds)) / (time.perf_counter() - start)
 
 
 def vizdoom_jpeg_parquet(seconds: float) -> float:
     """Frames a second, written to a file; start-up is not timed."""
-    with _deathmatch() as game:
-        start, frames = time.perf_counter(), 0
-        rows = (
-            {"frame": _jpeg(state.screen_buffer), "action": action, "variables": state.game_variables.tolist()}
-            for state, action in _ticks(game, seconds)
-        )
-        with pq.ParquetWriter("frames.parquet", SCHEMA, compression="zstd") as writer:
-            while group := list(itertools.islice(rows, ROWS_PER_GROUP)):
-                writer.write_table(pa.Table.from_pylist(group, SCHEMA))
-                frames += len(group)
+    with deathmatch() as game:
+        start = time.perf_counter()
+        frames = write_parquet(ticks(game, seconds), Path("frames.parquet"), format="JPEG", quality=85)
         return frames / (time.perf_counter() - start)

@@ -6,6 +6,7 @@ begins there, and the runs' indices.
 
 import numpy as np
 import zstandard
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from ...engine_bridge.compilation import kernel
@@ -13,27 +14,31 @@ from ...engine_bridge.palettes import Palette, PalettedFrame
 from ...engine_bridge.protocol import Pixels, Size
 
 _PALETTE_BYTES = 3 * 256
+# So small a table of matches stays in the processor's cache, and costs under 3% more bytes.
+_ZSTD = zstandard.ZstdCompressionParameters.from_level(1, hash_log=10)
 
 
 class PalettedEncoder:
     def __init__(self, size: Size) -> None:
         count = size[0] * size[1]
         self._begins = np.ones(count, np.bool_)
-        self._raw = np.empty(_runs_at(count) + count + 1, np.uint8)
-        self._compressor = zstandard.ZstdCompressor(level=1)
+        self._raw = np.zeros(_runs_at(count) + count, np.uint8)
+        self._compressor = zstandard.ZstdCompressor(compression_params=_ZSTD)
 
     def encode(self, frame: PalettedFrame) -> tuple[bytes, int]:
         """The data, and its size before compression."""
         indices, raw = np.ascontiguousarray(frame.indices).reshape(-1), self._raw
         np.not_equal(indices[1:], indices[:-1], out=self._begins[1:])
         runs_at = _runs_at(len(indices))
-        raw[:_PALETTE_BYTES] = np.resize(frame.colours, _PALETTE_BYTES)
-        raw[_PALETTE_BYTES:runs_at] = np.packbits(self._begins)
-        used = runs_at + _gather_runs(indices, self._begins.view(np.uint8), raw[runs_at:])
+        bits = np.packbits(self._begins, bitorder="little")
+        raw[:_PALETTE_BYTES] = 0
+        raw[: frame.colours.size] = frame.colours.reshape(-1)
+        raw[_PALETTE_BYTES:][: len(bits)] = bits
+        used = runs_at + _gather_runs(indices, raw[_PALETTE_BYTES:runs_at].view("<u8"), raw[runs_at:])
         # The bits and the indices have little in common, so each gets blocks of its own.
         stream = self._compressor.compressobj(used)
-        bits = stream.compress(raw[:runs_at].data) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
-        return bits + stream.compress(raw[runs_at:used].data) + stream.flush(), used
+        head = stream.compress(raw[:runs_at].data) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+        return head + stream.compress(raw[runs_at:used].data) + stream.flush(), used
 
 
 def decode_paletted(data: bytes | memoryview, raw_bytes: int, size: Size) -> Pixels:
@@ -46,7 +51,7 @@ def decode_paletted(data: bytes | memoryview, raw_bytes: int, size: Size) -> Pix
         raw = np.frombuffer(zstandard.decompress(data), np.uint8)
     except zstandard.ZstdError as error:
         raise ValueError(str(error)) from None
-    begins = np.unpackbits(raw[_PALETTE_BYTES:runs_at], count=count)
+    begins = np.unpackbits(raw[_PALETTE_BYTES:runs_at], count=count, bitorder="little")
     if not begins[0] or np.count_nonzero(begins) != raw_bytes - runs_at:
         raise ValueError("a frame's runs do not fit it")
     _spread_runs(raw[runs_at:], begins, indices)
@@ -54,16 +59,19 @@ def decode_paletted(data: bytes | memoryview, raw_bytes: int, size: Size) -> Pix
 
 
 def _runs_at(pixels: int) -> int:
-    return _PALETTE_BYTES + -(-pixels // 8)
+    """The bits are padded to whole 64-bit words."""
+    return _PALETTE_BYTES + 8 * -(-pixels // 64)
 
 
 @kernel
-def _gather_runs(indices: NDArray[np.uint8], begins: NDArray[np.uint8], runs: NDArray[np.uint8]) -> int:
-    # Every pixel is written, and most are written over: a branch would be guessed wrong too often.
-    count = np.uint64(0)
-    for place in range(len(indices)):
-        runs[count] = indices[place]
-        count += np.uint64(begins[place])
+def _gather_runs(indices: NDArray[np.uint8], begins: NDArray[np.uint64], runs: NDArray[np.uint8]) -> int:
+    count, one = np.uint64(0), np.uint64(1)
+    for word in range(len(begins)):
+        bits = begins[word]
+        while bits:
+            runs[count] = indices[np.uint64(64 * word) + trailing_zeros(bits)]
+            count += one
+            bits &= bits - one
     return int(count)
 
 

@@ -9,7 +9,7 @@ from .declaration import LEVELS, NAME
 QUICK_LEVELS = tuple(f"map{number:02}" for number in (1, 2, 4, 5, 7, 13, 16, 17, 19, 29, 32, 6, 24, 14, 21))
 """Those that load soonest, which counts when episodes are short."""
 _HELD_OUT_ONE_IN = 6
-_FOR_ANY_ENGINE = ("seed", "rules")
+_FOR_ANY_ENGINE = ("seed", "rules", "map_pool")
 _RECIPE_KEYS = {"imported": "`maps` and `art`"}
 
 

@@ -13,6 +13,7 @@ from ...engine_bridge.iso.picture.minimap import Minimap
 from ...engine_bridge.iso.picture.minimap import minimap as draw_iso_ground
 from ...engine_bridge.iso.rulebook import BOSSES, KINDS, PORTAL_EFFECT
 from ...engine_bridge.records import Rows
+from .level_plans import level_plan
 from .views import picture_url
 
 _WIDTH = 560
@@ -23,6 +24,8 @@ def minimap(dataset: Dataset, episode: Episode, state: Mapping[str, Rows]) -> di
     """Dots are placed by shares of the picture. A game whose entities have no `x` has no minimap."""
     if dataset.spec.name == "iso":
         return _iso_minimap(episode, state)
+    if dataset.spec.name == "vizdoom":
+        return level_plan(episode, state["entities"])
     return _plain_minimap(episode, state["entities"]) if "x" in (state["entities"].dtype.names or ()) else None
 
 

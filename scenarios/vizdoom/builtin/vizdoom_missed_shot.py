@@ -14,7 +14,8 @@ def vizdoom_missed_shot(stage: VizdoomStage, weapon: str, side: str) -> Moments:
     stage.arm(weapon)
     monster = stage.spawn(random.choice(TARGETS), spot.ahead(distance).turned(random.uniform(90, 270)))
     stage.run(ticks=random.randint(1, 10))
-    stage.aim(monster, off=SIDES[side] * random.uniform(14, 28), ticks=random.randint(4, 12))
+    offsets = [SIDES[side] * random.uniform(14, 30) for _ in range(4)]
+    stage.aim(monster, off=max(offsets, key=lambda off: _leeway(stage, monster, off)), ticks=random.randint(4, 12))
     press = stage.tick
     stage.hold(attack=True)
     shot = stage.run_until("shot", seconds=1)
@@ -29,3 +30,11 @@ def vizdoom_missed_shot(stage: VizdoomStage, weapon: str, side: str) -> Moments:
         .about(stage.player, monster)
         .measure(degrees_off=abs(off), distance=me.distance_to(target))
     )
+
+
+def _leeway(stage: VizdoomStage, monster: int, off: float) -> float:
+    """Degrees from that aim to the nearest thing in view that could be hit, as far as they matter."""
+    me = stage.where()
+    aim = me.turned(me.bearing_to(stage.where(monster)) + off)
+    others = stage.rows("entities", since=stage.tick, category=["Monster", "Hazard"], visible=1, dead=0)
+    return min([12, *(abs(aim.bearing_to(stage.where(other))) for other in others["entity_id"])])
