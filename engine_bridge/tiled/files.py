@@ -1,7 +1,6 @@
 """The files that one map is made of."""
 
 import base64
-import hashlib
 import json
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,16 +20,11 @@ Document = TypeVar("Document", bound=Part)
 
 
 class MapFiles:
-    """Reads each image once, bounds the total, and keeps a digest of all that it has read."""
+    """Reads each image once, and bounds the total."""
 
     def __init__(self) -> None:
-        self._hash = hashlib.sha256()
         self._images: dict[Path | str, ImageFile] = {}
         self._bytes = self._pixels = 0
-
-    @property
-    def digest(self) -> str:
-        return self._hash.hexdigest()
 
     def document(self, path: Path, kind: str, schema: type[Document]) -> Document:
         """`kind` is Tiled's word for the file: map, tileset or template."""
@@ -59,7 +53,6 @@ class MapFiles:
         self._bytes += len(data)
         if self._bytes > _MOST_BYTES:
             raise InputError(f"Its files take more than {_MOST_BYTES >> 20} MB in all. Use fewer or smaller.")
-        self._hash.update(hashlib.sha256(data).digest())
         return data
 
 

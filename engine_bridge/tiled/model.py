@@ -160,8 +160,6 @@ class TiledMap:
     """Bottom first, without the groups themselves. Hidden ones are here too."""
     tiles: Mapping[int, Tile]
     """Every tile in use, by its gid without flip bits."""
-    digest: str
-    """Of every file that was read, wherever it lies."""
 
     def tile(self, gid: int) -> Tile:
         return self.tiles[int(gid) & GID_MASK]

@@ -64,7 +64,6 @@ def _build(document: MapDocument, path: Path, files: MapFiles) -> TiledMap:
         background=document.backgroundcolor,
         layers=layers,
         tiles=tilesets.used,
-        digest=files.digest,
     )
 
 

@@ -45,7 +45,7 @@ class Part(BaseModel):
 
 class Described(Part):
     name: str = ""
-    class_name: str = Field("", alias="class")
+    class_name: str = Field(default="", alias="class")
     properties: Annotated[dict[str, JsonValue], BeforeValidator(_by_name)] = {}
 
 
@@ -62,7 +62,7 @@ class Corner(Part):
 
 
 class ObjectDocument(Described, Corner):
-    class_name: str = Field("", validation_alias=AliasChoices("class", "type"))
+    class_name: str = Field(default="", validation_alias=AliasChoices("class", "type"))
     width: Place = 0
     height: Place = 0
     rotation: Place = 0
@@ -87,7 +87,7 @@ class Chunk(Part):
 class LayerDocument(Described, Pictured, Chunk):
     type: Literal["tilelayer", "objectgroup", "imagelayer", "group"]
     visible: bool = True
-    opacity: float = Field(1, ge=0, le=1)
+    opacity: float = Field(default=1, ge=0, le=1)
     tintcolor: MaybeColour = None
     offsetx: Place = 0
     offsety: Place = 0
@@ -110,14 +110,14 @@ class Shapes(Part):
 
 class TileDocument(Described, Pictured, Chunk):
     id: Count
-    class_name: str = Field("", validation_alias=AliasChoices("class", "type"))
+    class_name: str = Field(default="", validation_alias=AliasChoices("class", "type"))
     animation: list[AnimationFrame] = []
     objectgroup: Shapes = Field(default_factory=Shapes)
 
 
 class TileOffset(Part):
-    x: int = Field(0, ge=-LONGEST_TILE_SIDE, le=LONGEST_TILE_SIDE)
-    y: int = Field(0, ge=-LONGEST_TILE_SIDE, le=LONGEST_TILE_SIDE)
+    x: int = Field(default=0, ge=-LONGEST_TILE_SIDE, le=LONGEST_TILE_SIDE)
+    y: int = Field(default=0, ge=-LONGEST_TILE_SIDE, le=LONGEST_TILE_SIDE)
 
 
 class TilesetDocument(Described, Pictured):

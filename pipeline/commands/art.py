@@ -81,7 +81,7 @@ def _report(
     rows = [
         ("Pack", str(folder)),
         ("Sheets", families or "none"),
-        *(("Credit", str(credit)) for credit in credits or ["none; add yours to pack.toml"]),
+        *(("Credit", line) for line in list(map(str, credits)) or ["none; add yours to pack.toml"]),
         ("Preview", str(preview or f"isoloom art check {shlex.quote(str(folder))} --preview art.png")),
     ]
     facts = {"pack": str(folder), "sheets": list(sheets), "credits": [asdict(credit) for credit in credits]}

@@ -1,6 +1,5 @@
 import base64
 import codecs
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -149,14 +148,6 @@ def test_what_no_cell_uses_need_not_exist(tmp_path):
     document["tilesets"].append({"firstgid": 100, "source": ":/automap-tiles.tsx"})
     document["layers"].append({"type": "imagelayer", "name": "sketch", "image": "gone.png", "visible": False})
     assert is_the_sample(read_map(write_map(tmp_path, "csv", document)))
-
-
-def test_the_digest_follows_the_files_and_not_their_place(tmp_path):
-    before = read_map(write_map(tmp_path / "here", "external")).digest
-    moved = shutil.copytree(tmp_path / "here", tmp_path / "there")
-    assert read_map(moved / "map.tmx").digest == before
-    shutil.copy(moved / "collision.png", moved / "ground.png")
-    assert read_map(moved / "map.tmx").digest != before
 
 
 @pytest.mark.skipif(not PUBLIC_MAPS.is_dir(), reason="the public maps are not beside the repository")

@@ -95,7 +95,7 @@ def spread(frames: Sequence[int], ticks: int) -> list[int]:
 
 
 def reach_of(drawing: Drawing) -> Reach:
-    shown = np.ascontiguousarray(drawing.pixels).view("<u4").any((0, 1, 4))
+    shown = np.asarray(np.ascontiguousarray(drawing.pixels).view("<u4").any((0, 1, 4)))
     rows, columns = np.flatnonzero(shown.any(1)) - drawing.anchor[1], np.flatnonzero(shown.any(0)) - drawing.anchor[0]
     sideways = max(-columns.min(initial=0), columns.max(initial=-1) + 1)
     return Reach(int(sideways), int(-rows.min(initial=0)), int(rows.max(initial=-1) + 1))

@@ -42,8 +42,8 @@ class CreditEntry(_Table):
     work: _Text
     authors: _Text
     licence: _Text
-    source: str = Field("", max_length=2_000)
-    notice: str = Field("", max_length=100_000)
+    source: str = Field(default="", max_length=2_000)
+    notice: str = Field(default="", max_length=100_000)
 
 
 class SheetEntry(_Table):
@@ -51,10 +51,10 @@ class SheetEntry(_Table):
     glow: _Text | None = None
     frame_size: tuple[_Side, _Side]
     anchor: tuple[_Offset, _Offset] | None = None
-    frames: StrictInt = Field(1, ge=1, le=256)
+    frames: StrictInt = Field(default=1, ge=1, le=256)
     facings: StrictInt = 1
-    height: StrictInt | None = Field(None, ge=0, le=TALLEST_FIGURE)
-    layer: StrictInt | None = Field(None, ge=0, le=255)
+    height: StrictInt | None = Field(default=None, ge=0, le=TALLEST_FIGURE)
+    layer: StrictInt | None = Field(default=None, ge=0, le=255)
     cliff: str | None = None
     flat: bool | None = None
     encloses: bool | None = None
