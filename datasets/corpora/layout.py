@@ -1,6 +1,8 @@
 """Declares a sample's arrays. Batches, the corpus's description and the docs all come from these declarations."""
 
 import functools
+import itertools
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -61,7 +63,18 @@ class TokenArray:
 
 
 def blank_samples(layout: Iterable[TokenArray], samples: int, history: int) -> Arrays:
-    return {array.name: np.zeros((samples, *array.shape(history)), array.dtype) for array in layout}
+    """The inputs share one allocation: malloc reuses a large block, but gives many smaller ones back to the system.
+
+    Labels and keys are apart, so that keeping them does not keep the rest.
+    """
+    arrays = [(array.role, array.name, array.dtype, (samples, *array.shape(history))) for array in layout]
+    sizes = {name: math.prod(shape) * np.dtype(kind).itemsize for role, name, kind, shape in arrays if role == "input"}
+    *starts, total = itertools.accumulate((size + -size % 64 for size in sizes.values()), initial=0)
+    block, places = np.zeros(total, np.uint8), dict(zip(sizes, starts, strict=True))
+    return {
+        name: np.ndarray(shape, kind, block, places[name]) if name in places else np.zeros(shape, kind)
+        for _, name, kind, shape in arrays
+    }
 
 
 def feature(name: str, doc: str, enum: str | None = None) -> Field:

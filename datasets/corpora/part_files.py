@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...engine_bridge.records import TableSpec
+from ..reading.source import Source
 from ..storage.columns import wrap_array
 from ..storage.outputs import Part
 from .chunks import Chunk
@@ -40,13 +41,17 @@ class PartWriter:
         return {table_key(table.name, shard): sink.getvalue().to_pybytes() for table, sink in files}
 
 
-def read_chunk(part: Part, shard: str, chunk: int, tables: Iterable[TableSpec]) -> dict[str, Arrays]:
+def read_chunk(
+    part: Part, shard: str, chunk: int, tables: Iterable[TableSpec], footers: Source | None = None
+) -> dict[str, Arrays]:
+    """A file's footer describes all its chunks and is slow to parse, so a reader of many keeps it in `footers`."""
     found = {}
     for table in tables:
-        file = part.parquet(table_key(table.name, shard))
+        key = table_key(table.name, shard)
+        file = footers.parquet(part.files[key]) if footers else part.parquet(key)
         if file.group_rows[chunk]:
             rows = file.read(groups=[chunk])
-            found[table.name] = {name: rows[name].to_numpy() for name in rows.column_names}
+            found[table.name] = dict(zip(rows.column_names, map(pa.ChunkedArray.to_numpy, rows.columns), strict=True))
         else:
             found[table.name] = {column.name: np.zeros(0, column.dtype) for column in table.fields}
     return found

@@ -69,7 +69,7 @@ class Corpus:
     def read(self, shard: str, chunk: int, *, edits: bool = False) -> dict[str, Arrays]:
         """A chunk's columns, by table."""
         tables = [table for table in TABLES[self.spec.kind] if edits or table.name != "edits"]
-        return read_chunk(self.parts[shard], shard, chunk, tables)
+        return read_chunk(self.parts[shard], shard, chunk, tables, self.dataset.shard(shard).source)
 
     def summary(self) -> CorpusSummary:
         totals: Counter[str] = Counter()

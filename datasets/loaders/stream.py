@@ -1,5 +1,6 @@
 """Makes an epoch's batches in order, reading ahead in threads within a bounded memory."""
 
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -25,8 +26,9 @@ def stream_batches(source: Source[Any], order: EpochOrder, numbers: Iterable[int
             for picks, opening in planned:
                 yield source.gather({block: future.result() for block, future in opening.items()}, *picks)
     finally:
-        sample_readers.shutdown(cancel_futures=True)
-        block_readers.shutdown(cancel_futures=True)
+        if not sys.is_finalizing():  # By then the threads have ended, and `shutdown` would print a traceback.
+            sample_readers.shutdown(cancel_futures=True)
+            block_readers.shutdown(cancel_futures=True)
 
 
 def _with_blocks(
