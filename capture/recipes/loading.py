@@ -55,11 +55,15 @@ def load_recipe(
     return replace(loaded, recipe=validate_recipe(tables, "the recipe, with --seed, --scale and --frames applied"))
 
 
-def imports_of(reference: str | Path) -> Imported | None:
+def imports_of(reference: str | Path) -> Imported:
     """The maps and art of a recipe or of any dataset."""
     if "://" in str(reference) or Path(reference).is_dir():
-        return read_manifest(Store(reference)).engine_options.imported
-    return _load(str(reference), Path.cwd(), ()).imported
+        imported = read_manifest(Store(reference)).engine_options.imported
+    else:
+        imported = _load(str(reference), Path.cwd(), ()).imported
+    if imported is None:
+        raise InputError(f"{redact(str(reference))} has no `maps` or `art` of its own. Leave out --maps-from.")
+    return imported
 
 
 def _load(reference: str, folder: Path, extenders: tuple[Path, ...]) -> LoadedRecipe:

@@ -28,11 +28,24 @@ _EPISODE_OPTIONS = (
     click.option("--fixed-map-split", type=click.Choice((*_SPLITS, "shared")), default="train", hidden=True),
     click.option("--rules", metavar="JSON", default="{}", help="Overrides of the rule tables."),
     click.option("--map-pool", type=int, help="Maps of each environment, as in a recipe."),
+    click.option(
+        "--maps-from",
+        "imported",
+        metavar="RECIPE_OR_DATA",
+        callback=lambda context, option, reference: reference and _imports_of(reference),
+        help="Play on its Tiled maps, with its art.",
+    ),
     click.option("--holdout", metavar="ENVIRONMENT", help="An environment that only the test split may use."),
     click.option("--models", metavar="MODELS", help="Play in the world that these trained models make."),
     click.option("--learned", multiple=True, metavar="PART", help="Use only these parts of the models."),
     json_option,
 )
+
+
+def _imports_of(reference: str) -> object:
+    from ...capture.recipes.loading import imports_of
+
+    return imports_of(reference)
 
 
 def _episode_options(command: Command) -> Command:

@@ -175,7 +175,7 @@ class Places(BaseStage):
         """The middle of a vacant cell of this shape. While nothing depends on the map, one that has none is swapped."""
         if isinstance(self._pool, ImportedPool) and not self._is_map_settled() and not len(self.terrain.find(shape)):
             suitable = self._imported_with(shape)
-            self.require(suitable, f"none of the recipe's maps has the {shape.name} that it needs")
+            self.require(suitable, f"no map of the recipe has any {shape.name}")
             self._load(self.random.choice(suitable))
         for tried in range(_MAPS_TRIED):
             if len(cells := self.terrain.find(shape)) or self._is_map_settled():

@@ -51,6 +51,10 @@ class IsoGame(DeclaredGame):
         self._options = manifest.engine_options
         self._overhangs: dict[int, Overhang] = {}
 
+    @functools.cached_property
+    def _imported(self) -> ImportedPool:
+        return ImportedPool(self._options)
+
     def labels(self) -> list[Label]:
         return iso_labels(self.spec, {hero: list(skills.values()) for hero, skills in self._skills_by_button.items()})
 
@@ -90,7 +94,7 @@ class IsoGame(DeclaredGame):
         yield from super().used_maps(unit)
 
     def shared_maps(self) -> set[int]:
-        return ImportedPool(self._options).shared
+        return self._imported.shared
 
     def walkable_cells(self, level: MapRecord) -> int:
         return int(np.count_nonzero(level.cells["block"] == Block.NOTHING))
@@ -103,12 +107,12 @@ class IsoGame(DeclaredGame):
 
     def _too_tall(self, record: EpisodeRecord, player: int, start: int, stop: int) -> int:
         """The frames that show imported art from cells beyond the window. The game's own art always fits."""
-        if not (content := open_content(self._options.imported)).maps:
+        if not (maps := self._imported.by_id):
             return 0
         view, count = track(record, player, start, stop), 0
-        for map_id in record.maps.keys() & np.unique(view["map_id"]).tolist():
+        for map_id in maps.keys() & np.unique(view["map_id"]).tolist():
             if map_id not in self._overhangs:
-                self._overhangs[map_id] = Overhang(content, record.maps[map_id].cells)
+                self._overhangs[map_id] = Overhang(open_content(self._options.imported), maps[map_id].cells)
             count += self._overhangs[map_id].frames(*(view[axis][view["map_id"] == map_id] for axis in "xy"))
         return count
 

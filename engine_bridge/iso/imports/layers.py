@@ -25,6 +25,7 @@ Cell = tuple[int, int]
 
 class LaidLayer(NamedTuple):
     is_ground: bool
+    is_image: bool
     cells: dict[Cell, list[int]]
     """For each x and y, the numbers of its pieces, in drawing order."""
 
@@ -43,7 +44,7 @@ class Layout:
             is_first = not has_tiles and not isinstance(layer, ObjectLayer)
             declared = _declared_ground(layer, settings)
             is_ground = still_ground and (is_first or is_low) if declared is None else declared
-            self.layers.append(LaidLayer(is_ground, cells))
+            self.layers.append(LaidLayer(is_ground, isinstance(layer, ImageLayer), cells))
             still_ground, has_tiles = still_ground and is_ground, has_tiles or isinstance(layer, TileLayer)
 
     def _cells(self, layer: Layer) -> dict[Cell, list[int]]:

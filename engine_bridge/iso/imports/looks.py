@@ -71,11 +71,14 @@ def drawn_cells(layout: Layout, shape: tuple[int, ...]) -> NDArray[np.bool_]:
         solid = alphas[rows, columns.clip(0, alphas.shape[1] - 1)] >= HALF_OPAQUE
         steps = list(zip(xs[solid].tolist(), ys[solid].tolist(), strict=True))
         # A tile of one cell's width that covers several middles is a block, and only the first is on its top.
-        return steps if piece.pixels.shape[1] > CELL_WIDTH * 3 // 2 else steps[:1]
+        is_one_cell = (0, 0) in steps and abs(piece.pixels.shape[1] - CELL_WIDTH) < CELL_WIDTH // 4
+        return steps[:1] if is_one_cell else [(0, 0), *steps]
 
     drawn = np.zeros(shape, np.bool_)
     is_low = [piece.rise() <= LOW for piece in layout.pieces]
-    for layer in layout.layers:
+    # An image behind a floor of tiles is a backdrop.
+    has_floor = any(layer.is_ground and not layer.is_image for layer in layout.layers)
+    for layer in (layer for layer in layout.layers if not (has_floor and layer.is_image)):
         for (x, y), numbers in layer.cells.items():
             for across, along in (
                 step for each in numbers if layer.is_ground or is_low[each] for step in covered(each)

@@ -41,7 +41,7 @@ class ImportedPool:
                 for level, map_id in zip(own, here, strict=True):
                     if (level.split or options.fixed_map_split) != split:
                         self.shared.add(map_id)
-        self._by_id = {level.map_id: level for levels in self._maps.values() for level in levels}
+        self.by_id = {level.map_id: level for levels in self._maps.values() for level in levels}
 
     def home(self, split: str) -> str:
         """Where an episode that was dealt this split goes: there if it has a map, else to the first split that has."""
@@ -62,8 +62,8 @@ class ImportedPool:
         return maps[int(pick) % len(maps)]
 
     def find(self, map_id: int) -> MapRecord:
-        if map_id in self._by_id:
-            return self._by_id[map_id]
+        if map_id in self.by_id:
+            return self.by_id[map_id]
         if self._generated is None:
             raise InputError(
                 f"Map {map_id} is none of this engine's maps. Build the engine with the dataset's options."
@@ -71,5 +71,5 @@ class ImportedPool:
         return self._generated.find(map_id)
 
     def __iter__(self) -> Iterator[MapRecord]:
-        yield from self._by_id.values()
+        yield from self.by_id.values()
         yield from self._generated or ()

@@ -11,7 +11,7 @@ from ..looks import ENVIRONMENTS
 from .generate import generate_cells
 
 LARGEST_POOL = 4096
-MAPS_KEPT_IN_MEMORY = 1024
+MAPS_KEPT_IN_MEMORY = 2048
 
 Place = tuple[str, str, int]
 """A split, an environment, and a number within them."""

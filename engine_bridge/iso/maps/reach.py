@@ -16,7 +16,7 @@ def exits_in(cells: Rows) -> Rows:
     return exits
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=2048)
 def exits_of(level: MapRecord) -> Rows:
     return exits_in(level.cells)
 

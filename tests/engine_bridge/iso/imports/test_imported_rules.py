@@ -1,0 +1,187 @@
+import numpy as np
+import pytest
+
+from isoloom.engine_bridge.errors import InputError
+from isoloom.engine_bridge.iso.codes import Block, Mark
+from isoloom.engine_bridge.iso.declaration import MOVES
+from isoloom.engine_bridge.iso.imports.importing import import_content
+from isoloom.engine_bridge.iso.imports.settings import MapSettings
+from isoloom.engine_bridge.iso.rulebook import KINDS, MONSTERS
+from isoloom.engine_bridge.protocol import EngineOptions, EpisodeSetup
+from isoloom.engine_bridge.registry import load_engine
+from support.arenas import events, now, press
+from support.imported_maps import cells_in, engine_on
+from support.tiled_maps import (
+    COLLISION,
+    HEIGHT,
+    PILLAR,
+    SAND,
+    WATER,
+    WIDTH,
+    object_layer,
+    properties,
+    sample_document,
+    sample_grids,
+    tile_layer,
+    write_map,
+)
+
+GRIDS = sample_grids()
+BLOCKS = np.select([GRIDS["walls"] > 0, GRIDS["ground"] == WATER], [Block.EVERYTHING, Block.WALKERS])
+
+
+def edited(*added, without=(), **fields):
+    document = sample_document() | fields
+    document["layers"] = [layer for layer in document["layers"] if layer["name"] not in without] + list(added)
+    return document
+
+
+def patch(gid, rows, columns):
+    gids = np.zeros((HEIGHT, WIDTH), np.uint32)
+    gids[rows, columns] = gid
+    return gids
+
+
+def thing(x, y, width=0, height=0, **fields):
+    return {"id": 50, "x": x * 32, "y": y * 32, "width": width * 32, "height": height * 32, "visible": True, **fields}
+
+
+@pytest.fixture
+def cells_of(tmp_path):
+    return lambda document, **settings: cells_in(engine_on(write_map(tmp_path, document=document), **settings))
+
+
+def test_flares_collision_values_are_walls_water_and_open_ground(cells_of):
+    gids = GRIDS["collision"].copy()
+    gids[17, 10:22:2] = COLLISION + np.arange(6)
+    cells = cells_of(edited(tile_layer("Collision", gids), without=["collision"]))
+    names = [Block.names()[code] for code in cells["block"][17, 10:22:2]]
+    assert names == ["everything", "walkers", "everything", "walkers", "nothing", "nothing"]
+    assert np.array_equal(cells["block"][:17], BLOCKS[:17])
+
+
+def test_any_other_tile_in_a_renamed_collision_layer_is_a_wall_and_is_not_drawn(cells_of):
+    cells = cells_of(
+        edited(tile_layer("solid", patch(SAND, 12, 12)), without=["collision"]), names={"collision": ["solid"]}
+    )
+    assert np.argwhere(cells["block"]).tolist() == [[12, 12]]
+    assert cells["ground"][12, 12] == cells["ground"][12, 11] and not cells["prop"][12, 12]
+
+
+@pytest.mark.parametrize(
+    "settings", [{"walls": ["Walls"], "water": ["ground:2"]}, {"walls": ["0", "1"], "water": ["2"]}]
+)
+def test_a_recipe_can_name_the_tiles_that_block(cells_of, settings):
+    document = edited(without=["collision"])
+    if "0" in settings["walls"]:  # A bare number means that tile of every tileset.
+        document["layers"][0] = tile_layer("ground", np.where(GRIDS["ground"] == WATER, WATER, 4))
+    assert np.array_equal(cells_of(document, **settings)["block"], BLOCKS)
+
+
+def test_properties_and_collision_shapes_of_layers_and_tiles_block(cells_of):
+    document = edited(without=["collision"])
+    document["tilesets"][0]["tiles"] = [{"id": 2, "properties": properties(collision="water")}]
+    document["layers"][1]["properties"] = properties(collision=True)
+    assert np.array_equal(cells_of(document)["block"], BLOCKS)
+    del document["layers"][1]["properties"]
+    shapes = {"objects": [{"id": 1, "x": 0, "y": 0, "width": 9, "height": 9}]}
+    document["tilesets"][1]["tiles"] = [{"id": number, "objectgroup": shapes} for number in (0, 1)]
+    assert np.array_equal(cells_of(document)["block"], BLOCKS)
+
+
+def test_a_bridge_opens_the_water_under_it(cells_of):
+    bridge = tile_layer("bridge", patch(SAND, 15, slice(4, 8)), properties=properties(collision=False))
+    blocks = cells_of(edited(bridge, without=["collision"]), walls=["walls"], water=["ground:2"])["block"]
+    assert blocks[14:17, 5].tolist() == [Block.WALKERS, Block.NOTHING, Block.WALKERS]
+
+
+def test_shapes_in_a_collision_layer_block_the_cells_that_they_cover(cells_of):
+    cells = cells_of(edited(object_layer("collision", [thing(10, 11, 3, 2)]), without=["collision"]))
+    assert np.array_equal(cells["block"] > 0, patch(1, slice(11, 13), slice(10, 13)))
+
+
+def test_a_map_without_collision_data_says_so_until_it_is_declared_open(cells_of):
+    ground = GRIDS["ground"].copy()
+    ground[:, 20:] = 0
+    document = edited(tile_layer("floor", ground), without=["collision", "walls", "ground"])
+    with pytest.raises(
+        InputError, match=r"(?s)map\.tmx cannot be used\. It has no collision data.*'floor'.*open = true"
+    ):
+        cells_of(document)
+    assert np.array_equal(cells_of(document, open=True)["block"] == Block.NOTHING, ground > 0)
+
+
+def test_only_the_part_with_the_start_is_played_on(cells_of):
+    gids = GRIDS["collision"].copy()
+    gids[:, 9] = COLLISION
+    layer = tile_layer("collision", gids)
+    small, large = (cells_of(edited(layer, without=["collision", *more]))["block"] for more in ([], ["spawns"]))
+    assert small[:, 9:].all() and np.array_equal(small[:, :9], BLOCKS[:, :9])
+    assert large[:, :10].all() and np.array_equal(large[:, 10:], BLOCKS[:, 10:])
+
+
+def test_heroes_monsters_and_the_boss_appear_at_their_spawn_points(tmp_path):
+    document = edited(object_layer("lord", [thing(10.5, 16.5, point=True)]))
+    session = engine_on(write_map(tmp_path, document=document), names={"boss": ["lord"]}).begin_play(EpisodeSetup(0))
+    places = [(KINDS[row["kind"]], row["x"] // 64, row["y"] // 64) for row in session.state.entities if row["kind"]]
+    monsters = [(x, y) for kind, x, y in places if kind in MONSTERS]
+    assert places[0][1:] == (4, 9) and places[4][1:] == (10, 16)
+    assert monsters and all(abs(x - 19) <= 3 and min(abs(y - 4), abs(y - 15)) <= 3 for x, y in monsters)
+
+
+def test_a_map_without_spawn_points_gets_a_start_a_boss_and_lairs(cells_of):
+    marks = cells_of(edited(without=["spawns"]))["mark"]
+    (start,), (boss,) = np.argwhere(marks == Mark.START), np.argwhere(marks == Mark.BOSS)
+    assert np.abs(start - boss).sum() >= 8 and (marks == Mark.LAIR).sum() > 100
+    assert not BLOCKS[marks > 0].any()
+
+
+@pytest.mark.parametrize("by_property", [False, True])
+def test_a_hero_climbs_a_ramp_and_is_stopped_by_a_cliff(tmp_path, by_property):
+    terrace, ramp = patch(3, slice(11, 15), slice(11, 15)), patch(2, 12, 10)
+    raised = [tile_layer("height", terrace + ramp, visible=False)]
+    if by_property:
+        raised = [tile_layer("up", gids, properties=properties(height=up)) for gids, up in ((terrace, 1), (ramp, 0.5))]
+    session = engine_on(write_map(tmp_path, document=edited(*raised))).begin(EpisodeSetup(0))
+    assert MOVES[session.map.cells["ramp"][12, 10]] == "se"
+    climber, other = session.spawn("knight", 9 * 64 + 32, 12 * 64 + 32), session.spawn("mage", 9 * 64, 14 * 64 + 32)
+    for hero in (climber, other):
+        press(session, hero, "se", ticks=30)
+    assert now(session, climber)["z"] == 24
+    assert now(session, other)["z"] == 0 and other in events(session.record(), "blocked")["source_id"]
+
+
+def test_portals_lead_through_a_splits_maps_and_never_out_of_it(tmp_path):
+    documents = [edited(tile_layer("pillar", patch(PILLAR, 12, column))) for column in (9, 10, 11)]
+    paths = [write_map(tmp_path / str(number), document=each) for number, each in enumerate(documents)]
+    imported = import_content([paths[0], MapSettings(paths[1], split="test"), paths[2]])
+    pool = load_engine("iso", EngineOptions(imported=imported)).pool
+
+    def tour(split):
+        levels = [pool.pick(split, "meadow", 0)]
+        for _ in range(2):
+            levels.append(pool.find(levels[-1].next_map_id))
+        return [(one.split, one.environment, int(np.argmax(one.cells["prop"][12, 9:12]))) for one in levels]
+
+    assert tour("train") == tour("val") == [("train", "meadow", 0), ("train", "crypt", 2), ("train", "caldera", 0)]
+    assert tour("test") == [("test", "meadow", 1), ("test", "crypt", 1), ("test", "caldera", 1)]
+
+
+@pytest.mark.parametrize(
+    ("document", "settings", "message"),
+    [
+        (edited(), {"names": {"collision": ["colision"]}}, "names.collision: Unknown.*Did you mean 'collision'"),
+        (edited(), {"walls": ["wals"]}, "Did you mean 'walls'"),
+        (edited(), {"water": ["grund:2"]}, "Did you mean 'ground'"),
+        (edited(), {"walls": ["ground"]}, "could walk on 0 cells"),
+        (edited(without=["ground", "walls"]), {}, "draws nothing"),
+        (edited(tile_layer("x", patch(1, 3, 3), properties=properties(collision="soft"))), {}, "layer 'x' is 'soft'"),
+        (edited(tile_layer("x", patch(1, 3, 3), properties=properties(height=32))), {}, "is 32. Give level 0, 1 or 2"),
+        (edited(tile_layer("height", patch(COLLISION + 5, 3, 3))), {}, "uses tile 5 of 'collision'"),
+        (edited(tile_layer("height", patch(2, 3, 4))), {}, r"ramp at \(4, 3\).*needs level 0 on one side and level 1"),
+        (edited(width=501, layers=[tile_layer("g", np.ones((HEIGHT, 501), int))]), {}, "the limit is 500 a side"),
+    ],
+)
+def test_what_is_wrong_with_a_map_is_named(cells_of, document, settings, message):
+    with pytest.raises(InputError, match=message):
+        cells_of(document, **settings)
