@@ -76,9 +76,6 @@ def client_report(seen: Seen) -> dict:
 
 
 def match_report(seen: Seen) -> dict:
-    """The browser does not say when its states came."""
-    if not seen.ticks:
-        return {}
     (began, first), (ended, last) = seen.ticks[0], seen.ticks[-1]
     return {"ticks_per_second": round((last - first) / (ended - began), 2), "areas": seen.areas}
 

@@ -26,7 +26,8 @@ CHROMIUM_FLAGS = [
 _KEY_CODES = {"up": "w", "left": "a", "down": "s", "right": "d", "attack": " "}
 _KEY_CODES |= {"skill_1": "1", "skill_2": "2", "skill_3": "3"}
 _LISTEN = """
-window.seen = {frames: [], latencies: []};
+window.seen = {frames: [], latencies: [], ticks: []};
+addEventListener("isoloom-frame", ({detail}) => detail.tick >= 0 && seen.ticks.push([detail.time / 1000, detail.tick]));
 addEventListener("isoloom-frame", ({detail}) => seen.frames.push(...Array(detail.frames).fill(detail.time / 1000)));
 addEventListener("isoloom-latency", ({detail}) => seen.latencies.push(detail / 1000));
 """
@@ -177,4 +178,4 @@ class BrowserPlayer:
                 keys = "+".join(_KEY_CODES[key] for key in chosen_keys(self._chance))
                 await page.keyboard.press(keys, delay=1000 * pause(self._chance))
             seen = await page.evaluate("seen")
-            self.seen.frames, self.seen.latencies = seen["frames"], seen["latencies"]
+            self.seen.frames, self.seen.latencies, self.seen.ticks = seen["frames"], seen["latencies"], seen["ticks"]

@@ -11,6 +11,7 @@ const PROTOCOL = 1;
 const SILENCE_MS = 8000;
 /** After these, connecting again would only repeat the trouble. */
 const FINAL_ERRORS = new Set(["replaced", "protocol"]);
+const SEATLESS_ERRORS = new Set(["unknown_key", "server_full"]);
 
 let hello = null;
 let match = null;
@@ -71,7 +72,7 @@ const socket = new Socket("play", {}, {
       socket.close();
       endMatch();
       showScreen("connecting");
-    } else if (code === "unknown_key" || ["connecting", "over"].includes(document.body.dataset.screen)) {
+    } else if (SEATLESS_ERRORS.has(code) || ["connecting", "over"].includes(document.body.dataset.screen)) {
       leaveSeat();
       showJoinForm();
     }

@@ -55,7 +55,6 @@ export class Video {
 
   close() {
     this.#socket.close();
-    this.#keepLastFrame();
     this.#closePlayers();
   }
 
@@ -95,6 +94,7 @@ export class Video {
   }
 
   #closeRtc() {
+    this.#keepLastFrame();
     this.#rtc?.close();
     this.#rtc = null;
     this.#isOnRtc = false;

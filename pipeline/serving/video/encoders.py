@@ -17,13 +17,15 @@ NVENC, X264 = "h264_nvenc", "libx264"
 JPEG_QUALITY = 80
 KEY_FRAME_EVERY = 5 * TICK_RATE
 
+# BT.601's U and V. OpenCV's fast path wants three outputs.
+_TO_CHROMA = np.array([[-0.148, -0.291, 0.439, 128], [0.439, -0.368, -0.071, 128], [0, 0, 0, 0]], np.float32)
 _SHARED = {
     "profile": "baseline",
     "forced-idr": "1",
     "g": str(KEY_FRAME_EVERY),
     "bf": "0",
     "maxrate": "5M",
-    "bufsize": "1M",
+    "bufsize": "1500k",
     # What OpenCV's conversion gives. A browser that is not told may guess otherwise, and shift the colours.
     "colorspace": "smpte170m",
     "color_range": "tv",
@@ -57,8 +59,7 @@ class H264Encoder:
         size = pixels.shape[1], pixels.shape[0]
         if self._context is None or (self._context.width, self._context.height) != size:
             self._context = _any_opened(size)
-        planes = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420), np.uint8)
-        frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+        frame = av.VideoFrame.from_numpy_buffer(_planes(pixels), "yuv420p")
         frame.pts, self._count = self._count, self._count + 1
         frame.pict_type = PictureType.I if key_frame else PictureType.NONE
         packets = self._context.encode(frame)
@@ -71,6 +72,14 @@ class JpegEncoder:
             ".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
         )
         return Picture(tick, data.tobytes(), True)
+
+
+def _planes(pixels: Pixels) -> Pixels:
+    """OpenCV takes each 2×2 block's colour from one pixel, which shimmers as the view scrolls, so we average."""
+    planes = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420), np.uint8)
+    halved = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    planes[len(pixels) :].reshape(2, *halved.shape[:2])[:] = cv2.split(cv2.transform(halved, _TO_CHROMA))[:2]
+    return planes
 
 
 def _any_opened(size: Size) -> VideoCodecContext:

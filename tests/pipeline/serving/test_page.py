@@ -1,0 +1,179 @@
+"""The page in real browsers, against a real server that ticks by the clock."""
+
+import re
+
+import cv2
+import numpy as np
+import pytest
+
+from isoloom.engine_bridge.iso.geometry import FOCUS_X, FOCUS_Y, to_plane
+from support.played_pages import NO_UDP, OTHER_ADDRESS, arcade_with, has_own_network
+from support.processes import wait_until_gone
+from support.served import entity
+
+MARKUP = "<img src=x onerror=f()>"
+HEADINGS = {"a": (-1, 0), "d": (1, 0)}
+SELF, ALLY, ENEMY, BOSS = (255, 216, 74), (79, 220, 110), (255, 71, 71), (255, 149, 38)
+
+
+def place_of(player, hero):
+    """In pixels, on the plane that the cameras pan over."""
+    body = entity(player.state(), hero)
+    return np.array(to_plane(body["x"], body["y"]))
+
+
+def walk(player, hero, key, pixels=40):
+    """In taps, each waited for, so that a slow machine does not overshoot. Returns how far it went."""
+    start = place_of(player, hero)
+    for _ in range(40):
+        ack = player.state()["players"][hero]["ack"]
+        player.page.keyboard.press(key, delay=70)
+        player.wait_for(f"JSON.parse(spied.state).players[{hero}].ack >= {ack + 2}")
+        if (place_of(player, hero) - start) @ HEADINGS[key] >= pixels:
+            break
+    return place_of(player, hero) - start
+
+
+def scroll_between(before, after):
+    greys = [np.float32(picture.mean(2)) for picture in (after, before)]
+    return np.array(cv2.phaseCorrelate(*greys)[0])
+
+
+def assert_the_view_follows(player, hero, key):
+    before = player.picture()
+    moved = walk(player, hero, key)
+    assert before.shape == (480, 640, 3)
+    assert moved @ HEADINGS[key] >= 40
+    assert scroll_between(before, player.picture()) == pytest.approx(moved, abs=2)
+
+
+def red_of_a_mage(picture, x, y):
+    red, green, blue = picture[y - 56 : y, x - 16 : x + 16].astype(int).transpose(2, 0, 1)
+    return np.count_nonzero((red > 90) & (red > 2.5 * green) & (red > 2 * blue))
+
+
+def sees_the_mage_in_a_new_place(knight, before):
+    x, y = place_of(knight, 0) - place_of(knight, 1) + (FOCUS_X, FOCUS_Y - entity(knight.state(), 0)["z"])
+    return red_of_a_mage(knight.picture(), x, y) > red_of_a_mage(before, x, y) + 100
+
+
+def play_together(arcade):
+    ada = arcade.player().join(arcade.url, "Ada", "mage")
+    grace = arcade.player(NO_UDP).join(arcade.url, MARKUP, "knight")
+    ada.page.wait_for_selector("#seats li:nth-child(2) .name")
+    assert ada.page.locator("#seats .name").all_text_contents() == ["Ada", MARKUP]
+    assert ada.page.locator("#parts b").all_text_contents() == ["engine", "scripted", "compositor"]
+    ada.page.click("#start")
+    ada.wait_for_video("WebRTC H.264")
+    grace.wait_for_video("WebSocket H.264")
+    return ada, grace
+
+
+def test_two_browsers_play_a_match_over_webrtc_and_over_the_fallback(tmp_path):
+    with arcade_with(tmp_path) as arcade:
+        ada, grace = play_together(arcade)
+        assert_the_view_follows(grace, 1, "a")
+        before = grace.picture()
+        assert_the_view_follows(ada, 0, "d")
+        # A companion may be standing in front of her at first.
+        assert sees_the_mage_in_a_new_place(grace, before) or any(
+            walk(ada, 0, "d", 14).any() and sees_the_mage_in_a_new_place(grace, before) for _ in range(4)
+        )
+        for player, way in ((ada, "WebRTC"), (grace, "WebSocket")):
+            player.wait_for_video("key to screen")
+            assert re.fullmatch(rf"\d+ fps · \d+ ms key to screen · {way} H.264", player.page.text_content("#overlay"))
+        assert {SELF, ALLY, ENEMY, BOSS} <= set(map(tuple, ada.picture("#minimap").reshape(-1, 3).tolist()))
+
+        grace.page.close()
+        ada.page.keyboard.down("Tab")
+        row = ada.page.wait_for_selector("#scores tr:has-text('Disconnected')").text_content()
+        assert re.fullmatch(rf"{re.escape(MARKUP)}Knight\d+Disconnected", row)
+        ada.page.keyboard.up("Tab")
+        check_skills_sounds_and_lost_focus(ada)
+        check_reconnecting(ada)
+
+        workers = arcade.server.children(recursive=True)
+        arcade.server.kill()
+        assert workers
+        wait_until_gone(workers)
+        ada.page.wait_for_selector("#notice:has-text('No connection')")
+
+
+def check_skills_sounds_and_lost_focus(player):
+    page, tones = player.page, player.page.evaluate("spied.tones")
+    page.keyboard.down("l")
+    page.wait_for_selector("#skills .cooling:has-text('Ember field')")
+    player.wait_for(f"spied.tones > {tones}")
+    assert page.evaluate("spied.keys") == ["skill_3"]
+    page.evaluate("dispatchEvent(new Event('blur'))")
+    assert page.evaluate("spied.keys") == []
+    page.keyboard.up("l")
+
+    page.click("#mute")
+    tones = page.evaluate("spied.tones")
+    page.keyboard.down("j")
+    page.wait_for_selector("#skills .cooling:has-text('Flame fan')")
+    page.keyboard.up("j")
+    assert (page.evaluate("spied.tones"), page.text_content("#mute")) == (tones, "Unmute")
+
+
+def check_reconnecting(player):
+    for drops, drop in enumerate((lambda: player.page.evaluate("spied.sockets[0].close()"), player.page.reload), 1):
+        drop()
+        player.wait_for(f"spied.state && JSON.parse(spied.state).players[0].disconnects >= {drops}")
+        player.wait_for_video("WebRTC H.264")
+        assert player.page.text_content("#party .you .name") == "Ada"
+        assert player.picture().std() > 10
+
+
+@pytest.mark.slow
+def test_plain_http_to_another_address_has_webrtc_and_falls_back_to_jpeg_when_udp_is_cut(tmp_path):
+    if not has_own_network():
+        pytest.skip("this needs a network namespace")
+    with arcade_with(tmp_path, host="0.0.0.0") as arcade:
+        arcade.run(f"ip address add {OTHER_ADDRESS}/32 dev lo")
+        ada = arcade.player().join(re.sub("//[^:]+", f"//{OTHER_ADDRESS}", arcade.url), "Ada", "mage")
+        assert "token=" in arcade.url
+        assert not ada.page.evaluate("isSecureContext")
+        ada.page.click("#start")
+        ada.wait_for_video("WebRTC H.264")
+        ada.picture()
+        bound = [
+            line.split()[3] for line in arcade.run("ss -Haunp").splitlines() if f"pid={arcade.server.pid}," in line
+        ]
+        assert [address.rpartition(":")[0] for address in bound] == [OTHER_ADDRESS]
+        arcade.run("ip rule add pref 9 table local; ip rule del pref 0; ip rule add pref 1 ipproto udp blackhole")
+        ada.wait_for_video("WebSocket JPEG")
+        assert_the_view_follows(ada, 0, "d")
+
+
+@pytest.mark.slow
+def test_a_learned_renderer_is_named_and_a_key_puts_the_compositor_beside_it(tmp_path, renderer_models):
+    with arcade_with(tmp_path, models=renderer_models) as arcade:
+        ada = arcade.player().join(arcade.url, "Ada", "mage")
+        assert ada.page.locator("#parts b").all_text_contents() == ["engine", "scripted", "learned"]
+        ada.page.click("#start")
+        ada.wait_for_video("WebRTC H.264")
+        ada.page.keyboard.press("c")
+        ada.page.wait_for_selector("#match.paired")
+        both = ada.picture()
+        assert both.shape == (480, 1280, 3)
+        assert red_of_a_mage(both[:, 640:], FOCUS_X, FOCUS_Y - entity(ada.state(), 0)["z"]) > 100
+
+
+@pytest.mark.slow
+def test_a_player_changes_class_in_the_lobby_sees_the_match_end_plays_again_and_leaves(tmp_path):
+    with arcade_with(tmp_path, minutes=0.01, video=False) as arcade:
+        ada = arcade.player().join(arcade.url, "Ada", "mage")
+        ada.page.click("#classes label:has([value=archer])")
+        ada.page.wait_for_selector("#seats .you:has-text('Archer')")
+        ada.page.reload()
+        ada.page.click("#start")
+        ada.page.wait_for_selector("#verdict:has-text('Time is up')")
+        assert ada.page.locator("#scores .you td").all_text_contents()[:2] == ["Ada", "Archer"]
+        ada.page.click("#again")
+        assert ada.page.wait_for_selector("#seats .you .name").text_content() == "Ada"
+        ada.page.click("#leave")
+        ada.page.fill("#name", "   ")
+        ada.page.click("#enter")
+        assert "name" in ada.page.wait_for_selector("#notice").text_content()
