@@ -16,34 +16,13 @@ from ..looks import LOOKS
 from ..rulebook import KINDS, SKILLS
 from .lanes import WIDTH
 from .patches import Reach
+from .reels import Indices, Reel, splice
 from .site import LOOK, LOOK_CODES, TOP_FLOOR
 from .sprites import RUN, SPRITE, Sprites
 from .terrain import CLIFF_ROWS, HALF_HEIGHT, HALF_WIDTH, Textures
 
-Indices = NDArray[np.int64]
-
 _CLIFF_SHADES = np.tile(np.repeat(np.array([13, 9], np.uint32), HALF_WIDTH), (CLIFF_ROWS, 1))
 """In sixteenths: the face on the left is the brighter."""
-
-
-class Reel:
-    """One animation in each of several sheets. What a pack lacks is sprite 0, which draws nothing."""
-
-    def __init__(self, atlas: "Atlas", cuts: Sequence[tuple[str, str]]) -> None:
-        """`cuts` are sheet and animation names; an animation with no name is all the sheet's frames."""
-        timelines = [atlas.timeline(*cut) for cut in cuts]
-        self.lengths = np.array([timeline.shape[1] for timeline in timelines])
-        self._sprites = np.zeros((len(cuts), 8, max(self.lengths.max(), 1)), np.int64)
-        for sprites, timeline in zip(self._sprites, timelines, strict=True):
-            sprites[:, : timeline.shape[1]] = timeline
-
-    def held(self, cut: Indices | int, facing: Indices | int, tick: Indices | int) -> Indices:
-        """The sprites of animations that stop on their last frame."""
-        sprites: Indices = self._sprites[cut, facing, np.maximum(np.minimum(tick, self.lengths[cut] - 1), 0)]
-        return sprites
-
-    def looped(self, cut: Indices | int, facing: Indices | int, tick: Indices | int) -> Indices:
-        return self.held(cut, facing, tick % np.maximum(self.lengths[cut], 1))
 
 
 class Atlas:
@@ -57,20 +36,24 @@ class Atlas:
         self.textures = self._textures()
         self.reach = self._reach()
 
-        self.figures = Reel(self, [(f"kind/{kind}", mode) for kind in KINDS for mode in Anim.names()])
+        self.figures = self._reel([(f"kind/{kind}", mode) for kind in KINDS for mode in Anim.names()])
         """Cut `kind * len(Anim) + anim_mode`."""
-        self.shadows = Reel(self, [(f"shadow/{kind}", "") for kind in KINDS])
+        self.shadows = self._reel([(f"shadow/{kind}", "") for kind in KINDS])
         self.statures = np.array([self._number(f"kind/{kind}", "height") for kind in KINDS])
         self.bosses = np.array([self._number(f"kind/{kind}", "boss") > 0 for kind in KINDS])
-        self.marks = Reel(self, [(f"mark/{mark}", "") for mark in ("own", "stun", "slow")])
-        self.bars = Reel(self, [(f"bar/{bar}", "") for bar in ("own", "hero", "ally", "enemy", "boss")])
+        self.marks = self._reel([(f"mark/{mark}", "") for mark in ("own", "stun", "slow")])
+        self.bars = self._reel([(f"bar/{bar}", "") for bar in ("own", "hero", "ally", "enemy", "boss")])
         self.turning = np.array(
             [f"effect/{skill}" in sheets and sheets[f"effect/{skill}"].facings > 1 for skill in SKILLS]
         )
         stages = ("start", "loop", "fade")
-        self.decals = Reel(self, [(f"decal/{skill}", stage) for skill in SKILLS for stage in stages])
-        self.effects = Reel(self, [(f"effect/{skill}", stage) for skill in SKILLS for stage in stages])
+        self.decals = self._reel([(f"decal/{skill}", stage) for skill in SKILLS for stage in stages])
+        self.effects = self._reel([(f"effect/{skill}", stage) for skill in SKILLS for stage in stages])
         """Cut `skill * 3`, and the next two for its loop and its fade."""
+
+    def _reel(self, cuts: Sequence[tuple[str, str]]) -> Reel:
+        """`cuts` are sheet and animation names; an animation with no name is all the sheet's frames."""
+        return splice([self.timeline(*cut) for cut in cuts])
 
     def timeline(self, name: str, animation: str) -> Indices:
         """[8 facings, ticks] of sprites."""

@@ -12,9 +12,10 @@ from ...protocol import Frame, Size
 from ...records import NOBODY, EpisodeRecord, Rows
 from ...tracked_frames import TrackedFrame
 from ..geometry import VIEW_HEIGHT, VIEW_WIDTH
-from .atlas import Indices, load_atlas
+from .atlas import load_atlas
 from .blit import stamp_labels
 from .compositor import Compositor, Screen, survey
+from .reels import Indices
 from .sight import camera_corners
 from .site import Site
 from .stamps import Cast, arrange

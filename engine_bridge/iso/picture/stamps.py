@@ -1,16 +1,18 @@
 """Turns the entity and effect rows of some frames into the sprites to stamp on each, from back to front."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ...compilation import Record, kernel, subkernel
 from ...records import Rows
 from ..codes import Anim, Team
 from ..geometry import STEP_X, STEP_Y
 from ..rulebook import KINDS, SKILLS
 from ..state import HERO_SLOTS
-from .atlas import Atlas, Indices, Reel
+from .atlas import Atlas
 from .blit import FIGURE, FLAT, OVERLAY, STAMP, UPRIGHT
+from .reels import Indices, Reel, held, looped
 from .window import may_touch_view, screen_position
 
 _DECALS, _SHADOWS, _RINGS, _CORPSES, _STANDING, _SIGNS = range(6)
@@ -18,7 +20,8 @@ _DECALS, _SHADOWS, _RINGS, _CORPSES, _STANDING, _SIGNS = range(6)
 _OWN_MARK, _STUN_MARK, _SLOW_MARK = range(3)
 _OWN_BAR, _HERO_BAR, _ALLY_BAR, _ENEMY_BAR, _BOSS_BAR = range(5)
 _FLASH, _HURT, _CHILL = 0x78B8F0FF, 0x583040FF, 0x2CFFA840
-_TOWARD_VIEWER = np.add(STEP_X, STEP_Y)
+_MODES = len(Anim)
+_STAMPS_OF_A_BODY, _STAMPS_OF_A_SPELL = 6, 2
 _FALLING_PHASES = 12
 """A dying figure stands among the living this long; after that they walk over it."""
 
@@ -38,8 +41,14 @@ class _Placed(NamedTuple):
     label: Indices
     x: Indices
     y: Indices
-    kind: Indices
-    facing: Indices
+
+
+class _List(NamedTuple):
+    """Stamps in the order in which they were chosen, with the keys that put them in drawing order."""
+
+    stamps: Rows
+    keys: Indices
+    used: Indices
 
 
 def arrange(
@@ -48,19 +57,14 @@ def arrange(
     """All the frames' stamps, and where each frame's begin and end. A figure's label is its index in `entities`."""
     bodies = _place(entities, len(KINDS), corner_x, corner_y)
     spells = _place(effects, len(SKILLS), corner_x, corner_y)
-    # A swing begins where its user stands, and shows before or behind the user by the way it points.
-    ahead = _TOWARD_VIEWER[spells.facing] * atlas.turning[spells.kind]
-    groups = [
-        *_figure_stamps(atlas, bodies),
-        *_sign_stamps(atlas, bodies, player),
-        _stamps(spells, _effect_sprites(atlas.decals, spells), _DECALS, FLAT),
-        _stamps(spells, _effect_sprites(atlas.effects, spells), _STANDING, UPRIGHT, nearer=ahead),
-    ]
-    table = np.concatenate(groups, axis=1)
-    table = table[:, table[1] > 0]
-    table = table[:, np.argsort(table[0], kind="stable")]
-    bounds = np.searchsorted(table[0], np.arange(len(corner_x) + 1) << 32)
-    return np.ascontiguousarray(table[1:].T, np.int32).view(STAMP)[:, 0], bounds.tolist()
+    room = _STAMPS_OF_A_BODY * len(bodies.rows) + _STAMPS_OF_A_SPELL * len(spells.rows)
+    chosen = _List(np.empty(room, STAMP), np.empty(room, np.int64), np.zeros(1, np.int64))
+    _add_figures(chosen, bodies, atlas.figures, atlas.shadows)
+    _add_signs(chosen, bodies, int(player), atlas.marks, atlas.bars, atlas.statures, atlas.bosses)
+    _add_effects(chosen, spells, atlas.decals, atlas.effects, atlas.turning)
+    order = np.argsort(chosen.keys[: chosen.used[0]], kind="stable")
+    bounds = np.searchsorted(chosen.keys[order], np.arange(len(corner_x) + 1) << 32)
+    return chosen.stamps.take(order), bounds.tolist()
 
 
 def _place(cast: Cast, kinds: int, corner_x: Indices, corner_y: Indices) -> _Placed:
@@ -68,60 +72,86 @@ def _place(cast: Cast, kinds: int, corner_x: Indices, corner_y: Indices) -> _Pla
     kind = cast.rows["kind"]
     index = np.flatnonzero(may_touch_view(cast.rows, left, top) & (kind > 0) & (kind < kinds))
     rows = cast.rows.take(index)
-    x, y = screen_position(rows, left[index], top[index])
-    return _Placed(rows, cast.frame[index], index, x, y, rows["kind"].astype(np.int64), rows["facing"] % np.int64(8))
+    return _Placed(rows, cast.frame[index], index, *screen_position(rows, left[index], top[index]))
 
 
-def _stamps(
-    placed: _Placed, sprite: Any, layer: Any, stance: int, tint: Any = 0, lift: Any = 0, nearer: Any = 0
-) -> Indices:
-    """A column for each row: its sort key, then the fields of `STAMP`."""
-    z = placed.rows["z"]
-    fields = (sprite, placed.x, placed.y - lift, z, stance, tint, placed.label)
-    table = np.empty((1 + len(fields), len(z)), np.int64)
-    table[0] = (placed.frame << 32) + (layer << 16) + (placed.y + z + nearer + (1 << 10))
-    for row, value in enumerate(fields, 1):
-        table[row] = value
-    return table
+@kernel
+def _add_figures(chosen: _List, bodies: _Placed, figures: Reel, shadows: Reel) -> None:
+    for index in range(len(bodies.rows)):
+        body = bodies.rows[index]
+        mode = min(np.int64(body.anim_mode), _MODES - 1)
+        fallen = mode == Anim.DEATH and body.anim_phase >= _FALLING_PHASES
+        if not fallen:
+            _add(chosen, bodies, index, held(shadows, body.kind, 0, 0), _SHADOWS, FLAT, 0, 0, 0)
+        tint = 0
+        if body.damage > 0:
+            tint = _FLASH
+        elif mode == Anim.HIT and body.anim_phase < 3:
+            tint = _HURT
+        elif body.slow > 0 and body.hp > 0:
+            tint = _CHILL
+        sprite = held(figures, body.kind * _MODES + mode, body.facing % 8, body.anim_phase)
+        _add(chosen, bodies, index, sprite, _CORPSES if fallen else _STANDING, FIGURE, tint, 0, 0)
 
 
-def _figure_stamps(atlas: Atlas, bodies: _Placed) -> list[Indices]:
-    rows = bodies.rows
-    mode, phase = np.minimum(rows["anim_mode"], len(Anim) - 1), rows["anim_phase"].astype(np.int64)
-    sprite = atlas.figures.held(bodies.kind * len(Anim) + mode, bodies.facing, phase)
-    fallen = (mode == Anim.DEATH) & (phase >= _FALLING_PHASES)
-    tint = np.where((rows["slow"] > 0) & (rows["hp"] > 0), _CHILL, 0)
-    tint[(mode == Anim.HIT) & (phase < 3)] = _HURT
-    tint[rows["damage"] > 0] = _FLASH
-    return [
-        _stamps(bodies, atlas.shadows.held(bodies.kind, 0, 0) * ~fallen, _SHADOWS, FLAT),
-        _stamps(bodies, sprite, np.where(fallen, _CORPSES, _STANDING), FIGURE, tint),
-    ]
+@kernel
+def _add_signs(
+    chosen: _List, bodies: _Placed, player: int, marks: Reel, bars: Reel, statures: Indices, bosses: Indices
+) -> None:
+    """The ring under the player's own hero, the signs of stun and slow, and health bars.
+
+    Where two are equally far, they are drawn in that order.
+    """
+    for index in range(len(bodies.rows)):
+        body = bodies.rows[index]
+        if body.slot == player:
+            _add(chosen, bodies, index, held(marks, _OWN_MARK, 0, 0), _RINGS, FLAT, 0, 0, 0)
+        if body.hp > 0 and body.stun > 0:
+            stars = looped(marks, _STUN_MARK, 0, body.stun)
+            _add(chosen, bodies, index, stars, _SIGNS, OVERLAY, 0, statures[body.kind] - 4, 0)
+    for index in range(len(bodies.rows)):
+        body = bodies.rows[index]
+        if body.hp <= 0:
+            continue
+        if body.slow > 0:
+            _add(chosen, bodies, index, held(marks, _SLOW_MARK, 0, 0), _RINGS, FLAT, 0, 0, 0)
+        if body.team == Team.HEROES:
+            bar = _OWN_BAR if body.slot == player else _HERO_BAR if body.slot < HERO_SLOTS else _ALLY_BAR
+        else:
+            bar = _BOSS_BAR if bosses[body.kind] else _ENEMY_BAR
+        filled = (body.hp * bars.lengths[bar] - 1) // max(body.max_hp, 1)
+        _add(chosen, bodies, index, held(bars, bar, 0, filled), _SIGNS, OVERLAY, 0, statures[body.kind] + 6, 0)
 
 
-def _sign_stamps(atlas: Atlas, bodies: _Placed, player: int) -> list[Indices]:
-    """Health bars, the ring under the player's own hero, and the signs of stun and slow."""
-    rows = bodies.rows
-    hp, full = rows["hp"].astype(np.int64), np.maximum(rows["max_hp"], 1)
-    alive, own, stature = hp > 0, rows["slot"] == player, atlas.statures[bodies.kind]
-    friend = np.where(own, _OWN_BAR, np.where(rows["slot"] < HERO_SLOTS, _HERO_BAR, _ALLY_BAR))
-    bar = np.where(rows["team"] == Team.HEROES, friend, np.where(atlas.bosses[bodies.kind], _BOSS_BAR, _ENEMY_BAR))
-    filled = (hp * atlas.bars.lengths[bar] - 1) // full
-    stun = atlas.marks.looped(_STUN_MARK, 0, rows["stun"]) * (alive & (rows["stun"] > 0))
-    slow = atlas.marks.held(_SLOW_MARK, 0, 0) * (alive & (rows["slow"] > 0))
-    return [
-        _stamps(bodies, atlas.marks.held(_OWN_MARK, 0, 0) * own, _RINGS, FLAT),
-        _stamps(bodies, slow, _RINGS, FLAT),
-        _stamps(bodies, stun, _SIGNS, OVERLAY, lift=stature - 4),
-        _stamps(bodies, atlas.bars.held(bar, 0, filled) * alive, _SIGNS, OVERLAY, lift=stature + 6),
-    ]
+@kernel
+def _add_effects(chosen: _List, spells: _Placed, decals: Reel, effects: Reel, turning: Indices) -> None:
+    for index in range(len(spells.rows)):
+        spell = spells.rows[index]
+        # A swing begins where its user stands, and shows before or behind the user by the way it points.
+        ahead = (STEP_X[spell.facing % 8] + STEP_Y[spell.facing % 8]) * turning[spell.kind]
+        _add(chosen, spells, index, _effect_sprite(decals, spell), _DECALS, FLAT, 0, 0, 0)
+        _add(chosen, spells, index, _effect_sprite(effects, spell), _STANDING, UPRIGHT, 0, 0, ahead)
 
 
-def _effect_sprites(reel: Reel, spells: _Placed) -> Indices:
+@subkernel
+def _effect_sprite(reel: Reel, spell: Record) -> int:
     """An effect plays its `start` and then its `loop` by age, or its `fade` once it is stopped."""
-    start, age, fade = 3 * spells.kind, spells.rows["age"].astype(np.int64), spells.rows["fade"].astype(np.int64)
-    since_start = age - reel.lengths[start]
-    live = np.where(
-        since_start < 0, reel.held(start, spells.facing, age), reel.looped(start + 1, spells.facing, since_start)
-    )
-    return np.where(fade > 0, reel.held(start + 2, spells.facing, fade - 1), live)
+    start, facing = 3 * spell.kind, spell.facing % 8
+    if spell.fade > 0:
+        return held(reel, start + 2, facing, spell.fade - 1)
+    if spell.age < reel.lengths[start]:
+        return held(reel, start, facing, spell.age)
+    return looped(reel, start + 1, facing, spell.age - reel.lengths[start])
+
+
+@subkernel
+def _add(
+    chosen: _List, placed: _Placed, index: int, sprite: int, layer: int, stance: int, tint: int, lift: int, nearer: int
+) -> None:
+    if sprite == 0:
+        return
+    stamp, z = chosen.stamps[chosen.used[0]], placed.rows[index].z
+    stamp.sprite, stamp.x, stamp.y, stamp.z = sprite, placed.x[index], placed.y[index] - lift, z
+    stamp.stance, stamp.tint, stamp.label = stance, tint, placed.label[index]
+    chosen.keys[chosen.used[0]] = (placed.frame[index] << 32) + (layer << 16) + placed.y[index] + z + nearer + (1 << 10)
+    chosen.used[0] += 1
