@@ -7,6 +7,7 @@ from typing import Any
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.extras import require_extra
+from ...engine_bridge.iso.codes import Portal
 from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.imports.pool import ImportedPool
 from ...engine_bridge.learned import PARTS, WEIGHTS, identify, parts_in
@@ -56,6 +57,7 @@ class Game:
         self.engine.warm_up()
         seats = with_companions([Seat("", "mage", "bot")], 0)
         match = Match(self.engine.begin(EpisodeSetup(0)), seats, REHEARSAL_TICKS, REHEARSAL_TICKS)
+        match.session.state.world["portal"] = Portal.ENTERED  # Arriving in an area has kernels of its own.
         self.map_fields(match.latest.level.map_id)
         while not match.ending:
             match.advance()

@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 
 from ...datasets.corpora.excerpts import join_rows, live_rows
-from ...datasets.storage.episode_data import Cut, EpisodeData, EpisodeInfo, Moment
+from ...datasets.storage.episode_data import Cut, EpisodeData, EpisodeInfo, RecordedMoment
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.iso.declaration import SPEC
 from ...engine_bridge.records import EpisodeRecord, MapRecord
@@ -61,11 +61,11 @@ class Reel:
             self._fault = fault
         self._last, self._maps[tick.level.map_id] = tick, tick.level
 
-    def _credits(self, record: EpisodeRecord) -> Iterator[Moment]:
+    def _credits(self, record: EpisodeRecord) -> Iterator[RecordedMoment]:
         """Who had each seat, as a moment that lasts the whole match."""
         for player, seat in enumerate(self._seats):
             moment_id = stable_id("seat", self.info.episode_id, player)
-            yield Moment(moment_id, 0, record.ticks, (player,), (player,), "seat", seat.score())
+            yield RecordedMoment(moment_id, 0, record.ticks, (player,), (player,), "seat", seat.score())
 
     def _cuts(self, record: EpisodeRecord, length: int) -> Iterator[Cut]:
         """Tiles each player's view, leaving out the stretches that they were away for."""

@@ -52,7 +52,7 @@ async def open_server(settings: Settings, clock: Clock = real_time) -> AsyncIter
         store = None if settings.record is None else Store(settings.record)
         if store:
             check_recordable(store, game, settings.split)
-        with waiting("Getting the game ready. The first time, this compiles it, which takes a minute or two."):
+        with waiting("Getting the game ready."):
             game.warm_up()
             studio = await stack.enter_async_context(_open_studio(settings, game, door)) if settings.video else None
             recording = stack.enter_context(open_recording(store, game, settings)) if store else None
