@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from ...engine_bridge.records import EpisodeRecord
 from ...scenarios.episodes import Cut, RecordedMoment
 
-Moment = RecordedMoment
-__all__ = ["Cut", "EpisodeData", "EpisodeInfo", "Moment", "RecordedMoment"]
+__all__ = ["Cut", "EpisodeData", "EpisodeInfo", "RecordedMoment"]
 
 
 @dataclass(frozen=True)
