@@ -35,7 +35,7 @@ def command(
 ) -> None:
     """Go from nothing to a playable, fully learned world. Run it again to resume, or to play again.
 
-    It records DIR/data, trains the simulator, the policies, the codec and the renderer into DIR/models, and serves them.
+    It records DIR/data, trains every model into DIR/models, and serves them.
     """
     if minutes is not None and not (math.isfinite(minutes) and minutes > 0):
         raise InputError(f"--minutes is {minutes:g}; give a number above 0.")

@@ -19,8 +19,8 @@ from ..training.machine import choose_device
 from ..training.order import TrainingOrder
 from .budget import open_budget, save_budget
 
-SHARES = {"simulator": 7, "policies": 4, "codec": 6, "renderer": 8}
-"""At the `tiny` size the codec limits the picture, so it gets more than `train all` gives it."""
+SHARES = {"simulator": 7, "policies": 4, "codec": 4, "renderer": 10}
+"""The codec limits the picture and the policies are felt in play, so both get more than `train all` gives them."""
 
 
 def build_demo(folder: Path, minutes: float | None, workers: int | None, device: str) -> list[dict[str, Any]]:
