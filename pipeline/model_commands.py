@@ -1,5 +1,6 @@
 """What the `train` and `eval` groups share: a sub-command for each model, and their common options."""
 
+import functools
 import importlib
 import os
 import pkgutil
@@ -9,7 +10,7 @@ from typing import Any
 
 import click
 
-from ..engine_bridge.errors import unknown_name
+from ..engine_bridge.errors import InputError, IsoloomError, unknown_name
 from .options import Command, data_argument, json_option, with_options
 from .output import duration_text, report
 
@@ -42,6 +43,28 @@ def count_option(name: str, default: int, least: int, text: str) -> Callable[[Co
     )
 
 
+def for_our_game(command: Callable[..., None]) -> Any:
+    """Refuses a dataset of another engine, before torch is loaded or a model is blamed."""
+
+    @functools.wraps(command)
+    def checked(**options: Any) -> None:
+        from ..datasets.corpora.build import can_tokenize
+        from ..datasets.reader import open_dataset
+
+        try:
+            dataset = open_dataset(options["data"], list_shards=False)
+        except IsoloomError:
+            dataset = None  # The command says what is wrong, after checking its other options.
+        if dataset is not None and not can_tokenize(dataset):
+            raise InputError(
+                f"{dataset.store.uri} is of the engine {dataset.spec.name}, which has no tokenizer, and these models "
+                "learn only from the built-in game's tokens. To train your own on its clips, see docs/loaders.md."
+            )
+        command(**options)
+
+    return checked
+
+
 def training_options(command: Command) -> Command:
     """Adds `as_json`, and the fields of `TrainingOrder`."""
     path, minutes = click.Path(path_type=Path), click.FloatRange(min=0, min_open=True)
@@ -58,7 +81,7 @@ def training_options(command: Command) -> Command:
         device_option,
         json_option,
     ]
-    return with_options(options, command)
+    return with_options(options, for_our_game(command))
 
 
 def evaluation_options(command: Command) -> Command:
@@ -66,7 +89,7 @@ def evaluation_options(command: Command) -> Command:
     out = click.option(
         "--out", metavar="DIR", type=click.Path(path_type=Path), help="For the report.  [default: MODELS/<model>/eval]"
     )
-    return with_options([data_argument, models_option, out, device_option, json_option], command)
+    return with_options([data_argument, models_option, out, device_option, json_option], for_our_game(command))
 
 
 def report_training(as_json: bool, runs: Sequence[Mapping[str, Any]]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ..model_commands import count_option, device_option, models_option
+from ..model_commands import count_option, device_option, for_our_game, models_option
 from ..options import data_argument, json_option
 from ..output import report, table_text
 
@@ -23,6 +23,7 @@ _MOMENTS_SHOWN = 8
 @count_option("--seed", 0, 0, "Decides the search.")
 @device_option
 @json_option
+@for_our_game
 def command(as_json: bool, **options: Any) -> None:
     """Rank the moments of DATA by the simulator's disagreement with the engine, and search for worse ones.
 
