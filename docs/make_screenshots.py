@@ -62,7 +62,7 @@ async def play(page: Page, url: str, is_learned: bool, shoot: Callable) -> None:
     await page.goto(url)
     await page.fill("#name", "Ada")
     await page.click("#classes label:has([value=mage])")
-    await shoot("join")
+    await page.wait_for_load_state("networkidle")
     await page.click("#enter")
     async with aiohttp.ClientSession() as client, client.ws_connect(f"{url}play") as friend:
         await friend.send_json({"type": "join", "protocol": 1, "name": "Grace", "class": "knight"})

@@ -1,4 +1,4 @@
-"""A server in a process of its own, and Chromiums that play on it, in a network of their own where the system allows."""
+"""A server process and Chromiums that play on it, in a network of their own where the system allows."""
 
 import base64
 import contextlib

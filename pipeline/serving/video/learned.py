@@ -27,7 +27,7 @@ class LearnedViews:
     def draw(self, views: Sequence[View], ticks: Sequence[Tick], levels: Mapping[int, MapRecord]) -> NDArray[np.uint8]:
         """[views, 2, height, width, 3], for the pair that the last tick ends."""
         batch, now = tuple(view.view_id for view in views), ticks[-1].number
-        stream, last = self._streams.pop(batch, None) or (self._renderer.stream(len(views)), now)
+        stream, last = self._streams.get(batch) or (self._renderer.stream(len(views)), now)
         # A batch that gains or loses a view takes the place of the old one.
         self._streams = {other: kept for other, kept in self._streams.items() if set(other).isdisjoint(batch)}
         self._streams[batch] = stream, now

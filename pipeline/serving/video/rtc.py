@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from fractions import Fraction
+from typing import Any
 
 import av
 from aiortc import MediaStreamTrack, RTCPeerConnection, RTCRtpSender, RTCSessionDescription
@@ -43,7 +44,7 @@ class RtcLink(Link):
     async def close(self) -> None:
         await self._peer.close()
 
-    async def _next_packet(self) -> av.Packet:
+    async def _next_packet(self) -> "av.Packet[Any]":
         if self._packets == 1:
             await self._on_origin(self._first_tick, last_rtp_timestamp(self._sender))
         self._is_sending = True
@@ -60,9 +61,9 @@ class RtcLink(Link):
 class _Track(MediaStreamTrack):
     kind = "video"
 
-    def __init__(self, next_packet: Callable[[], Awaitable[av.Packet]]) -> None:
+    def __init__(self, next_packet: Callable[[], Awaitable["av.Packet[Any]"]]) -> None:
         super().__init__()
         self._next_packet = next_packet
 
-    async def recv(self) -> av.Packet:
+    async def recv(self) -> "av.Packet[Any]":
         return await self._next_packet()

@@ -67,7 +67,7 @@ class Studio:
         await asyncio.gather(*(painter.close() for painter in self._painters))
 
     async def _hire(self, devices: Sequence[str]) -> None:
-        renderer = self._options.renderer and str(self._options.renderer)
+        renderer = str(self._options.renderer) if self._options.renderer else None
         hired = [Painter(Setup(self._options.art, renderer, device, self._threads)) for device in devices]
         self._painters += hired
         for outcome in await asyncio.gather(*(painter.start() for painter in hired), return_exceptions=True):

@@ -63,6 +63,7 @@ def play_together(arcade):
     ada.page.wait_for_selector("#seats li:nth-child(2) .name")
     assert ada.page.locator("#seats .name").all_text_contents() == ["Ada", MARKUP]
     assert ada.page.locator("#parts b").all_text_contents() == ["engine", "scripted", "compositor"]
+    ada.wait_for("[...document.querySelectorAll('#classes img')].filter((it) => it.naturalHeight > 40).length === 5")
     ada.page.click("#start")
     ada.wait_for_video("WebRTC H.264")
     grace.wait_for_video("WebSocket H.264")
