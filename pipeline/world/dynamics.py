@@ -1,6 +1,10 @@
 """The simulator network in the place of the engine's movement, collision and combat."""
 
+import contextlib
+from collections.abc import Iterator
+
 import numpy as np
+import torch
 
 from ...datasets.corpora.simulator.live import LiveTokenizer
 from ...engine_bridge.iso.codes import ANIM_PHASES, Anim, Branch, Event
@@ -26,7 +30,8 @@ class LearnedDynamics:
             self._remember(past)
 
     def decide(self, state: State, actions: Rows, level: MapRecord) -> tuple[Decisions, Rows]:
-        prediction = predict(self._network, self._tokenizer.sample(state, actions, level), self._rules)
+        with _one_thread():
+            prediction = predict(self._network, self._tokenizer.sample(state, actions, level), self._rules)
         decisions = _as_if_all_were_corpses(state)
         decisions.outcomes[prediction.scene.bodies.slot] = prediction.outcomes
         decisions.impacts[prediction.scene.effects.slot] = prediction.impacts
@@ -36,6 +41,17 @@ class LearnedDynamics:
         for tick in range(max(past.ticks - self._network.shape.history + 1, 0), past.ticks):
             state = state_from_rows(*(past.at(table.name, tick) for table in STATE_TABLES))
             self._tokenizer.sample(state, past.at("actions", tick), past.maps[int(state.world["map_id"][0])])
+
+
+@contextlib.contextmanager
+def _one_thread() -> Iterator[None]:
+    """A replay must round as the recording did, on any number of cores. On a busy machine, more threads also crawl."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _as_if_all_were_corpses(state: State) -> Decisions:
