@@ -51,9 +51,7 @@ class Game:
             # The networks are so small that more threads would only take turns with the other matches and the video.
             torch.set_num_threads(1)
         if self.renderer:
-            from ..training.checkpoints import read_card
-
-            read_card(self.renderer, RENDERER).require_vocabulary(self.engine.spec.vocabulary, "these maps and art")
+            self._check_tiles(self.renderer)
         self.engine.warm_up()
         seats = with_companions([Seat("", "mage", "bot")], 0)
         match = Match(self.engine.begin(EpisodeSetup(0)), seats, REHEARSAL_TICKS, REHEARSAL_TICKS)
@@ -62,6 +60,18 @@ class Game:
         while not match.ending:
             match.advance()
             feed.state(match)
+
+    def _check_tiles(self, models: Path) -> None:
+        from ..training.checkpoints import read_card
+
+        card = read_card(models, RENDERER)
+        try:
+            card.require_vocabulary(self.engine.spec.vocabulary)
+        except InputError:
+            raise InputError(
+                f"The renderer in {models} was trained on other tiles than these maps have. Serve the maps of its "
+                "training data, with --maps-from DATA, or train one on these."
+            ) from None
 
     def _map_fields(self, map_id: int) -> dict[str, Any]:
         """Asking for these ahead of time also leaves the map itself ready in the engine's pool."""

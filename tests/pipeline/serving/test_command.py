@@ -83,6 +83,24 @@ async def test_matches_on_an_imported_map_stay_in_its_split_across_runs(tmp_path
     assert "None of these maps is in the test split" in refusals[1].stderr
 
 
+@pytest.mark.slow
+def test_no_kernel_is_compiled_or_loaded_once_the_game_is_ready():
+    script = """
+from numba.core.event import install_recorder
+from isoloom.engine_bridge.protocol import EngineOptions, EpisodeSetup
+from isoloom.pipeline.serving import feed, game, match, seats
+ready = game.Game(EngineOptions(map_pool=1), None)
+ready.warm_up()
+with install_recorder("numba:compiler_lock") as compiler:
+    playing = match.Match(ready.engine.begin(EpisodeSetup(1)), seats.with_companions([], 0), 18_000, 18_000)
+    while not feed.area_of(playing.advance().state):
+        feed.state(playing)
+    ready.map_fields(playing.latest.level.map_id)
+print(len(compiler.buffer))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0\n"
+
+
 def test_a_port_in_use_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -2,14 +2,17 @@
 
 import asyncio
 import shutil
+from pathlib import Path
 
 import pytest
 
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.errors import InputError
 from isoloom.pipeline.serving.game import Game
+from support.pinned_models import ARCHIVE, unpack_models
 from support.served import FEW_MAPS, entity, in_event_loop, venue_with
 from support.small_datasets import run_cli, write_recipe
+from support.tiled_maps import write_map
 
 BRIEF = "[simulator.network]\nlayers = 1\nwidth = 32\n[simulator.training]\nbatch_size = 16\n"
 LITTLE_EFFORT = ("--runs", 1, "--seconds", 1, "--branches", 1, "--clips", 0, "--samples", 64)
@@ -81,6 +84,25 @@ def test_each_part_is_swapped_in_by_itself(taught, tmp_path, folders, parts):
     game = Game(FEW_MAPS, str(tmp_path))
     assert [part for part, is_learned in game.learned.items() if is_learned] == parts
     assert [*game.options.learned] + ["renderer"] * (game.renderer == tmp_path) == parts
+
+
+@pytest.fixture(scope="module")
+def pinned(tmp_path_factory):
+    return unpack_models(Path(__file__).parents[2] / "compatibility/format-1" / ARCHIVE, tmp_path_factory.mktemp("all"))
+
+
+def test_a_renderer_is_refused_on_tiles_that_it_never_saw(pinned, tmp_path):
+    ran = run_cli("serve", "--port", 0, "--models", pinned, "--map", write_map(tmp_path), status=2)
+    assert "trained on other tiles" in ran.stderr
+
+
+@in_event_loop
+async def test_learned_policies_drive_the_creatures_and_never_a_hero(pinned, tmp_path):
+    shutil.copytree(pinned / "policies", tmp_path / "models/policies")
+    await play_matches(1, models=str(tmp_path / "models"), record=str(tmp_path / "data"))
+    actions = next(open_dataset(tmp_path / "data").episodes()).table("actions").to_pylist()
+    assert "policy" not in {row["driver"] for row in actions if row["entity_id"] < 4}
+    assert {row["driver"] for row in actions if row["entity_id"] >= 4} - {"order"} == {"policy"}
 
 
 def test_damaged_weights_are_named_before_anything_is_recorded(taught, tmp_path):
