@@ -1,3 +1,5 @@
+import base64
+import io
 import json
 import shlex
 import shutil
@@ -9,6 +11,7 @@ from PIL import Image
 from isoloom.datasets.loaders import ClipDataset, RendererDataset, SimulatorDataset
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.looks import LOOKS
+from isoloom.pipeline.viewer.minimaps import minimap
 from support.small_datasets import run_cli, run_cli_process
 from support.tiled_maps import FORMS, SAND, properties, sample_document, tile_layer, write_map
 
@@ -80,6 +83,15 @@ def test_the_dataset_replays_draws_and_loads_with_the_map_files_gone(recorded):
     assert len(SimulatorDataset(data)) and len(ClipDataset(data, length=4))
     frame = next(iter(open_dataset(data).segments(scenario="wall_push"))).clip().frames
     assert (np.abs(frame.astype(int) - (0x4A, 0x8A, 0x3C)).max(axis=-1) < 8).mean() > 0.05
+
+
+def test_the_viewer_shows_the_maps_own_minimap(recorded):
+    dataset = open_dataset(recorded[0])
+    episode = next(iter(dataset.episodes(scenario="wall_push")))
+    shown = minimap(dataset, episode, {name: episode.record().at(name, 0) for name in ("world", "entities", "effects")})
+    ground = np.array(Image.open(io.BytesIO(base64.b64decode(shown["ground"].partition(",")[2]))))
+    hero = shown["dots"][0]
+    assert ground[int(hero["y"] * ground.shape[0]), int(hero["x"] * ground.shape[1])].max() > 100
 
 
 def test_a_maps_credit_travels_with_the_dataset(recorded):

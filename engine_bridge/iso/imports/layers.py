@@ -17,6 +17,12 @@ from .settings import MapSettings, is_yes
 FARTHEST_ART = 1024
 """How many pixels from its cell a tile may reach, once rescaled."""
 LARGEST_IMAGE = 8192
+MOST_LAYERS = 256
+MOST_TILES = 1_000_000
+MOST_PAINT = 8_000_000_000
+"""The pixels of all the tiles on a map, each counted wherever it is placed."""
+MOST_ART = 100_000_000
+"""The pixels of its distinct pictures."""
 LOW = CELL_HEIGHT // 2 + 4
 """Art that rises no higher than this above its cell's middle lies on the ground."""
 
@@ -36,9 +42,14 @@ class Layout:
         self.layers: list[LaidLayer] = []
         self._tiled, self._pictures = tiled, TilePictures(tiled)
         self._numbers: dict[tuple[tuple[int, int, int, int], bytes], int] = {}
+        self._paint = self._art = 0
+        shown = [layer for layer in tiled.layers if layer.visible and not is_data(layer, settings)]
+        require_at_most(MOST_LAYERS, len(shown), "visible layers")
+        placed = sum(np.count_nonzero(layer.gids) for layer in shown if isinstance(layer, TileLayer))
+        require_at_most(MOST_TILES, int(placed), "visible tiles")
         still_ground, has_tiles = True, False
-        for layer in tiled.layers:
-            if not layer.visible or is_data(layer, settings) or not (cells := self._cells(layer)):
+        for layer in shown:
+            if not (cells := self._cells(layer)):
                 continue
             is_low = all(self.pieces[number].rise() <= LOW for number in {n for held in cells.values() for n in held})
             is_first = not has_tiles and not isinstance(layer, ObjectLayer)
@@ -50,7 +61,9 @@ class Layout:
     def _cells(self, layer: Layer) -> dict[Cell, list[int]]:
         cells: dict[Cell, list[int]] = {}
         for cell, number in self._placements(layer):
-            if self.pieces[number].pixels.size:
+            if area := self.pieces[number].area:
+                self._paint += area
+                require_at_most(MOST_PAINT, self._paint, "pixels to paint")
                 cells.setdefault(cell, []).append(number)
         return cells
 
@@ -118,8 +131,15 @@ class Layout:
     def _number(self, piece: Piece) -> int:
         number = self._numbers.setdefault((piece.box, piece.pixels.tobytes()), len(self.pieces))
         if number == len(self.pieces):
+            self._art += piece.area
+            require_at_most(MOST_ART, self._art, "pixels of distinct art")
             self.pieces.append(piece)
         return number
+
+
+def require_at_most(limit: int, count: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"It has over {limit:,} {what}, which is the limit. Hide or merge some layers, or split it.")
 
 
 def is_named(layer: Layer, meaning: str, settings: MapSettings) -> bool:

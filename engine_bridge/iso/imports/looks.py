@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import InputError
 from ...records import Rows
 from ..geometry import CELL_HEIGHT, CELL_WIDTH, FLOOR_PIXELS
 from .content import IMPORTED, MOST_LOOKS, Look
-from .layers import LOW, Cell, Layout
+from .layers import LOW, MOST_ART, Cell, Layout, require_at_most
 from .overlaps import Cover, find_covers
-from .pieces import HALF_OPAQUE, Piece, hidden_by, stacked, step_on_screen
+from .pieces import HALF_OPAQUE, Piece, around, hidden_by, stacked, step_on_screen
 
+_FLOORS_TO_WHITE = 20
 _DIAMOND = (-CELL_WIDTH // 2, -CELL_HEIGHT // 2, CELL_WIDTH // 2, CELL_HEIGHT // 2)
 _ROWS, _COLUMNS = np.mgrid[_DIAMOND[1] : _DIAMOND[3], _DIAMOND[0] : _DIAMOND[2]]
 _INSIDE_DIAMOND = abs(2 * _COLUMNS + 1) + 2 * abs(2 * _ROWS + 1) < CELL_WIDTH - 8
@@ -28,7 +28,8 @@ class _Stack(NamedTuple):
     pieces: tuple[tuple[int, tuple[Cover, ...]], ...]
     drawn_floor: int
     """The height that the art already shows, by which the game must not raise it again."""
-    is_slope: bool
+    lifted_floor: int
+    """The height to which the game raises ground that was drawn flat."""
 
 
 def add_looks(cells: Rows, layout: Layout, lifted: NDArray[np.bool_]) -> list[Look]:
@@ -40,14 +41,13 @@ def add_looks(cells: Rows, layout: Layout, lifted: NDArray[np.bool_]) -> list[Lo
             held[layer.is_ground, cell] += [
                 (number, tuple(covers.get((level, cell, number), ()))) for number in numbers
             ]
-    drawn_floors, slopes = (cells["floor"] * ~lifted).tolist(), (lifted & (cells["ramp"] > 0)).tolist()
+    drawn_floors, lifts = (cells["floor"] * ~lifted).tolist(), (cells["floor"] * lifted).tolist()
     places: dict[_Stack, list[Cell]] = defaultdict(list)
     for (is_ground, (x, y)), pieces in held.items():
-        places[_Stack(is_ground, tuple(pieces), drawn_floors[y][x], is_ground and slopes[y][x])].append((x, y))
-    if len(places) > MOST_LOOKS:
-        raise InputError(
-            f"Its cells look {len(places):,} different ways; the limit is {MOST_LOOKS:,}. Hide its image layers."
-        )
+        places[_Stack(is_ground, tuple(pieces), drawn_floors[y][x], is_ground * lifts[y][x])].append((x, y))
+    require_at_most(MOST_LOOKS, len(places), "different looks")
+    boxes = (around(layout.pieces[number].box for number, _ in stack.pieces) for stack in places)
+    require_at_most(MOST_ART, sum((box[2] - box[0]) * (box[3] - box[1]) for box in boxes), "pixels of distinct art")
     looks = {stack: look for stack in places if (look := _flattened(stack, layout)) is not None}
     by_name = {look.name: look for look in sorted(looks.values(), key=lambda look: look.name)}
     codes = {name: code for code, name in enumerate(by_name, start=1)}
@@ -96,8 +96,9 @@ def _flattened(stack: _Stack, layout: Layout) -> Look | None:
     piece = stacked(pieces).moved(0, stack.drawn_floor * FLOOR_PIXELS).trimmed()
     if not piece.pixels.size:
         return None
+    piece = _brightened(piece, stack.lifted_floor)
     colour = _mean_colour(piece)
-    if stack.is_slope:
+    if stack.lifted_floor % 2:
         fill = Piece(np.full((CELL_HEIGHT, CELL_WIDTH, 4), (*colour, 255), np.uint8), *_DIAMOND[:2])
         piece, role = fill._replace(pixels=stacked([fill, piece]).cut(_DIAMOND)), "slope"
     elif stack.is_ground:
@@ -106,6 +107,12 @@ def _flattened(stack: _Stack, layout: Layout) -> Look | None:
         role = "decal" if piece.rise() <= LOW else "prop"
     digest = hashlib.sha256(repr((role, piece.box)).encode() + piece.pixels.tobytes()).hexdigest()
     return Look(f"{IMPORTED}{role}_{digest[:12]}", role, piece, colour)
+
+
+def _brightened(piece: Piece, floor: int) -> Piece:
+    """Higher ground is paler, or its far edge would not show against the same tile below."""
+    pixels = piece.pixels.astype(np.int32)
+    return piece._replace(pixels=(pixels + (pixels[..., 3:] - pixels) * floor // _FLOORS_TO_WHITE).astype(np.uint8))
 
 
 def _mean_colour(piece: Piece) -> tuple[int, int, int]:

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry import CELL_HEIGHT, CELL_WIDTH
-from .layers import Cell, LaidLayer, Layout
+from .layers import Cell, LaidLayer, Layout, require_at_most
 from .pieces import HALF_OPAQUE, Box, around, overlap, step_on_screen
 
+_MOST_MEETINGS = 50_000_000
 _NOTICEABLE = 96
 """A smaller overlap, in pixels, is the fringe of a tile, and not worth a look of its own."""
 
@@ -29,7 +30,8 @@ class Cover(NamedTuple):
 
 def find_covers(layout: Layout) -> dict[tuple[int, Cell, int], list[Cover]]:
     """What must be cut out of a piece, by its layer, cell and number."""
-    covers = defaultdict(list)
+    covers, meetings = defaultdict(list), 0
+    extents = [_extent(layout, layer) for layer in layout.layers]
 
     @functools.cache
     def is_covered(piece: int, cover: Cover) -> bool:
@@ -42,8 +44,10 @@ def find_covers(layout: Layout) -> dict[tuple[int, Cell, int], list[Cover]]:
     for (level, lower), (_, upper) in itertools.combinations(enumerate(layout.layers), 2):
         if lower.is_ground and not upper.is_ground:
             continue
-        extent, anywhere = _extent(layout, lower), upper.is_ground and not lower.is_ground
+        extent, anywhere = extents[level], upper.is_ground and not lower.is_ground
         steps = {number: _steps(layout.pieces[number].box, extent, anywhere) for number in _numbers(upper)}
+        meetings += sum(len(steps[number]) + 1 for numbers in upper.cells.values() for number in numbers)
+        require_at_most(_MOST_MEETINGS, meetings, "places where tiles of two layers may overlap")
         for (x, y), numbers in sorted(upper.cells.items()):
             for number in numbers:
                 for across, along in steps[number]:

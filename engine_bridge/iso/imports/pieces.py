@@ -27,6 +27,10 @@ class Piece(NamedTuple):
     def box(self) -> Box:
         return self.left, self.top, self.left + self.pixels.shape[1], self.top + self.pixels.shape[0]
 
+    @property
+    def area(self) -> int:
+        return self.pixels.size // 4
+
     def moved(self, right: int, down: int) -> "Piece":
         return Piece(self.pixels, self.left + right, self.top + down)
 

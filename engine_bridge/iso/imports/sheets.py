@@ -23,7 +23,7 @@ def art_for(content: Content) -> bytes:
 
 def _sheet(look: Look) -> Sheet:
     piece, (red, green, blue) = look.piece, look.colour
-    colours = min(max(piece.pixels[..., 3].size // _PIXELS_FOR_EACH_COLOUR, _FEWEST_COLOURS), _MOST_COLOURS)
+    colours = min(max(piece.area // _PIXELS_FOR_EACH_COLOUR, _FEWEST_COLOURS), _MOST_COLOURS)
     return make_sheet(
         [Sprite(piece.pixels, (0, 0) if look.role == "slope" else (-piece.left, -piece.top))],
         colours=colours,

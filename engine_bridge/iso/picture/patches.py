@@ -76,13 +76,14 @@ def _paint_prop(
         return
     light = 256 if shadow or look.imported else exposure(cell.floor) * (cell.light + 1) >> 8 & LIGHT_STEPS
     lowest = z - GROUND_SLACK if shadow and not look.imported else 0
+    slack = FLOOR_PIXELS * (cell.ramp != 0) if look.imported else GROUND_SLACK
     raising_alpha = 256 if shadow or look.flat else 128
     for run in sprites.runs[sprite.first_run : sprite.end_run]:
         row, left = y + run.row, x + run.column
         if row < 0 or row >= PATCH_SIDE:
             continue
         end, source = min(left + run.length, PATCH_SIDE), run.start - left
-        height = z + GROUND_SLACK if shadow else min(z + max(-run.row, GROUND_SLACK + 1), 255)
+        height = z + slack if shadow else min(z + max(-run.row, GROUND_SLACK + 1), 255)
         for column in range(max(left, 0), end, WIDTH):
             colour = look_up(sprites.palettes, sprite.palette, sprites.pixels, source + column)
             below = load(patch, row * PATCH_SIDE + column)

@@ -117,7 +117,7 @@ def test_a_height_layer_lifts_the_ground_by_a_level_for_every_two_tiles(tmp_path
     heights[9:11, 10:13] = 3
     document["layers"].append(tile_layer("height", heights))
     picture = scenery(engine_on(write_map(tmp_path, document=document)), 11, 9)
-    assert near(picture[240 + 16 - 24, 320], SAND_COLOUR)
+    assert near(picture[240 + 16 - 24, 320], np.multiply(SAND_COLOUR, 0.9) + 25)
     face = picture[240 + 40 - 12, 320 - 48]
     assert face[0] > face[1] > face[2] and face[0] < SAND_COLOUR[0] - 20
 

@@ -185,3 +185,9 @@ def test_portals_lead_through_a_splits_maps_and_never_out_of_it(tmp_path):
 def test_what_is_wrong_with_a_map_is_named(cells_of, document, settings, message):
     with pytest.raises(InputError, match=message):
         cells_of(document, **settings)
+
+
+def test_a_map_of_too_many_tiles_is_refused_before_any_is_drawn(tmp_path):
+    layers = [tile_layer(f"layer {number}", np.ones((500, 500), int)) for number in range(5)]
+    with pytest.raises(InputError, match="over 1,000,000 visible tiles"):
+        engine_on(write_map(tmp_path, "zlib", sample_document() | {"width": 500, "height": 500, "layers": layers}))
