@@ -1,6 +1,6 @@
 """`isoloom capture` on ViZDoom beside the usual ways of recording it, on one core, in rounds that take turns.
 
-All play the deathmatch level at skill 3 and 640x480, with no status bar, pressing keys at random and keeping every
+All play the deathmatch level at skill 3 and 640x480, with no status bar or sway, pressing keys at random and keeping every
 frame. Processor time includes the game's own processes. Our row is the whole command, with starting its games and
 storing every object; the other rows store no objects, and their start is not timed.
 """
@@ -84,6 +84,8 @@ def run_peer(name: str, seed: int, seconds: float, folder: Path) -> Run:
 
     path.touch()
     with peers.deathmatch() as game:
+        for setting in ("movebob 0", "r_drawfuzz 0"):
+            game.send_game_command(setting)
         game.set_seed(seed)
         game.new_episode()
         wall, cpu = time.perf_counter(), cpu_seconds()

@@ -141,8 +141,8 @@ class Game:
         game.set_sound_enabled(False)
         game.set_render_hud(False)
         game.set_render_screen_flashes(False)
-        # The shimmer of invisible things goes on from whatever was drawn before. This makes them translucent.
-        game.add_game_args("+r_drawfuzz 0")
+        # The weapon's sway and the shimmer of invisible things go on from whatever was drawn before, in any episode.
+        game.add_game_args("+movebob 0 +r_drawfuzz 0")
         game.set_objects_info_enabled(self._observed)
         game.set_labels_buffer_enabled(self._observed)
         memory = start(game)

@@ -124,10 +124,12 @@ def test_an_export_holds_every_segment_and_the_credit(data, tmp_path, kind):
         archives = [tarfile.TarFile(fileobj=io.BytesIO(content)) for name, content in files.items() if ".tar" in name]
         assert len({name.partition(".")[0] for archive in archives for name in archive.getnames()}) == 24
         return
-    videos = [content for name, content in files.items() if name.endswith(".mp4")]
-    for path in (tmp_path / "out").rglob("*.parquet") if kind == "huggingface" else ():
-        videos += [video["bytes"] for video in pq.read_table(path)["video"].to_pylist()]
-    assert [sum(1 for _ in av.open(io.BytesIO(video)).decode()) for video in videos] == [24] * 24
+    if kind == "mp4":
+        clips = [list(av.open(path).decode()) for path in (tmp_path / "out").rglob("*.mp4")]
+    else:
+        tables = map(pq.read_table, (tmp_path / "out").rglob("*.parquet"))
+        clips = [clip for table in tables for clip in table["frames"].to_pylist()]
+    assert list(map(len, clips)) == [24] * 24
 
 
 def test_a_dataset_is_read_without_the_extra_and_recording_says_how_to_get_it(data, tmp_path):

@@ -31,7 +31,7 @@ def plain_game(size):
         game.set_screen_resolution(getattr(vizdoom.ScreenResolution, "RES_{}X{}".format(*size)))
         game.set_screen_format(vizdoom.ScreenFormat.RGB24)
         game.set_episode_start_time(16)
-        game.add_game_args("+r_drawfuzz 0")
+        game.add_game_args("+movebob 0 +r_drawfuzz 0")
         for switch in (game.set_window_visible, game.set_render_hud, game.set_render_screen_flashes):
             switch(False)
         game.set_objects_info_enabled(True)

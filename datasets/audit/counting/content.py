@@ -1,6 +1,7 @@
 """Lists hashes of what episodes and segments hold, whatever their ids and seeds; finds idle and partial segments."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -71,10 +72,18 @@ def count_prefix_omissions(unit: UnitRows, game: DeclaredGame, partial: Partial)
         partial.tallies["prefix_omissions"].update({(cause,): count for cause, count in omissions.items()})
 
 
-def changed(unit: UnitRows, rows: Indices, columns: list[str]) -> Flags:
-    """Whether each of these rows of `entities` differs, in these columns, from the entity's row a tick before."""
+def changed(unit: UnitRows, rows: Indices, columns: list[str], least: Mapping[str, int] | None = None) -> Flags:
+    """Whether each of these rows of `entities` differs, in these columns, from the entity's row a tick before.
+
+    Where `least` names a column, a smaller difference does not count.
+    """
     entities, before = unit.entities.rows, unit.entities.previous[rows]
-    differences = [entities[name][rows] != entities[name][before] for name in columns]
+    differences = [
+        np.abs(entities[name][rows].astype(np.int64) - entities[name][before]) >= least[name]
+        if least and name in least
+        else entities[name][rows] != entities[name][before]
+        for name in columns
+    ]
     return np.asarray(np.any(differences, axis=0) & (before != NO_ROW))
 
 

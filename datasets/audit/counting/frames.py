@@ -181,7 +181,8 @@ def _frozen(unit: UnitRows, game: DeclaredGame, pictures: Indices) -> Flags:
     same = (pictures == np.roll(pictures, 1)) & (pictures != _UNKNOWN) & (np.diff(segment, prepend=-1) == 0)
     stretch = np.cumsum(~same)
     moves, animated = (
-        np.bincount(stretch, same & changed(unit, unit.viewers, columns)) for columns in (game.motion, game.animation)
+        np.bincount(stretch, same & changed(unit, unit.viewers, columns, game.least_shown))
+        for columns in (game.motion, game.animation)
     )
     return _any_tick(unit, ((moves >= _FROZEN_MOVES) | (animated >= _FROZEN_TICKS))[stretch])
 

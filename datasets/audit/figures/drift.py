@@ -28,8 +28,9 @@ def drift_figure(totals: Totals, game: DeclaredGame, manifest: Manifest) -> Figu
         for split in in_split_order(totals.by("episodes", 2))
         if split != _BASE and (key, split) in samples and (key, _BASE) in samples
     ]
+    intended = game.set_by_the_map + (_SET_BY_A_HOLDOUT if manifest.engine_options.holdout_environment else ())
     for row in rows:
-        row["intended"] = bool(manifest.engine_options.holdout_environment) and row["label"] in _SET_BY_A_HOLDOUT
+        row["intended"] = row["label"] in intended
     return figure("Drift from the training split", VISIBLE, rows=rows)
 
 

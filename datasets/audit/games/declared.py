@@ -34,6 +34,8 @@ class DeclaredGame:
     has_directions = False
     """Whether `held_keys` are directions, which can reverse."""
     has_prefix = False
+    set_by_the_map: tuple[str, ...] = ()
+    """Labels that are bound to drift, since each split has a few maps of its own."""
     skills: tuple[str, ...] = ()
     skill_tables: tuple[str, ...] = ()
 
@@ -47,6 +49,8 @@ class DeclaredGame:
         """Columns of `entities` whose change is certain to show in the picture."""
         self.animation = state
         """Those whose change shows if it goes on."""
+        self.least_shown: dict[str, int] = {}
+        """For some of those columns, the smallest change that shows."""
         self.scene: list[str] = []
         """Moments with the same values of these on screen are duplicates; with none, it takes the same rows."""
         self.content_tables = [table.name for table in self.spec.tables]

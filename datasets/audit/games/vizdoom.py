@@ -11,10 +11,12 @@ from .declared import LAGS, Agreement, DeclaredGame
 class VizdoomGame(DeclaredGame):
     exact_steps = True
     near = 32 * UNIT
+    set_by_the_map = ("kind", "category", "entity_count", "on_screen_count")
 
     def __init__(self, manifest: Manifest) -> None:
         super().__init__(manifest)
         self.motion = self.animation = ["x", "y", "angle"]
+        self.least_shown = {"x": 2 * UNIT, "y": 2 * UNIT, "angle": FULL_ANGLE // 360}
         self.scene = ["kind", "dead", "x", "y", "angle"]
         # `world` holds the seed, which differs even where nothing that happens does.
         self.content_tables = ["entities", "actions"]

@@ -85,15 +85,15 @@ def test_an_episode_is_the_same_whatever_the_game_did_before_or_does_meanwhile(e
     def episode(engine, between=lambda: None):
         session = engine.begin(EpisodeSetup(5))
         command(session, command="summon", kind="Spectre")
-        play(session, 20, attack=1, strafe="left", turn=40)
+        play(session, 20, strafe="left", turn=40)
         between()
-        return play(session, 20, move="back")
+        return play(session, 20, attack=1, move="back")
 
     def another():
         session = engine.begin(EpisodeSetup(6))
         command(session, command="give", kind="Chaingun")
         command(session, command="summon", kind="Spectre")
-        frames(camera, play(session, 50, attack=1, move="forward", run=1), [3, 49])
+        frames(camera, play(session, 50, move="forward", run=1), range(20))
 
     fresh = load_engine("vizdoom", FIRST_LEVEL)
     alone = episode(fresh)
