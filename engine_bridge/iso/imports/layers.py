@@ -92,7 +92,7 @@ class Layout:
         """The image, cut into the rectangles around every other cell, which meet without overlapping."""
         if (picture := self._pictures.of_image_layer(layer)) is None:
             return
-        self._require_within(LARGEST_IMAGE, *picture.pixels.shape[1::-1], layer)
+        self._require_within(LARGEST_IMAGE, picture.pixels.shape[1], picture.pixels.shape[0], layer)
         image = self._rescaled(picture, layer, 0, -self._tiled.tile_size[1] / 2)
         if not image.pixels.size:
             return

@@ -35,7 +35,7 @@ class _Stack(NamedTuple):
 def add_looks(cells: Rows, layout: Layout, lifted: NDArray[np.bool_]) -> list[Look]:
     """Fill in `ground` and `prop`, counting from 1 through the looks that it returns, which are sorted by name."""
     covers = find_covers(layout)
-    held = defaultdict(list)
+    held: dict[tuple[bool, Cell], list[tuple[int, tuple[Cover, ...]]]] = defaultdict(list)
     for level, layer in enumerate(layout.layers):
         for cell, numbers in layer.cells.items():
             held[layer.is_ground, cell] += [

@@ -66,7 +66,7 @@ def _played_region(cells: Rows, is_open: Mask, starts: Mask, drawn: Mask) -> Mas
     links[::2, ::2] = is_open
     links[1::2, ::2] = is_open[1:] & is_open[:-1] & (abs(np.diff(floors, axis=0)) <= 1)
     links[::2, 1::2] = is_open[:, 1:] & is_open[:, :-1] & (abs(np.diff(floors, axis=1)) <= 1)
-    regions = cv2.connectedComponents(links, connectivity=4)[1][::2, ::2]
+    regions = cv2.connectedComponents(links, connectivity=4)[1][::2, ::2].astype(np.int64)
     reached = np.zeros_like(is_open)
     if is_open.any():
         sizes = np.bincount(regions[is_open], drawn[is_open], regions.max() + 1)[regions]
