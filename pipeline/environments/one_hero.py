@@ -40,7 +40,7 @@ class HeroEnv(gymnasium.Env[NDArray[Any], int], EzPickle):
         observations, rewards, ended, cut_short, infos = self._party.step({_AGENT: action})
         return observations[_AGENT], rewards[_AGENT], ended[_AGENT], cut_short[_AGENT], infos[_AGENT]
 
-    def render(self) -> Pixels | None:  # type: ignore[override]
+    def render(self) -> Pixels | None:
         return self._party.render()
 
     def close(self) -> None:

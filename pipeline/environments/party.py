@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.utils import EzPickle
 from numpy.typing import NDArray
-from pettingzoo import ParallelEnv
+from pettingzoo import ParallelEnv  # type: ignore[import-untyped,unused-ignore]
 
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.iso.engine import IsoEngine

@@ -17,13 +17,13 @@ _Side = Annotated[int, Field(ge=1, le=4096)]
 
 
 class EnvSettings(Settings):
-    allies: int = Field(0, ge=0, lt=HERO_SLOTS)
+    allies: int = Field(default=0, ge=0, lt=HERO_SLOTS)
     observation: Literal["state", "pixels"] = "state"
     size: tuple[_Side, _Side] = (160, 120)
-    ticks_per_step: int = Field(3, ge=1, le=30)
-    max_steps: int = Field(3_000, ge=1)
+    ticks_per_step: int = Field(default=3, ge=1, le=30)
+    max_steps: int = Field(default=3_000, ge=1)
     rewards: Mapping[str, float] = Field(default_factory=dict)
-    population: int = Field(MATCH_POPULATION, ge=1, le=MATCH_POPULATION)
+    population: int = Field(default=MATCH_POPULATION, ge=1, le=MATCH_POPULATION)
     split: Literal["train", "val", "test"] = "train"
     models: Path | None = None
     learned: Sequence[str] = ()

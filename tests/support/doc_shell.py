@@ -1,5 +1,6 @@
 """Splits the manual's shell examples into commands, and checks them against the real command line."""
 
+import copy
 import re
 import shlex
 import tomllib
@@ -66,8 +67,12 @@ def find_command(arguments):
 
 
 def parse(arguments):
-    """The values that the command would be given."""
+    """The values that the command would be given, before any callback opens the files that they name."""
     words, command, rest = find_command(arguments)
+    command = copy.copy(command)
+    command.params = [copy.copy(parameter) for parameter in command.params]
+    for parameter in command.params:
+        parameter.callback = None
     return {} if {"--help", "--version"} & {*rest} else command.make_context(words, rest).params
 
 
