@@ -1,8 +1,8 @@
 """`isoloom capture` on ViZDoom beside the usual ways of recording it, on one core, in rounds that take turns.
 
-All play the deathmatch level at skill 3 and 640x480, with no status bar or sway, pressing keys at random and keeping every
-frame. Processor time includes the game's own processes. Our row is the whole command, with starting its games and
-storing every object; the other rows store no objects, and their start is not timed.
+All play the deathmatch level at skill 3 and 640x480, with no status bar or sway, pressing keys at random and keeping
+every frame. Processor time includes the game's own processes. Our row is the whole command, with starting its games and
+storing every object. The other rows store no objects and their start is not timed; raw_zstd stores not even actions.
 """
 
 import argparse

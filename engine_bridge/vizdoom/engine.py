@@ -14,7 +14,6 @@ from .assets import CREDITS, edition
 from .declaration import ACTIONS, MOVES, NAME, SPEC
 from .game import SIZES, Game
 from .levels import level_map
-from .session import VizdoomSession
 from .settings import read_settings
 
 _SAMPLE_TICKS = 32
@@ -28,6 +27,8 @@ class VizdoomEngine:
         self._game = Game(SIZES[0], self._settings.skill, observed=True)
 
     def begin(self, setup: EpisodeSetup) -> Session:
+        from .session import VizdoomSession  # Only playing needs numba.
+
         levels = self._settings.levels_of(setup.split)
         level = levels[stable_id("level", setup.seed) % len(levels)]
         return VizdoomSession(self._game, level, self._map(level), stable_id("game", setup.seed) % 2**32)
@@ -55,7 +56,7 @@ class VizdoomEngine:
         return CREDITS
 
     def camera(self, art: bytes, size: Size) -> Camera:
-        from .camera import VizdoomCamera  # Only frames need numba.
+        from .camera import VizdoomCamera
 
         return VizdoomCamera(art, size, self._settings.skill)
 

@@ -14,7 +14,7 @@ from ..protocol import Size
 from .assets import game_file, home_of
 from .declaration import COMMANDS, FULL_TURN, MOVES, SLOTS, STRAFES
 from .kinds import KINDS
-from .objects import ObjectReader, Sighting
+from .shared_memory import ObjectReader, Sighting, find_screen
 from .starting import start
 
 SIZES = tuple((width, width * 3 // 4) for width in (160, 200, 256, 320, 400, 512, 640, 800, 1024, 1280, 1400, 1600))
@@ -67,6 +67,7 @@ class Game:
         self._size, self._skill, self._observed = size, skill, observed
         self._file: Path | None = None
         self._close: Any = lambda: None
+        self._held: tuple[int, ...] = ()
         self.holder: object = None
         """Whoever loaded the episode that it is playing."""
 
@@ -76,6 +77,7 @@ class Game:
         with self._guarded():
             if file != self._file:
                 self._start(file)
+            self._held = ()
             self._game.set_seed(seed)
             self._game.set_doom_map(name)  # On a running game, this loads the level.
             self.advance(Action(), (), draw=True)
@@ -86,7 +88,9 @@ class Game:
         with self._guarded():
             for intervention in interventions:
                 self._game.send_game_command(_command(*intervention[1:]))
-            self._game.set_action(_buttons(action))
+            if action[2:] != self._held:
+                self._game.set_action(_buttons(action))
+                self._held = action[2:]
             self._game.advance_action(1, draw)
 
     @property
@@ -94,8 +98,8 @@ class Game:
         return bool(self._game.is_episode_finished())
 
     def screen(self) -> NDArray[np.uint8]:
-        """Indices into the palette, shaped [height, width]."""
-        return np.asarray(self._game.get_state().screen_buffer)
+        """Indices into the palette, shaped [height, width], and valid until the next tick."""
+        return self._screen if self._screen is not None else np.asarray(self._game.get_state().screen_buffer)
 
     def objects(self) -> Sighting:
         return self._reader.read()
@@ -148,6 +152,7 @@ class Game:
         memory = start(game)
         if self._observed:
             self._reader = ObjectReader(game, memory)
+        self._screen = find_screen(game, memory)
         self._variables = [getattr(vizdoom.GameVariable, name) for name in _VARIABLES]
         self._place = vizdoom.GameVariable.POSITION_X, vizdoom.GameVariable.POSITION_Y
         self._file = file

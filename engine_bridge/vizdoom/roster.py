@@ -3,11 +3,13 @@
 import functools
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..compilation import kernel
 from ..records import Rows
 from .declaration import ENTITIES, FULL_ANGLE, PLAYER, UNIT
 from .kinds import classify
-from .objects import Sighting
+from .shared_memory import Sighting
 
 _SELF = b"Self"
 
@@ -30,12 +32,7 @@ class Roster:
             self._listed = listed
             self._learn(objects)
         rows = np.frombuffer(bytearray(self._blank), ENTITIES.dtype)
-        rows["tick"] = tick
-        rows["x"], rows["y"], rows["z"] = (objects["position"][self._order] * UNIT).T
-        rows["velocity_x"], rows["velocity_y"], rows["velocity_z"] = (objects["velocity"][self._order] * UNIT).T
-        # ViZDoom divides by the largest angle, not by a circle.
-        rows["angle"] = np.rint(objects["angles"][self._order, 0] * ((FULL_ANGLE - 1) / 360))
-        rows["sector"] = objects["sector"][self._order]
+        _fill(rows, tick, objects, self._order)
         rows["visible"][[PLAYER, *(self._places[one] for one in sighting.in_view if one in self._places)]] = 1
         return rows
 
@@ -56,3 +53,15 @@ class Roster:
 @functools.cache
 def _codes(name: bytes, category: bytes) -> bytes:
     return bytes(classify(name.decode(), category.decode()))
+
+
+@kernel
+def _fill(rows: Rows, tick: int, objects: Rows, order: NDArray[np.intp]) -> None:
+    for place in range(len(rows)):
+        row, one = rows[place], objects[order[place]]
+        row.tick, row.sector = tick, one.sector
+        row.x, row.y, row.z = one.x * UNIT, one.y * UNIT, one.z * UNIT
+        row.velocity_x, row.velocity_y = one.velocity_x * UNIT, one.velocity_y * UNIT
+        row.velocity_z = one.velocity_z * UNIT
+        # ViZDoom divides by the largest angle, not by a circle.
+        row.angle = round(one.angle * ((FULL_ANGLE - 1) / 360))

@@ -9,7 +9,7 @@ from isoloom.engine_bridge.records import SPLITS
 from isoloom.engine_bridge.registry import load_engine
 from isoloom.engine_bridge.vizdoom.declaration import ACTIONS, INTERVENTIONS, LEVELS, SPEC, UNIT
 from isoloom.engine_bridge.vizdoom.levels import level_map
-from isoloom.engine_bridge.vizdoom.objects import ObjectReader
+from isoloom.engine_bridge.vizdoom.shared_memory import ObjectReader
 from isoloom.scenarios.timeline import Timeline
 
 pytest.importorskip("vizdoom")
@@ -112,16 +112,19 @@ def test_an_intervention_after_the_record_was_read_still_joins_its_tick(engine):
     assert session.record().tables["interventions"]["tick"].tolist() == [2]
 
 
-def test_the_public_interface_gives_the_same_rows_as_shared_memory(engine, monkeypatch):
+def test_the_public_interface_gives_the_same_rows_as_shared_memory(engine, camera, monkeypatch):
     def fight(engine):
         session = engine.begin(EpisodeSetup(2))
         command(session, command="summon", kind="DoomImp")
         return play(session, 60, attack=1)
 
     direct = fight(engine)
-    assert engine._game._reader.is_direct
+    pixels = frames(camera, direct, [30])
+    assert engine._game._reader.is_direct and camera._game._screen is not None
     monkeypatch.setattr(ObjectReader, "_layout_holds", lambda self: False)
     assert content(fight(load_engine("vizdoom", FIRST_LEVEL))) == content(direct)
+    monkeypatch.setattr("isoloom.engine_bridge.vizdoom.game.find_screen", lambda game, memory: None)
+    assert np.array_equal(frames(engine.camera(engine.make_art(), SIZE), direct, [30]), pixels)
 
 
 def test_events_tell_of_shots_hits_a_death_a_pickup_and_a_miss(engine):

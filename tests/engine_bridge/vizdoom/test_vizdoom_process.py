@@ -35,7 +35,7 @@ input()
 
 @pytest.mark.parametrize(("phase", "killed"), [("starting", True), ("playing", True), ("playing", False)])
 def test_nothing_is_left_behind(tmp_path, phase, killed):
-    environment = os.environ | {"TMPDIR": str(tmp_path), "HOME": str(tmp_path)}
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", OWNER, phase], cwd=tmp_path, env=environment, **pipes) as owner:
         instance = owner.stdout.readline().strip()

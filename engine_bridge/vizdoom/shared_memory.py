@@ -1,27 +1,23 @@
-"""Reads the game's objects, and which of them are in view.
+"""Reads the game's objects, which of them are in view, and its screen.
 
-ViZDoom's Python objects cost more than playing the tick does, so its table is read straight from shared memory. That
+ViZDoom's Python objects cost more than playing the tick does, so these are read straight from shared memory. That
 layout is private: it is compared with the public answer when the game starts, and used only if the two agree.
 """
 
 import mmap
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..records import Rows
 
+_NUMBERS = ("x", "y", "z", "angle", "pitch", "roll", "velocity_x", "velocity_y", "velocity_z")
 OBJECT = np.dtype(
-    [
-        ("id", "<u4"),
-        ("sector", "<i4"),
-        ("position", "<f8", 3),
-        ("angles", "<f8", 3),
-        ("velocity", "<f8", 3),
-        ("category", "S128"),
-        ("name", "S128"),
-    ]
+    [("id", "<u4"), ("sector", "<i4"), *((name, "<f8") for name in _NUMBERS), ("category", "S128"), ("name", "S128")]
 )
+_ATTRIBUTES = attrgetter("id", "sector_id", "position_x", "position_y", "position_z", *_NUMBERS[3:], "category", "name")
 _LABEL = np.dtype({"names": ["id"], "formats": ["<u4"], "offsets": [20], "itemsize": 352})
 _LABEL_COUNT, _LABELS, _OBJECT_COUNT, _OBJECTS = 3_156, 3_160, 93_272, 93_280
 
@@ -57,16 +53,12 @@ class ObjectReader:
 
     def _from_python(self) -> Sighting:
         state = self._game.get_state()
-        rows = [
-            (
-                one.id,
-                one.sector_id,
-                (one.position_x, one.position_y, one.position_z),
-                (one.angle, one.pitch, one.roll),
-                (one.velocity_x, one.velocity_y, one.velocity_z),
-                one.category,
-                one.name,
-            )
-            for one in state.objects
-        ]
-        return Sighting(np.array(rows, OBJECT), [label.object_id for label in state.labels])
+        objects = np.array(list(map(_ATTRIBUTES, state.objects)), OBJECT)
+        return Sighting(objects, [label.object_id for label in state.labels])
+
+
+def find_screen(game: Any, memory: mmap.mmap) -> NDArray[np.uint8] | None:
+    """The screen where the game draws it, at the end of its memory; None if it is not there."""
+    public = game.get_state().screen_buffer
+    direct = np.frombuffer(memory, np.uint8)[-public.size :].reshape(public.shape)
+    return direct if np.ptp(public) and np.array_equal(direct, public) else None
