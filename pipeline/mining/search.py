@@ -47,10 +47,11 @@ class Search:
         self._judge, self._options, self._random = judge, options, random
         self._engine, self._scenario = IsoEngine(options), find_scenario(str(SCENARIO_FILE))
         self._candidates: list[Candidate] = []
+        self._unplayable: list[Case] = []
         self.random_scores: list[float] = []
 
     def run(self, trials: int) -> list[Candidate]:
-        """The elite, best first."""
+        """The elite, best first, without the cases whose setting no map has: imported maps may have no cliff."""
         with progress_bar("Searching", trials, "episodes") as advance:
             for trial in range(trials):
                 if trial < FIRST_DRAWS * trials:
@@ -62,7 +63,7 @@ class Search:
                 else:
                     self._try(min(self.elite(), key=lambda candidate: len(candidate.scores)))
                 advance(1)
-        return self.elite()
+        return [candidate for candidate in self.elite() if candidate.case not in self._unplayable]
 
     def elite(self) -> list[Candidate]:
         chosen: list[Candidate] = []
@@ -78,6 +79,7 @@ class Search:
         try:
             episode = play_episode(self._engine, self._scenario, request).episodes[0]
         except NoMomentError:
+            self._unplayable.append(case)
             return 0.0
         start, ticks = episode.segments[0].start_tick, episode.segments[0].ticks
         return float(self._judge.disagreement(episode.record, start, start + ticks).sum())
