@@ -6,7 +6,7 @@ import os
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -43,7 +43,7 @@ def count_option(name: str, default: int, least: int, text: str) -> Callable[[Co
     )
 
 
-def for_our_game(command: Callable[..., None]) -> Any:
+def for_our_game(command: Command) -> Command:
     """Refuses a dataset of another engine, before torch is loaded or a model is blamed."""
 
     @functools.wraps(command)
@@ -62,7 +62,7 @@ def for_our_game(command: Callable[..., None]) -> Any:
             )
         command(**options)
 
-    return checked
+    return cast(Command, checked)
 
 
 def training_options(command: Command) -> Command:
