@@ -1,32 +1,21 @@
 """The `isoloom` command: finds the sub-commands, and turns errors into a message and an exit status."""
 
-import importlib
 import json
 import os
-import pkgutil
 import sys
 from typing import Any, NoReturn
 
 import click
 
 from ..capture.signals import Stopped, stop_on_signals
-from ..engine_bridge.errors import IsoloomError, unknown_name
+from ..engine_bridge.errors import IsoloomError
 from ..engine_bridge.extras import EXTRAS, missing_text
-from . import commands
+from .lazy_group import LazyGroup
 from .progress import compile_notices
 
 
-class Commands(click.Group):
-    """Imports a command's module only when it is asked for."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        if cmd_name not in self.list_commands(ctx):
-            raise unknown_name("command", cmd_name, self.list_commands(ctx))
-        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
-        return command
+class Commands(LazyGroup):
+    """Every command's errors end here."""
 
     def invoke(self, ctx: click.Context) -> Any:
         as_json = "--json" in ctx.args
@@ -69,7 +58,12 @@ def _print_for_programs(message: str, as_json: bool) -> None:
         click.echo(json.dumps({"error": message}))
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=Commands,
+    package=f"{__package__}.commands",
+    members="command",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(package_name="isoloom")
 def main() -> None:
     """The open data factory for multiplayer world models. Start with: isoloom run --out data"""

@@ -1,16 +1,14 @@
-"""What the `train` and `eval` groups share: a sub-command for each model, and their common options."""
+"""What the `train` and `eval` groups share: their common options, and the report of a training run."""
 
 import functools
-import importlib
 import os
-import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 import click
 
-from ..engine_bridge.errors import InputError, IsoloomError, unknown_name
+from ..engine_bridge.errors import InputError, IsoloomError
 from .options import Command, data_argument, json_option, with_options
 from .output import duration_text, report
 
@@ -18,23 +16,6 @@ models_option = click.option(
     "--models", required=True, metavar="MODELS", type=click.Path(path_type=Path), help="The folder of trained models."
 )
 device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
-
-
-class ModelCommands(click.Group):
-    """Each module of a package is a sub-command, imported only when it is asked for."""
-
-    def __init__(self, name: str, package: str, **details: Any) -> None:
-        super().__init__(name, **details)
-        self._package = package
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(module.name for module in pkgutil.iter_modules(importlib.import_module(self._package).__path__))
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        if cmd_name not in self.list_commands(ctx):
-            raise unknown_name("model", cmd_name, self.list_commands(ctx))
-        command: click.Command = importlib.import_module(f"{self._package}.{cmd_name}").command
-        return command
 
 
 def count_option(name: str, default: int, least: int, text: str) -> Callable[[Command], Command]:

@@ -1,5 +1,5 @@
 """`isoloom eval`: each module here is a model's sub-command."""
 
-from ...model_commands import ModelCommands
+from ...lazy_group import LazyGroup
 
-command = ModelCommands("eval", __name__, help="Measure a model on a dataset's test split.")
+command = LazyGroup("eval", __name__, "model", help="Measure a model on a dataset's test split.")

@@ -1,5 +1,5 @@
 """`isoloom train`: each module here is a model's sub-command."""
 
-from ...model_commands import ModelCommands
+from ...lazy_group import LazyGroup
 
-command = ModelCommands("train", __name__, help="Train a model on a dataset's train split.")
+command = LazyGroup("train", __name__, "model", help="Train a model on a dataset's train split.")
