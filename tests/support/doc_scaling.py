@@ -11,7 +11,7 @@ from support.doc_shell import find_command, parse
 from support.small_datasets import run_cli, write_recipe
 from support.tiled_maps import write_map
 
-FEW_SEGMENTS, SEGMENTS_TO_EVALUATE_ON = 8, 64
+FEW_SEGMENTS, SEGMENTS_TO_EVALUATE_ON = 8, 96
 STROLL = """
 from isoloom.scenarios import scenario
 

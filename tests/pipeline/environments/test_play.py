@@ -15,6 +15,7 @@ from isoloom.engine_bridge.iso.rulebook import BOSSES, KINDS
 from isoloom.pipeline.environments import ACTIONS, REWARDS, STATE, HeroEnv, PartyEnv
 from isoloom.pipeline.environments.settings import EnvSettings
 from support.arenas import arena, now
+from support.tiled_maps import write_map
 
 PAGE = (Path(__file__).parents[3] / "docs/environments.md").read_text(encoding="utf-8")
 ROOM = ["........", "........", "........", "...#....", "~.......", "........"]
@@ -110,6 +111,19 @@ def test_allies_play_by_themselves_in_a_populated_area():
         env.step(act())
     assert [now != then for now, then in zip(entities[["x", "y"]][:3].tolist(), before, strict=True)] == [0, 1, 1]
     assert (entities["hp"][4:] > 0).sum() >= 16 and {KINDS[kind] for kind in entities["kind"]} & {*BOSSES.values()}
+
+
+def test_the_smallest_population_is_the_boss_alone():
+    env = PartyEnv(1, population=1)
+    env.reset(seed=0)
+    (other,) = [KINDS[kind] for kind in env._session.state.entities["kind"][4:] if kind]
+    assert other in BOSSES.values()
+
+
+def test_a_tiled_map_is_played_and_drawn(tmp_path):
+    env = HeroEnv(maps=[write_map(tmp_path)], observation="pixels")
+    assert env.reset(seed=0)[0].any() and env.step(act("se"))[0].any()
+    assert env._party._session.map.cells.shape == (20, 24)
 
 
 def test_memory_does_not_grow_with_the_episode():
