@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from ..datasets.frames.filming import Filming
 from ..datasets.reader import open_dataset
 from ..datasets.storage.creation import MAP_POOL, create_dataset
 from ..datasets.storage.store import Store
+from ..engine_bridge.protocol import Camera
 from ..engine_bridge.registry import load_engine
 from .entry_plan import EntryPlan, PlannedShard
 from .plan import Plan
@@ -74,6 +75,9 @@ class Sampler:
         self._dataset = open_dataset(store, list_shards=False)
         if any(entry.frames == "on-demand" for entry in plan.entries):
             self._dataset.camera()  # The audit draws a few frames, and must not be timed loading the camera.
+        self._engine, self._can_draw = engine, engine.spec.abilities.draw_from_state
+        # An engine that cannot draw from state is usually another process, whose time is not among ours.
+        self._clock = time.process_time if self._can_draw else time.perf_counter
         self._known: dict[str, dict[str, Rate]] = {}
         self._samples_taken = 0
         sizes = store.list()
@@ -113,9 +117,9 @@ class Sampler:
         return costs | {AUDIT: self._measure(partial(summarize_unit, self._dataset, unit))}
 
     def _measure(self, step: Callable[[], object]) -> Cost:
-        before, started = self.store.list(), time.process_time()
+        before, started = self.store.list(), self._clock()
         step()
-        seconds = time.process_time() - started
+        seconds = self._clock() - started
         written = [size for key, size in self.store.list().items() if key not in before]
         report_progress()
         return Cost(seconds, sum(written), len(written))
@@ -137,17 +141,22 @@ class Sampler:
                 if cuts and not frames:
                     with self._filming(folder / "warm-up") as untimed:
                         untimed.film(episode.episode_id, record, [replace(cuts[0], ticks=2)])
-                started = time.process_time()
+                started = self._clock()
                 frames += len(filming.film(episode.episode_id, record, cuts))
-                seconds += time.process_time() - started
+                seconds += self._clock() - started
                 report_progress()
             filming.finish()
             share = entry.segment_ticks / frames
             return Rate(seconds * share, (folder / "clips").stat().st_size * share, 0, _FRAME_FILES)
 
     def _filming(self, path: Path) -> contextlib.closing[Filming]:
-        manifest = self._dataset.manifest
-        return contextlib.closing(Filming(path, path.name, self._dataset.camera(), manifest.resolution))
+        return contextlib.closing(Filming(path, path.name, self._camera, self._dataset.manifest.resolution))
+
+    @cached_property
+    def _camera(self) -> Camera:
+        if self._can_draw:
+            return self._dataset.camera()
+        return self._engine.camera(self._engine.make_art(), self._dataset.manifest.resolution)
 
 
 @contextlib.contextmanager

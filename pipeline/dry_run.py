@@ -8,6 +8,7 @@ from ..capture.estimate import Estimate, estimate_run, total_of
 from ..capture.recipes.model import FRAME_MODES
 from ..capture.sampling import Cost
 from ..datasets.audit.report import FOLDER as AUDIT_FOLDER
+from ..engine_bridge.registry import load_engine
 from .output import report, size_text, table_text
 from .progress import progress_bar
 from .report_size import report_cost
@@ -32,6 +33,8 @@ def report_estimate(capture: Capture, as_json: bool, derived: bool = True) -> No
 
 def _facts(capture: Capture, estimate: Estimate, derived: bool) -> dict[str, Any]:
     result, free, total = capture.result, capture.store.free_bytes(), estimate.total(derived)
+    can_draw = load_engine(capture.plan.recipe.engine, capture.plan.engine_options).spec.abilities.draw_from_state
+    modes = [mode for mode in reversed(FRAME_MODES) if can_draw or mode != "on-demand"]
     return {
         "dataset": capture.store.uri,
         "dry_run": True,
@@ -43,7 +46,7 @@ def _facts(capture: Capture, estimate: Estimate, derived: bool) -> dict[str, Any
         "fits": None if free is None else total.bytes <= free,
         "frames": capture.plan.recipe.frames,
         "parts": {part: _figures(cost) for part, cost in estimate.parts(derived).items()},
-        "frame_modes": {mode: _figures(estimate.total(derived, mode)) for mode in reversed(FRAME_MODES)},
+        "frame_modes": {mode: _figures(estimate.total(derived, mode)) for mode in modes},
         "entries": {
             each.entry.name: each.wanted._asdict() | _figures(total_of(each.costs(derived, None).values()))
             for each in estimate.entries

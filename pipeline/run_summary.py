@@ -8,9 +8,10 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..capture.driver import Capture, CaptureResult
-from ..datasets.reader import open_dataset
+from ..datasets.reader import Dataset, open_dataset
 from ..datasets.storage.faults import redact
 from ..engine_bridge.errors import IsoloomError
+from ..engine_bridge.registry import DEFAULT_ENGINE
 from .output import report, size_text, table_text
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def report_run(capture: Capture, derived: Derived | None, as_json: bool) -> None
         dataset = open_dataset(capture.store)
         facts = asdict(dataset.totals()) | {"fingerprint": dataset.fingerprint} | facts
         facts |= _derived_facts(derived) if derived else {}
-        lines = [*_dataset_lines(facts), *_derived_lines(derived), "", *_next_steps(capture.store.uri, derived)]
+        lines = [*_dataset_lines(facts), *_derived_lines(derived), "", *_next_steps(dataset, derived)]
     report(as_json, facts, "\n".join(lines))
     if result.failures or (result.recorded_shards < result.wanted_shards and not result.complete):
         raise IsoloomError("\n".join(_failure_lines(result)))
@@ -86,10 +87,11 @@ def _derived_lines(derived: Derived | None) -> Iterator[str]:
         yield f"\nAudit: {derived.audit['verdict']['headline']}"
 
 
-def _next_steps(where: str, derived: Derived | None) -> Iterator[str]:
-    data = shlex.quote(where)
+def _next_steps(dataset: Dataset, derived: Derived | None) -> Iterator[str]:
+    data = shlex.quote(dataset.store.uri)
     if derived is None:
-        steps = [("Build the corpora", f"isoloom tokenize {data}"), ("Audit it", f"isoloom audit {data}")]
+        tokenize = f"isoloom tokenize {data}" if dataset.spec.name == DEFAULT_ENGINE else ""
+        steps = [("Build the corpora", tokenize), ("Audit it", f"isoloom audit {data}")]
     else:
         steps = [("Watch a clip", derived.clip or ""), ("Read the audit", derived.audit["page"])]
     yield "Next:"

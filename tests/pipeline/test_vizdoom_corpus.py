@@ -86,6 +86,17 @@ def test_frames_and_objects_read_back_exactly_as_vizdoom_gave_them(data):
     assert compared == 24 * 24
 
 
+@pytest.mark.slow
+def test_a_dry_run_foresees_the_size_of_the_frames(recorded, data):
+    folder, _ = recorded
+    facts = run_cli(
+        "run", folder / "recipe.toml", "--out", folder / "new", "--scale", 1 / 6, "--dry-run", "--json"
+    ).json
+    stored = sum(map(len, files_of(data, "frames", "views").values()))
+    assert facts["parts"]["frames"]["bytes"] == pytest.approx(stored, rel=0.25)
+    assert list(facts["frame_modes"]) == ["stored", "none"]
+
+
 def test_the_audit_notices_actions_that_are_a_tick_late(data, monkeypatch, tmp_path):
     def delayed(game, unit, agreement=VizdoomGame.agreement):
         unit.actions.rows["turn"] = np.roll(unit.actions.rows["turn"], 1)
