@@ -9,6 +9,7 @@ import functools
 import logging
 import os
 import secrets
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -130,7 +131,9 @@ def _start(cores: int, gpus: int, folder: str) -> None:
 
     for_workers = ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     try:
-        with _environment(for_workers):
+        # A signal to the job's group would end the daemons too, and Ray then ends this process before it has tidied.
+        apart = functools.partial(subprocess.Popen, process_group=0)
+        with _environment(for_workers), mock.patch("ray._private.services.ConsolePopen", apart):
             ray.init(
                 address="local",
                 num_cpus=cores,
