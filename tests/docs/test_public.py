@@ -67,7 +67,7 @@ def test_the_page_has_every_command_option_variable_route_and_group():
 
 
 def test_the_page_of_commands_has_every_command():
-    spans = re.findall(r"`isoloom (\w+) ?([\w\\|]*)", (DOCS / "commands.md").read_text(encoding="utf-8"))
+    spans = re.findall(r"`isoloom (\w+) ?([\w\\|-]*)", (DOCS / "commands.md").read_text(encoding="utf-8"))
     named = {f"isoloom {group} {word}".strip() for group, words in spans for word in ("", *words.split("\\|"))}
     missing = [path for path in interfaces.commands() if not {path, f"{path.rpartition(' ')[0]} MODEL"} & named]
     assert missing == []
