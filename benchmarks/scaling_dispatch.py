@@ -14,8 +14,8 @@ from collections.abc import Iterator
 
 import psutil
 
-from isoloom.capture.entry_plan import PlannedShard
-from isoloom.capture.planning import make_plan
+from isoloom.capture.plans.entry_plan import PlannedShard
+from isoloom.capture.plans.planning import make_plan
 from isoloom.capture.pool import open_pool
 from isoloom.capture.recipes.loading import load_recipe
 

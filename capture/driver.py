@@ -11,16 +11,16 @@ from typing import NamedTuple
 from ..datasets.storage.commits import ShardSummary
 from ..datasets.storage.creation import create_dataset, read_art
 from ..datasets.storage.failures import Failure, clear_failure, failures, set_aside
+from ..datasets.storage.files.store import Store
 from ..datasets.storage.ledger import committed_shards, finish, remove_shards, require_whole_files, write_index
 from ..datasets.storage.manifest import Manifest, check_destination, holds_dataset, read_manifest, write_manifest
-from ..datasets.storage.store import Store
 from ..engine_bridge.errors import InputError
 from ..engine_bridge.registry import load_engine
-from .backlog import Backlog
-from .changes import check_changes, replaced_entries
-from .entry_plan import PlannedShard
 from .lease import Lease
-from .plan import Plan
+from .plans.backlog import Backlog
+from .plans.changes import check_changes, replaced_entries
+from .plans.entry_plan import PlannedShard
+from .plans.plan import Plan
 from .pool import Pool, TaskFailure
 from .recording import Recorder, draw_samples
 

@@ -16,8 +16,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ..datasets.storage.faults import MissingFileError, UnreachableError
-from ..datasets.storage.store import Store
+from ..datasets.storage.files.faults import MissingFileError, UnreachableError
+from ..datasets.storage.files.store import Store
 from ..engine_bridge.errors import IsoloomError
 from .processes import ProcessName
 

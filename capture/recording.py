@@ -4,23 +4,23 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..datasets.frames import codec
-from ..datasets.frames.later import store_frames
+from ..datasets.frames.backfill import store_frames
 from ..datasets.reader import open_dataset
-from ..datasets.storage.checksums import read_checked
 from ..datasets.storage.commits import ShardLabel, ShardSummary
 from ..datasets.storage.creation import SAMPLE_STATE, read_art
 from ..datasets.storage.episode_data import EpisodeData, EpisodeInfo
+from ..datasets.storage.files.checksums import read_checked
+from ..datasets.storage.files.store import Store
 from ..datasets.storage.manifest import MANIFEST, Manifest
 from ..datasets.storage.samples import hash_views
-from ..datasets.storage.shard_writer import ShardWriter
-from ..datasets.storage.store import Store
+from ..datasets.storage.writing.shard_writer import ShardWriter
 from ..engine_bridge.errors import IsoloomError
 from ..engine_bridge.protocol import Camera, Engine
 from ..engine_bridge.registry import load_engine
 from ..scenarios.episodes import Episode
-from ..scenarios.playing import play_episode
-from .entry_plan import PlannedShard
-from .plan import Plan
+from ..scenarios.playing.attempts import play_episode
+from .plans.entry_plan import PlannedShard
+from .plans.plan import Plan
 from .pool import report_progress
 
 

@@ -11,9 +11,9 @@ from .reading.clips import Clip
 from .reading.dataset import Dataset
 from .reading.episode import Episode, Segment
 from .reading.source import CACHE_BYTES, Source
-from .storage.faults import DamagedFileError
+from .storage.files.faults import DamagedFileError
+from .storage.files.store import Store
 from .storage.manifest import read_manifest
-from .storage.store import Store
 
 __all__ = ["Clip", "DamagedFileError", "Dataset", "Episode", "Segment", "open_dataset"]
 

@@ -23,7 +23,7 @@ from isoloom.engine_bridge.iso.session import IsoSession
 from isoloom.engine_bridge.iso.state import CELLS, EFFECTS, PORTAL_OPENING_TICKS
 from isoloom.engine_bridge.protocol import EngineOptions, EpisodeSetup, Pixels
 from isoloom.engine_bridge.records import EpisodeRecord, MapRecord, Rows
-from isoloom.pipeline.clips import write_clip
+from isoloom.pipeline.previews.clips import write_clip
 
 IMAGES = Path(__file__).with_name("images")
 ENGINE, CAMERA = IsoEngine(EngineOptions()), IsoCamera(default_art())

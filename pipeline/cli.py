@@ -10,8 +10,8 @@ import click
 from ..capture.signals import Stopped, stop_on_signals
 from ..engine_bridge.errors import IsoloomError
 from ..engine_bridge.extras import EXTRAS, missing_text
-from .lazy_group import LazyGroup
-from .progress import compile_notices
+from .terminal.lazy_group import LazyGroup
+from .terminal.progress import compile_notices
 
 
 class Commands(LazyGroup):

@@ -7,10 +7,10 @@ from ..engine_bridge.iso.geometry import CELL, DIRECTIONS
 from ..engine_bridge.iso.looks import ENVIRONMENTS
 from ..engine_bridge.iso.rulebook import BOSSES, COMPANIONS, HERO_CLASSES, MONSTERS
 from ..engine_bridge.iso.rulebook import KINDS as _KIND_CODES
-from .base_stage import BaseStage
 from .definition import scenario
 from .iso.spots import AXIS_DIRECTIONS, CORNER_DIRECTIONS, Direction, Spot, turned
 from .moments import Event, Moment, Moments
+from .staging.base_stage import BaseStage
 
 HeroClass = str
 KINDS = _KIND_CODES[1:]

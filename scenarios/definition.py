@@ -13,10 +13,10 @@ from ..engine_bridge.errors import InputError, did_you_mean, unknown_name
 from ..engine_bridge.registry import DEFAULT_ENGINE
 from .arguments import whole_number
 from .episodes import DEFAULT_SEGMENT_TICKS, Stratum, StratumValue
-from .sources import SourceBundle
+from .loading.sources import SourceBundle
 
 if TYPE_CHECKING:
-    from .base_stage import BaseStage
+    from .staging.base_stage import BaseStage
 
 MAX_STRATA = 10_000
 MAX_VIEWS = 16
@@ -121,7 +121,7 @@ class Scenario:
         return resolved
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .finding import load_scenario
+        from .loading.finding import load_scenario
 
         return load_scenario, (self.source, self.name)
 

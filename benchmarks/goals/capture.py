@@ -13,12 +13,12 @@ from harness.rounds import Rounds, rate
 from PIL import Image
 
 from isoloom.capture.driver import Capture, CaptureOptions
-from isoloom.capture.planning import make_plan
+from isoloom.capture.plans.planning import make_plan
 from isoloom.capture.recipes.loading import load_recipe
 from isoloom.capture.recording import Recorder
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.commits import ShardSummary
-from isoloom.datasets.storage.store import Store
+from isoloom.datasets.storage.files.store import Store
 from isoloom.engine_bridge.iso.codes import HERO_STYLES
 from isoloom.engine_bridge.iso.engine import IsoEngine
 from isoloom.engine_bridge.iso.rulebook import HERO_CLASSES

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 
 from ...engine_bridge.pulse import Pulse, listening
-from ...scenarios.stalls import is_being_debugged, signalling
+from ...scenarios.playing.stalls import is_being_debugged, signalling
 from .interface import OnProgress, Pool, WarmUp
 from .outcomes import Outcome, Task, Ticket, Value, failure_from, hang
 

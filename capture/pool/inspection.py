@@ -4,8 +4,8 @@ import contextlib
 import secrets
 from typing import NamedTuple
 
+from ...datasets.storage.files.store import Store
 from ...datasets.storage.manifest import MANIFEST
-from ...datasets.storage.store import Store
 from ...engine_bridge.errors import IsoloomError
 from .versions import differences
 

@@ -8,7 +8,7 @@ from ...engine_bridge.errors import InputError
 from .outcomes import Outcome, Task, Value
 
 if TYPE_CHECKING:
-    from ...datasets.storage.store import Store
+    from ...datasets.storage.files.store import Store
 
 OnProgress: TypeAlias = Callable[[int], object]
 WarmUp: TypeAlias = Callable[[], object]

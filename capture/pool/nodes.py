@@ -9,7 +9,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from ...datasets.storage.store import Store
+from ...datasets.storage.files.store import Store
 from ...engine_bridge.errors import InputError
 from .inspection import Witness, objection, place_witness
 from .versions import installed_versions

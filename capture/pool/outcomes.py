@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Generic, Literal, TypeVar, cast
 
-from ...datasets.storage.faults import (
+from ...datasets.storage.files.faults import (
     AccessError,
     DamagedFileError,
     DiskFullError,

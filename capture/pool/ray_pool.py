@@ -11,7 +11,7 @@ from .local_ray import local_ray
 from .outcomes import Outcome, Task, Value
 
 if TYPE_CHECKING:
-    from ...datasets.storage.store import Store
+    from ...datasets.storage.files.store import Store
     from .crew import Crew
     from .dispatch import Dispatch
 

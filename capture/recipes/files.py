@@ -8,7 +8,7 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
-from ...datasets.storage.faults import redact
+from ...datasets.storage.files.faults import redact
 from ...engine_bridge.errors import InputError
 from .spelling import WrittenFloat
 

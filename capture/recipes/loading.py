@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ...datasets.storage.faults import redact
+from ...datasets.storage.files.faults import redact
+from ...datasets.storage.files.store import Store
 from ...datasets.storage.manifest import read_manifest
-from ...datasets.storage.store import Store
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.learned import identify
 from ...engine_bridge.protocol import Imported
 from ...scenarios.definition import Scenario, plain_name
-from ...scenarios.finding import find_scenario, scenario_names, split_file_reference
-from ..plan import Plan
+from ...scenarios.loading.finding import find_scenario, scenario_names, split_file_reference
+from ..plans.plan import Plan
 from .files import locate, read_toml
 from .importing import import_named
 from .model import Entry, Recipe

@@ -9,7 +9,7 @@ import tomli_w
 
 from ...datasets.reading.dataset import Dataset
 from ...engine_bridge.errors import InputError
-from ..plan import Plan
+from ..plans.plan import Plan
 from .model import RECIPE_FORMAT
 
 Cell: TypeAlias = tuple[str, str | None, str | None]

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..reader import Dataset
+from ..storage.files.store import Store
 from ..storage.outputs import Outputs
-from ..storage.store import Store
 from .checks.verdict import judge
 from .checks.wording import Evidence
 from .figures.figure import figure
@@ -18,9 +18,9 @@ from .figures.mix import mix_figures
 from .figures.variety import variety_figures
 from .games import game_of
 from .page.rendering import render_page
-from .partial import damaged_commits
+from .partials import Partial
 from .plan import AuditPlan
-from .summary import Partial
+from .summarizing import damaged_commits
 from .thresholds import Thresholds
 from .thumbnails import RunTasks, Sample, choose_samples, make_thumbnails
 from .totals import Totals, merged

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...engine_bridge.errors import IsoloomError
-from .summary import Partial, no_tallies
+from .partials import Partial, no_tallies
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;

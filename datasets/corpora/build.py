@@ -18,6 +18,7 @@ from ...engine_bridge.records import MapRecord
 from ..reading.dataset import Dataset
 from ..reading.shard import Shard
 from .chunks import Chunk, Take, View
+from .corpus import ChunkEntry, Corpus, CorpusSummary, outputs_of, stored_spec
 from .description import DESCRIPTION, FORMAT_VERSION, TABLES, describe_corpus
 from .part_files import PartWriter
 from .renderer import tokenizing as renderer
@@ -25,7 +26,6 @@ from .simulator import tokenizing as simulator
 from .simulator.live import LiveTokenizer
 from .simulator.rebuilding import next_state
 from .spec import RENDERER, CorpusSpec
-from .store import ChunkEntry, Corpus, CorpusSummary, outputs_of, stored_spec
 
 CHUNK_TICKS = 1024
 """A chunk closes once its segments add up to this. Smaller ones shuffle better, and larger ones read faster."""

@@ -12,9 +12,9 @@ from ...engine_bridge.formats import require_known_format
 from ...engine_bridge.records import SPLITS
 from ..reading.shard import Shard
 from ..storage.commits import SHARD_NAME
-from ..storage.faults import DamagedFileError
-from ..storage.sealing import read_sealed, seal
-from ..storage.store import TEMPORARY_FOLDER, Store
+from ..storage.files.faults import DamagedFileError
+from ..storage.files.sealing import read_sealed, seal
+from ..storage.files.store import TEMPORARY_FOLDER, Store
 
 FORMAT, FORMAT_VERSION = "isoloom-export", 1
 DESCRIPTION = "export.json"

@@ -12,7 +12,7 @@ from ...engine_bridge.seeds import stable_id
 from ..reader import Dataset
 from ..reading.clips import whole_number
 from ..reading.selection import Selection
-from ..storage.store import Store
+from ..storage.files.store import Store
 from .card import dataset_card
 from .destination import Destination, Receipt
 from .hub_tables import write_table

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Camera, Engine, Size
 from ..storage.commits import COMMITS, commit_key, read_commit
-from ..storage.faults import DamagedFileError
+from ..storage.files.faults import DamagedFileError
 from ..storage.fingerprint import fingerprint, rows_digest
 from ..storage.index import SHARD_INDEX, Indexed
 from ..storage.ledger import Ledger, episode_ids, read_ledger

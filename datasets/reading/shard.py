@@ -14,11 +14,11 @@ from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.protocol import Frame
 from ...engine_bridge.pulse import report_progress
 from ...engine_bridge.records import EpisodeRecord, MapRecord, Rows, TableSpec
-from ..storage.checksums import read_checked
 from ..storage.columns import to_rows
 from ..storage.commits import FRAMES, Commit, ShardSummary, commit_key, read_commit
-from ..storage.faults import DamagedFileError, MissingFileError
-from ..storage.parquet import CheckedParquet
+from ..storage.files.checksums import read_checked
+from ..storage.files.faults import DamagedFileError, MissingFileError
+from ..storage.files.parquet import CheckedParquet
 from ..storage.schemas import arrow_schema, stored_tables
 from .episode import Episode, Segment
 from .source import Source

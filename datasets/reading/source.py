@@ -9,13 +9,13 @@ from ...engine_bridge.protocol import Camera, Engine, Size
 from ...engine_bridge.records import MapRecord
 from ...engine_bridge.registry import load_engine
 from ..storage.caching import Cache
-from ..storage.checksums import FileRecord, read_checked
 from ..storage.columns import maps_from_arrow
 from ..storage.creation import MAP_POOL, SAMPLE_STATE, read_art
+from ..storage.files.checksums import FileRecord, read_checked
+from ..storage.files.parquet import CheckedParquet
+from ..storage.files.store import Store
 from ..storage.manifest import Manifest
-from ..storage.parquet import CheckedParquet
 from ..storage.samples import hash_views
-from ..storage.store import Store
 
 CACHE_BYTES = 128 << 20
 MAX_FRAME_SIDE = 4096

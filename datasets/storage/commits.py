@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from .checksums import FileRecord
-from .faults import DamagedFileError
-from .sealing import open_record, read_sealed, seal
-from .store import Store
+from .files.checksums import FileRecord
+from .files.faults import DamagedFileError
+from .files.sealing import open_record, read_sealed, seal
+from .files.store import Store
 
 COMMITS = "_meta/commits"
 FRAMES = "frames"

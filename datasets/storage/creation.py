@@ -8,16 +8,16 @@ from typing import Any
 
 from ...engine_bridge.credits import CREDITS_FILE, credits_of, credits_text
 from ...engine_bridge.protocol import Engine, EngineOptions, Size
-from .checksums import read_checked, record_bytes
 from .columns import maps_to_arrow
-from .faults import redact
+from .files.checksums import read_checked, record_bytes
+from .files.faults import redact
+from .files.parquet import MAPS_IN_A_GROUP, parquet_bytes
+from .files.store import Store
 from .fingerprint import add_digests, map_digest
 from .imported import imported_files
 from .manifest import MANIFEST, MANIFEST_COPY, Manifest, check_destination, write_manifest
-from .parquet import MAPS_IN_A_GROUP, parquet_bytes
 from .samples import hash_views, pack_last_state
 from .schemas import VIEWS, arrow_schema
-from .store import Store
 
 ART = "art.bin"
 SAMPLE_STATE = "_meta/sample.npz"

@@ -2,9 +2,9 @@
 
 from dataclasses import asdict, dataclass, replace
 
-from .faults import redact
-from .sealing import read_sealed, seal
-from .store import Store
+from .files.faults import redact
+from .files.sealing import read_sealed, seal
+from .files.store import Store
 
 FAILURES = "_meta/failures"
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.protocol import EngineOptions, Imported
-from .checksums import FileRecord, read_checked
-from .faults import DamagedFileError
-from .store import Store
+from .files.checksums import FileRecord, read_checked
+from .files.faults import DamagedFileError
+from .files.store import Store
 
 IMPORTED_FILES = ("_meta/imported.zip", "_meta/imported-copy.zip")
 

@@ -14,8 +14,8 @@ import zstandard
 from numpy.typing import NDArray
 
 from .commits import ShardSummary
-from .faults import DamagedFileError
-from .store import Store
+from .files.faults import DamagedFileError
+from .files.store import Store
 
 SHARD_INDEX = "_meta/shards.index"
 EPISODE_INDEX = "_meta/episodes.index"

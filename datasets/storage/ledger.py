@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .checksums import check_size
 from .commits import COMMITS, FRAMES, ShardSummary, commit_key, file_key, read_commit, shard_of
 from .failures import FAILURES
-from .faults import DamagedFileError, MissingFileError
+from .files.checksums import check_size
+from .files.faults import DamagedFileError, MissingFileError
+from .files.store import Store
 from .index import EpisodeIds, Indexed, read_episode_index, read_shard_index, write_episode_index, write_shard_index
 from .manifest import Manifest, read_manifest, write_manifest
 from .outputs import Outputs, stages
 from .schemas import stored_tables
-from .store import Store
 from .strays import evict
 
 

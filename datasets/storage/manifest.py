@@ -10,12 +10,12 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.formats import require_known_format
 from ...engine_bridge.protocol import Abilities, EngineOptions, EngineSpec, Size
 from ...engine_bridge.records import Field, TableSpec
-from .checksums import FileRecord
 from .commits import COMMITS
-from .faults import MissingFileError
+from .files.checksums import FileRecord
+from .files.faults import MissingFileError
+from .files.sealing import is_sealed, seal, unseal
+from .files.store import Store
 from .imported import options_document, stored_options
-from .sealing import is_sealed, seal, unseal
-from .store import Store
 
 FORMAT = "isoloom-dataset"
 FORMAT_VERSION = 1

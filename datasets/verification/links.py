@@ -10,7 +10,7 @@ from ..reading.episode import Episode
 from ..reading.shard import Shard
 from ..storage.commits import commit_key, file_key
 from ..storage.episode_data import EpisodeData
-from ..storage.faults import DamagedFileError
+from ..storage.files.faults import DamagedFileError
 from ..storage.fingerprint import add_digests, episode_digest
 
 

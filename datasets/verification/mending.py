@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.registry import load_engine
-from ..frames.later import store_frames
+from ..frames.backfill import store_frames
 from ..reader import open_dataset
 from ..storage.creation import make_assets
+from ..storage.files.store import Store
 from ..storage.ledger import read_ledger, write_index
 from ..storage.manifest import Manifest, write_manifest
-from ..storage.store import Store
 from ..storage.strays import evict
 from .problems import Problem
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from ..storage.faults import DamagedFileError
+from ..storage.files.faults import DamagedFileError
 
 Kind: TypeAlias = Literal["manifest", "asset", "bookkeeping", "rows", "frames", "output", "stray"]
 """What is damaged, which decides how it is mended."""

@@ -5,11 +5,11 @@ from functools import cached_property
 
 from ..reading.shard import Shard
 from ..reading.source import Source
-from ..storage.checksums import check_file
 from ..storage.commits import FRAMES, commit_key
 from ..storage.creation import ART, MAP_POOL, SAMPLE_STATE
+from ..storage.files.checksums import check_file
+from ..storage.files.store import Store
 from ..storage.manifest import Manifest
-from ..storage.store import Store
 from .frame_check import check_frames
 from .links import check_counts, check_episode, check_totals
 from .problems import Problem, Problems

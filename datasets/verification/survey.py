@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ...engine_bridge.errors import InputError
-from ..storage.checksums import check_file
 from ..storage.commits import file_key, shard_of
 from ..storage.failures import FAILURES
-from ..storage.faults import DamagedFileError
+from ..storage.files.checksums import check_file
+from ..storage.files.faults import DamagedFileError
+from ..storage.files.sealing import is_sealed, read_sealed
+from ..storage.files.store import Store
 from ..storage.index import EPISODE_INDEX, SHARD_INDEX, Indexed, read_episode_index, read_shard_index
 from ..storage.ledger import Ledger, episode_ids, read_ledger, stray_files
 from ..storage.manifest import MANIFEST, MANIFEST_COPY, Manifest, read_manifest
 from ..storage.outputs import OUTPUTS, WHOLE, read_part, stage_of
-from ..storage.sealing import is_sealed, read_sealed
-from ..storage.store import Store
 from .problems import Problem, Problems
 
 AUDIT_FOLDERS = ("audit", "_meta/audit", "_meta/thumbnails")

@@ -10,9 +10,9 @@ import click
 
 from ...engine_bridge.credits import Credit
 from ...engine_bridge.errors import InputError
-from ..options import json_option
-from ..output import report, table_text
-from ..progress import waiting
+from ..terminal.options import json_option
+from ..terminal.output import report, table_text
+from ..terminal.progress import waiting
 
 _PATH = click.Path(path_type=Path)
 _out_option = click.option("--out", type=_PATH, required=True, metavar="DIR", help="A new or empty folder.")
@@ -65,8 +65,8 @@ def check(folder: Path, preview: Path | None, as_json: bool) -> None:
     with waiting("Reading the sheets"):
         pack = load_pack(folder)
     if preview:
-        from ..art_preview import write_art_preview
-        from ..scenario_preview import check_preview_path
+        from ..previews.art import write_art_preview
+        from ..previews.scenario import check_preview_path
 
         check_preview_path(preview)
         with waiting("Playing and drawing (the first run compiles the engine)"):

@@ -2,8 +2,8 @@
 
 import click
 
-from ..options import data_argument, json_option, pool_options
-from ..output import report
+from ..terminal.options import data_argument, json_option, pool_options
+from ..terminal.output import report
 
 _TICKS_WORTH_WORKERS = 500_000
 """Below this, starting workers takes longer than the audit does."""
@@ -34,9 +34,9 @@ def command(
     """Find what is wrong with a dataset, and write a report."""
     from ...capture.pool import open_pool
     from ...datasets.reader import open_dataset
-    from ...datasets.storage.store import Store
-    from ..audit_stage import AuditOptions, run_audit
-    from ..audit_summary import summary_text
+    from ...datasets.storage.files.store import Store
+    from ..stages.audit import AuditOptions, run_audit
+    from ..terminal.audit_summary import summary_text
 
     dataset = open_dataset(data, skip_damaged=True)
     other = None if against is None else open_dataset(against, skip_damaged=True)

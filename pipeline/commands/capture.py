@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ..options import recording_options
+from ..terminal.options import recording_options
 
 
 @click.command("capture", short_help="Record a dataset, and nothing more.")
@@ -16,7 +16,7 @@ def command(dry_run: bool, as_json: bool, **options: Any) -> None:
 
     RECIPE is quickstart, agora2, a TOML file, or a dataset whose own recipe is meant.
     """
-    from ..capture_stage import Order
-    from ..stages import carry_out
+    from ..stages.capture import Order
+    from ..stages.sequence import carry_out
 
     carry_out(Order(**options), dry_run, as_json)

@@ -7,10 +7,10 @@ import click
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.extras import require_extra
-from ..browser import browser_option
-from ..model_commands import device_option, report_training
-from ..options import json_option
-from ..output import note
+from ..terminal.browser import browser_option
+from ..terminal.model_commands import device_option, report_training
+from ..terminal.options import json_option
+from ..terminal.output import note
 from .serve import host_game
 
 

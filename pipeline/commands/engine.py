@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...engine_bridge.errors import IsoloomError
-from ..options import FrameSize, json_option
-from ..output import report, table_text
+from ..terminal.options import FrameSize, json_option
+from ..terminal.output import report, table_text
 
 if TYPE_CHECKING:
     from ...engine_bridge.registry import Registration
@@ -58,7 +58,7 @@ def check(
     from ...engine_bridge.conformance import check_engine
     from ...engine_bridge.learned import identify
     from ...engine_bridge.protocol import EngineOptions
-    from ..progress import waiting
+    from ..terminal.progress import waiting
 
     options = EngineOptions(models=models, learned=identify(models, {}))
     with waiting("Checking (the first run may compile the engine)"):

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..options import FrameSize, data_argument, json_option, pool_options
+from ..terminal.options import FrameSize, data_argument, json_option, pool_options
 
 
 @click.command("export", short_help="Copy a dataset's clips into a format that other libraries read.")
@@ -27,8 +27,8 @@ from ..options import FrameSize, data_argument, json_option, pool_options
 def command(data: str, out: str, workers: int | None, address: str | None, as_json: bool, **chosen: Any) -> None:
     """Write the segments of DATA as clips with their actions. Run it again to resume, or after the dataset grew."""
     from ...datasets.exports.options import ExportOptions
-    from ..export_stage import export_dataset
-    from ..output import report, size_text
+    from ..stages.export import export_dataset
+    from ..terminal.output import report, size_text
 
     location, summary = export_dataset(data, out, ExportOptions(**chosen), workers, address)
     text = f"{summary.clips:,} clips of {summary.frames:,} frames in all, {size_text(summary.bytes)}, are in {location}"

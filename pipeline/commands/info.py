@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from ...engine_bridge.credits import Credit
-from ..options import data_argument, json_option
-from ..output import duration_text, report, size_text, table_text
+from ..terminal.options import data_argument, json_option
+from ..terminal.output import duration_text, report, size_text, table_text
 
 _FAILURES_SHOWN = 10
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from ..model_commands import count_option, device_option, for_our_game, models_option
-from ..options import data_argument, json_option
-from ..output import report, table_text
+from ..terminal.model_commands import count_option, device_option, for_our_game, models_option
+from ..terminal.options import data_argument, json_option
+from ..terminal.output import report, table_text
 
 _MOMENTS_SHOWN = 8
 

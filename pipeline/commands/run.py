@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ..options import recording_options
+from ..terminal.options import recording_options
 
 
 @click.command("run", short_help="Record, tokenize and audit a dataset.")
@@ -15,7 +15,7 @@ def command(dry_run: bool, as_json: bool, **options: Any) -> None:
 
     RECIPE is quickstart (the default), agora2, a TOML file, or a dataset whose own recipe is meant.
     """
-    from ..capture_stage import Order
-    from ..stages import carry_out
+    from ..stages.capture import Order
+    from ..stages.sequence import carry_out
 
     carry_out(Order(**options, derived=options["part"] is None), dry_run, as_json)

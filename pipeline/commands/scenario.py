@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...engine_bridge.errors import InputError
-from ..options import Command, json_option, with_options
-from ..output import report, table_text, warn
-from ..progress import progress_bar, waiting
+from ..terminal.options import Command, json_option, with_options
+from ..terminal.output import report, table_text, warn
+from ..terminal.progress import progress_bar, waiting
 
 if TYPE_CHECKING:
     from ...scenarios.tools.checking import CheckReport
@@ -61,7 +61,7 @@ def command() -> None:
 @json_option
 def list_scenarios(as_json: bool) -> None:
     """Show each scenario with its summary and strata."""
-    from ...scenarios.finding import find_scenario, scenario_names
+    from ...scenarios.loading.finding import find_scenario, scenario_names
     from ...scenarios.tools.gallery import describe
 
     described: list[dict[str, Any]] = []
@@ -100,7 +100,7 @@ def new(name: str, as_json: bool) -> None:
 def preview(out: Path | None, episodes: int, as_json: bool, **chosen: Any) -> None:
     """Make a clip or a contact sheet, with the moments marked."""
     from ...scenarios.tools.sampling import Sampler
-    from ..scenario_preview import check_preview_path, write_preview
+    from ..previews.scenario import check_preview_path, write_preview
 
     if out is not None:
         check_preview_path(out)

@@ -8,9 +8,9 @@ import click
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.extras import require_extra
-from ..browser import browser_option, open_page
-from ..options import json_option
-from ..output import report
+from ..terminal.browser import browser_option, open_page
+from ..terminal.options import json_option
+from ..terminal.output import report
 
 if TYPE_CHECKING:
     from ...engine_bridge.protocol import EngineOptions
@@ -45,7 +45,7 @@ def command(
 ) -> None:
     """Host the game, for up to four people a match, in a browser."""
     require_extra("serve", "isoloom serve")
-    from ...datasets.storage.faults import redact
+    from ...datasets.storage.files.faults import redact
     from ..serving.settings import Settings
 
     # A TURN server's address holds its password.

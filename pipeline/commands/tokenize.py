@@ -2,7 +2,7 @@
 
 import click
 
-from ..options import data_argument, json_option, pool_options
+from ..terminal.options import data_argument, json_option, pool_options
 
 
 @click.command("tokenize", short_help="Build a dataset's corpora.")
@@ -29,9 +29,9 @@ def command(
     otherwise. Nothing is recorded again.
     """
     from ...datasets.corpora.spec import SIMULATOR, corpus_spec
-    from ..output import report
-    from ..run_summary import corpora_facts, corpora_table
-    from ..tokenize_stage import tokenize_dataset
+    from ..stages.tokenize import tokenize_dataset
+    from ..terminal.output import report
+    from ..terminal.run_summary import corpora_facts, corpora_table
 
     chosen = None
     if any(option is not None for option in (kind, history, stride, name)):

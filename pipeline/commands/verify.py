@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import click
 
 from ...engine_bridge.errors import IsoloomError
-from ..options import data_argument, json_option, pool_options
-from ..output import report
+from ..terminal.options import data_argument, json_option, pool_options
+from ..terminal.output import report
 
 if TYPE_CHECKING:
-    from ..verify_stage import Verdict
+    from ..stages.verify import Verdict
 
 
 @click.command("verify")
@@ -25,8 +25,8 @@ def command(
     data: str, replay: bool, repair: bool, discard: bool, workers: int | None, address: str | None, as_json: bool
 ) -> None:
     """Check a dataset's checksums, row counts and links, and name each bad file."""
-    from ...datasets.storage.faults import redact
-    from ..verify_stage import verify_dataset
+    from ...datasets.storage.files.faults import redact
+    from ..stages.verify import verify_dataset
 
     verdict = verify_dataset(data, replay, repair, discard, workers, address)
     result = {

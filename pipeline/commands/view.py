@@ -4,9 +4,9 @@ import contextlib
 
 import click
 
-from ..browser import browser_option, open_page
-from ..options import data_argument, json_option
-from ..output import report
+from ..terminal.browser import browser_option, open_page
+from ..terminal.options import data_argument, json_option
+from ..terminal.output import report
 
 
 @click.command("view")

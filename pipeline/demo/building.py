@@ -11,9 +11,9 @@ from filelock import FileLock, Timeout
 
 from ...datasets.reader import open_dataset
 from ...engine_bridge.errors import InputError, IsoloomError
-from ..capture_stage import Order, recorded
-from ..output import duration_text, note
-from ..tokenize_stage import run_tokenize, usual_corpora
+from ..stages.capture import Order, recorded
+from ..stages.tokenize import run_tokenize, usual_corpora
+from ..terminal.output import duration_text, note
 from ..training.every_model import train_every_model
 from ..training.machine import choose_device
 from ..training.order import TrainingOrder

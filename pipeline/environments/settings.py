@@ -11,7 +11,7 @@ from ...engine_bridge.iso.session import MATCH_POPULATION
 from ...engine_bridge.iso.state import HERO_SLOTS
 from ...engine_bridge.learned import identify
 from ...engine_bridge.protocol import EngineOptions
-from ..settings import Settings
+from ..models.settings import Settings
 
 _Side = Annotated[int, Field(ge=1, le=4096)]
 

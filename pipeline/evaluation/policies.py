@@ -17,7 +17,7 @@ from ...engine_bridge.seeds import stable_id
 from ..models.policies.network import Policy
 from ..models.policies.observation import MOVE_COUNT
 from ..models.policies.pilot import DECISION_TICKS, Pilot
-from ..progress import progress_bar
+from ..terminal.progress import progress_bar
 from ..training.machine import choose_device
 from ..training.policies.cases import SKILLS_TESTED, Case, CaseSpec
 from ..training.policies.recorded import engine_of

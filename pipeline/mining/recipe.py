@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tomli_w
 
-from ...capture.plan import Plan
+from ...capture.plans.plan import Plan
 from ...capture.recipes.top_up import Cell, check_top_up, write_top_up
 from ...datasets.reader import Dataset
 from ...engine_bridge.errors import InputError

@@ -8,16 +8,16 @@ from ...capture.lease import Lease, hold_lease
 from ...datasets.storage.commits import ShardLabel
 from ...datasets.storage.creation import create_dataset
 from ...datasets.storage.episode_data import EpisodeInfo
+from ...datasets.storage.files.store import Store
 from ...datasets.storage.ledger import finish, read_ledger, write_index
 from ...datasets.storage.manifest import Manifest, check_destination, holds_dataset, read_manifest
-from ...datasets.storage.shard_writer import ShardWriter
-from ...datasets.storage.store import Store
+from ...datasets.storage.writing.shard_writer import ShardWriter
 from ...engine_bridge.errors import InputError, IsoloomError
 from ...engine_bridge.iso.geometry import VIEW_HEIGHT, VIEW_WIDTH
 from ...engine_bridge.protocol import EpisodeSetup
 from ...engine_bridge.seeds import stable_id
 from ...scenarios.episodes import stratum_label
-from ..output import note, warn
+from ..terminal.output import note, warn
 from .game import Game
 from .reel import Reel
 from .seats import DRIVERS, Seat

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from ...datasets.storage.store import Store
-from ..progress import waiting
+from ...datasets.storage.files.store import Store
+from ..terminal.progress import waiting
 from .clock import Clock, real_time
 from .door import Door
 from .game import Game

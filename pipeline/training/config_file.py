@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ...engine_bridge.errors import InputError, unknown_name
-from ..settings import read_toml
+from ..models.settings import read_toml
 
 MODELS = ("simulator", "policies", "codec", "renderer")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..output import note
+from ..terminal.output import note
 from .checkpoints import has_model
 from .codec.latents import Workers
 from .codec.task import train_codec

@@ -13,8 +13,8 @@ from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, SKILL_COLUMNS, SK
 from ...engine_bridge.iso.state import EMPTY, ENTITIES, NEVER
 from ...engine_bridge.records import EpisodeRecord
 from ..arguments import code_of, whole_number
-from ..counterfactuals import Input
 from ..moments import Entity, entity_id
+from ..staging.counterfactuals import Input
 from .orders import Command
 from .spots import Direction, Place, Spot, direction_code, position_of
 

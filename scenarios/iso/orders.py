@@ -11,7 +11,7 @@ from ...engine_bridge.iso.loop import Until
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.state import ACTIONS, EMPTY
 from ..arguments import code_of
-from ..counterfactuals import Input, action_row
+from ..staging.counterfactuals import Input, action_row
 
 Command: TypeAlias = Order | str | Callable[[], Input | None]
 """An order, a hero's style, or a function that gives each tick's input."""

@@ -19,10 +19,10 @@ from ...engine_bridge.protocol import EpisodeSetup
 from ...engine_bridge.records import MapRecord, Rows
 from ...engine_bridge.seeds import stable_id
 from ..arguments import code_of, number, whole_number
-from ..base_stage import BaseStage
 from ..definition import plain_name
 from ..episodes import SHARED
-from ..failures import Rejected
+from ..playing.failures import Rejected
+from ..staging.base_stage import BaseStage
 from .drawn_maps import parse_drawing
 from .spots import AXIS_DIRECTIONS, CORNER_DIRECTIONS, Direction, Place, Spot, position_of, step_of, turned
 from .terrain import Shape, Terrain, clearing, corner, gap, pooled_terrain, straight_edge

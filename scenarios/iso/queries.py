@@ -7,7 +7,7 @@ from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.rulebook import SKILLS
 from ...engine_bridge.records import NOBODY, Rows
 from ..moments import Entity, Event, entity_id
-from ..timeline import Timeline
+from ..staging.timeline import Timeline
 from .spots import Spot
 
 

@@ -17,8 +17,8 @@ from ...engine_bridge.iso.state import ENTITY_SLOTS, EVENTS, HERO_SLOTS, NEVER
 from ...engine_bridge.records import EpisodeRecord, Rows, TableSpec
 from ...engine_bridge.seeds import stable_id
 from ..arguments import code_of, whole_number
-from ..counterfactuals import Input
 from ..moments import Event
+from ..staging.counterfactuals import Input
 from .actors import Actor, Cooldowns
 from .orders import Orders
 from .places import Places

@@ -8,9 +8,9 @@ from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.protocol import Engine
 from ..definition import Scenario
 from ..episodes import EpisodeRequest, stratum_label
-from ..failures import NoMomentError, ScenarioError
-from ..playing import play_episode
-from ..reports import reproducing_command
+from ..playing.attempts import play_episode
+from ..playing.failures import NoMomentError, ScenarioError
+from ..playing.reports import reproducing_command
 from .determinism import content_digest, outcome, outcomes_in_fresh_process, watching
 from .variety import Variety
 

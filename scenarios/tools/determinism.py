@@ -21,9 +21,9 @@ from ...engine_bridge.protocol import Engine
 from ...engine_bridge.registry import load_engine
 from ..definition import Scenario
 from ..episodes import EpisodeRequest, Played
-from ..failures import NoMomentError, ScenarioError
-from ..finding import load_scenario
-from ..playing import play_episode
+from ..loading.finding import load_scenario
+from ..playing.attempts import play_episode
+from ..playing.failures import NoMomentError, ScenarioError
 
 _CLOCKS = {"time", "monotonic", "perf_counter", "process_time", "thread_time", "localtime", "gmtime", "strftime"}
 _GLOBAL_RANDOM = random.random.__self__  # type: ignore[attr-defined]

@@ -6,8 +6,8 @@ from typing import Any
 
 from ...engine_bridge.registry import load_engine
 from ..definition import Scenario
-from ..finding import built_in_names, find_scenario
-from ..playing import play_episode
+from ..loading.finding import built_in_names, find_scenario
+from ..playing.attempts import play_episode
 from .sampling import Sampler
 
 PICTURE_FOLDER = "images/gallery"

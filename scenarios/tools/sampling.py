@@ -14,7 +14,7 @@ from ...engine_bridge.registry import load_engine
 from ...engine_bridge.seeds import stable_id
 from ..definition import Scenario
 from ..episodes import NO_STRATA, EpisodeRequest, Stratum, stratum_label
-from ..finding import find_scenario
+from ..loading.finding import find_scenario
 
 FEWEST_SEEDS = 3
 FEWEST_EPISODES = 40

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...engine_bridge.protocol import Engine
 from ..episodes import Episode
-from ..timeline import Timeline
+from ..staging.timeline import Timeline
 
 _STATE_FEATURES = {"place": ("x", "y"), "facing": ("facing",), "health": ("hp",), "kind": ("kind",)}
 

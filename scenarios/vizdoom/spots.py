@@ -8,7 +8,7 @@ import numpy as np
 from ...engine_bridge.records import Rows
 from ...engine_bridge.vizdoom.declaration import PLAYER, UNIT
 from ...engine_bridge.vizdoom.kinds import CATEGORIES, PICKUPS
-from ..failures import Rejected
+from ..playing.failures import Rejected
 from .places import Place, Walls
 
 _TRIES = 400

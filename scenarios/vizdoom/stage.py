@@ -12,8 +12,8 @@ from ...engine_bridge.vizdoom.declaration import COMMANDS, FULL_ANGLE, FULL_TURN
 from ...engine_bridge.vizdoom.game import Action
 from ...engine_bridge.vizdoom.kinds import KINDS
 from ..arguments import code_of, number, whole_number
-from ..base_stage import BaseStage
 from ..moments import Entity
+from ..staging.base_stage import BaseStage
 from .places import Place, Walls, shortest_turn
 from .spots import Spots
 

@@ -8,8 +8,8 @@ import pytest
 
 from isoloom.engine_bridge.errors import InputError, IsoloomError
 from isoloom.pipeline.cli import Commands
-from isoloom.pipeline.options import json_option
-from isoloom.pipeline.output import report
+from isoloom.pipeline.terminal.options import json_option
+from isoloom.pipeline.terminal.output import report
 from support.small_datasets import run_cli
 
 HEAVY = {"av", "cv2", "duckdb", "matplotlib", "numba", "numpy", "pyarrow", "pydantic", "ray", "torch"}

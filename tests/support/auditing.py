@@ -5,9 +5,9 @@ from pathlib import Path
 
 import duckdb
 
-from isoloom.capture.stored_plan import audit_plan, stored_thresholds
-from isoloom.datasets.audit.partial import summarize_unit
+from isoloom.capture.plans.for_audit import audit_plan, stored_thresholds
 from isoloom.datasets.audit.report import audited
+from isoloom.datasets.audit.summarizing import summarize_unit
 from isoloom.datasets.audit.thresholds import overridden
 from isoloom.datasets.audit.units import list_units
 from isoloom.datasets.reader import open_dataset

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import duckdb
 
-from isoloom.capture.planning import make_plan
+from isoloom.capture.plans.planning import make_plan
 from isoloom.capture.recipes.loading import load_recipe
 from support import painting_engine
 from support.small_datasets import run_cli, write_recipe

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..games.declared import DeclaredGame
 from ..hashing import Hashes, hash_columns, hash_fields, signed, sum_by
-from ..summary import Partial, place_of
+from ..partials import Partial, place_of
 from ..unit_rows import NO_ROW, Flags, Indices, UnitRows
 
 _SHAPE_TICKS = 8

@@ -11,10 +11,10 @@ from ....engine_bridge.protocol import Pixels
 from ...frames.frame_file import FrameFile, pixel_checksum
 from ...reading.clips import Window
 from ...storage.commits import FRAMES, file_key
-from ...storage.faults import DamagedFileError
+from ...storage.files.faults import DamagedFileError
 from ..games.declared import DeclaredGame
 from ..hashing import Hashes, hash_columns
-from ..summary import Partial
+from ..partials import Partial
 from ..unit_files import UnitFiles
 from ..unit_rows import NO_ROW, Flags, Indices, Row, UnitRows, numbers, places_among
 from .content import changed

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..games.declared import LAGS, DeclaredGame
 from ..games.labelling import column_names
-from ..summary import Partial
+from ..partials import Partial
 from ..unit_rows import UnitRows
 
 IN_STEP, UNEXPLAINED = "in step", "unexplained"

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..games.declared import DeclaredGame
 from ..games.labelling import Label
-from ..summary import Partial
+from ..partials import Partial
 from ..unit_rows import NO_ROW, UnitRows
 
 FIRST, SAME, CHANGED = SEQUELS = ("first", "same", "changed")

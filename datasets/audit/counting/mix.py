@@ -10,7 +10,7 @@ from ....engine_bridge.seeds import stable_id
 from ...storage.columns import maps_from_arrow
 from ..games.declared import DeclaredGame
 from ..hashing import hash_columns, signed
-from ..summary import SAMPLES_A_STRATUM, Partial, place_of
+from ..partials import SAMPLES_A_STRATUM, Partial, place_of
 from ..unit_files import UnitFiles
 from ..unit_rows import Row, UnitRows
 

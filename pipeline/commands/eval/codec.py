@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from ...model_commands import count_option, evaluation_options
-from ...output import report
+from ...terminal.model_commands import count_option, evaluation_options
+from ...terminal.output import report
 
 
 @click.command("codec", short_help="Measure the codec.")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from ...model_commands import evaluation_options
-from ...output import report, table_text
+from ...terminal.model_commands import evaluation_options
+from ...terminal.output import report, table_text
 
 
 @click.command("policies", short_help="Measure the policies against their teacher.")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ...model_commands import count_option, evaluation_options
+from ...terminal.model_commands import count_option, evaluation_options
 
 
 @click.command("simulator", short_help="Measure the simulator.")
@@ -18,7 +18,7 @@ def command(data: str, models: Path, out: Path | None, device: str, as_json: boo
     """Score each head on the test split of DATA beside trivial baselines, and run the learned world freely."""
     from ...evaluation.simulator.report import Effort, evaluate_simulator
     from ...evaluation.simulator.sections import summary_text
-    from ...output import report
+    from ...terminal.output import report
 
     figures = evaluate_simulator(data, models, out, device, Effort(**effort))
     report(as_json, figures, summary_text(figures))

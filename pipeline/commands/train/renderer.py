@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from ...model_commands import report_training, training_options
-from ...options import pool_options
+from ...terminal.model_commands import report_training, training_options
+from ...terminal.options import pool_options
 from ...training.order import TrainingOrder
 
 

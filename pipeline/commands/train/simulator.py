@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ...model_commands import report_training, training_options
+from ...terminal.model_commands import report_training, training_options
 from ...training.order import TrainingOrder
 
 

@@ -13,8 +13,8 @@ from ....engine_bridge.iso.declaration import MOVES
 from ....engine_bridge.iso.engine import IsoEngine
 from ....engine_bridge.iso.geometry import CELL, TICK_RATE
 from ....engine_bridge.records import EpisodeRecord
-from ....scenarios.counterfactuals import Change, replay_with
-from ...progress import progress_bar
+from ....scenarios.staging.counterfactuals import Change, replay_with
+from ...terminal.progress import progress_bar
 from .matches import follow
 
 BRANCH_TICKS = TICK_RATE

@@ -12,8 +12,8 @@ from ....engine_bridge.iso.geometry import CELL, TICK_RATE
 from ....engine_bridge.iso.rulebook import Rules
 from ....engine_bridge.iso.state import NEVER
 from ....engine_bridge.records import EpisodeRecord, Rows
-from ....scenarios.counterfactuals import first_difference
-from ...progress import progress_bar
+from ....scenarios.staging.counterfactuals import first_difference
+from ...terminal.progress import progress_bar
 from .matches import follow, match_on_test_map
 from .violations import RULES, count_violations
 

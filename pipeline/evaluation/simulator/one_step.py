@@ -19,7 +19,7 @@ from ....engine_bridge.iso.rulebook import Rules
 from ....engine_bridge.records import EpisodeRecord
 from ...models.simulator.deciding import predict
 from ...models.simulator.network import SimulatorNetwork
-from ...progress import progress_bar
+from ...terminal.progress import progress_bar
 from .matches import match_on_test_map, play_at_random
 from .scoring import Marks, Tally, mark, summarize
 

@@ -9,9 +9,9 @@ from ....datasets.reader import Dataset, open_dataset
 from ....engine_bridge.iso.engine import IsoEngine
 from ....engine_bridge.iso.geometry import TICK_RATE
 from ....engine_bridge.iso.looks import ENVIRONMENTS
-from ...clips import encode_clip, side_by_side
-from ...output import warn
-from ...progress import waiting
+from ...previews.clips import encode_clip, side_by_side
+from ...terminal.output import warn
+from ...terminal.progress import waiting
 from ...training.simulator.stored import NAME, StoredSimulator, load_simulator, open_samples
 from ...world.engine import learned_engine
 from ..page.writing import Media, report_folder, write_evaluation

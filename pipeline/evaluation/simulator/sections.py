@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from ...output import table_text
+from ...terminal.output import table_text
 from ..page.writing import Media, Section, Table, percent
 from .baselines import BASELINES
 from .violations import RULES

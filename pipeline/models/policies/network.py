@@ -5,7 +5,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...settings import Settings
+from ..settings import Settings
 from .observation import ACTION_COUNT, CELLS_BEHIND, FACTS, WINDOW
 
 ROLES = ("companion", "monster")

@@ -15,7 +15,7 @@ from ....engine_bridge.iso.codes import ANIM_PHASES, Anim, Branch, ClockStep, Im
 from ....engine_bridge.iso.declaration import MOVES
 from ....engine_bridge.iso.geometry import DIRECTIONS
 from ....engine_bridge.iso.rulebook import build_rules
-from ...settings import Settings
+from ..settings import Settings
 from .features import Inputs, describe
 from .scene import read_scene
 

@@ -14,20 +14,20 @@ import torch
 from numpy.typing import NDArray
 
 from ....capture.pool import open_pool, report_progress
+from ....datasets.corpora.corpus import Corpus, open_corpus, outputs_of
 from ....datasets.corpora.description import TABLES
 from ....datasets.corpora.layout import Arrays
 from ....datasets.corpora.part_files import read_chunk
 from ....datasets.corpora.renderer.fields import PAIR
 from ....datasets.corpora.spec import RENDERER, corpus_spec
-from ....datasets.corpora.store import Corpus, open_corpus, outputs_of
 from ....datasets.reader import Dataset, open_dataset
 from ....datasets.reading.shard import Shard
-from ....datasets.storage.faults import DamagedFileError
+from ....datasets.storage.files.faults import DamagedFileError
+from ....datasets.storage.files.store import Store
 from ....datasets.storage.outputs import Outputs
-from ....datasets.storage.store import Store
 from ....engine_bridge.errors import IsoloomError
-from ...output import note
-from ...progress import progress_bar
+from ...terminal.output import note
+from ...terminal.progress import progress_bar
 from ..machine import Machine, choose_device
 from .stored import StoredCodec, load_codec
 

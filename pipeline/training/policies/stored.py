@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ....engine_bridge.iso.declaration import VOCABULARY
 from ...models.policies.network import ROLES, Policy, PolicyShape
-from ...settings import parsed
+from ...models.settings import parsed
 from ..checkpoints import CARD, load_weights, read_card
 
 

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
+from ...models.settings import Settings
 from ...models.simulator.network import SimulatorShape
-from ...settings import Settings
 from ..schedule import TrainingSettings
 
 

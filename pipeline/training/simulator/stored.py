@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ....datasets.loaders import SimulatorDataset
 from ....datasets.reader import Dataset
 from ....engine_bridge.errors import InputError
+from ...models.settings import parsed
 from ...models.simulator.network import SimulatorNetwork
-from ...settings import parsed
 from ..checkpoints import Card, load_weights, read_card
 from ..machine import choose_device
 from .presets import SimulatorSettings

@@ -19,10 +19,10 @@ from support.small_datasets import ISOLOOM
 
 LATE_WRITER = """
 import sys
-from isoloom.capture.plan import Plan
+from isoloom.capture.plans.plan import Plan
 from isoloom.capture.recording import Recorder
 from isoloom.datasets.storage.manifest import read_manifest
-from isoloom.datasets.storage.store import Store
+from isoloom.datasets.storage.files.store import Store
 
 store = Store(sys.argv[1])
 plan = Plan.from_manifest(manifest := read_manifest(store))

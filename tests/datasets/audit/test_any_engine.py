@@ -5,11 +5,11 @@ import json
 import av
 import pytest
 
-from isoloom.datasets.audit import partial
-from isoloom.datasets.storage.faults import AccessError
+from isoloom.datasets.audit import summarizing as partial
+from isoloom.datasets.storage.files.faults import AccessError
+from isoloom.datasets.storage.files.store import Store
 from isoloom.datasets.storage.ledger import finish
-from isoloom.datasets.storage.store import Store
-from isoloom.pipeline.showreel import write_showreel
+from isoloom.pipeline.previews.showreel import write_showreel
 from support.auditing import database, failures, figures_of, rewrite
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
 from support.painting_engine import FilmOnlyEngine, PaintingCamera

@@ -2,13 +2,13 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from isoloom.datasets.corpora.corpus import open_corpus
 from isoloom.datasets.corpora.layout import blank_samples
 from isoloom.datasets.corpora.renderer import fields
 from isoloom.datasets.corpora.renderer.assembly import assemble, unpack_frames
 from isoloom.datasets.corpora.renderer.drawing import draw_pair
 from isoloom.datasets.corpora.renderer.live import LivePrefixes, recorded_prefixes
 from isoloom.datasets.corpora.renderer.tracking import prefix_overflow
-from isoloom.datasets.corpora.store import open_corpus
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso import state
 from isoloom.engine_bridge.iso.declaration import MOVES

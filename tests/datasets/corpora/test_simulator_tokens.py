@@ -4,12 +4,12 @@ import sys
 import numpy as np
 import pytest
 
+from isoloom.datasets.corpora.corpus import open_corpus
 from isoloom.datasets.corpora.simulator import fields
 from isoloom.datasets.corpora.simulator.assembly import unpack_steps
 from isoloom.datasets.corpora.simulator.live import LiveTokenizer
 from isoloom.datasets.corpora.simulator.rebuilding import next_state
 from isoloom.datasets.corpora.simulator.tokenizing import recorded_samples, samples_at
-from isoloom.datasets.corpora.store import open_corpus
 from isoloom.engine_bridge.iso import state
 from isoloom.engine_bridge.iso.codes import Block, Branch
 from isoloom.engine_bridge.iso.declaration import MOVES

@@ -10,7 +10,7 @@ import webdataset
 from huggingface_hub import DatasetCard
 
 from isoloom.datasets.exports import export
-from isoloom.datasets.storage.store import Store
+from isoloom.datasets.storage.files.store import Store
 from support.arenas import arena, default_engine, press
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
 from support.painting_engine import PaintingEngine, mark_of, read_paint

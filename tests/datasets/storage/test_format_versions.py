@@ -5,8 +5,8 @@ import json
 import pytest
 
 from isoloom.datasets.storage.failures import Failure, set_aside
+from isoloom.datasets.storage.files.sealing import seal
 from isoloom.datasets.storage.outputs import Outputs
-from isoloom.datasets.storage.sealing import seal
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.formats import require_known_format
 from support.painted_datasets import painted_dataset

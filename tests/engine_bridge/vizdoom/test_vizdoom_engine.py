@@ -10,7 +10,7 @@ from isoloom.engine_bridge.registry import load_engine
 from isoloom.engine_bridge.vizdoom.declaration import ACTIONS, INTERVENTIONS, LEVELS, SPEC, UNIT
 from isoloom.engine_bridge.vizdoom.levels import level_map
 from isoloom.engine_bridge.vizdoom.shared_memory import ObjectReader
-from isoloom.scenarios.timeline import Timeline
+from isoloom.scenarios.staging.timeline import Timeline
 
 pytest.importorskip("vizdoom")
 

@@ -1,0 +1,1 @@
+"""What a run will cost, projected from a few episodes of each entry."""

@@ -1,0 +1,173 @@
+"""Measures what an entry costs, by taking a few of its episodes through the real stages in a scratch dataset."""
+
+import contextlib
+import json
+import math
+import random
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ...datasets.audit.summarizing import summarize_unit
+from ...datasets.audit.units import list_units
+from ...datasets.corpora.build import can_tokenize, prepare_corpus, tokenize_shard
+from ...datasets.corpora.spec import DEFAULT_HISTORY, corpus_spec
+from ...datasets.frames.filming import Filming
+from ...datasets.reader import open_dataset
+from ...datasets.storage.creation import MAP_POOL, create_dataset
+from ...datasets.storage.files.store import Store
+from ...engine_bridge.protocol import Camera
+from ...engine_bridge.registry import load_engine
+from ..plans.entry_plan import EntryPlan, PlannedShard
+from ..plans.plan import Plan
+from ..pool import report_progress
+from ..recording import Recorder
+
+STATE, FRAMES, AUDIT, REPORT = "state", "frames", "audit", "report"
+"""With the kinds of corpus, the parts of a dataset."""
+
+_SAMPLED_TICKS = 1536
+_SAMPLED_MAP_POOL = 16
+_FEWEST_EPISODES = 6
+_FEWEST_CLIPS, _MOST_CLIPS = 8, 24
+_CLIP_TICKS = 32
+_FRAME_FILES = 2  # the frames, and their rows of `views`
+
+
+class Cost(NamedTuple):
+    seconds: float = 0.0
+    bytes: float = 0.0
+    files: int = 0
+
+    def plus(self, other: "Cost") -> "Cost":
+        return Cost(self.seconds + other.seconds, self.bytes + other.bytes, self.files + other.files)
+
+
+@dataclass(frozen=True)
+class Rate:
+    """What one part of a dataset costs for an entry."""
+
+    seconds_per_segment: float
+    bytes_per_segment: float
+    bytes_per_shard: float
+    """Footers, dictionaries and records, which are much of a small shard."""
+    files_per_shard: int
+
+    def cost(self, shards: int, segments: int) -> Cost:
+        size = shards * self.bytes_per_shard + segments * self.bytes_per_segment
+        return Cost(segments * self.seconds_per_segment, size, shards * self.files_per_shard)
+
+
+class Sampler:
+    def __init__(self, plan: Plan, store: Store) -> None:
+        # Generating a large pool of maps would take longer than all the rest.
+        recipe = plan.recipe.model_copy(update={"map_pool": min(plan.recipe.map_pool, _SAMPLED_MAP_POOL)})
+        entries = tuple(entry.model_copy(update={"frames": "none"}) for entry in plan.entries)
+        unfilmed, self.store = replace(plan, recipe=recipe, entries=entries), store
+        engine = load_engine(recipe.engine, unfilmed.engine_options)
+        engine.warm_up()
+        manifest = create_dataset(store, engine, unfilmed.engine_options, recipe.resolution, **plan.manifest_fields())
+        self._recorder = Recorder(store, manifest, unfilmed)
+        self._dataset = open_dataset(store, list_shards=False)
+        if any(entry.frames == "on-demand" for entry in plan.entries):
+            self._dataset.camera()  # The audit draws a few frames, and must not be timed loading the camera.
+        self._engine, self._can_draw = engine, engine.spec.abilities.draw_from_state
+        # An engine that cannot draw from state is usually another process, whose time is not among ours.
+        self._clock = time.process_time if self._can_draw else time.perf_counter
+        self._known: dict[str, dict[str, Rate]] = {}
+        self._samples_taken = 0
+        sizes = store.list()
+        has_generated_maps = bool(recipe.generated_maps or not recipe.maps)
+        unsampled_maps = has_generated_maps * sizes[MAP_POOL] * (plan.recipe.map_pool / recipe.map_pool - 1)
+        self.assets = {STATE: Cost(0.0, sum(sizes.values()) + unsampled_maps, len(sizes))}
+        """What each part of a dataset holds before its first shard."""
+        for kind in DEFAULT_HISTORY if can_tokenize(self._dataset) else ():
+            self.assets[kind] = self._measure(partial(prepare_corpus, self._dataset, corpus_spec(kind), ()))
+
+    def rates(self, entry: EntryPlan) -> dict[str, Rate]:
+        """By part. Entries that differ only in name, size or what they keep share one sample."""
+        key = json.dumps(entry.identity | {"name": None}, sort_keys=True)
+        if key not in self._known:
+            self._known[key] = self._sample(entry)
+        return self._known[key]
+
+    def _sample(self, entry: EntryPlan) -> dict[str, Rate]:
+        enough = max(_FEWEST_EPISODES, _SAMPLED_TICKS // (entry.segments_per_episode * entry.segment_ticks))
+        episodes = max(2, min(enough, math.ceil(entry.total_segments / entry.segments_per_episode)))
+        # The small shard goes first, so that the timed one finds everything loaded.
+        small, large = self._shard(entry, episodes, episodes + 1), self._shard(entry, 0, episodes)
+        small_costs, large_costs = self._make(small), self._make(large)
+        rates = {part: _fit(small, small_costs[part], large, cost) for part, cost in large_costs.items()}
+        return rates | {FRAMES: self._frame_rate(entry, large)}
+
+    def _shard(self, entry: EntryPlan, first: int, stop: int) -> PlannedShard:
+        self._samples_taken += 1
+        segments = (stop - first) * entry.segments_per_episode
+        return PlannedShard(f"sample-{self._samples_taken}", entry.name, first, stop, segments)
+
+    def _make(self, shard: PlannedShard) -> dict[str, Cost]:
+        costs = {STATE: self._measure(partial(self._recorder.record, shard))}
+        for kind in DEFAULT_HISTORY if can_tokenize(self._dataset) else ():
+            costs[kind] = self._measure(partial(tokenize_shard, self._dataset, shard.name, [corpus_spec(kind)]))
+        unit = next(unit for unit in list_units(open_dataset(self.store)) if unit.name == shard.name)
+        return costs | {AUDIT: self._measure(partial(summarize_unit, self._dataset, unit))}
+
+    def _measure(self, step: Callable[[], object]) -> Cost:
+        before, started = self.store.list(), self._clock()
+        step()
+        seconds = self._clock() - started
+        written = [size for key, size in self.store.list().items() if key not in before]
+        report_progress()
+        return Cost(seconds, sum(written), len(written))
+
+    def _frame_rate(self, entry: EntryPlan, shard: PlannedShard) -> Rate:
+        """Films short clips from all over the sample, since frames vary most from one episode to the next."""
+        chance, source = random.Random(0), self._dataset.shard(shard.name)
+        segment_ids = [segment.segment_id for segment in source.segments()]
+        count = min(len(segment_ids), _MOST_CLIPS, max(_FEWEST_CLIPS, entry.total_segments // 4))
+        chosen = {segment_ids[len(segment_ids) * step // count] for step in range(count)}
+        ticks, frames, seconds = min(entry.segment_ticks, _CLIP_TICKS), 0, 0.0
+        with self.store.scratch_folder() as folder, self._filming(folder / "clips") as filming:
+            for episode, record in source.records():
+                cuts = [
+                    replace(one.cut, start_tick=one.start_tick + chance.randint(0, one.ticks - ticks), ticks=ticks)
+                    for one in episode.segments()
+                    if one.segment_id in chosen
+                ]
+                if cuts and not frames:
+                    with self._filming(folder / "warm-up") as untimed:
+                        untimed.film(episode.episode_id, record, [replace(cuts[0], ticks=2)])
+                started = self._clock()
+                frames += len(filming.film(episode.episode_id, record, cuts))
+                seconds += self._clock() - started
+                report_progress()
+            filming.finish()
+            share = entry.segment_ticks / frames
+            return Rate(seconds * share, (folder / "clips").stat().st_size * share, 0, _FRAME_FILES)
+
+    def _filming(self, path: Path) -> contextlib.closing[Filming]:
+        return contextlib.closing(Filming(path, path.name, self._camera, self._dataset.manifest.resolution))
+
+    @cached_property
+    def _camera(self) -> Camera:
+        if self._can_draw:
+            return self._dataset.camera()
+        return self._engine.camera(self._engine.make_art(), self._dataset.manifest.resolution)
+
+
+@contextlib.contextmanager
+def open_sampler(plan: Plan) -> Iterator[Sampler]:
+    with tempfile.TemporaryDirectory(prefix="isoloom-sample-") as folder:
+        yield Sampler(plan, Store(folder))
+
+
+def _fit(small: PlannedShard, small_cost: Cost, large: PlannedShard, large_cost: Cost) -> Rate:
+    """The line through two shards' sizes."""
+    slope = (large_cost.bytes - small_cost.bytes) / (large.segments - small.segments)
+    per_shard = min(max(0.0, small_cost.bytes - slope * small.segments), small_cost.bytes, large_cost.bytes)
+    per_segment = (large_cost.bytes - per_shard) / large.segments
+    return Rate(large_cost.seconds / large.segments, per_segment, per_shard, large_cost.files)

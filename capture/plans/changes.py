@@ -1,0 +1,151 @@
+"""Decides whether a plan may go on in a dataset that another plan began."""
+
+import difflib
+import itertools
+import json
+import shlex
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from ...datasets.storage.manifest import Manifest
+from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.protocol import EngineSpec
+from ...scenarios.definition import plain_name
+from ...scenarios.loading.sources import SourceBundle
+from ..recipes.model import FRAME_MODES
+from .entry_plan import EntryPlan
+from .plan import Plan
+
+_DIFF_LINES = 12
+_DATASET_KEYS = {"engine", "seed", "rules", "holdout_environment", "map_pool", "learned"}
+
+
+def replaced_entries(names: Collection[str], *plans: Plan) -> set[str]:
+    """The entries that `--replace` means: each name is an entry's, or else a scenario's."""
+    entries = [entry for plan in plans for entry in plan.entries]
+    found: set[str] = set()
+    for name in names:
+        matches = (
+            {entry.name for entry in entries if entry.name == name}
+            or {entry.name for entry in entries if plain_name(entry.name) == plain_name(name)}
+            or {entry.name for entry in entries if plain_name(entry.scenario) == plain_name(name)}
+        )
+        if not matches:
+            raise unknown_name("entry to replace", name, {entry.name for entry in entries})
+        found |= matches
+    return found
+
+
+def check_changes(where: str, manifest: Manifest, plan: Plan, spec: EngineSpec, replace: Collection[str]) -> set[str]:
+    """Refuse all but growth, more frames, and changes to the entries in `replace`. Returns those entries' names."""
+    old = Plan.from_manifest(manifest)
+    if old is None:
+        raise InputError(f"{where} holds a dataset that no recipe made. Choose another folder with --out.")
+    replaced = replaced_entries(replace, old, plan)
+    shared = [*_engine_changes(manifest.spec, spec), *_dataset_changes(old, plan)]
+    by_entry = {entry.name: list(_entry_changes(entry, old, plan, spec)) for entry in old.entries}
+    refused = {name: changes for name, changes in by_entry.items() if changes and name not in replaced}
+    if shared or refused:
+        raise InputError(_refusal(where, shared, refused))
+    return replaced
+
+
+def _refusal(where: str, shared: list[str], by_entry: Mapping[str, list[str]]) -> str:
+    differences = [*shared, *(f"{name}: {change}" for name, changes in by_entry.items() for change in changes)]
+    ways_out = ["record into a new folder with --out"]
+    if any(change.startswith("the engine's") for change in shared):
+        ways_out.append("go on with the version of isoloom that began it, which `isoloom info` shows")
+    else:
+        ways_out.append(f"go on with the dataset's own recipe: {shlex.join(['isoloom', 'run', where, '--out', where])}")
+    if not shared:
+        options = shlex.join(word for name in by_entry for word in ("--replace", name))
+        ways_out.insert(0, f"add {options} to drop what was recorded for that and follow this recipe")
+    lines = [f"{where} was recorded differently, so nothing was changed:", *(f"  {line}" for line in differences)]
+    return "\n".join([*lines, "You can:", *(f"  - {way}" for way in ways_out)])
+
+
+def _engine_changes(old: EngineSpec, new: EngineSpec) -> Iterator[str]:
+    if old.name != new.name:
+        return
+    if old.rules_version != new.rules_version:
+        yield f"the engine's rules version was {old.rules_version}, and is now {new.rules_version}"
+    if old.picture_version != new.picture_version:
+        yield f"the engine's picture version was {old.picture_version}, and is now {new.picture_version}"
+
+
+def _dataset_changes(old: Plan, new: Plan) -> Iterator[str]:
+    keys = _DATASET_KEYS | ({"resolution"} if any(entry.frames == "stored" for entry in old.entries) else set())
+    yield from _differences(_dataset_values(old, keys), _dataset_values(new, keys))
+    yield from _differences(_imported_values(old), _imported_values(new))
+
+
+def _imported_values(plan: Plan) -> dict[str, Any]:
+    """Maps and art by their content, wherever their files are and however they are saved."""
+    options = plan.engine_options
+    return dict(options.imported.parts if options.imported else {}) | {
+        "fixed_map_split": options.fixed_map_split,
+        "generated_maps": options.generated_maps,
+    }
+
+
+def _dataset_values(plan: Plan, keys: set[str]) -> dict[str, Any]:
+    splits = [weight / sum(plan.recipe.splits.weights) for weight in plan.recipe.splits.weights]
+    return plan.recipe.model_dump(mode="json", include=keys) | {"splits": splits}
+
+
+def _entry_changes(before: EntryPlan, old: Plan, new: Plan, spec: EngineSpec) -> Iterator[str]:
+    after = next((entry for entry in new.entries if entry.name == before.name), None)
+    if after is None:
+        yield "it is no longer in the recipe"
+        return
+    if before.source_digest != after.source_digest:
+        yield _source_change(old.sources[before.name], new.sources[after.name])
+    yield from _differences(_entry_values(before), _entry_values(after))
+    if after.segments < before.segments:
+        yield f"segments was {before.segments:,}, and is now {after.segments:,}; a quota can only grow"
+    for number, (was, now) in enumerate(zip(before.extra, [*after.extra, None], strict=False), start=1):
+        if was != now:
+            yield f"item {number} of extra was {was}, and is now {now or 'gone'}; add new items only at its end"
+            break
+    if FRAME_MODES.index(after.frames) < FRAME_MODES.index(before.frames):
+        yield f'frames was "{before.frames}", and is now "{after.frames}"; frames can only be added'
+    elif after.frames != before.frames and not spec.abilities.draw_from_state:
+        yield f"it has no frames, and the engine {spec.name} cannot draw them from recorded state"
+
+
+def _entry_values(entry: EntryPlan) -> dict[str, Any]:
+    """Its identity in the recipe's words, without what is reported for the whole dataset or as a change of source."""
+    apart = ("seed", "split_weights", "source_digest", "segments_per_episode", "axes")
+    strata = {
+        name: list(values) if max(weights) == 1 else list(zip(values, weights, strict=True))
+        for name, values, weights in entry.axes
+    }
+    return {key: value for key, value in entry.identity.items() if key not in apart} | {"strata": strata}
+
+
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key in sorted({*old, *new}):
+        before, after = old.get(key), new.get(key)
+        if isinstance(before or after, dict) and all(isinstance(side, dict | None) for side in (before, after)):
+            yield from _differences(before or {}, after or {}, f"{prefix}{key}.")
+        elif _written(before) != _written(after):
+            yield f"{prefix}{key} was {_written(before):.200}, and is now {_written(after):.200}"
+
+
+def _written(value: object) -> str:
+    return "not set" if value is None else json.dumps(value, sort_keys=True, ensure_ascii=False)
+
+
+def _source_change(old: SourceBundle, new: SourceBundle) -> str:
+    siblings = sorted({*old.files, *new.files} - {old.main, new.main})
+    lines = (
+        f"{path}: {line}"
+        for old_path, path in [(old.main, new.main), *zip(siblings, siblings, strict=True)]
+        for line in itertools.islice(
+            difflib.unified_diff(old.files.get(old_path, "").splitlines(), new.files.get(path, "").splitlines()),
+            2,
+            None,
+        )
+        if line[0] in "+-"
+    )
+    return "\n      ".join(["the scenario's source changed:", *itertools.islice(lines, _DIFF_LINES)])

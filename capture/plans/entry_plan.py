@@ -1,0 +1,183 @@
+"""One entry of a plan: which episodes it holds, and how they are cut into shards."""
+
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+from ...engine_bridge.records import SPLITS
+from ...engine_bridge.seeds import stable_id
+from ...scenarios.episodes import DEFAULT_SEGMENT_TICKS, Stratum, stratum_label
+from ..recipes.model import CorpusKind, Extra, FrameMode, MapSplit
+from .dealing import Cycle, Quotas, deal_split, diagonal_order
+
+# In frames' worth of segments. Small first shards keep every worker busy in a small run, and large later ones keep the
+# files few in a large one. Changing these renames shards, so datasets that exist would be recorded again.
+FIRST_SHARD_FRAMES = 512
+LARGEST_SHARD_FRAMES = 16_384
+SHARDS_OF_EACH_SIZE = 4
+
+FIRST_EXTRA = 10**10
+"""The quota's episodes are numbered from 0 and the extra ones from here, so that each can grow."""
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedShard:
+    """Episodes `first` to `stop` of one entry. The name differs whenever the rows would."""
+
+    name: str
+    entry: str
+    first: int
+    stop: int
+    segments: int
+
+    @staticmethod
+    def name_without_size(name: str) -> str:
+        """What a shard's name shares with that of the same shard under a larger quota."""
+        return name.rpartition("-")[0]
+
+
+class Place(NamedTuple):
+    """What an episode's index stands for."""
+
+    stratum: Stratum
+    split: str
+    seed: int
+
+
+class Axis(NamedTuple):
+    name: str
+    values: tuple[str, ...]
+    weights: tuple[int, ...]
+
+
+class EntryPlan(BaseModel):
+    """An entry with every default filled in, and all that planning needs to know of its scenario. It runs no code."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    scenario: str
+    source_digest: str
+    seed: int
+    parameters: dict[str, Any]
+    axes: tuple[Axis, ...]
+    split_weights: tuple[int, int, int]
+    segment_ticks: int
+    forks: int
+    fixed_map_split: MapSplit
+    segments_per_episode: int
+    segments: int
+    extra: tuple[Extra, ...]
+    frames: FrameMode
+    corpora: tuple[CorpusKind, ...]
+
+    @property
+    def total_segments(self) -> int:
+        return self.segments + sum(extra.segments for extra in self.extra)
+
+    @property
+    def fewest_shards(self) -> int:
+        """A bound that takes no time to work out."""
+        return self.total_segments // (self._episodes_in(LARGEST_SHARD_FRAMES) * self.segments_per_episode)
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """All that decides the episode at an index. Quota, frame mode and corpora are not among it."""
+        return self.model_dump(mode="json", exclude={"segments", "extra", "frames", "corpora"})
+
+    @cached_property
+    def strata(self) -> dict[str, Stratum]:
+        """By label, in the order in which episodes take them."""
+        cells = ({axis.name: axis.values[i] for axis, i in zip(self.axes, cell, strict=True)} for cell in self._cells)
+        return {stratum_label(cell): cell for cell in cells}
+
+    def planned_segments(self) -> dict[str, int]:
+        """The quota's segments in each stratum, in the scenario's own order."""
+        episodes, rest = divmod(self.segments, self.segments_per_episode)
+        counts = [count * self.segments_per_episode for count in self._strata_cycle.counts(episodes)]
+        counts[self._strata_cycle.at(episodes)[0]] += rest
+        return {label: count for _, label, count in sorted(zip(self._cells, self.strata, counts, strict=True))}
+
+    def empty_strata(self) -> list[str]:
+        counts = Counter(self.planned_segments())
+        counts.update({extra.stratum: extra.segments for extra in self.extra if extra.segments})
+        return [label for label, count in counts.items() if not count]
+
+    def segments_to_fill_strata(self) -> int:
+        """The smallest quota that gives every stratum a whole episode."""
+        return self._strata_cycle.length_to_see_all() * self.segments_per_episode
+
+    def place(self, index: int) -> Place:
+        if index < FIRST_EXTRA:
+            stratum, turn = self._strata_cycle.at(index)
+            label, split = self._labels[stratum], deal_split(self._split_cycle, stratum, len(self.strata), turn)
+        else:
+            extra = self.extra[self._extras.filled_by(index - FIRST_EXTRA)]
+            label, split = extra.stratum, extra.split or SPLITS[self._split_cycle.at(index - FIRST_EXTRA)[0]]
+        seed = stable_id(self.seed, self.name, self.source_digest, self.parameters, index, label, split)
+        return Place(self.strata[label], split, seed)
+
+    def most_segments(self, index: int) -> int:
+        """How many of this episode's segments a shard may keep."""
+        if index < FIRST_EXTRA:
+            return self.segments_per_episode
+        return self._extras.segments_between(index - FIRST_EXTRA, index - FIRST_EXTRA + 1)
+
+    def shards(self) -> Iterator[PlannedShard]:
+        """Boundaries follow from the index alone, so a larger quota changes only the last shard."""
+        quota = Quotas([self.segments], self.segments_per_episode)
+        for first, stop in self._ranges(quota.episodes):
+            yield self._shard(first, stop, quota.segments_between(first, stop))
+        for first, stop in self._ranges(self._extras.episodes):
+            held = self.extra[self._extras.filled_by(first) : self._extras.filled_by(stop - 1) + 1]
+            mark = f"x{stable_id(first, [extra.model_dump() for extra in held]) % 16**8:08x}"
+            yield self._shard(FIRST_EXTRA + first, FIRST_EXTRA + stop, self._extras.segments_between(first, stop), mark)
+
+    def _shard(self, first: int, stop: int, segments: int, mark: str = "") -> PlannedShard:
+        return PlannedShard(f"{self._prefix}-{first:08d}-{segments}{mark}", self.name, first, stop, segments)
+
+    def _ranges(self, episodes: int) -> Iterator[tuple[int, int]]:
+        first, size, largest = 0, self._episodes_in(FIRST_SHARD_FRAMES), self._episodes_in(LARGEST_SHARD_FRAMES)
+        for number in itertools.count(1):
+            if first >= episodes:
+                return
+            yield first, min(first + size, episodes)
+            first += size
+            if number % SHARDS_OF_EACH_SIZE == 0:
+                size = min(2 * size, largest)
+
+    def _episodes_in(self, frames: int) -> int:
+        # However short its segments, an episode has a warm-up and all its state.
+        return max(frames // (self.segments_per_episode * max(self.segment_ticks, DEFAULT_SEGMENT_TICKS)), 1)
+
+    @cached_property
+    def _prefix(self) -> str:
+        slug = re.sub(r"[^a-z0-9]+", "_", self.name.lower()).strip("_")[:40] or "entry"
+        return f"{slug}-{stable_id(self.identity) % 16**10:010x}"
+
+    @cached_property
+    def _extras(self) -> Quotas:
+        return Quotas([extra.segments for extra in self.extra], self.segments_per_episode)
+
+    @cached_property
+    def _cells(self) -> list[tuple[int, ...]]:
+        return diagonal_order([len(axis.values) for axis in self.axes])
+
+    @cached_property
+    def _labels(self) -> list[str]:
+        return list(self.strata)
+
+    @cached_property
+    def _strata_cycle(self) -> Cycle:
+        return Cycle([math.prod(axis.weights[i] for axis, i in zip(self.axes, c, strict=True)) for c in self._cells])
+
+    @cached_property
+    def _split_cycle(self) -> Cycle:
+        return Cycle(self.split_weights)

@@ -1,0 +1,85 @@
+"""Checks, before anything is recorded, that a recipe's own maps can give what it asks for."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.iso.imports.content import open_content
+from ...engine_bridge.iso.imports.pool import ImportedPool
+from ...engine_bridge.protocol import Engine
+from ...engine_bridge.records import SPLITS
+from ...engine_bridge.registry import load_engine
+from ...scenarios.definition import plain_name
+from ...scenarios.episodes import SHARED
+from ...scenarios.loading.finding import scenario_names
+from ...scenarios.playing.attempts import play_episode
+from ...scenarios.playing.failures import NoMomentError
+from .entry_plan import EntryPlan
+from .plan import Plan
+
+_STRATA_NAMED = 4
+
+
+def check_maps(plan: Plan) -> None:
+    """Built-in scenarios are tried once in each stratum, since a map may lack the cliff or gap that one looks for."""
+    recipe, options = plan.recipe, plan.engine_options
+    if recipe.holdout_environment:
+        raise InputError('holdout_environment is for generated maps. Hold out one of your own with split = "test".')
+    known = {*map(plain_name, (*scenario_names(), *(entry.scenario for entry in plan.entries)))}
+    if unknown := sorted({*options.generated_maps} - known):
+        raise InputError(f"In generated_maps: {unknown_name('scenario', unknown[0], known)}")
+    engine = load_engine(recipe.engine, replace(options, learned={}, models=None))
+    tried = [
+        entry
+        for entry in plan.entries
+        if plan.sources[entry.name].module and plain_name(entry.scenario) not in options.generated_maps
+    ]
+    if faults := [(entry, fault) for entry in tried if (fault := _fault(engine, plan, entry))]:
+        names = sorted({*options.generated_maps, *(entry.scenario for entry, _ in faults)})
+        lines = "".join(f"\n  {entry.name}{fault}" for entry, fault in faults)
+        raise InputError(
+            f"The recipe's maps cannot show all that it asks for, so nothing was recorded:{lines}\n"
+            "Give those entries segments = 0, narrow their `strata`, or play them on generated maps with this line "
+            f"at the top of the recipe:\n  generated_maps = {json.dumps(names)}"
+        )
+
+
+def map_warnings(plan: Plan) -> Iterator[str]:
+    pool = ImportedPool(plan.engine_options)
+    for level in open_content(plan.imported).maps:
+        if level.cut_off:
+            yield f"{level.name}: {level.cut_off:,} cells cannot be reached from its start, so nothing is played there."
+    if moved := [split for split in _dealt_splits(plan) if pool.home(split) != split]:
+        yield (
+            f"No map is in {' or '.join(moved)}, so episodes on the recipe's maps go to {pool.home(moved[0])} instead. "
+            f'To evaluate models, give a map split = "{moved[-1]}", or set fixed_map_split = "{SHARED}".'
+        )
+
+
+def _dealt_splits(plan: Plan) -> list[str]:
+    return [split for split, weight in zip(SPLITS, plan.recipe.splits.weights, strict=True) if weight]
+
+
+def _fault(engine: Engine, plan: Plan, entry: EntryPlan) -> str:
+    """The strata in which no attempt shows a moment, and the commonest cause."""
+    empty, pool = {*entry.empty_strata()}, ImportedPool(plan.engine_options)
+    wanted = {label: stratum for label, stratum in entry.strata.items() if label not in empty}
+    with_own_maps = {tuple(id(level.cells) for level in pool.maps(split)): split for split in _dealt_splits(plan)[::-1]}
+    for split in with_own_maps.values():
+        causes: Counter[str] = Counter()
+        failed = []
+        for number, (label, stratum) in enumerate(wanted.items()):
+            request = replace(plan.request(entry, 0), seed=number, stratum=stratum, split=split, forks=0)
+            try:
+                play_episode(engine, plan.scenario(entry), request)
+            except NoMomentError as error:
+                causes.update(error.rejections)
+                failed.append(label)
+        if failed:
+            where = f" in {pool.home(split)}" * (len(with_own_maps) > 1)
+            which = "; ".join(failed[:_STRATA_NAMED]) + "; ..." * (len(failed) > _STRATA_NAMED)
+            some = f" ({len(failed)} of {len(wanted)} strata: {which})" * (len(failed) < len(wanted))
+            return f"{where}: {causes.most_common(1)[0][0]}{some}"
+    return ""

@@ -1,0 +1,187 @@
+"""Turns a recipe into a plan, checking it against its scenarios and its engine."""
+
+import contextlib
+import json
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.protocol import EngineSpec
+from ...engine_bridge.registry import load_engine
+from ...scenarios.definition import Scenario, plain_name
+from ...scenarios.episodes import NO_STRATA, parse_stratum_label, stratum_label
+from ..recipes.loading import LoadedRecipe
+from ..recipes.model import Entry, Extra, Recipe
+from ..recipes.spelling import real_number, whole_number
+from .entry_plan import Axis, EntryPlan
+from .imported_maps import check_maps, map_warnings
+from .plan import Plan
+
+MAX_SHARDS = 1_000_000
+MAX_WEIGHT = 1_000_000
+MAX_WEIGHT_CYCLE = 1_000_000
+"""The episodes after which weighted strata are in exact proportion."""
+_WEIGHT_STEPS = 1_000
+_STRATA_NAMED = 12
+
+
+def make_plan(loaded: LoadedRecipe) -> Plan:
+    """Raises `InputError` for anything that would stop the capture later, short of running a user's scenario."""
+    recipe = loaded.recipe
+    spec = load_engine(recipe.engine, replace(recipe.engine_options, imported=loaded.imported)).spec
+    if recipe.holdout_environment and not recipe.splits.test:
+        raise InputError("holdout_environment keeps an environment for the test split, so [splits] needs test above 0.")
+    entries = []
+    for entry, (name, scenario) in zip(recipe.mix, loaded.scenarios.items(), strict=True):
+        try:
+            entries.append(_plan_entry(name, entry, scenario, recipe))
+            _check_recordable(entries[-1], scenario, recipe.engine, spec)
+        except InputError as error:
+            raise InputError(f"In the recipe's entry {name}: {error}") from None
+    if (shards := sum(entry.fewest_shards for entry in entries)) > MAX_SHARDS:
+        raise InputError(f"The recipe needs over {shards:,} shards; the limit is {MAX_SHARDS:,}. Lower its quotas.")
+    sources = {name: scenario.source for name, scenario in loaded.scenarios.items()}
+    plan = Plan(recipe, tuple(entries), sources, loaded.imported)
+    if recipe.maps:
+        check_maps(plan)
+    return plan
+
+
+def plan_warnings(plan: Plan) -> Iterator[str]:
+    if plan.recipe.maps:
+        yield from map_warnings(plan)
+    for asked, entry in zip(plan.recipe.mix, plan.entries, strict=True):
+        if entry.segments != asked.segments:
+            yield f"{entry.name} keeps groups of views whole, so it records {entry.segments:,} segments."
+        if entry.segments and (empty := entry.empty_strata()):
+            more = f"; and {len(empty) - _STRATA_NAMED:,} more, which the audit lists" * (len(empty) > _STRATA_NAMED)
+            yield (
+                f"{entry.name}: {entry.segments:,} segments leave {len(empty):,} of {len(entry.strata):,} strata empty "
+                f"({entry.segments_to_fill_strata():,} would fill them): {'; '.join(empty[:_STRATA_NAMED])}{more}."
+            )
+
+
+def _plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe) -> EntryPlan:
+    axes = _axes(entry.strata, scenario)
+    return EntryPlan(
+        name=name,
+        scenario=scenario.name,
+        source_digest=scenario.digest,
+        seed=recipe.seed,
+        parameters=_parameters(entry.parameters, scenario),
+        axes=axes,
+        split_weights=recipe.splits.weights,
+        segment_ticks=scenario.segment_ticks(recipe.segment_ticks, entry.segment_ticks),
+        forks=entry.forks,
+        fixed_map_split=entry.fixed_map_split or recipe.fixed_map_split,
+        segments_per_episode=scenario.segments_per_episode(entry.forks),
+        segments=_in_whole_groups(entry.segments or 0, scenario),
+        extra=_extras(entry.extra, axes, scenario),
+        frames=entry.frames or recipe.frames,
+        corpora=tuple(sorted(set(recipe.corpora if entry.corpora is None else entry.corpora))),
+    )
+
+
+def _check_recordable(entry: EntryPlan, scenario: Scenario, engine: str, spec: EngineSpec) -> None:
+    if scenario.engine != engine:
+        raise InputError(f'Its scenario is for the engine {scenario.engine}. Set engine = "{scenario.engine}".')
+    if scenario.windows * entry.segment_ticks > scenario.tick_limit:
+        raise InputError(
+            f"{scenario.windows} segments of {entry.segment_ticks:,} ticks in a row exceed its scenario's limit of "
+            f"{scenario.tick_limit:,} ticks an episode. Lower segment_ticks."
+        )
+    if entry.frames == "on-demand" and not spec.abilities.draw_from_state:
+        raise InputError(f'The engine {engine} cannot draw from recorded state. Set frames to "stored" or "none".')
+    if (entry.forks or scenario.forks) and not spec.abilities.restore:
+        raise InputError(f"The engine {engine} cannot go back to a recorded tick, so it cannot fork an episode.")
+
+
+def _in_whole_groups(segments: int, scenario: Scenario) -> int:
+    return segments + -segments % scenario.group_size
+
+
+def _parameters(given: Mapping[str, Any], scenario: Scenario) -> Any:
+    """All of them, as the manifest will hold them. Where the default is a number, text such as "10k" is one too."""
+    numeric = {plain_name(name) for name, default in scenario.parameters.items() if type(default) in (int, float)}
+    overrides = dict(given)
+    for name, value in given.items():
+        if isinstance(value, str) and plain_name(name) in numeric:
+            for read in (real_number, whole_number):
+                with contextlib.suppress(ValueError):
+                    overrides[name] = read(value)
+    return json.loads(json.dumps(scenario.resolve_parameters(overrides)))
+
+
+def _axes(strata: Mapping[str, Any], scenario: Scenario) -> tuple[Axis, ...]:
+    """An axis is given one value, a list of values, or a table of weights. Values that are left out get none."""
+    weights = {axis: dict.fromkeys(values, 1) for axis, values in scenario.strata.items()}
+    for axis, wanted in _respelt(strata, scenario.axis).items():
+        if isinstance(wanted, Mapping):
+            weights[axis] = _whole_weights(axis, _respelt(wanted, partial(scenario.value, axis)))
+        else:
+            weights[axis] = dict.fromkeys(scenario.axes({axis: wanted})[axis], 1)
+    if (length := math.prod(sum(each.values()) for each in weights.values())) > MAX_WEIGHT_CYCLE:
+        raise InputError(
+            f"Its weights come into proportion only after {length:,} episodes; the limit is {MAX_WEIGHT_CYCLE:,}. "
+            "Use rounder ones."
+        )
+    kept = {axis: [value for value in values if weights[axis].get(value)] for axis, values in scenario.strata.items()}
+    return tuple(
+        Axis(axis, tuple(map(str, values)), tuple(weights[axis][value] for value in values))
+        for axis, values in kept.items()
+    )
+
+
+def _respelt(table: Mapping[str, Any], declared: Callable[[str], Any]) -> dict[Any, Any]:
+    """The table under its keys' declared spellings."""
+    respelt = {}
+    for key, value in table.items():
+        if declared(key) in respelt:
+            raise InputError(f"strata gives {declared(key)} twice, in two spellings.")
+        respelt[declared(key)] = value
+    return respelt
+
+
+def _whole_weights(axis: str, given: Mapping[Any, Any]) -> dict[Any, int]:
+    """The smallest whole numbers in the same proportion."""
+    fractions = {value: _weight(f"{axis} = {value}", weight) for value, weight in given.items()}
+    if not any(fractions.values()):
+        raise InputError(f"No value of {axis} has a weight above 0.")
+    multiple = math.lcm(*(weight.denominator for weight in fractions.values()))
+    divisor = math.gcd(*(int(weight * multiple) for weight in fractions.values()))
+    return {value: int(weight * multiple) // divisor for value, weight in fractions.items()}
+
+
+def _weight(what: str, given: object) -> Fraction:
+    try:
+        weight = real_number(given)
+    except ValueError:
+        weight = math.nan
+    if weight != 0 and not 1 / _WEIGHT_STEPS <= weight <= MAX_WEIGHT:
+        raise InputError(f"The weight of {what} is {given!r}; give 0, or {1 / _WEIGHT_STEPS} to {MAX_WEIGHT:,}.")
+    return Fraction(weight).limit_denominator(_WEIGHT_STEPS)
+
+
+def _extras(given: tuple[Extra, ...], axes: tuple[Axis, ...], scenario: Scenario) -> tuple[Extra, ...]:
+    return tuple(
+        Extra(
+            stratum=_label(one.stratum, axes, scenario),
+            split=one.split,
+            segments=_in_whole_groups(one.segments, scenario),
+        )
+        for one in given
+        if one.segments
+    )
+
+
+def _label(written: str, axes: tuple[Axis, ...], scenario: Scenario) -> str:
+    given = {scenario.axis(axis): value for axis, value in parse_stratum_label(written).items()}
+    cell = {axis.name: str(scenario.value(axis.name, given[axis.name])) for axis in axes if axis.name in given}
+    if not all(cell.get(axis.name) in axis.values for axis in axes) or (not axes and written != NO_STRATA):
+        example = stratum_label({axis.name: axis.values[0] for axis in axes})
+        raise InputError(f"extra names {written!r}, which is none of its strata. One of them is {example!r}.")
+    return stratum_label(cell)

@@ -1,0 +1,1 @@
+"""Whole, checked files on a disk or in a bucket. Nothing here knows of shards."""

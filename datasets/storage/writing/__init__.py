@@ -1,0 +1,1 @@
+"""Writes one shard, and commits it."""

@@ -1,0 +1,1 @@
+"""Clips and contact sheets for people to watch."""

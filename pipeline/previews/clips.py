@@ -1,0 +1,93 @@
+"""Writes frames as a clip for people to watch."""
+
+import io
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import OutputContainer
+
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.protocol import Pixels
+
+CLIP_SUFFIXES = (".mp4", ".gif")
+
+
+def side_by_side(views: Sequence[Pixels]) -> Pixels:
+    """Players' views of one tick as one picture: up to three in a row, and more in a grid."""
+    across = len(views) if len(views) <= 3 else math.ceil(math.sqrt(len(views)))
+    height, width, _ = views[0].shape
+    picture = np.zeros((math.ceil(len(views) / across) * height, across * width, 3), np.uint8)
+    for place, view in enumerate(views):
+        row, column = divmod(place, across)
+        picture[row * height : (row + 1) * height, column * width : (column + 1) * width] = view
+    return picture
+
+
+def check_clip_path(path: str | Path) -> None:
+    if Path(path).suffix.lower() not in CLIP_SUFFIXES:
+        raise InputError(f"Cannot write a clip to {path}: its name must end in {' or '.join(CLIP_SUFFIXES)}.")
+
+
+def write_clip(path: str | Path, frames: Iterable[Pixels], fps: int) -> None:
+    """Write an MP4 or a GIF, as the name says. Nothing is written unless every frame could be encoded."""
+    check_clip_path(path)
+    clip = encode_clip(frames, fps, Path(path).suffix.lower())
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(clip)
+
+
+def encode_clip(frames: Iterable[Pixels], fps: int, suffix: str = ".mp4") -> bytes:
+    remaining = iter(frames)
+    first = next(remaining, None)
+    if first is None:
+        raise InputError("There are no frames to make a clip of.")
+    clip = io.BytesIO()
+    with av.open(clip, "w", format=suffix.lstrip(".")) as container:
+        encode = _encode_gif if suffix == ".gif" else _encode_mp4
+        encode(container, itertools.chain([first], remaining), first.shape[1], first.shape[0], fps)
+    return clip.getvalue()
+
+
+def _encode_mp4(container: OutputContainer, frames: Iterator[Pixels], width: int, height: int, fps: int) -> None:
+    stream = container.add_stream("libx264", rate=fps, options={"preset": "veryfast", "crf": "20"})
+    # Browsers play only 4:2:0, which needs even sides.
+    stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+    for pixels in frames:
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
+    container.mux(stream.encode())
+
+
+def _encode_gif(container: OutputContainer, frames: Iterator[Pixels], width: int, height: int, fps: int) -> None:
+    stream = container.add_stream("gif", rate=fps)
+    assert isinstance(stream, av.VideoStream)
+    stream.width, stream.height, stream.pix_fmt = width, height, "pal8"
+    graph = _palette_filter(width, height, fps)
+    for number, pixels in enumerate(frames):
+        frame = av.VideoFrame.from_ndarray(pixels.copy(), format="rgb24")
+        frame.pts = number
+        graph.push(frame)
+    graph.push(None)
+    while True:
+        try:
+            container.mux(stream.encode(graph.vpull()))
+        except av.EOFError:
+            break
+    container.mux(stream.encode())
+
+
+def _palette_filter(width: int, height: int, fps: int) -> av.filter.Graph:
+    """Chooses the 256 colours from the clip itself; GIF's fixed palette ruins dark scenes."""
+    graph = av.filter.Graph()
+    source = graph.add("buffer", f"video_size={width}x{height}:pix_fmt=rgb24:time_base=1/{fps}")
+    split, palette, mapped = graph.add("split"), graph.add("palettegen"), graph.add("paletteuse", "dither=none")
+    source.link_to(split)
+    split.link_to(mapped, 0, 0)
+    split.link_to(palette, 1, 0)
+    palette.link_to(mapped, 0, 1)
+    mapped.link_to(graph.add("buffersink"))
+    graph.configure()
+    return graph

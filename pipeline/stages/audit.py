@@ -1,0 +1,98 @@
+"""The audit stage: summarizes on the workers the shards that changed, merges them all, and writes the report."""
+
+import contextlib
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from ...capture.plans.for_audit import audit_plan, stored_thresholds
+from ...capture.pool import Pool
+from ...capture.recipes.top_up import write_top_up
+from ...datasets.audit.comparison import compare
+from ...datasets.audit.partials import Partial
+from ...datasets.audit.report import Audit, audited, write_report
+from ...datasets.audit.summarizing import kept_partials, prune_partials, summarize_unit
+from ...datasets.audit.thresholds import overridden
+from ...datasets.audit.top_up import FILLABLE, holes
+from ...datasets.audit.units import list_units
+from ...datasets.reader import Dataset, open_dataset
+from ...datasets.storage.files.faults import AccessError
+from ...datasets.storage.files.store import Store
+from ..terminal.progress import progress_bar
+
+_CACHE_BYTES = 16 << 20
+"""An audit visits each shard once, so a larger cache would only fill with what it is done with."""
+
+
+@dataclass(frozen=True)
+class AuditOptions:
+    thresholds: Sequence[str] = ()
+    """`name=value` for each threshold that is not to be the recipe's."""
+    against: Dataset | None = None
+    top_up: str | None = None
+    out: Store | None = None
+
+
+def run_audit(dataset: Dataset, pool: Pool, options: AuditOptions | None = None) -> dict[str, Any]:
+    """What `report.json` holds, with where the `page` is, and what a `top_up` recipe adds if one was asked for."""
+    options, extras = options or AuditOptions(), dict[str, Any]()
+    with _audited(dataset, pool, options) as audit:
+        if options.against:
+            with _audited(options.against, pool, options) as other:
+                audit.report["comparison"] = compare(audit.report, other.report, audit.totals, other.totals)
+        if options.top_up:
+            extras["top_up"] = _top_up(dataset, audit, options.top_up)
+        try:
+            extras["page"] = write_report(_for_workers(dataset), audit, pool.map, options.out)
+        except AccessError as error:
+            raise AccessError(f"{error} `--out FOLDER` writes the report elsewhere.") from None
+        return audit.report | extras
+
+
+@contextlib.contextmanager
+def _audited(dataset: Dataset, pool: Pool, options: AuditOptions) -> Iterator[Audit]:
+    thresholds = overridden(stored_thresholds(dataset), options.thresholds)
+    with audited(
+        dataset, _partials(dataset, pool), audit_plan(dataset), thresholds, _command(dataset, options)
+    ) as audit:
+        yield audit
+
+
+def _partials(dataset: Dataset, pool: Pool) -> Iterator[Partial]:
+    """Those that are up to date need only be read, which takes no worker."""
+    units = list_units(dataset)
+    stale = kept_partials(dataset).missing(units)
+    stale_names = {unit.name for unit in stale}
+    summarize = partial(summarize_unit, _for_workers(dataset))
+    kept = dataset.store.each(summarize, (unit for unit in units if unit.name not in stale_names))
+    with progress_bar("Auditing", len(units)) as advance:
+        for summary in chain(kept, pool.map(summarize, stale)):
+            yield summary
+            advance(1)
+    prune_partials(dataset, units)
+
+
+def _for_workers(dataset: Dataset) -> Dataset:
+    return open_dataset(dataset.store, cache_bytes=_CACHE_BYTES, list_shards=False)
+
+
+def _top_up(dataset: Dataset, audit: Audit, path: str) -> Mapping[str, Any]:
+    wanted = holes(audit.evidence)
+    write_top_up(dataset, path, wanted)
+    failed = [check for check in audit.report["checks"] if check["status"] == "fail"]
+    return {
+        "recipe": path,
+        "segments": wanted.total(),
+        "strata": len({cell[:2] for cell in wanted}),
+        "command": shlex.join(["isoloom", "run", path, "--out", dataset.store.uri]),
+        "not_addressed": [check["title"] for check in failed if check["name"] not in FILLABLE],
+    }
+
+
+def _command(dataset: Dataset, options: AuditOptions) -> str:
+    words = ["isoloom", "audit", dataset.store.uri, "--check"]
+    words += [word for setting in options.thresholds for word in ("--threshold", setting)]
+    return shlex.join([*words, *(("--against", options.against.store.uri) if options.against else ())])

@@ -1,0 +1,117 @@
+"""The capture stage: from the command line's options to a plan, and from a plan to recorded shards."""
+
+import contextlib
+import shlex
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...capture.driver import Capture, CaptureOptions, CaptureResult
+from ...capture.lease import Lease
+from ...capture.plans.plan import Plan
+from ...capture.plans.planning import make_plan, plan_warnings
+from ...capture.pool import Pool
+from ...capture.recipes.loading import load_recipe
+from ...datasets.storage.failures import Failure
+from ...datasets.storage.files.faults import redact
+from ...datasets.storage.files.store import Store
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.registry import DEFAULT_ENGINE, load_engine
+from ..terminal.output import note, warn
+from ..terminal.progress import progress_bar, waiting
+from .room import require_room
+from .writing import writing
+
+
+@dataclass(frozen=True)
+class Order:
+    """What `run` or `capture` was asked to do."""
+
+    recipe: str
+    out: str
+    seed: int | None = None
+    scale: float = 1.0
+    frames: str | None = None
+    replace: tuple[str, ...] = ()
+    part: tuple[int, int] | None = None
+    shards: tuple[str, ...] = ()
+    workers: int | None = None
+    address: str | None = None
+    hang_seconds: float | None = None
+    ignore_space: bool = False
+    derived: bool = False
+    """Whether corpora and an audit are to follow."""
+
+    @property
+    def options(self) -> CaptureOptions:
+        command = shlex.join(["isoloom", *map(redact, sys.argv[1:])])
+        return CaptureOptions(self.replace, self.part, self.shards, command)
+
+
+def check_order(order: Order) -> Capture:
+    """Plan the work, and refuse whatever is wrong with it, touching nothing."""
+    store = Store(order.out)
+    loaded = load_recipe(order.recipe, seed=order.seed, scale=order.scale, frames=order.frames)
+    if loaded.dataset == store.uri and order.scale != 1:
+        raise InputError(
+            "--scale on a dataset's own recipe would scale it again on every run. "
+            "Scale the recipe that began it, or raise `segments` in one that extends it."
+        )
+    if order.part and order.address:
+        raise InputError("--part works without a cluster, so it cannot go with --address. Leave one of them out.")
+    plan = make_plan(loaded)
+    _check_resolution(plan)
+    capture = Capture(store, plan, order.options)
+    for warning in plan_warnings(plan):
+        warn(warning)
+    return capture
+
+
+def _check_resolution(plan: Plan) -> None:
+    """An engine that cannot draw from state makes no sample frames, so only a worker would find out otherwise."""
+    recipe = plan.recipe
+    if recipe.engine != DEFAULT_ENGINE and any(entry.frames == "stored" for entry in plan.entries):
+        engine = load_engine(recipe.engine, recipe.engine_options)
+        if not engine.spec.abilities.draw_from_state:
+            engine.camera(engine.make_art(), recipe.resolution)
+
+
+@contextlib.contextmanager
+def recorded(order: Order) -> Iterator[tuple[Capture, Pool, Lease]]:
+    """Record what the dataset lacks, and keep it and the workers for the stages that follow."""
+    checked = check_order(order)
+    store, plan = checked.store, checked.plan
+    workers = 0 if order.part and order.workers is None else order.workers
+    if not order.ignore_space:
+        require_room(checked, order.derived)
+    with writing(store, workers, order.address, order.hang_seconds, order.part, plan.digest) as (pool, lease):
+        capture = Capture(store, plan, order.options)  # The dataset may have changed before it was ours.
+        capture.check_kept()
+        run_capture(capture, pool, lease)
+        yield capture, pool, lease
+
+
+def run_capture(capture: Capture, pool: Pool, lease: Lease) -> CaptureResult:
+    result = capture.result
+    if result.kept_shards:
+        rest = f"{result.wanted_segments:,} segments are left" if result.wanted_shards else "nothing is left"
+        note(f"Kept {result.kept_segments:,} segments in {result.kept_shards:,} shards; {rest} to record.")
+    if not result.wanted_shards:
+        return capture.record(capture.prepare(), pool, lease)
+    with waiting("Preparing the engine, its art and its maps."):
+        manifest = pool.start_during(capture.prepare)
+    total = result.kept_segments + result.wanted_segments
+    with progress_bar("Recording", total, "segments", result.kept_segments) as advance:
+        return capture.record(manifest, pool, lease, advance, _FailureLog())
+
+
+class _FailureLog:
+    """Tells of each entry's first failure as it happens. The summary at the end counts the rest."""
+
+    def __init__(self) -> None:
+        self._entries: set[str] = set()
+
+    def __call__(self, failure: Failure) -> None:
+        if failure.entry not in self._entries:
+            self._entries.add(failure.entry)
+            warn(f"Shard {failure.shard} was set aside, and the rest goes on:\n{redact(failure.error)}")

@@ -1,0 +1,58 @@
+"""The tokenize stage: brings corpora up to date with the dataset's shards."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from ...capture.lease import Lease
+from ...capture.pool import Pool
+from ...datasets.corpora.build import can_tokenize, finish_corpus, prepare_corpus, tokenize_shard, warm_up
+from ...datasets.corpora.corpus import CorpusSummary, member_shards, stored_specs
+from ...datasets.corpora.spec import DEFAULT_HISTORY, CorpusSpec, corpus_spec
+from ...datasets.reader import open_dataset
+from ...datasets.reading.dataset import Dataset
+from ...engine_bridge.errors import IsoloomError
+from ..terminal.output import warn
+from ..terminal.progress import progress_bar
+from .writing import writing
+
+
+def tokenize_dataset(
+    data: str, chosen: CorpusSpec | None, workers: int | None, address: str | None
+) -> list[CorpusSummary]:
+    """Build the `chosen` corpus, or else the usual ones; both kinds if the recipe asks for none."""
+    dataset = open_dataset(data, list_shards=False)
+    if not can_tokenize(dataset):
+        raise IsoloomError(f"The engine {dataset.spec.name} has no tokenizer. Clips and exports need no corpus.")
+    with writing(dataset.store, workers, address) as (pool, lease):
+        dataset = open_dataset(dataset.store)
+        if not dataset.complete:
+            warn("The dataset is incomplete, so its corpora will be too.")
+        specs = [chosen] if chosen else usual_corpora(dataset) or [corpus_spec(kind) for kind in DEFAULT_HISTORY]
+        return run_tokenize(dataset, specs, pool, lease)
+
+
+def usual_corpora(dataset: Dataset) -> list[CorpusSpec]:
+    """The corpora that the recipe asks for, and any others that the dataset already has."""
+    entries = dataset.manifest.entries
+    asked = [kind for kind in DEFAULT_HISTORY if not entries or any(kind in entry.corpora for entry in entries)]
+    others = [spec for spec in stored_specs(dataset) if spec.name not in asked]
+    return [*map(corpus_spec, asked), *others]
+
+
+def run_tokenize(dataset: Dataset, specs: Sequence[CorpusSpec], pool: Pool, lease: Lease) -> list[CorpusSummary]:
+    """Each shard is read once, for all the corpora that lack it."""
+    lacking: dict[str, list[CorpusSpec]] = {}
+    for spec in specs:
+        for shard in prepare_corpus(dataset, spec, member_shards(dataset, spec.kind)):
+            lacking.setdefault(shard, []).append(spec)
+    if lacking:
+        tokenize = partial(_tokenize, open_dataset(dataset.store, list_shards=False))
+        with progress_bar("Tokenizing", len(lacking)) as advance:
+            for _ in pool.map(tokenize, lacking.items(), warm_up=warm_up):
+                lease.check()
+                advance(1)
+    return [finish_corpus(dataset, spec) for spec in specs]
+
+
+def _tokenize(dataset: Dataset, task: tuple[str, list[CorpusSpec]]) -> None:
+    tokenize_shard(dataset, *task)

@@ -1,0 +1,1 @@
+"""What commands share on the way in and out: options, results, progress and summaries."""

@@ -1,0 +1,1 @@
+"""Finds a scenario, and carries its source to other processes."""

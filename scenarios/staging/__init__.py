@@ -1,0 +1,1 @@
+"""The stage on any engine: time, queries and counterfactuals."""
