@@ -8,6 +8,8 @@ With --force, it replaces what is pinned for the current version, which is only 
 """
 
 import argparse
+import asyncio
+import contextlib
 import hashlib
 import json
 import os
@@ -27,13 +29,16 @@ from isoloom.datasets.storage.manifest import FORMAT_VERSION
 from isoloom.engine_bridge.iso.art.pack import default_art
 from isoloom.engine_bridge.iso.art.packfile import read_pack, write_pack
 from isoloom.engine_bridge.iso.declaration import RULES_VERSION
-from isoloom.engine_bridge.iso.engine import IsoEngine
+from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.pipeline.cli import main as isoloom
 from support.pinned_models import ARCHIVE, OUTPUTS, STEPS, pack_models, training_arguments, what_the_models_compute
+from support.served import venue_with
 
 FOLDER = Path(__file__).parents[1] / "compatibility"
 GOLDEN = FOLDER / "golden.json"
-DATASETS = {"dataset": "dataset.toml"}
+DATASETS = ("dataset", "imported", "played", "vizdoom")
+"""Each is recorded from the recipe of its name, but `played`, which is a served match."""
+_ART_USERS = ("isoloom.engine_bridge.iso.imports.sheets", "isoloom.engine_bridge.iso.art.folder.loading")
 _SQUARE = 16
 
 
@@ -49,8 +54,11 @@ def what_a_reader_sees(location):
     episodes = list(dataset.episodes())
     tables = ["episodes", "moments", "segments", "views", "maps", *(table.name for table in dataset.spec.tables)]
     seen = {name: [episode.table(name).to_pydict() for episode in episodes] for name in tables}
-    clips = [segment.clip() for segment in dataset.segments()]
-    seen["clips"] = [(clip.frames.tobytes().hex(), clip.actions.tolist()) for clip in clips]
+    has_frames = dataset.manifest.frames != "none"
+    clips = [segment.clip(frames=has_frames) for segment in dataset.segments()]
+    seen["clips"] = [
+        (np.asarray(clip.frames if has_frames else ()).tobytes().hex(), clip.actions.tolist()) for clip in clips
+    ]
     for name in ("simulator", "renderer") * (Path(location) / "corpora").exists():
         seen[f"{name} corpus"] = _samples(location, name)
     hashes = {name: hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16] for name, value in seen.items()}
@@ -76,7 +84,7 @@ def _run(*arguments, pool=("--workers", "0")):
     assert not isoloom([*map(str, arguments), *pool], standalone_mode=False)
 
 
-def _square_art(_engine):
+def _square_art():
     """The default pack with every sprite a plain square, which takes almost no room."""
 
     def squared(sheet):
@@ -104,8 +112,8 @@ def _pin_fixture(force):
     for name in DATASETS:
         shutil.rmtree(target / name, ignore_errors=True)
     os.chdir(FOLDER)  # The manifest keeps the command, which must name no folder of this machine.
-    for name, recipe in DATASETS.items():
-        _record("capture", f"{target.name}/recipes/{recipe}", "--out", f"{target.name}/{name}")
+    for name in DATASETS:
+        _record(f"{target.name}/recipes/{name}.toml", f"{target.name}/{name}")
         if name != "vizdoom":
             _run("tokenize", target / name)
     _pin_models(target)
@@ -115,9 +123,23 @@ def _pin_fixture(force):
     (target / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 
 
-def _record(*command):
-    with mock.patch.object(IsoEngine, "make_art", _square_art), mock.patch.object(sys, "argv", ["isoloom", *command]):
-        _run(*command)
+def _record(recipe, out):
+    command, art = ["capture", recipe, "--out", out], _square_art()
+    with contextlib.ExitStack() as patches:
+        patches.enter_context(mock.patch.object(sys, "argv", ["isoloom", *command]))
+        for module in _ART_USERS:
+            patches.enter_context(mock.patch(f"{module}.default_art", return_value=art))
+        if Path(recipe).exists():
+            _run(*command)
+        else:
+            asyncio.run(_play(out))
+
+
+async def _play(out):
+    async with venue_with(record=out, split="train", options=EngineOptions(map_pool=1)) as venue:
+        (person,) = await venue.start_match("Ada")
+        await person.hold("down")
+        await venue.play(34, person)
 
 
 def _pin_models(target):
