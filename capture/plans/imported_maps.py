@@ -19,7 +19,7 @@ from ...scenarios.playing.failures import NoMomentError
 from .entry_plan import EntryPlan
 from .plan import Plan
 
-_STRATA_NAMED = 4
+_NAMED = 4
 
 
 def check_maps(plan: Plan) -> None:
@@ -48,7 +48,14 @@ def check_maps(plan: Plan) -> None:
 
 def map_warnings(plan: Plan) -> Iterator[str]:
     pool = ImportedPool(plan.engine_options)
-    for level in open_content(plan.imported).maps:
+    maps = open_content(plan.imported).maps
+    if uncredited := list(dict.fromkeys(level.name for level in maps if level.credit is None)):
+        more = f" and {len(uncredited) - _NAMED:,} more" * (len(uncredited) > _NAMED)
+        yield (
+            f"The dataset will carry no credit for {', '.join(uncredited[:_NAMED])}{more}. For maps or tiles that are "
+            "others' work, give `authors` and `licence` in a [[maps]] table. They cannot be added once it is recorded."
+        )
+    for level in maps:
         if level.cut_off:
             yield f"{level.name}: {level.cut_off:,} cells cannot be reached from its start, so nothing is played there."
     if moved := [split for split in _dealt_splits(plan) if pool.home(split) != split]:
@@ -79,7 +86,7 @@ def _fault(engine: Engine, plan: Plan, entry: EntryPlan) -> str:
                 failed.append(label)
         if failed:
             where = f" in {pool.home(split)}" * (len(with_own_maps) > 1)
-            which = "; ".join(failed[:_STRATA_NAMED]) + "; ..." * (len(failed) > _STRATA_NAMED)
+            which = "; ".join(failed[:_NAMED]) + "; ..." * (len(failed) > _NAMED)
             some = f" ({len(failed)} of {len(wanted)} strata: {which})" * (len(failed) < len(wanted))
             return f"{where}: {causes.most_common(1)[0][0]}{some}"
     return ""

@@ -30,7 +30,6 @@ class Tile:
     """Its number in its tileset, from 0."""
     class_name: str
     properties: Properties
-    tileset_properties: Properties
     has_collision_shapes: bool
     image: ImageFile
     region: tuple[int, int, int, int]
@@ -153,9 +152,7 @@ class TiledMap:
     origin: tuple[int, int]
     """What Tiled calls the cell (0, 0). An infinite map is cropped to its tiles, which moves it."""
     tile_size: tuple[int, int]
-    class_name: str
     properties: Properties
-    background: Colour | None
     layers: tuple[Layer, ...]
     """Bottom first, without the groups themselves. Hidden ones are here too."""
     tiles: Mapping[int, Tile]

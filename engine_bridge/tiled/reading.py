@@ -21,7 +21,7 @@ def read_map(path: Path) -> TiledMap:
     if document.orientation != "isometric":
         raise InputError(
             f"The map {str(path)!r} has the orientation {document.orientation[:40]!r}, which is not supported. "
-            "Only 'isometric' maps, Tiled's diamond grid, can be used."
+            "Only 'isometric' maps, Tiled's diamond grid, can be used: paint it again on one, with the same tilesets."
         )
     try:
         return _build(document, path, files)
@@ -59,9 +59,7 @@ def _build(document: MapDocument, path: Path, files: MapFiles) -> TiledMap:
         height=extent.height,
         origin=(extent.x, extent.y),
         tile_size=(document.tilewidth, document.tileheight),
-        class_name=document.class_name,
         properties=document.properties,
-        background=document.backgroundcolor,
         layers=layers,
         tiles=tilesets.used,
     )

@@ -146,6 +146,5 @@ class MapDocument(Described):
     tilewidth: TileSide
     tileheight: TileSide
     infinite: bool = False
-    backgroundcolor: MaybeColour = None
     tilesets: list[TilesetDocument] = []
     layers: list[LayerDocument] = []

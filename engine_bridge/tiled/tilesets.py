@@ -35,7 +35,6 @@ class _Tileset:
             id=number,
             class_name=own.class_name,
             properties=own.properties,
-            tileset_properties=tileset.properties,
             has_collision_shapes=bool(own.objectgroup.objects),
             offset=(tileset.tileoffset.x, tileset.tileoffset.y),
             fills_cell=tileset.tilerendersize == "grid",

@@ -101,6 +101,13 @@ def test_a_maps_credit_travels_with_the_dataset(recorded):
     assert "CC-BY-4.0" in (recorded[0] / "CREDITS.txt").read_text()
 
 
+def test_a_map_without_a_credit_gets_a_warning_before_anything_is_recorded(recorded, tmp_path):
+    write_map(tmp_path)
+    ran = record(write_recipe(tmp_path, 'maps = "map.tmx"\n'), tmp_path / "data", "--scale", 0.1)
+    assert "no credit for map.tmx" in " ".join(ran.stderr.partition("Recording")[0].split())
+    assert "no credit" not in recorded[1].stderr
+
+
 def test_a_maps_own_properties_credit_it(tmp_path):
     write_map(
         tmp_path, document=sample_document() | {"properties": properties(title="Yard", Author="Bo", license="CC0")}

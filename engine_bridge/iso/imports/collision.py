@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from ...errors import InputError, unknown_name
 from ...tiled.model import GID_MASK, Layer, MapObject, ObjectLayer, Tile, TiledMap, TileLayer
 from ..codes import Block
-from .layers import cells_of, is_named
+from .layers import is_marker, is_named
 from .settings import MapSettings, folded
+from .shapes import cells_of, objects_of
 
 _WORDS = {
     **dict.fromkeys(("wall", "true", "yes", "1"), Block.EVERYTHING),
@@ -62,7 +63,7 @@ def _block_of(layer: Layer, tile: Tile | None, thing: MapObject | None, settings
     for owner in (thing, tile if layer.visible or is_data else None, layer):
         if owner is not None and (declared := _declared(owner.properties, layer, settings)) is not None:
             return declared
-    if is_data and tile and "collision" in folded(tile.tileset) and tile.id < len(_FLARE):
+    if is_data and tile and is_marker(tile) and tile.id < len(_FLARE):
         return _FLARE[tile.id]
     has_shapes = tile is not None and tile.has_collision_shapes and layer.visible
     is_marked = thing is not None and settings.means("collision", thing.class_name)
@@ -91,7 +92,7 @@ def _references(layer: Layer, tile: Tile | None, thing: MapObject | None) -> lis
 def _check_references(tiled: TiledMap, settings: MapSettings) -> None:
     known = {name for layer in tiled.layers for name in (layer.name, *layer.groups)}
     known |= {name for tile in tiled.tiles.values() for name in (tile.tileset, tile.class_name)}
-    known |= {thing.class_name for layer in tiled.layers if isinstance(layer, ObjectLayer) for thing in layer.objects}
+    known |= {thing.class_name for thing in objects_of(tiled)}
     usable = {*map(folded, known - {""})}
     for name in map(str, (*settings.walls, *settings.water)):
         tileset, _, number = name.rpartition(":")
@@ -109,5 +110,5 @@ def _no_data(tiled: TiledMap, settings: MapSettings) -> str:
         "  open = true                     # all of its ground can be walked on\n"
         '  walls = ["LAYER", "TILESET:7"]  # these stop everything; those in `water` stop only walkers\n'
         '  names.collision = "LAYER"       # its collision layer has another name\n'
-        "`isoloom serve --maps-from RECIPE` plays a recipe's maps."
+        "`isoloom serve --recipe RECIPE` plays a recipe's maps."
     )

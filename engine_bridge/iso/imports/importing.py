@@ -10,7 +10,7 @@ import numpy as np
 from ...credits import Credit
 from ...errors import InputError, unknown_name
 from ...protocol import Imported
-from ...tiled.model import ObjectLayer, TiledMap
+from ...tiled.model import TiledMap
 from ...tiled.reading import read_map
 from ..art.folder.loading import load_pack
 from ..geometry import MAX_MAP_SIDE
@@ -22,6 +22,7 @@ from .heights import add_heights
 from .layers import Layout
 from .looks import add_looks, drawn_cells
 from .settings import MapSettings, folded
+from .shapes import check_shapes, objects_of
 from .spawns import add_spawns
 
 
@@ -46,6 +47,7 @@ def _import_map(settings: MapSettings) -> tuple[ImportedMap, list[Look]]:
         if max(tiled.width, tiled.height) > MAX_MAP_SIDE:
             raise InputError(f"It is {tiled.width:,} by {tiled.height:,} cells; the limit is {MAX_MAP_SIDE} a side.")
         _check_names(tiled, settings)
+        check_shapes(tiled)
         cells = np.zeros((tiled.height, tiled.width), CELLS.dtype)
         layout = Layout(tiled, settings)
         if not layout.layers:
@@ -57,7 +59,7 @@ def _import_map(settings: MapSettings) -> tuple[ImportedMap, list[Look]]:
         looks = add_looks(cells, layout, lifted)
         credit = _credit(tiled, settings)
     except InputError as error:
-        raise InputError(f"The map {settings.path} cannot be used. {error}") from None
+        raise InputError(f"The map {str(settings.path)!r} cannot be used. {error}") from None
     digest = hashlib.sha256(repr((cells.shape, [look.name for look in looks])).encode() + cells.tobytes()).hexdigest()
     return ImportedMap(settings.path.name, digest[:16], settings.split, cells, cut_off, credit), looks
 
@@ -77,12 +79,11 @@ def _with_maps(content: Content, imported: Sequence[tuple[ImportedMap, list[Look
 
 def _check_names(tiled: TiledMap, settings: MapSettings) -> None:
     """A name that the recipe gives and the map lacks is a slip, which would otherwise pass unseen."""
-    things = [thing for layer in tiled.layers if isinstance(layer, ObjectLayer) for thing in layer.objects]
     known = {
         name for layer in tiled.layers for name in (layer.name, layer.class_name, *layer.groups, *layer.properties)
     }
     known |= {name for tile in tiled.tiles.values() for name in (tile.class_name, *tile.properties)}
-    known |= {name for thing in things for name in (thing.name, thing.class_name, *thing.properties)}
+    known |= {name for thing in objects_of(tiled) for name in (thing.name, thing.class_name, *thing.properties)}
     for meaning, names in settings.names.items():
         if names and not settings.means(meaning, *known):
             raise InputError(f"names.{meaning}: {unknown_name('layer, class or property', names[0], known - {''})}")
@@ -92,9 +93,8 @@ def _credit(tiled: TiledMap, settings: MapSettings) -> Credit | None:
     own = {folded(name): str(value) for name, value in tiled.properties.items()}
     authors = settings.authors or own.get("authors") or own.get("author")
     licence = settings.licence or own.get("licence") or own.get("license")
-    if not authors and not licence:
+    source = settings.source or own.get("source", "")
+    if not (authors or licence or settings.source):
         return None
     work = f"The map {own.get('title') or settings.path.stem} and its tiles"
-    return Credit(
-        work, authors or "unnamed authors", licence or "no licence given", settings.source or own.get("source", "")
-    )
+    return Credit(work, authors or "unnamed authors", licence or "no licence stated", source)

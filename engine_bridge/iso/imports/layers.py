@@ -1,18 +1,19 @@
 """Lays each visible layer of a Tiled map out as pieces on cells, and says which layers are ground."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import InputError
-from ...tiled.model import ImageLayer, Layer, MapObject, ObjectLayer, TiledMap, TileLayer
+from ...tiled.model import ImageLayer, Layer, ObjectLayer, Tile, TiledMap, TileLayer
 from ...tiled.pictures import Picture, TilePictures, tinted
 from ..art.folder.alpha import premultiplied
 from ..geometry import CELL_HEIGHT, CELL_WIDTH
 from .pieces import Piece, rescaled, step_on_screen
-from .settings import MapSettings, is_yes
+from .settings import MapSettings, folded, is_yes
+from .shapes import cell_under
 
 FARTHEST_ART = 1024
 """How many pixels from its cell a tile may reach, once rescaled."""
@@ -21,6 +22,8 @@ MOST_LAYERS = 256
 MOST_TILES = 1_000_000
 MOST_PAINT = 8_000_000_000
 """The pixels of all the tiles on a map, each counted wherever it is placed."""
+MOST_OBJECT_PIXELS = 2_000_000_000
+"""Of all tile objects, at the map's own scale. Each is rescaled by itself, since it can stand anywhere in a cell."""
 MOST_ART = 100_000_000
 """The pixels of its distinct pictures."""
 LOW = CELL_HEIGHT // 2 + 4
@@ -43,15 +46,15 @@ class Layout:
         self._tiled, self._pictures = tiled, TilePictures(tiled)
         self._numbers: dict[tuple[tuple[int, int, int, int], bytes], int] = {}
         self._paint = self._art = 0
-        shown = [layer for layer in tiled.layers if layer.visible and not is_data(layer, settings)]
-        require_at_most(MOST_LAYERS, len(shown), "visible layers")
-        placed = sum(np.count_nonzero(layer.gids) for layer in shown if isinstance(layer, TileLayer))
-        require_at_most(MOST_TILES, int(placed), "visible tiles")
+        shown = [layer for layer in tiled.layers if layer.visible and not _is_only_data(layer, tiled, settings)]
+        _check_size(shown, tiled)
         still_ground, has_tiles = True, False
         for layer in shown:
             if not (cells := self._cells(layer)):
                 continue
             is_low = all(self.pieces[number].rise() <= LOW for number in {n for held in cells.values() for n in held})
+            if is_low and is_named(layer, "collision", settings):
+                continue  # Flat markers, where walls would stand up.
             is_first = not has_tiles and not isinstance(layer, ObjectLayer)
             declared = _declared_ground(layer, settings)
             is_ground = still_ground and (is_first or is_low) if declared is None else declared
@@ -146,33 +149,29 @@ def is_named(layer: Layer, meaning: str, settings: MapSettings) -> bool:
     return settings.means(meaning, layer.name, layer.class_name, *layer.groups)
 
 
-def is_data(layer: Layer, settings: MapSettings) -> bool:
-    """Such a layer describes the map, and is never drawn."""
-    return is_named(layer, "collision", settings) or is_named(layer, "height", settings)
+def is_marker(tile: Tile) -> bool:
+    """Whether it is from a tileset like Flare's, which is for painting collision and not for showing."""
+    return "collision" in folded(tile.tileset)
 
 
-def cell_under(thing: MapObject, tiled: TiledMap) -> Cell | None:
-    """The cell that an object's position is in. A tile is placed by its foot, the near corner of its cell."""
-    x, y = (math.floor(value - 0.5 * bool(thing.gid)) for value in (thing.x, thing.y))
-    return (x, y) if 0 <= x < tiled.width and 0 <= y < tiled.height else None
+def _is_only_data(layer: Layer, tiled: TiledMap, settings: MapSettings) -> bool:
+    """Whether it just describes the map. A collision layer may also be the one that the walls are drawn in."""
+    if not is_named(layer, "collision", settings):
+        return is_named(layer, "height", settings)
+    if isinstance(layer, TileLayer):
+        return any(is_marker(tiled.tile(gid)) for gid in np.unique(layer.gids[layer.gids > 0]).tolist())
+    if isinstance(layer, ObjectLayer):
+        return any(is_marker(tiled.tile(thing.gid)) for thing in layer.objects if thing.gid)
+    return True
 
 
-def cells_of(thing: MapObject, tiled: TiledMap) -> tuple[list[int], list[int]]:
-    """The rows and columns of the cells whose middles a shape covers; if none, of the cell that it is in."""
-    if not thing.gid and thing.shape != "point":
-        # Twice its size, since a turn on the screen stretches a shape on the map.
-        reach = 2 * (thing.width + thing.height + max((abs(x) + abs(y) for x, y in thing.points), default=0)) + 1
-        ys, xs = np.mgrid[
-            _span(thing.y - reach, thing.y + reach, tiled.height), _span(thing.x - reach, thing.x + reach, tiled.width)
-        ]
-        if (inside := thing.covers(xs + 0.5, ys + 0.5)).any():
-            return ys[inside].tolist(), xs[inside].tolist()
-    cell = cell_under(thing, tiled)
-    return ([], []) if cell is None else ([cell[1]], [cell[0]])
-
-
-def _span(low: float, high: float, side: int) -> slice:
-    return slice(int(min(max(low, 0), side)), int(min(max(high + 1, 0), side)))
+def _check_size(shown: Sequence[Layer], tiled: TiledMap) -> None:
+    require_at_most(MOST_LAYERS, len(shown), "visible layers")
+    placed = sum(np.count_nonzero(layer.gids) for layer in shown if isinstance(layer, TileLayer))
+    require_at_most(MOST_TILES, int(placed), "visible tiles")
+    things = (thing for layer in shown if isinstance(layer, ObjectLayer) for thing in layer.objects if thing.gid)
+    pixels = sum(thing.width * thing.height for thing in things) * tiled.tile_size[1] ** 2
+    require_at_most(MOST_OBJECT_PIXELS, int(pixels), "pixels in its tile objects")
 
 
 def _declared_ground(layer: Layer, settings: MapSettings) -> bool | None:

@@ -10,8 +10,9 @@ from ...tiled.model import GID_MASK, ObjectLayer, TiledMap, TileLayer
 from ..codes import Block, Mark
 from ..maps.generate import LAIR_STEPS
 from ..maps.reach import exits_in, walking_distances
-from .layers import cells_of, is_named
+from .layers import is_named
 from .settings import MapSettings, is_yes
+from .shapes import cells_of
 
 FEWEST_OPEN_CELLS = 9
 LAIR_RADIUS = 3

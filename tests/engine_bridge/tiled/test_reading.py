@@ -69,17 +69,15 @@ def test_groups_hand_down_their_looks_and_properties(tmp_path, form):
 def test_properties_keep_their_types_at_every_level(tmp_path, form):
     values = {"title": "Étang <1>", "count": 3, "share": 0.5, "open": False, "loot": {"gold": 7}}
     described = {"class": "special", "properties": properties(**values)}
-    document = sample_document() | described | {"backgroundcolor": "#102030"}
+    document = sample_document() | described
     document["layers"][0] |= described
     shapes = {"objects": [{"x": 1, "y": 1, "width": 4, "height": 4}]}
     document["tilesets"][0] |= described | {"tiles": [{"id": 0, "objectgroup": shapes, **described}]}
     tiled = read_map(write_map(tmp_path, form, document))
+    assert tiled.layers[0].class_name == tiled.tile(1).class_name == "special"
     for owner in (tiled, tiled.layers[0], tiled.tile(1)):
-        assert owner.class_name == "special"
         assert repr(owner.properties) == repr(values)
-    assert tiled.tile(2).tileset_properties == values
     assert (tiled.tile(1).has_collision_shapes, tiled.tile(2).has_collision_shapes) == (True, False)
-    assert tiled.background == (16, 32, 48, 255)
 
 
 @BOTH_SYNTAXES

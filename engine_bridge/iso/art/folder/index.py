@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StrictInt, ValidationError
 
 from ....credits import Credit
 from ....errors import InputError, unknown_name
@@ -41,7 +41,7 @@ class _Table(BaseModel):
 class CreditEntry(_Table):
     work: _Text
     authors: _Text
-    licence: _Text
+    licence: _Text = Field(validation_alias=AliasChoices("licence", "license"))
     source: str = Field(default="", max_length=2_000)
     notice: str = Field(default="", max_length=100_000)
 

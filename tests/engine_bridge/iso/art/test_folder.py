@@ -122,7 +122,7 @@ def test_more_than_256_colours_are_reduced(tmp_path, small_base):
         ({"name": "kind/wolfe"}, "Did you mean 'kind/wolf'"),
         ({"name": "kinds/wolf"}, "Did you mean 'kind'"),
         ({"top": {"format_version": 2}}, "Upgrade isoloom"),
-        ({"top": {"credits": [{"work": "a", "authors": "b", "license": "c"}]}}, "Did you mean 'licence'"),
+        ({"top": {"credits": [{"work": "a", "authors": "b", "lisence": "c"}]}}, "Did you mean 'licence'"),
         ({"top": {"credits": [{"work": "a", "authors": "b"}]}}, "'credits.0.licence' is missing"),
         ({"image": "gone.png"}, "gone.png' is missing"),
         ({"image": "pack.toml"}, "not one of PNG"),
@@ -158,3 +158,8 @@ def test_an_index_cut_anywhere_gives_a_pack_or_a_message(tmp_path, small_base):
             assert load_pack(tmp_path).replaced == tuple(tomllib.loads(text[:length]).get("sheets", ()))
         except InputError as error:
             assert "pack.toml" in str(error)
+
+
+def test_a_credit_takes_either_spelling_of_licence_as_a_recipe_does(tmp_path, small_base):
+    write_wolf(tmp_path, top={"credits": [{"work": "a", "authors": "b", "license": "c"}]})
+    assert load_pack(tmp_path).credits == (Credit("a", "b", "c"),)

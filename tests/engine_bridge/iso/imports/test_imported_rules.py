@@ -6,9 +6,12 @@ from isoloom.engine_bridge.iso.codes import Block, Mark
 from isoloom.engine_bridge.iso.declaration import MOVES
 from isoloom.engine_bridge.iso.imports.importing import import_content
 from isoloom.engine_bridge.iso.imports.settings import MapSettings
+from isoloom.engine_bridge.iso.imports.shapes import cells_of as cells_covered
+from isoloom.engine_bridge.iso.imports.shapes import objects_of
 from isoloom.engine_bridge.iso.rulebook import KINDS, MONSTERS
 from isoloom.engine_bridge.protocol import EngineOptions, EpisodeSetup
 from isoloom.engine_bridge.registry import load_engine
+from isoloom.engine_bridge.tiled.reading import read_map
 from support.arenas import events, now, press
 from support.imported_maps import cells_in, engine_on
 from support.tiled_maps import (
@@ -68,6 +71,18 @@ def test_any_other_tile_in_a_renamed_collision_layer_is_a_wall_and_is_not_drawn(
     assert cells["ground"][12, 12] == cells["ground"][12, 11] and not cells["prop"][12, 12]
 
 
+def test_walls_that_are_their_own_collision_layer_are_drawn_as_well_as_blocking(cells_of):
+    cells = cells_of(edited(without=["collision"]), names={"collision": ["walls"]})
+    assert np.array_equal(cells["prop"] > 0, GRIDS["walls"] > 0)
+    assert np.array_equal(cells["block"] > 0, GRIDS["walls"] > 0)
+
+
+def test_a_collision_tileset_is_never_drawn_however_tall(cells_of):
+    document = edited(without=["collision"])
+    document["tilesets"][1]["name"] = "Collision boxes"
+    assert not cells_of(document, names={"collision": ["walls"]})["prop"].any()
+
+
 @pytest.mark.parametrize(
     "settings", [{"walls": ["Walls"], "water": ["ground:2"]}, {"walls": ["0", "1"], "water": ["2"]}]
 )
@@ -100,12 +115,41 @@ def test_shapes_in_a_collision_layer_block_the_cells_that_they_cover(cells_of):
     assert np.array_equal(cells["block"] > 0, patch(1, slice(11, 13), slice(10, 13)))
 
 
+def test_no_cell_that_a_shape_covers_is_missed_however_it_is_turned(tmp_path):
+    random, (ys, xs) = np.random.default_rng(0), np.mgrid[:HEIGHT, :WIDTH]
+    things = []
+    for turn in [0] * 10 + random.uniform(0, 360, 30).tolist():
+        corners = [{"x": x, "y": y} for x, y in random.uniform(-150, 150, (4, 2)).tolist()]
+        place = random.uniform((4, 4, 2, 2), (16, 16, 7, 7)).tolist()
+        kinds = ({}, {"ellipse": True}, {"polygon": corners}, {"polyline": corners})
+        things += [thing(*place, rotation=turn, **kind) for kind in kinds]
+    tiled = read_map(write_map(tmp_path, "tmj", edited(object_layer("shapes", things), without=["spawns"])))
+    for shape in objects_of(tiled):
+        if (everywhere := shape.covers(xs + 0.5, ys + 0.5)).any():
+            assert np.array_equal(patch(1, *cells_covered(shape, tiled)), everywhere)
+
+
+@pytest.mark.parametrize(
+    ("things", "message"),
+    [
+        ([thing(0, 0, 500, 500)] * 1_100, "shapes are too many or too intricate"),
+        ([thing(0, 0, polygon=[{"x": n % 2 * 16_000, "y": n * 4} for n in range(4_200)])], "too intricate"),
+        ([thing(9, 9, 30, 30, gid=PILLAR)] * 2_200, "pixels in its tile objects"),
+    ],
+    ids=["rectangles", "polygon", "tiles"],
+)
+def test_objects_that_would_take_very_long_are_refused_before_the_work_starts(tmp_path, things, message):
+    document = sample_document() | {"width": 500, "height": 500, "layers": [object_layer("collision", things)]}
+    with pytest.raises(InputError, match=message):
+        engine_on(write_map(tmp_path, "tmj", document))
+
+
 def test_a_map_without_collision_data_says_so_until_it_is_declared_open(cells_of):
     ground = GRIDS["ground"].copy()
     ground[:, 20:] = 0
     document = edited(tile_layer("floor", ground), without=["collision", "walls", "ground"])
     with pytest.raises(
-        InputError, match=r"(?s)map\.tmx cannot be used\. It has no collision data.*'floor'.*open = true"
+        InputError, match=r"(?s)map\.tmx' cannot be used\. It has no collision data.*'floor'.*open = true"
     ):
         cells_of(document)
     assert np.array_equal(cells_of(document, open=True)["block"] == Block.NOTHING, ground > 0)
