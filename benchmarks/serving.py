@@ -100,7 +100,8 @@ def main() -> None:
     options = parser.parse_args()
     players = [LightPlayer(number) for number in range(options.clients - options.browser)]
     players += [BrowserPlayer(len(players))] * options.browser
-    command = [*ISOLOOM, "serve", "--port=0", "--seed=1", "--json", f"--minutes={max(options.minutes, 0.1)}"]
+    minutes = max(options.minutes, 0.1)
+    command = [*ISOLOOM, "serve", "--port=0", "--seed=1", "--json", "--no-browser", f"--minutes={minutes}"]
     with psutil.Popen(
         command + [f"--models={options.models}"] * bool(options.models), stdout=subprocess.PIPE
     ) as server:
@@ -110,7 +111,7 @@ def main() -> None:
         finally:
             server.terminate()
     light = [latency for player in players if player.seen.kind == "aiortc" for latency in player.seen.latencies]
-    report = {"minutes": options.minutes, "learned": started["learned"], **match_report(players[0].seen)}
+    report = {"minutes": minutes, "learned": started["learned"], **match_report(players[0].seen)}
     report |= {"latency_ms": milliseconds(light)} if light else {}
     report |= {"clients": [client_report(player.seen) for player in players], **machine_report(looks)}
     print(json.dumps(report, indent=2))

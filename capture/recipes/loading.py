@@ -11,7 +11,7 @@ from ...datasets.storage.files.store import Store
 from ...datasets.storage.manifest import read_manifest
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.learned import identify
-from ...engine_bridge.protocol import Imported
+from ...engine_bridge.protocol import EngineOptions, Imported
 from ...scenarios.definition import Scenario, plain_name
 from ...scenarios.loading.finding import find_scenario, scenario_names, split_file_reference
 from ..plans.plan import Plan
@@ -55,13 +55,18 @@ def load_recipe(
     return replace(loaded, recipe=validate_recipe(tables, "the recipe, with --seed, --scale and --frames applied"))
 
 
+def game_of(reference: str | Path) -> tuple[str, EngineOptions]:
+    """The engine's name and options, of a recipe, which needs no `mix` for this, or of any dataset."""
+    if "://" in str(reference) or (plain_name(str(reference)) not in _BUILT_IN and Path(reference).is_dir()):
+        manifest = read_manifest(Store(reference))
+        return manifest.spec.name, manifest.engine_options
+    loaded = _load(str(reference), Path.cwd(), ())
+    return loaded.recipe.engine, replace(loaded.recipe.engine_options, imported=loaded.imported)
+
+
 def imports_of(reference: str | Path) -> Imported:
     """The maps and art of a recipe or of any dataset."""
-    if "://" in str(reference) or Path(reference).is_dir():
-        imported = read_manifest(Store(reference)).engine_options.imported
-    else:
-        imported = _load(str(reference), Path.cwd(), ()).imported
-    if imported is None:
+    if (imported := game_of(reference)[1].imported) is None:
         raise InputError(f"{redact(str(reference))} has no `maps` or `art` of its own. Leave out --maps-from.")
     return imported
 

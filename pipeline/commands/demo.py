@@ -44,8 +44,13 @@ def command(
     from ..demo.building import build_demo
     from ..serving.settings import Settings
 
+    settings = Settings(port=port, models=str(out / "models"), devices=(device,))
+    if serve:
+        from ..serving.door import Door
+
+        Door(settings.host, port, wants_token=False).close()  # A port in use is named now, not after the training.
     runs = build_demo(out, minutes, workers, device)
     if not serve:
         return report_training(as_json, runs)
     note("Every model is trained. Starting the server.")
-    return host_game(Settings(port=port, models=str(out / "models"), devices=(device,)), as_json, browser)
+    return host_game(settings, as_json, browser)

@@ -30,18 +30,18 @@ if TYPE_CHECKING:
 @click.option(
     "--split",
     type=click.Choice(["train", "val", "test"], case_sensitive=False),
-    help="Where recorded matches go.  [default: in turns, 8:1:1]",
+    help="Play this split's maps, and record into it.  [default: train; with --record, in turns]",
 )
 @click.option("--map", "maps", multiple=True, metavar="FILE", help="Play on this Tiled map; repeat it for more.")
 @click.option("--art", metavar="DIR", help="Draw with this art pack.")
-@click.option("--maps-from", metavar="RECIPE", help="Use the maps and art of this recipe or dataset.")
+@click.option("--recipe", metavar="RECIPE", help="Use the rules, maps and art of this recipe or dataset.")
 @click.option("--device", "devices", multiple=True, default=["auto"], metavar="D", help="For the renderer; repeatable.")
 @click.option("--ice-server", "ice_servers", multiple=True, metavar="URL", help="A stun: or turn: server; repeatable.")
 @click.option("--video/--no-video", default=True, help="Without it, only bots can play.  [default: video]")
 @browser_option
 @json_option
 def command(
-    maps: tuple[str, ...], art: str | None, maps_from: str | None, browser: bool | None, as_json: bool, **given: Any
+    maps: tuple[str, ...], art: str | None, recipe: str | None, browser: bool | None, as_json: bool, **given: Any
 ) -> None:
     """Host the game, for up to four people a match, in a browser."""
     require_extra("serve", "isoloom serve")
@@ -51,7 +51,7 @@ def command(
     # A TURN server's address holds its password.
     words = ["ICE_SERVER" if any(url in word for url in given["ice_servers"]) else word for word in sys.argv[1:]]
     settings = Settings(
-        options=_engine_options(maps, art, maps_from), command=shlex.join(["isoloom", *map(redact, words)]), **given
+        options=_engine_options(maps, art, recipe), command=shlex.join(["isoloom", *map(redact, words)]), **given
     )
     host_game(settings, as_json, browser)
 
@@ -62,22 +62,26 @@ def host_game(settings: "Settings", as_json: bool = False, browser: bool | None 
 
     def announce(server: "Server") -> None:
         world = f"Learned: {', '.join(server.learned)}." if server.learned else "Nothing is learned: it is the engine."
-        text = f"Play at {server.url} (Ctrl-C stops the server)\n{world}"
-        report(as_json, {"url": server.url, "learned": server.learned}, text)
+        links = [f"Play at {server.url} (Ctrl-C stops the server)", *(f"  or at {url}" for url in server.other_urls)]
+        report(as_json, {"url": server.url, "learned": server.learned}, "\n".join([*links, world, server.video]))
         open_page(server.url, browser if settings.video else False)
 
     serve(settings, announce)
 
 
-def _engine_options(maps: tuple[str, ...], art: str | None, maps_from: str | None) -> "EngineOptions":
+def _engine_options(maps: tuple[str, ...], art: str | None, recipe: str | None) -> "EngineOptions":
     from ...engine_bridge.protocol import EngineOptions
 
-    if maps_from is not None:
+    if recipe is not None:
         if maps or art is not None:
-            raise InputError("--maps-from takes the place of --map and --art. Give one or the other.")
-        from ...capture.recipes.loading import imports_of
+            raise InputError("--recipe takes the place of --map and --art. Give one or the other.")
+        from ...capture.recipes.loading import game_of
+        from ...engine_bridge.iso.declaration import SPEC
 
-        return EngineOptions(imported=imports_of(maps_from))
+        engine, options = game_of(recipe)
+        if engine != SPEC.name:
+            raise InputError(f"--recipe is for the {engine} engine, and only {SPEC.name} can be served. Leave it out.")
+        return options
     if not maps and art is None:
         return EngineOptions()
     from ...engine_bridge.iso.imports.importing import import_content

@@ -7,6 +7,7 @@ import socket
 from urllib.parse import urlsplit
 
 from aiohttp import web
+from aioice.ice import get_host_addresses
 
 from ...engine_bridge.errors import InputError
 
@@ -16,10 +17,13 @@ class Door:
 
     def __init__(self, host: str, port: int, wants_token: bool) -> None:
         self.socket = _listen(host, port)
-        self.address, port = self.socket.getsockname()[:2]
+        self.address, self._port = self.socket.getsockname()[:2]
         self.token = secrets.token_urlsafe(16) if wants_token or not _is_loopback(self.address) else None
-        name = socket.gethostname() if ipaddress.ip_address(self.address).is_unspecified else self.address
-        self.url = f"http://{f'[{name}]' if ':' in name else name}:{port}/" + f"?token={self.token}" * bool(self.token)
+        names, bound = [self.address], ipaddress.ip_address(self.address)
+        if bound.is_unspecified:
+            # Other machines may not know this one's name.
+            names = [socket.gethostname(), *get_host_addresses(bound.version == 4, bound.version == 6)]
+        self.url, self.other_urls = self._link(names[0]), tuple(map(self._link, names[1:]))
 
     def close(self) -> None:
         self.socket.close()
@@ -38,6 +42,10 @@ class Door:
         given = request.query.get("token", "").encode(errors="replace")
         if self.token and not secrets.compare_digest(given, self.token.encode()):
             raise web.HTTPForbidden(text="This game needs its join token. Open the whole link that the server printed.")
+
+    def _link(self, name: str) -> str:
+        host = f"[{name}]" if ":" in name else name
+        return f"http://{host}:{self._port}/" + (f"?token={self.token}" if self.token else "")
 
 
 def _listen(host: str, port: int) -> socket.socket:

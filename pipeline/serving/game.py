@@ -1,6 +1,7 @@
 """The game that a server hosts: its engine and art, with whichever models were found, ready before anyone joins."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.imports.pool import ImportedPool
 from ...engine_bridge.learned import PARTS, WEIGHTS, identify, parts_in
 from ...engine_bridge.protocol import EngineOptions, EpisodeSetup
+from ..terminal.output import note, warn
 from ..world.engine import LearnedEngine
 from . import feed
 from .match import Match
@@ -23,14 +25,15 @@ _MAPS_KEPT = 16
 
 
 class Game:
-    def __init__(self, options: EngineOptions, models: str | None) -> None:
-        found = [] if models is None else _parts_of(models)
+    def __init__(self, options: EngineOptions, models: str | None, is_drawn: bool = True) -> None:
+        found = [] if models is None else [part for part in _parts_of(models) if is_drawn or part != RENDERER]
         self.learned = {part: part in found for part in (*PARTS, RENDERER)}
         folder = Path(models or "").resolve()
         self.renderer = folder if self.learned[RENDERER] else None
         self.options = replace(options, learned={}, models=None)
         if parts := [part for part in found if part in PARTS]:
-            self.options = replace(options, learned=identify(folder, dict.fromkeys(parts, "")), models=str(folder))
+            rules, digests = _rules_for(folder, parts[0], options.rules), identify(folder, dict.fromkeys(parts, ""))
+            self.options = replace(options, rules=rules, learned=digests, models=str(folder))
         self.engine = LearnedEngine(self.options) if parts else IsoEngine(self.options)
         self.map_fields = functools.lru_cache(_MAPS_KEPT)(self._map_fields)
 
@@ -42,6 +45,12 @@ class Game:
         """An imported map belongs to one split, and takes its matches there."""
         pool = self.engine.pool
         return pool.home(wanted) if isinstance(pool, ImportedPool) else wanted
+
+    def check_split(self, split: str) -> None:
+        if self.split_for(split) != split:
+            raise InputError(
+                f"None of these maps is in the {split} split. Give one `split` in a recipe, with --recipe."
+            )
 
     def warm_up(self) -> None:
         """Load the models and compile all that a tick may call, so that no match waits for either."""
@@ -70,12 +79,24 @@ class Game:
         except InputError:
             raise InputError(
                 f"The renderer in {models} was trained on other tiles than these maps have. Serve the maps of its "
-                "training data, with --maps-from DATA, or train one on these."
+                "training data, with --recipe DATA, or train one on these."
             ) from None
 
     def _map_fields(self, map_id: int) -> dict[str, Any]:
         """Asking for these ahead of time also leaves the map itself ready in the engine's pool."""
         return feed.map_fields(self.engine.pool.find(map_id), self.art)
+
+
+def _rules_for(models: Path, part: str, asked: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Unless others are asked for, a model plays by the rules that it learned."""
+    from ..training.checkpoints import read_card
+
+    learned: Mapping[str, Any] = read_card(models, PARTS[part][0]).details.get("rules", {})
+    if asked and asked != learned:
+        warn(f"The {part} in {models} learned other rules than the recipe's, and may not follow these.")
+    elif learned and not asked:
+        note(f"Playing by the changed rules that the {part} in {models} learned.")
+    return asked or learned
 
 
 def _parts_of(models: str) -> list[str]:

@@ -116,7 +116,7 @@ class Hall:
         if self._is_closing:
             raise Refusal("not_now", "The server is stopping.")
         players, self._lobby, number = self._lobby, {}, next(self._numbers)
-        split = self._recording.split_of(number) if self._recording else "train"
+        split = self._recording.split_of(number) if self._recording else self.settings.split or "train"
         setup = EpisodeSetup(stable_id(self._seed, "match", number), split)
         seats = with_companions(list(players.values()), setup.seed)
         reel = self._recording.begin(number, setup, seats) if self._recording else None

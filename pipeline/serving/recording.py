@@ -88,10 +88,8 @@ class Recording:
         return episode.record.ticks
 
 
-def check_recordable(store: Store, game: Game, split: str | None) -> None:
+def check_recordable(store: Store, game: Game) -> None:
     """Refuse, without touching it, a place that this game's matches cannot be added to."""
-    if split and game.split_for(split) != split:
-        raise InputError(f"None of these maps is in the {split} split. Give one `split` in a recipe, with --maps-from.")
     check_destination(store)
     if not holds_dataset(store):
         return
@@ -114,7 +112,7 @@ def check_recordable(store: Store, game: Game, split: str | None) -> None:
 @contextlib.contextmanager
 def open_recording(store: Store, game: Game, settings: Settings) -> Iterator[Recording]:
     with hold_lease(store) as lease:
-        check_recordable(store, game, settings.split)
+        check_recordable(store, game)
         if not (holds_dataset(store) and read_manifest(store).assets):
             create_dataset(store, game.engine, game.options, (VIEW_WIDTH, VIEW_HEIGHT), command=settings.command)
         # With no plan, nothing is ever missing.

@@ -13,6 +13,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from ...datasets.storage.files.store import Store
+from ..terminal.output import warn
 from ..terminal.progress import waiting
 from .clock import Clock, real_time
 from .door import Door
@@ -34,11 +35,14 @@ _FAREWELL_SECONDS = 2.0
 class Server(NamedTuple):
     url: str
     """The link to join by, with the token if there is one."""
+    other_urls: tuple[str, ...]
     learned: tuple[str, ...]
+    video: str
+    """A sentence on what draws and encodes."""
     hall: Hall
 
 
-def serve(settings: Settings, on_ready: Callable[[Server], object] = lambda server: print(server.url)) -> None:
+def serve(settings: Settings, on_ready: Callable[[Server], object]) -> None:
     """Host the game until Ctrl-C, SIGTERM or SIGHUP, then store what was being played, and return."""
     asyncio.run(_serve_until_stopped(settings, on_ready))
 
@@ -48,10 +52,14 @@ async def open_server(settings: Settings, clock: Clock = real_time) -> AsyncIter
     """What is quick to refuse comes first, and the dataset is begun only once all else works."""
     async with contextlib.AsyncExitStack() as stack:
         door = stack.enter_context(contextlib.closing(Door(settings.host, settings.port, settings.token)))
-        game = Game(settings.options, settings.models)
+        game = Game(settings.options, settings.models, is_drawn=settings.video)
+        if settings.split:
+            game.check_split(settings.split)
+        if not game.renderer and settings.devices != ("auto",):
+            warn("--device is only for a learned renderer, and none is in use.")
         store = None if settings.record is None else Store(settings.record)
         if store:
-            check_recordable(store, game, settings.split)
+            check_recordable(store, game)
         with waiting("Getting the game ready."):
             game.warm_up()
             studio = await stack.enter_async_context(_open_studio(settings, game, door)) if settings.video else None
@@ -64,7 +72,8 @@ async def open_server(settings: Settings, clock: Clock = real_time) -> AsyncIter
         stack.push_async_callback(runner.cleanup)
         stack.push_async_callback(hall.close)
         await web.SockSite(runner, door.socket).start()
-        yield Server(door.url, tuple(part for part, is_learned in game.learned.items() if is_learned), hall)
+        learned = tuple(part for part, is_learned in game.learned.items() if is_learned)
+        yield Server(door.url, door.other_urls, learned, studio.description if studio else "There is no video.", hall)
 
 
 def _fault_log() -> logging.Logger:

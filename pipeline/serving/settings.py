@@ -41,7 +41,7 @@ class Settings:
     """Fixes each match's map and spawns."""
     record: str | None = None
     split: str | None = None
-    """Of recorded matches; by default they take turns."""
+    """Whose maps are played. By default it is `train`, but recorded matches take turns."""
     command: str = ""
     video: bool = True
     devices: tuple[str, ...] = ("auto",)
@@ -51,8 +51,6 @@ class Settings:
     def __post_init__(self) -> None:
         if not (math.isfinite(self.minutes) and self.match_ticks > 0 and self.minutes <= LONGEST_MINUTES):
             raise InputError(f"--minutes is {self.minutes:g}; give a number above 0, up to {LONGEST_MINUTES}.")
-        if self.split and not self.record:
-            raise InputError("--split says where recorded matches go. Add --record DATA, or leave it out.")
 
     @property
     def match_ticks(self) -> int:

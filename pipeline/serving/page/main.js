@@ -5,13 +5,14 @@ import { Match } from "./match.js";
 import { showScores } from "./scoreboard.js";
 import { Socket } from "./socket.js";
 import { Sounds } from "./sounds.js";
-import { lastHero, seat } from "./storage.js";
+import { lastHero, orphanKey, seat } from "./storage.js";
 
 const PROTOCOL = 1;
 const SILENCE_MS = 8000;
 /** After these, connecting again would only repeat the trouble. */
 const FINAL_ERRORS = new Set(["replaced", "protocol"]);
 const SEATLESS_ERRORS = new Set(["unknown_key", "server_full"]);
+const RESTART_ADVICE = new URLSearchParams(location.search).has("token") ? " If it was restarted, open its new link." : "";
 
 let hello = null;
 let match = null;
@@ -33,6 +34,7 @@ const socket = new Socket("play", {}, {
     showNotice("");
     if (seat.get()?.key) socket.send("rejoin", { protocol: PROTOCOL, key: seat.get().key });
     else if (seat.get()) join(seat.get().hero);
+    else if (orphanKey.get()) socket.send("rejoin", { protocol: PROTOCOL, key: orphanKey.get() });
     else if (document.body.dataset.screen !== "over") showJoinForm();
   },
   lobby(message) {
@@ -45,6 +47,7 @@ const socket = new Socket("play", {}, {
   match(message) {
     endMatch();
     seat.set({ key: message.key });
+    if (orphanKey.get() === message.key) orphanKey.set(null);
     match = new Match(hello, message, (type, fields) => socket.send(type, fields));
     showScreen("match");
     document.activeElement?.blur();
@@ -67,10 +70,12 @@ const socket = new Socket("play", {}, {
     sounds.play("over");
   },
   error({ code, message }) {
-    showNotice(message);
+    // That the match of some closed tab is over is no news.
+    if (code !== "unknown_key" || seat.get()) showNotice(message);
+    if (code === "unknown_key") orphanKey.set(null);
     if (FINAL_ERRORS.has(code)) {
       socket.close();
-      endMatch();
+      leaveSeat();
       showScreen("connecting");
     } else if (SEATLESS_ERRORS.has(code) || ["connecting", "over"].includes(document.body.dataset.screen)) {
       leaveSeat();
@@ -79,7 +84,7 @@ const socket = new Socket("play", {}, {
   },
   lost() {
     endMatch();
-    showNotice("No connection to the server. Trying again…");
+    showNotice(`No connection to the server. Trying again…${RESTART_ADVICE}`);
   },
 });
 
@@ -122,6 +127,7 @@ byId("leave").onclick = () => {
   leaveSeat();
   showJoinForm();
 };
+addEventListener("pagehide", () => seat.get()?.key && orphanKey.set(seat.get().key));
 // Space attacks, and must not also press whichever button was clicked last.
 byId("mute").onpointerup = () => byId("mute").blur();
 showScreen("connecting");

@@ -18,5 +18,7 @@ function remembered(area, name) {
 
 /** This tab's place: `{key}` in a match, `{hero}` in the lobby, or null. */
 export const seat = remembered("sessionStorage", "isoloom-seat");
+/** The key of a seat whose tab was closed, for the next tab to take up. */
+export const orphanKey = remembered("localStorage", "isoloom-orphan-key");
 export const lastHero = remembered("localStorage", "isoloom-hero");
 export const muted = remembered("localStorage", "isoloom-muted");

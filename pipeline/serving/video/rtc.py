@@ -1,5 +1,6 @@
 """A link that sends ready H.264 over WebRTC."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from fractions import Fraction
 from typing import Any
@@ -42,7 +43,8 @@ class RtcLink(Link):
         return self._peer.localDescription.sdp
 
     async def close(self) -> None:
-        await self._peer.close()
+        # aiortc may be closing it already, and fails with a traceback if one who waits for that is cancelled.
+        await asyncio.shield(self._peer.close())
 
     async def _next_packet(self) -> "av.Packet[Any]":
         if self._packets == 1:

@@ -56,9 +56,9 @@ class Studio:
             raise
 
     @property
-    def description(self) -> dict[str, object]:
-        devices = sorted({painter.ready.device for painter in self._painters})
-        return {"encoder": self._painters[0].ready.encoder, "devices": devices, "workers": len(self._painters)}
+    def description(self) -> str:
+        devices = ", ".join(sorted({painter.ready.device for painter in self._painters}))
+        return f"Video is drawn on {devices} and encoded by {self._painters[0].ready.encoder}."
 
     def open_broadcast(self) -> "Broadcast":
         return Broadcast(Feed(in_pairs=self._options.renderer is not None), self._painters, self._policy)
@@ -106,7 +106,7 @@ class Broadcast:
             self._hang_up(replaced)
         self._sockets[player] = socket
         try:
-            await Viewer(socket, player, self._policy, self._attach).converse(self._painters[0].ready.encoder)
+            await Viewer(socket, player, self._policy, self._attach).converse()
         finally:
             if self._sockets.get(player) is socket:
                 del self._sockets[player]

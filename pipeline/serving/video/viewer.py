@@ -79,10 +79,10 @@ class Viewer:
         self._compare = False
         self._links_used = 0
 
-    async def converse(self, encoder: str) -> None:
+    async def converse(self) -> None:
         """Until the socket closes, or the client breaks the rules."""
         try:
-            await self._say(type="hello", encoder=encoder, ice_servers=self._policy.for_browser())
+            await self._say(type="hello", ice_servers=self._policy.for_browser())
             if fault := await self._listen():
                 await self._use(None)
                 await hang_up(self._socket, WSCloseCode.POLICY_VIOLATION, fault)

@@ -36,11 +36,11 @@ def train_policies(order: TrainingOrder) -> list[dict[str, Any]]:
     minutes = settings.training.minutes
     budget = settings.training.model_copy(update={"minutes": minutes and minutes / len(ROLES)})
     vocabulary = {name: list(dataset.spec.vocabulary[name]) for name in VOCABULARY_USED}
-    config = settings.model_dump(mode="json")
+    config, details = settings.model_dump(mode="json"), {"rules": dict(dataset.manifest.engine_options.rules)}
     return [
         train(
             partial(PolicyTask, dataset, role, settings),
-            Card(f"policies/{role}", config, vocabulary, dataset.fingerprint),
+            Card(f"policies/{role}", config, vocabulary, dataset.fingerprint, details),
             budget,
             order,
         )

@@ -29,7 +29,8 @@ def train_simulator(order: TrainingOrder) -> dict[str, Any]:
     settings, dataset = order.settings(NAME, PRESETS), open_dataset(order.data)
     samples = open_samples(dataset, settings, "train", settings.data.scenarios)
     vocabulary = {name: list(words) for name, words in samples.vocabulary.items()}
-    details = {"holdout_environment": dataset.manifest.engine_options.holdout_environment}
+    options = dataset.manifest.engine_options
+    details = {"holdout_environment": options.holdout_environment, "rules": dict(options.rules)}
     card = Card(NAME, settings.model_dump(mode="json"), vocabulary, dataset.fingerprint, details)
     return train(lambda machine: SimulatorTask(dataset, samples, settings, machine), card, settings.training, order)
 

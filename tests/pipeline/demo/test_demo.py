@@ -1,6 +1,7 @@
 import asyncio
 import json
 import signal
+import socket
 import subprocess
 
 import aiohttp
@@ -42,14 +43,20 @@ def test_impossible_minutes_are_refused_before_anything_is_written(tmp_path, min
 def test_a_folder_that_is_not_a_demos_is_left_as_it_is(tmp_path, name, content, message):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text(content)
-    assert message in run_cli("demo", "--out", tmp_path, status=2).stderr
+    assert message in run_cli("demo", "--out", tmp_path, "--port", 0, status=2).stderr
     assert (tmp_path / name).read_text() == content
     assert not (tmp_path / "data").exists()
 
 
+def test_a_port_in_use_is_named_before_anything_is_trained(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "is in use" in run_cli("demo", "--out", tmp_path, "--port", taken.getsockname()[1], status=2).stderr
+    assert not list(tmp_path.iterdir())
+
+
 def test_two_demos_do_not_build_in_one_folder(tmp_path):
     with FileLock(tmp_path / ".lock"):
-        assert "Another demo" in run_cli("demo", "--out", tmp_path, status=1).stderr
+        assert "Another demo" in run_cli("demo", "--out", tmp_path, "--port", 0, status=1).stderr
 
 
 async def learned_parts_and_a_tick(url):

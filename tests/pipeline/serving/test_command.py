@@ -8,6 +8,7 @@ import sys
 import aiohttp
 import pytest
 
+from isoloom.capture.recipes.loading import game_of
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.imports.importing import import_content
 from isoloom.engine_bridge.protocol import EngineOptions
@@ -77,10 +78,30 @@ async def test_matches_on_an_imported_map_stay_in_its_split_across_runs(tmp_path
     arguments = ("serve", "--port", 0, "--record", data)
     refusals = [
         await asyncio.to_thread(run_cli, *arguments, *more, status=2)
-        for more in ((), ("--maps-from", data, "--split", "test"))
+        for more in ((), ("--recipe", data, "--split", "test"))
     ]
     assert "differs in the maps or the art" in refusals[0].stderr
     assert "None of these maps is in the test split" in refusals[1].stderr
+
+
+@in_event_loop
+async def test_a_recipes_rules_and_the_splits_of_its_maps_are_served(tmp_path):
+    write_map(tmp_path / "level")
+    recipe, data = tmp_path / "game.toml", tmp_path / "data"
+    recipe.write_text('maps = ["level/map.tmx"]\nfixed_map_split = "test"\nrules.kinds.mage.hp = 77\n')
+    for source in (recipe, data):
+        async with venue_with(options=game_of(source)[1], record=str(data)) as venue:
+            state = await venue.play(1, (await venue.start_match("Ada"))[0])
+        assert state["entities"][0]["max_hp"] == 77
+    assert [episode.split for episode in open_dataset(data).episodes()] == ["test", "test"]
+
+
+@pytest.mark.parametrize(("asked", "played"), [(None, "train"), ("test", "test")])
+@in_event_loop
+async def test_a_splits_maps_can_be_played_without_recording(asked, played):
+    async with venue_with(split=asked) as venue:
+        await venue.play(1, (await venue.start_match("Ada"))[0])
+        assert venue.clock.matches[0].latest.level.split == played
 
 
 @pytest.mark.slow
@@ -114,11 +135,12 @@ def test_a_port_in_use_is_named():
         (["--models", ""], "There is no folder ''"),
         (["--models", "."], "holds no simulator, policies or renderer"),
         *((["--minutes", minutes], "--minutes is") for minutes in ("0", "-1", "nan", "inf", "61")),
-        (["--split", "test"], "Add --record"),
         (["--record", ""], "Give a folder"),
         (["--map", "missing.tmx"], "missing.tmx"),
         (["--art", "missing"], "missing"),
-        (["--map", "a.tmx", "--maps-from", "quickstart"], "one or the other"),
+        (["--map", "a.tmx", "--recipe", "quickstart"], "one or the other"),
+        (["--recipe", "vizdoom"], "only iso can be served"),
+        (["--recipe", "quikstart"], "quickstart"),
     ],
 )
 def test_bad_options_are_refused_with_the_cause(tmp_path, monkeypatch, arguments, words):

@@ -1,12 +1,15 @@
 import asyncio
 import contextlib
 import socket
+import subprocess
+import sys
 
 import aiohttp
 import pytest
 from yarl import URL
 
 from isoloom.pipeline.serving import door
+from support.namespaces import OWN_NETWORK, works
 from support.served import Client, in_event_loop, venue_with
 
 
@@ -94,3 +97,14 @@ async def test_only_the_pages_own_files_are_served_and_inline_script_is_forbidde
         assert page.headers["Content-Security-Policy"].startswith("default-src 'self';")
         for path in ("page/..%2Fdoor.py", "page/%2Fetc%2Fpasswd", "page/", "portraits/ogre.png"):
             assert (await venue.http.get(URL(venue.server.url + path, encoded=True))).status == 404
+
+
+def test_a_server_on_every_interface_also_gives_a_link_for_each_address():
+    if not works(*OWN_NETWORK, "true"):
+        pytest.skip("this needs a network namespace")
+    script = (
+        "from isoloom.pipeline.serving.door import Door; d = Door('0.0.0.0', 80, False); print(d.token, *d.other_urls)"
+    )
+    command = [*OWN_NETWORK, "sh", "-c", 'ip address add 192.0.2.1/32 dev lo && exec "$@"', "sh", sys.executable]
+    token, *links = subprocess.check_output([*command, "-P", "-c", script], text=True).split()
+    assert links == [f"http://192.0.2.1:80/?token={token}"]

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -84,6 +85,27 @@ def test_each_part_is_swapped_in_by_itself(taught, tmp_path, folders, parts):
     game = Game(FEW_MAPS, str(tmp_path))
     assert [part for part, is_learned in game.learned.items() if is_learned] == parts
     assert [*game.options.learned] + ["renderer"] * (game.renderer == tmp_path) == parts
+
+
+def test_a_simulator_plays_by_the_rules_that_it_learned_unless_given_others(tmp_path, capsys):
+    def with_health(hp):
+        return replace(FEW_MAPS, rules={"kinds": {"mage": {"hp": hp}}})
+
+    def health_in(options):
+        person = asyncio.run(play_matches(1, models=str(models), options=options))
+        return entity(person.latest["state"], 0)["max_hp"], "other rules" in capsys.readouterr().err
+
+    data, models = tmp_path / "data", tmp_path / "models"
+    asyncio.run(play_matches(1, record=str(data), options=with_health(77)))
+    run_cli("tokenize", data, "--workers", 0)
+    run_cli("train", "simulator", data, "--out", models, "--config", write_recipe(tmp_path, BRIEF), "--steps", 1)
+    assert [health_in(options) for options in (FEW_MAPS, with_health(88))] == [(77, False), (88, True)]
+
+
+@in_event_loop
+async def test_a_server_with_no_video_claims_no_learned_renderer(renderer_models):
+    async with venue_with(models=renderer_models) as venue:
+        assert not any((await venue.connect()).latest["hello"]["learned"].values())
 
 
 @pytest.fixture(scope="module")

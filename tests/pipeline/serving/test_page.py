@@ -119,7 +119,14 @@ def check_skills_sounds_and_lost_focus(player):
 
 
 def check_reconnecting(player):
-    for drops, drop in enumerate((lambda: player.page.evaluate("spied.sockets[0].close()"), player.page.reload), 1):
+    page = player.page
+
+    def come_back_as_a_new_tab():
+        page.add_init_script("sessionStorage.clear()")
+        page.reload()
+
+    ways = (lambda: page.evaluate("spied.sockets[0].close()"), page.reload, come_back_as_a_new_tab)
+    for drops, drop in enumerate(ways, 1):
         drop()
         player.wait_for(f"spied.state && JSON.parse(spied.state).players[0].disconnects >= {drops}")
         player.wait_for_video("WebRTC H.264")

@@ -11,6 +11,7 @@ from isoloom.datasets.storage.writing.shard_writer import ShardWriter
 from isoloom.engine_bridge.errors import InputError, IsoloomError
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.pipeline.serving.running import open_server
+from support.s3_server import SECRET_KEY
 from support.served import (
     UNHURRIED,
     entity,
@@ -146,6 +147,18 @@ async def test_a_place_that_cannot_take_these_matches_is_refused_untouched(playe
     with pytest.raises(IsoloomError, match=commit.name):
         await play_briefly(played_copy)
     assert listing() == before
+
+
+@pytest.mark.slow
+@in_event_loop
+async def test_matches_are_recorded_to_s3_and_its_secret_is_never_shown(s3_uri, capsys):
+    seen = [await play_briefly(s3_uri, ticks) for ticks in (40, 33)]
+    assert [
+        episode.ticks >= state["tick"] for episode, state in zip(open_dataset(s3_uri).episodes(), seen, strict=True)
+    ] == [True] * 2
+    run_cli("verify", s3_uri, "--replay", "--workers", 0)
+    said = capsys.readouterr().err
+    assert "Stored match 1" in said and SECRET_KEY not in said
 
 
 @in_event_loop
