@@ -34,6 +34,7 @@ WORLD = TableSpec(
         Field("map_id", "i8", "Its row of `maps`"),
         Field("seed", "u4", "ViZDoom's seed"),
         Field("over", "u1", "1 once the player has died or left the level; the last state then repeats"),
+        Field("same_picture", "u1", "1 if the view at 160×120 is exactly that of the tick before"),
         Field("health", "i2", "The player's"),
         Field("armor", "i2", "The player's"),
         Field("weapon", "u1", "The weapon in hand", "slot"),

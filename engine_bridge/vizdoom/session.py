@@ -65,7 +65,7 @@ class _Playing:
         self._game, self._roster, self._finder = game, Roster(), EventFinder()
         self._constants, self._is_over = (LEVELS.index(level), map_id, seed), False
         game.load(level, seed, self.token)
-        self._first = game.status()
+        self._first, self._picture = game.status(), b""
         self._add_state(self._look())
 
     def play(self, action: Action, interventions: list[tuple[int, ...]]) -> None:
@@ -97,7 +97,9 @@ class _Playing:
 
     def _add_state(self, state: State) -> None:
         self._state = state
-        self.tables[WORLD.name].add([(self.tick, *self._constants, self._is_over, *state.status)])
+        picture = self._picture if self._is_over else self._game.screen().tobytes()
+        is_same, self._picture = picture == self._picture, picture
+        self.tables[WORLD.name].add([(self.tick, *self._constants, self._is_over, is_same, *state.status)])
         self.tables[ENTITIES.name].add(state.entities)
 
 

@@ -58,7 +58,7 @@ class ObjectReader:
 
 
 def find_screen(game: Any, memory: mmap.mmap) -> NDArray[np.uint8] | None:
-    """The screen where the game draws it, at the end of its memory; None if it is not there."""
+    """The screen where the game draws it, last in its memory or just before the labels; None if it is not there."""
     public = game.get_state().screen_buffer
-    direct = np.frombuffer(memory, np.uint8)[-public.size :].reshape(public.shape)
-    return direct if np.ptp(public) and np.array_equal(direct, public) else None
+    last_two = np.frombuffer(memory, np.uint8)[-2 * public.size :].reshape(2, *public.shape)
+    return next((direct for direct in last_two[::-1] if np.ptp(public) and np.array_equal(direct, public)), None)

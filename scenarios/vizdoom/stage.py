@@ -38,6 +38,7 @@ _WEAPON_GIFTS = {
 }
 WEAPONS = tuple(_WEAPON_GIFTS)
 _FARTHEST = 32_000
+_MOST_BLIND_STEPS = 2
 _WANDER_HOLD, _WANDER_TURN = 8, 3
 
 
@@ -137,6 +138,13 @@ class VizdoomStage(BaseStage):
     def play_on(self, tick: int) -> None:
         super().play_on(tick)
         self._world()
+        self.require(self._blind_steps() < _MOST_BLIND_STEPS, "it walked where nothing can be seen")
+
+    def _blind_steps(self) -> int:
+        """Ticks in which the player moved and the picture did not, as in the dark or facing the sky."""
+        path, world = (self.rows("entities", entity_id=PLAYER), self.rows("world"))
+        moved = np.hypot(*(np.diff(path[axis].astype(np.int64)) for axis in "xy")) >= 2 * UNIT
+        return int(np.count_nonzero((moved & (world["same_picture"][1:] != 0))[self.earliest_start :]))
 
     @cached_property
     def _walls(self) -> Walls:

@@ -120,7 +120,7 @@ def test_the_public_interface_gives_the_same_rows_as_shared_memory(engine, camer
 
     direct = fight(engine)
     pixels = frames(camera, direct, [30])
-    assert engine._game._reader.is_direct and camera._game._screen is not None
+    assert engine._game._reader.is_direct and engine._game._screen is not None and camera._game._screen is not None
     monkeypatch.setattr(ObjectReader, "_layout_holds", lambda self: False)
     assert content(fight(load_engine("vizdoom", FIRST_LEVEL))) == content(direct)
     monkeypatch.setattr("isoloom.engine_bridge.vizdoom.game.find_screen", lambda game, memory: None)
