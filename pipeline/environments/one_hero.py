@@ -21,6 +21,8 @@ class HeroEnv(gymnasium.Env[NDArray[Any], int], EzPickle):
 
     def __init__(self, hero: str | None = None, render_mode: str | None = None, **settings: Any) -> None:
         EzPickle.__init__(self, hero, render_mode, **settings)
+        if "heroes" in settings:
+            raise InputError('HeroEnv has one agent, as in hero="mage". For `heroes`, use PartyEnv.')
         self._party = PartyEnv(1 if hero is None else [hero], render_mode, **settings)
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "render_fps": self._party.metadata["render_fps"]}

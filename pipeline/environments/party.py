@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from numbers import Integral
 from typing import Any, cast
 
 import numpy as np
@@ -34,6 +35,8 @@ Infos = dict[str, dict[str, Any]]
 class PartyEnv(ParallelEnv[str, NDArray[Any], int], EzPickle):  # type: ignore[misc,unused-ignore]
     """Agents `hero_0`, `hero_1`, ... fight to the boss and its portal. docs/environments.md lists the settings."""
 
+    metadata: dict[str, Any] = {"name": "isoloom_party_v0", "render_modes": RENDER_MODES}  # noqa: RUF012
+
     def __init__(
         self, heroes: int | Sequence[str] = HERO_SLOTS, render_mode: str | None = None, **settings: Any
     ) -> None:
@@ -49,8 +52,7 @@ class PartyEnv(ParallelEnv[str, NDArray[Any], int], EzPickle):  # type: ignore[m
         self._random = np.random.default_rng()
         self._steps = 0
         self.render_mode = render_mode
-        frames_a_second = TICK_RATE / chosen.ticks_per_step
-        self.metadata = {"name": "isoloom_party_v0", "render_modes": RENDER_MODES, "render_fps": frames_a_second}
+        self.metadata = {**self.metadata, "render_fps": TICK_RATE / chosen.ticks_per_step}
         self.agents: list[str] = []
         self.possible_agents = [f"hero_{number}" for number in range(len(self._classes))]
         self.action_spaces = {agent: spaces.Discrete(len(ACTIONS)) for agent in self.possible_agents}
@@ -66,6 +68,8 @@ class PartyEnv(ParallelEnv[str, NDArray[Any], int], EzPickle):  # type: ignore[m
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, Infos]:
         """A seed fixes this episode and those after it. There are no options."""
         if seed is not None:
+            if not isinstance(seed, Integral) or int(seed) < 0:
+                raise InputError(f"seed is {seed!r}; give a whole number, 0 or more.")
             self._random = np.random.default_rng(seed)
         seats = [*self._classes, *[None] * self._settings.allies]
         classes = [name or str(self._random.choice(HERO_CLASSES)) for name in seats]
@@ -80,6 +84,8 @@ class PartyEnv(ParallelEnv[str, NDArray[Any], int], EzPickle):  # type: ignore[m
         self, actions: Mapping[str, Any]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         """Hold each action for `ticks_per_step`. An agent with no action stands still."""
+        if not isinstance(actions, Mapping):
+            raise InputError(f'Give the actions by agent, as in {{"hero_0": 3}}, not {actions!r}.')
         for stranger in actions.keys() - set(self.possible_agents):
             raise unknown_name("agent", stranger, self.possible_agents)
         session, heroes = self._live_session, self._heroes()
@@ -148,16 +154,16 @@ class PartyEnv(ParallelEnv[str, NDArray[Any], int], EzPickle):  # type: ignore[m
         return [frame.pixels.copy() for hero in heroes for frame in camera.film(now, hero, [now.ticks])]
 
 
-def _classes_of(heroes: int | Sequence[str], allies: int) -> Sequence[str | None]:
-    count = heroes if isinstance(heroes, int) else len(heroes) if isinstance(heroes, list | tuple) else 0
+def _classes_of(heroes: object, allies: int) -> Sequence[str | None]:
+    given = heroes.tolist() if isinstance(heroes, np.ndarray | np.generic) else heroes
+    names = list(given) if isinstance(given, list | tuple) else []
+    count = given if type(given) is int else len(names)
     if not 1 <= count <= HERO_SLOTS - allies:
         raise InputError(
             f"heroes is {heroes!r}; give a number or a list of classes. A party has at least 1 agent, and at most "
             f"{HERO_SLOTS} heroes with its {allies} allies."
         )
-    if isinstance(heroes, int):
-        return [None] * heroes
-    for name in heroes:
+    for name in names:
         if name not in HERO_CLASSES:
             raise unknown_name("hero class", name, HERO_CLASSES)
-    return list(heroes)
+    return names or [None] * count

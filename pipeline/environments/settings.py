@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from ...engine_bridge.iso.imports.importing import import_content
 from ...engine_bridge.iso.session import MATCH_POPULATION
@@ -14,6 +14,7 @@ from ...engine_bridge.protocol import EngineOptions
 from ..models.settings import Settings
 
 _Side = Annotated[int, Field(ge=1, le=4096)]
+_ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str | Path) else given)
 
 
 class EnvSettings(Settings):
@@ -26,9 +27,9 @@ class EnvSettings(Settings):
     population: int = Field(default=MATCH_POPULATION, ge=1, le=MATCH_POPULATION)
     split: Literal["train", "val", "test"] = "train"
     models: Path | None = None
-    learned: Sequence[str] = ()
+    learned: Annotated[Sequence[str], _ONE_OR_MORE] = ()
     rules: Mapping[str, Any] = Field(default_factory=dict)
-    maps: Sequence[Path] = ()
+    maps: Annotated[Sequence[Path], _ONE_OR_MORE] = ()
     art: Path | None = None
 
     def engine_options(self) -> EngineOptions:

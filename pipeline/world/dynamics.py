@@ -1,10 +1,6 @@
 """The simulator network in the place of the engine's movement, collision and combat."""
 
-import contextlib
-from collections.abc import Iterator
-
 import numpy as np
-import torch
 
 from ...datasets.corpora.simulator.live import LiveTokenizer
 from ...engine_bridge.iso.codes import ANIM_PHASES, Anim, Branch, Event
@@ -15,6 +11,7 @@ from ..models.simulator.deciding import Prediction, predict
 from ..models.simulator.motion import course, steps_of
 from ..models.simulator.network import SimulatorNetwork
 from ..models.simulator.scene import Numbers, pick
+from ..models.threads import one_thread
 
 _STOPS = (Branch.BLOCKED_WALL, Branch.BLOCKED_BODY, Branch.DASH_BLOCKED, Branch.KNOCKBACK_BLOCKED)
 _IS_STOP = np.isin(np.arange(len(Branch)), _STOPS)
@@ -30,7 +27,7 @@ class LearnedDynamics:
             self._remember(past)
 
     def decide(self, state: State, actions: Rows, level: MapRecord) -> tuple[Decisions, Rows]:
-        with _one_thread():
+        with one_thread():
             prediction = predict(self._network, self._tokenizer.sample(state, actions, level), self._rules)
         decisions = _as_if_all_were_corpses(state)
         decisions.outcomes[prediction.scene.bodies.slot] = prediction.outcomes
@@ -41,17 +38,6 @@ class LearnedDynamics:
         for tick in range(max(past.ticks - self._network.shape.history + 1, 0), past.ticks):
             state = state_from_rows(*(past.at(table.name, tick) for table in STATE_TABLES))
             self._tokenizer.sample(state, past.at("actions", tick), past.maps[int(state.world["map_id"][0])])
-
-
-@contextlib.contextmanager
-def _one_thread() -> Iterator[None]:
-    """A replay must round as the recording did, on any number of cores. On a busy machine, more threads also crawl."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _as_if_all_were_corpses(state: State) -> Decisions:

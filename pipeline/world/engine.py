@@ -24,7 +24,7 @@ def learned_engine(
     models: str | Path, parts: Iterable[str] = (), options: EngineOptions | None = None
 ) -> "LearnedEngine":
     """The game with these parts (`simulator`, `policies`) played by the models in a folder; by default, all there."""
-    learned = identify(models, dict.fromkeys(parts, ""))
+    learned = identify(models, dict.fromkeys([parts] if isinstance(parts, str) else parts, ""))
     return LearnedEngine(replace(options or EngineOptions(), learned=learned, models=str(models)))
 
 
@@ -62,14 +62,18 @@ class LearnedEngine(IsoEngine):
 
     @cached_property
     def _simulator(self) -> "SimulatorNetwork":
+        from ..models.threads import one_thread
         from ..training.simulator.stored import load_simulator
 
-        stored = load_simulator(self._models)
+        with one_thread():
+            stored = load_simulator(self._models)
         stored.card.require_vocabulary(self.spec.vocabulary, "this game")
         return stored.network
 
     @cached_property
     def _policies(self) -> dict[str, "Policy"]:
+        from ..models.threads import one_thread
         from ..training.policies.stored import load_policies
 
-        return load_policies(self._models)
+        with one_thread():
+            return load_policies(self._models)

@@ -11,6 +11,7 @@ from ....engine_bridge.iso.codes import Driver
 from ....engine_bridge.iso.rulebook import Rules
 from ....engine_bridge.iso.state import ACTIONS, EMPTY, ENTITY_SLOTS, HERO_SLOTS, State
 from ....engine_bridge.records import Rows
+from ..threads import one_thread
 from .network import ROLES, Policy
 from .observation import decode_actions, sense
 
@@ -61,6 +62,7 @@ class Pilot:
             due = np.flatnonzero(is_due & (entities["team"] == team))
             if len(due):
                 features, mirrors = sense(state, self._rules, cells, due)
-                chosen = choose(self._policies[role], features, self._random).actions
+                with one_thread():
+                    chosen = choose(self._policies[role], features, self._random).actions
                 held["move"][due], held["button"][due] = decode_actions(chosen, mirrors)
         return held[driven]

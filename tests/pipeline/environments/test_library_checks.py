@@ -47,5 +47,32 @@ def test_a_seed_fixes_whole_episodes_also_in_a_pickled_copy(world):
     assert played(env, 1) == played(pickle.loads(pickle.dumps(env)), 1) != played(env, 2)
 
 
+def test_copies_in_forked_workers_play_as_they_do_here_across_an_episode_s_end(world):
+    def played(mode):
+        envs = gymnasium.make_vec("isoloom/Hero-v0", 2, mode, **world | {"max_steps": 2})
+        try:
+            envs.reset(seed=0)
+            steps = [envs.step(np.array([7, 21])) for _ in range(4)]
+        finally:
+            envs.close()
+        assert [step[3].all() for step in steps] == [False, True, False, False]
+        return np.array([step[0] for step in steps])
+
+    assert np.array_equal(played("sync"), played("async"))
+
+
+def test_the_learned_world_uses_one_thread_and_leaves_the_user_s_setting_alone(pinned_models):
+    torch = pytest.importorskip("torch")
+    env, before, used = PartyEnv(1, models=pinned_models), torch.get_num_threads(), set()
+    env.reset(seed=0)
+    torch.set_num_threads(2)
+    try:
+        with torch.nn.modules.module.register_module_forward_pre_hook(lambda *_: used.add(torch.get_num_threads())):
+            env.step({})
+        assert (used, torch.get_num_threads()) == ({1}, 2)
+    finally:
+        torch.set_num_threads(before)
+
+
 def test_the_turn_based_form_passes_its_test_too():
     api_test(parallel_to_aec(PartyEnv(max_steps=10)), num_cycles=12)

@@ -121,7 +121,7 @@ def test_the_smallest_population_is_the_boss_alone():
 
 
 def test_a_tiled_map_is_played_and_drawn(tmp_path):
-    env = HeroEnv(maps=[write_map(tmp_path)], observation="pixels")
+    env = HeroEnv(maps=write_map(tmp_path), observation="pixels")
     assert env.reset(seed=0)[0].any() and env.step(act("se"))[0].any()
     assert env._party._session.map.cells.shape == (20, 24)
 
@@ -137,6 +137,7 @@ def test_memory_does_not_grow_with_the_episode():
     [
         ({"heroes": 5}, "at most 4"),
         ({"heroes": 3, "allies": 2}, "at most 4"),
+        ({"heroes": True}, "a list of classes"),
         ({"heroes": "mage"}, "a list of classes"),
         ({"heroes": ["maeg"]}, "Did you mean 'mage'"),
         ({"observaton": "pixels"}, "Did you mean 'observation'"),
@@ -147,7 +148,7 @@ def test_memory_does_not_grow_with_the_episode():
         ({"rewards": {"kills": float("nan")}}, "finite"),
         ({"render_mode": "human"}, "rgb_array"),
         ({"models": "nowhere"}, "holds no simulator"),
-        ({"learned": ["simulator"]}, "needs the folder"),
+        ({"learned": "simulator"}, "needs the folder"),
         ({"maps": ["nowhere.tmx"]}, "nowhere.tmx"),
     ],
 )
@@ -167,7 +168,18 @@ def test_bad_calls_are_named_and_change_nothing():
             env.step({"hero_0": action})
     with pytest.raises(InputError, match="Unknown agent"):
         env.step({0: 0})
+    with pytest.raises(InputError, match="by agent"):
+        env.step([0])
+    with pytest.raises(InputError, match="0 or more"):
+        env.reset(seed=-1)
+    with pytest.raises(InputError, match="use PartyEnv"):
+        HeroEnv(heroes=2)
     assert session.tick == 0
+
+
+def test_heroes_may_come_from_numpy():
+    assert PartyEnv(np.int64(2)).possible_agents == ["hero_0", "hero_1"]
+    assert PartyEnv(np.array(["mage"])).reset()[1] == {"hero_0": {"hero_class": "mage"}}
 
 
 def test_without_the_extra_the_import_gives_the_install_command(monkeypatch):
