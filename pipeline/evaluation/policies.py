@@ -22,6 +22,7 @@ from ..training.machine import choose_device
 from ..training.policies.cases import SKILLS_TESTED, Case, CaseSpec
 from ..training.policies.recorded import engine_of
 from ..training.policies.stored import load_policies
+from .held_out import require_test_maps
 from .page.writing import Section, Table, percent, report_folder, write_evaluation
 
 CASE_COUNTS = {"monster": 252, "companion": 24}
@@ -41,6 +42,7 @@ Controls = Callable[[], Rows]
 def evaluate_policies(data: str, models: Path, out: Path | None, device: str = "auto") -> dict[str, Any]:
     dataset = open_dataset(data)
     engine = engine_of(dataset)
+    require_test_maps(dataset)
     policies = {role: policy.to(choose_device(device)) for role, policy in load_policies(models).items()}
     folder, figures = report_folder(models, "policies", out), {}
     with progress_bar("Playing cases", sum(CASE_COUNTS.values()), "cases") as advance:

@@ -39,9 +39,10 @@ class Card:
     def require_vocabulary(self, vocabulary: Mapping[str, Sequence[str]], user: str = "this dataset") -> None:
         """Codes mean other things under another vocabulary, so the model would be quietly wrong."""
         if differing := [name for name, words in self.vocabulary.items() if words != list(vocabulary.get(name, ()))]:
+            own_maps = "Tiled maps add looks of their own, so give it the maps that it was trained on"
             raise InputError(
                 f"The {self.name} model and {user} have different vocabularies (in {', '.join(differing)}). "
-                "Use data with the model's vocabulary, or train a new model."
+                f"{own_maps if differing == ['look'] else 'Use data with its vocabulary'}, or train a new model."
             )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
-from ...tiled.model import MapObject, ObjectLayer, TiledMap
+from ...tiled.model import MapObject, ObjectLayer, Point, TiledMap
 
 _MOST_WORK = 1_000_000_000
 """Each shape's corners times the cells around it, over the whole map."""
@@ -51,7 +51,7 @@ def _has_extent(thing: MapObject) -> bool:
 
 def _around(thing: MapObject, tiled: TiledMap) -> tuple[slice, slice]:
     """Rows and columns that hold all of a shape."""
-    corners = thing.points or ((0, 0), (thing.width, thing.height))
+    corners: tuple[Point, ...] = thing.points or ((0, 0), (thing.width, thing.height))
     if thing.rotation:
         # A turn on the screen stretches a shape on the map, by as much as a cell is wider than it is tall.
         reach = max(math.hypot(*corner) for corner in corners) * max(thing.cell_aspect, 1 / thing.cell_aspect)

@@ -23,6 +23,7 @@ from ...models.renderer.streaming import Stream
 from ...training.codec.stored import StoredCodec
 from ...training.codec.task import some_batches
 from ...training.renderer.stored import StoredRenderer
+from ..held_out import require_test_segments
 from .scores import Score
 
 MEAN_FRAMES = 256
@@ -47,6 +48,7 @@ def held_out_clips(dataset: Dataset, count: int, length: int, size: Size) -> lis
     """A fixed random choice of the test segments. A clip runs past a short segment, or starts before it."""
     if length % PAIR:
         raise InputError(f"Frames are drawn in pairs, so a clip cannot have {length}. Give an even --frames.")
+    require_test_segments(dataset)
     fitting = (segment for segment in dataset.segments(split="test") if segment.episode.ticks + 1 >= length)
     chosen = heapq.nsmallest(count, fitting, key=lambda segment: stable_id("test clip", segment.segment_id))
     if len(chosen) < 2:

@@ -14,6 +14,7 @@ from ...terminal.output import warn
 from ...terminal.progress import waiting
 from ...training.simulator.stored import NAME, StoredSimulator, load_simulator, open_samples
 from ...world.engine import learned_engine
+from ..held_out import require_test_segments
 from ..page.writing import Media, report_folder, write_evaluation
 from .adherence import measure_adherence
 from .free_running import Run, measure_runs, play_runs
@@ -35,6 +36,7 @@ class Effort:
 
 def evaluate_simulator(data: str, models: Path, out: Path | None, device: str, effort: Effort) -> dict[str, Any]:
     dataset, stored = open_dataset(data), load_simulator(models, device)
+    require_test_segments(dataset)
     samples = open_samples(dataset, stored.settings, "test")
     stored.card.require_vocabulary(samples.vocabulary)
     folder, options = report_folder(models, NAME, out), dataset.manifest.engine_options
