@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ..datasets.frames import codec
 from ..datasets.frames.backfill import store_frames
-from ..datasets.reader import open_dataset
+from ..datasets.reader import open_unlisted
 from ..datasets.storage.commits import ShardLabel, ShardSummary
 from ..datasets.storage.creation import SAMPLE_STATE, read_art
 from ..datasets.storage.episode_data import EpisodeData, EpisodeInfo
@@ -52,7 +52,7 @@ class Recorder:
 
     def add_frames(self, shard: PlannedShard) -> ShardSummary:
         """Store the frames of a shard that was committed without them."""
-        summary = store_frames(open_dataset(self.store, list_shards=False).shard(shard.name), self._camera)
+        summary = store_frames(open_unlisted(self.store).shard(shard.name), self._camera)
         report_progress(shard.segments)
         return summary
 

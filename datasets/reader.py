@@ -6,6 +6,7 @@ for segment in dataset.segments(scenario="wall_push", split="train"):
 """
 
 import os
+from typing import TypeAlias
 
 from .reading.clips import Clip
 from .reading.dataset import Dataset
@@ -17,21 +18,29 @@ from .storage.manifest import read_manifest
 
 __all__ = ["Clip", "DamagedFileError", "Dataset", "Episode", "Segment", "open_dataset"]
 
+Location: TypeAlias = str | os.PathLike[str] | Store
 
-def open_dataset(
-    location: str | os.PathLike[str] | Store,
-    *,
-    cache_bytes: int = CACHE_BYTES,
-    list_shards: bool = True,
-    skip_damaged: bool = False,
-) -> Dataset:
-    """Open the dataset at a path or URI. Each process keeps up to `cache_bytes` of what it has read.
 
-    A worker that is told which shards to read can skip listing them. With `skip_damaged`, a shard whose commit
-    record is damaged is left out rather than refused.
-    """
+def open_dataset(location: Location, *, cache_bytes: int = CACHE_BYTES) -> Dataset:
+    """Open the dataset at a path or URI. Each process keeps up to `cache_bytes` of what it has read."""
+    return _listed(open_unlisted(location, cache_bytes=cache_bytes))
+
+
+def open_unlisted(location: Location, *, cache_bytes: int = CACHE_BYTES) -> Dataset:
+    """For a worker that is told which shards to read, and so need not list them."""
+    return Dataset(_source(location, cache_bytes))
+
+
+def open_despite_damage(location: Location) -> Dataset:
+    """A shard whose commit record is damaged is left out rather than refused."""
+    return _listed(Dataset(_source(location, CACHE_BYTES), skip_damaged=True))
+
+
+def _source(location: Location, cache_bytes: int) -> Source:
     store = location if isinstance(location, Store) else Store(location)
-    dataset = Dataset(Source(store, read_manifest(store), cache_bytes), skip_damaged)
-    if list_shards:
-        _ = dataset.shards
+    return Source(store, read_manifest(store), cache_bytes)
+
+
+def _listed(dataset: Dataset) -> Dataset:
+    _ = dataset.shards
     return dataset

@@ -17,7 +17,7 @@ from ...datasets.audit.units import list_units
 from ...datasets.corpora.build import can_tokenize, prepare_corpus, tokenize_shard
 from ...datasets.corpora.spec import DEFAULT_HISTORY, corpus_spec
 from ...datasets.frames.filming import Filming
-from ...datasets.reader import open_dataset
+from ...datasets.reader import open_dataset, open_unlisted
 from ...datasets.storage.creation import MAP_POOL, create_dataset
 from ...datasets.storage.files.store import Store
 from ...engine_bridge.protocol import Camera
@@ -72,7 +72,7 @@ class Sampler:
         engine.warm_up()
         manifest = create_dataset(store, engine, unfilmed.engine_options, recipe.resolution, **plan.manifest_fields())
         self._recorder = Recorder(store, manifest, unfilmed)
-        self._dataset = open_dataset(store, list_shards=False)
+        self._dataset = open_unlisted(store)
         if any(entry.frames == "on-demand" for entry in plan.entries):
             self._dataset.camera()  # The audit draws a few frames, and must not be timed loading the camera.
         self._engine, self._can_draw = engine, engine.spec.abilities.draw_from_state

@@ -79,6 +79,7 @@ class Episode(EpisodeInfo):
         start: int = 0,
         length: int | None = None,
         players: int | Sequence[int] | None = None,
+        *,
         skip: int = 1,
         size: Size | None = None,
         frames: bool | None = None,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.registry import load_engine
 from ..frames.backfill import store_frames
-from ..reader import open_dataset
+from ..reader import open_unlisted
 from ..storage.creation import make_assets
 from ..storage.files.store import Store
 from ..storage.ledger import read_ledger, write_index
@@ -29,7 +29,7 @@ def mend_foundation(store: Store, manifest: Manifest, problems: Sequence[Problem
 
 
 def redraw_frames(store: Store, shard: str) -> None:
-    store_frames(open_dataset(store, list_shards=False).shard(shard), again=True)
+    store_frames(open_unlisted(store).shard(shard), again=True)
 
 
 def _remake_assets(store: Store, manifest: Manifest, keys: set[str]) -> None:

@@ -33,13 +33,13 @@ def command(
 ) -> None:
     """Find what is wrong with a dataset, and write a report."""
     from ...capture.pool import open_pool
-    from ...datasets.reader import open_dataset
+    from ...datasets.reader import open_despite_damage
     from ...datasets.storage.files.store import Store
     from ..stages.audit import AuditOptions, run_audit
     from ..terminal.audit_summary import summary_text
 
-    dataset = open_dataset(data, skip_damaged=True)
-    other = None if against is None else open_dataset(against, skip_damaged=True)
+    dataset = open_despite_damage(data)
+    other = None if against is None else open_despite_damage(against)
     datasets = [dataset, other] if other else [dataset]
     options = AuditOptions(threshold, other, top_up, None if out is None else Store(out))
     if workers is None and address is None and sum(each.totals().ticks for each in datasets) < _TICKS_WORTH_WORKERS:

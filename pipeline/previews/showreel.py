@@ -6,7 +6,7 @@ from functools import partial
 import cv2
 
 from ...capture.pool import Pool
-from ...datasets.reader import open_dataset
+from ...datasets.reader import open_unlisted
 from ...datasets.reading.dataset import Dataset
 from ...datasets.reading.shard import Shard
 from ...datasets.storage.files.faults import DamagedFileError
@@ -25,7 +25,7 @@ def write_showreel(dataset: Dataset, pool: Pool | None = None) -> str | None:
     if not shards:
         return None
     if not _is_current(dataset, shards):
-        film = partial(_film, open_dataset(dataset.store, list_shards=False))
+        film = partial(_film, open_unlisted(dataset.store))
         list((pool.map if pool else map)(film, [[shard.name for shard in shards]]))
     return dataset.store.location(f"{STAGE}/{CLIP}")
 

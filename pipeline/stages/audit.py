@@ -18,7 +18,7 @@ from ...datasets.audit.summarizing import kept_partials, prune_partials, summari
 from ...datasets.audit.thresholds import overridden
 from ...datasets.audit.top_up import FILLABLE, holes
 from ...datasets.audit.units import list_units
-from ...datasets.reader import Dataset, open_dataset
+from ...datasets.reader import Dataset, open_unlisted
 from ...datasets.storage.files.faults import AccessError
 from ...datasets.storage.files.store import Store
 from ..terminal.progress import progress_bar
@@ -76,7 +76,7 @@ def _partials(dataset: Dataset, pool: Pool) -> Iterator[Partial]:
 
 
 def _for_workers(dataset: Dataset) -> Dataset:
-    return open_dataset(dataset.store, cache_bytes=_CACHE_BYTES, list_shards=False)
+    return open_unlisted(dataset.store, cache_bytes=_CACHE_BYTES)
 
 
 def _top_up(dataset: Dataset, audit: Audit, path: str) -> Mapping[str, Any]:

@@ -8,9 +8,9 @@ from ...capture.pool import Pool
 from ...datasets.corpora.build import can_tokenize, finish_corpus, prepare_corpus, tokenize_shard, warm_up
 from ...datasets.corpora.corpus import CorpusSummary, member_shards, stored_specs
 from ...datasets.corpora.spec import DEFAULT_HISTORY, CorpusSpec, corpus_spec
-from ...datasets.reader import open_dataset
+from ...datasets.reader import open_dataset, open_unlisted
 from ...datasets.reading.dataset import Dataset
-from ...engine_bridge.errors import IsoloomError
+from ...engine_bridge.errors import InputError
 from ..terminal.output import warn
 from ..terminal.progress import progress_bar
 from .writing import writing
@@ -20,9 +20,9 @@ def tokenize_dataset(
     data: str, chosen: CorpusSpec | None, workers: int | None, address: str | None
 ) -> list[CorpusSummary]:
     """Build the `chosen` corpus, or else the usual ones; both kinds if the recipe asks for none."""
-    dataset = open_dataset(data, list_shards=False)
+    dataset = open_unlisted(data)
     if not can_tokenize(dataset):
-        raise IsoloomError(f"The engine {dataset.spec.name} has no tokenizer. Clips and exports need no corpus.")
+        raise InputError(f"The engine {dataset.spec.name} has no tokenizer. Clips and exports need no corpus.")
     with writing(dataset.store, workers, address) as (pool, lease):
         dataset = open_dataset(dataset.store)
         if not dataset.complete:
@@ -46,7 +46,7 @@ def run_tokenize(dataset: Dataset, specs: Sequence[CorpusSpec], pool: Pool, leas
         for shard in prepare_corpus(dataset, spec, member_shards(dataset, spec.kind)):
             lacking.setdefault(shard, []).append(spec)
     if lacking:
-        tokenize = partial(_tokenize, open_dataset(dataset.store, list_shards=False))
+        tokenize = partial(_tokenize, open_unlisted(dataset.store))
         with progress_bar("Tokenizing", len(lacking)) as advance:
             for _ in pool.map(tokenize, lacking.items(), warm_up=warm_up):
                 lease.check()

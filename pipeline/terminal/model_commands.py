@@ -30,10 +30,10 @@ def for_our_game(command: Command) -> Command:
     @functools.wraps(command)
     def checked(**options: Any) -> None:
         from ...datasets.corpora.build import can_tokenize
-        from ...datasets.reader import open_dataset
+        from ...datasets.reader import open_unlisted
 
         try:
-            dataset = open_dataset(options["data"], list_shards=False)
+            dataset = open_unlisted(options["data"])
         except IsoloomError:
             dataset = None  # The command says what is wrong, after checking its other options.
         if dataset is not None and not can_tokenize(dataset):

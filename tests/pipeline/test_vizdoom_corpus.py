@@ -169,8 +169,8 @@ def test_a_dataset_is_read_without_the_extra_and_recording_says_how_to_get_it(da
     ],
 )
 def test_a_command_that_needs_tokens_says_that_the_engine_has_none(data, tmp_path, command):
-    ran = run_cli(*command.format(data=data, new=tmp_path / "new").split(), status=None)
-    assert ran.status and "engine vizdoom" in ran.stderr and "no tokenizer" in ran.stderr
+    ran = run_cli(*command.format(data=data, new=tmp_path / "new").split(), status=2)
+    assert "engine vizdoom" in ran.stderr and "no tokenizer" in ran.stderr
     assert not list(tmp_path.iterdir())
 
 

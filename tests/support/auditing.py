@@ -10,7 +10,7 @@ from isoloom.datasets.audit.report import audited
 from isoloom.datasets.audit.summarizing import summarize_unit
 from isoloom.datasets.audit.thresholds import overridden
 from isoloom.datasets.audit.units import list_units
-from isoloom.datasets.reader import open_dataset
+from isoloom.datasets.reader import open_dataset, open_despite_damage
 from isoloom.datasets.storage.ledger import finish
 from support.painted_datasets import begin_painted, painted_episode, write_painted_shard
 
@@ -21,7 +21,7 @@ EPISODE_TABLES = (
 
 
 def figures_of(location, *settings):
-    dataset = open_dataset(location, skip_damaged=True)
+    dataset = open_despite_damage(location)
     partials = (summarize_unit(dataset, unit) for unit in list_units(dataset))
     with audited(dataset, partials, audit_plan(dataset), overridden(stored_thresholds(dataset), settings), "") as audit:
         return audit.report

@@ -20,7 +20,7 @@ from ....datasets.corpora.layout import Arrays
 from ....datasets.corpora.part_files import read_chunk
 from ....datasets.corpora.renderer.fields import PAIR
 from ....datasets.corpora.spec import RENDERER, corpus_spec
-from ....datasets.reader import Dataset, open_dataset
+from ....datasets.reader import Dataset, open_unlisted
 from ....datasets.reading.shard import Shard
 from ....datasets.storage.files.faults import DamagedFileError
 from ....datasets.storage.files.store import Store
@@ -101,7 +101,7 @@ def _encode(
     if address or os.environ.get("RAY_ADDRESS"):
         gpus = 1  # A cluster may have GPUs though its driver has none.
     device = str(machine.device) if limit == 0 else "auto" if gpus else "cpu"
-    encoder = _ShardEncoder(open_dataset(corpus.dataset.store, list_shards=False), models.absolute(), cache, device)
+    encoder = _ShardEncoder(open_unlisted(corpus.dataset.store), models.absolute(), cache, device)
     with open_pool(limit, address, notify=note, gpus=gpus) as pool, progress_bar("latents", pairs, "pairs") as advance:
         for store in (corpus.dataset.store, cache.outputs.store):
             pool.require_shared(store)

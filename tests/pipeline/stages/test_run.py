@@ -82,7 +82,7 @@ def test_a_stage_that_the_engine_cannot_do_is_skipped_and_said(tmp_path):
     ran = run(painting_recipe(tmp_path, entry(segments=4)), tmp_path / "data")
     assert "Tokenizing is skipped" in ran.stderr
     assert Path(ran.json["audit"]["report"]).is_file() and Path(ran.json["clip"]).is_file()
-    assert "no tokenizer" in run_cli("tokenize", tmp_path / "data", status=1).stderr
+    assert "no tokenizer" in run_cli("tokenize", tmp_path / "data", status=2).stderr
 
 
 @pytest.mark.parametrize("others", ["", entry(segments=4)], ids=["nothing recorded", "the rest recorded"])
