@@ -8,7 +8,7 @@ from ..protocol import EngineOptions, Size
 from . import alignment, declarations, pictures, repeats, rows
 from .fresh_process import fresh_process
 from .report import Report, Result
-from .trial import Fault, Trial
+from .trial import Fault, RefusedSize, Trial
 
 FEWEST_TICKS, MOST_TICKS = 4, 2_000
 LONGEST_SIDE = 4_096
@@ -70,6 +70,8 @@ def _result(check: Callable[[Trial], None], trial: Trial) -> Result:
         return Result(check.__name__, "skipped", f"The engine does not declare `{ability}`.")
     try:
         check(trial)
+    except RefusedSize:
+        raise
     except (Fault, IsoloomError) as fault:
         return Result(check.__name__, "failed", str(fault))
     except Exception as error:

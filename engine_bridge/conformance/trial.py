@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..errors import InputError
 from ..protocol import Camera, Engine, EngineOptions, EpisodeSetup, Pixels, Session, Size
 from ..records import EpisodeRecord, Field, Rows
 from ..registry import load_engine
@@ -21,6 +22,10 @@ Inputs: TypeAlias = Callable[[int], Rows]
 
 class Fault(Exception):
     """A promise that the engine breaks."""
+
+
+class RefusedSize(InputError):
+    """The engine has no camera of the size that was asked for, which is no fault of the engine's."""
 
 
 def require(condition: object, fault: str) -> None:
@@ -46,7 +51,11 @@ class Trial:
 
     @cached_property
     def camera(self) -> Camera:
-        return self.engine.camera(self.art, self.size)
+        art, (width, height) = self.art, self.size
+        try:
+            return self.engine.camera(art, self.size)
+        except InputError as error:
+            raise RefusedSize(f"The checks need another size than {width}x{height}. {error}") from None
 
     @property
     def input_columns(self) -> list[Field]:

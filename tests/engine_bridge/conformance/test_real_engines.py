@@ -35,6 +35,11 @@ def test_vizdoom_passes_all_that_its_abilities_call_for():
     assert not_passed(check_engine("vizdoom", ticks=12)) == {"restore": None, "draw_from_state": None}
 
 
+def test_a_size_that_the_camera_refuses_is_bad_usage_and_no_failure_of_the_engine():
+    ran = run_cli("engine", "check", "vizdoom", "--only", "frames", "--size", "100x100", status=2)
+    assert "another size than 100x100" in ran.stderr and "160x120" in ran.stderr and not ran.stdout
+
+
 def test_the_example_bridge_passes_all_that_its_abilities_call_for(tag):
     assert not_passed(check_engine("tag", size=(40, 30))) == {"restore": None, "draw_from_state": None}
 
