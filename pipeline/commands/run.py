@@ -13,7 +13,7 @@ from ..terminal.options import recording_options
 def command(dry_run: bool, as_json: bool, **options: Any) -> None:
     """Record a dataset, build its corpora and audit it. Run it again to resume, or to grow the dataset.
 
-    RECIPE is quickstart (the default), agora2, a TOML file, or a dataset whose own recipe is meant.
+    RECIPE is quickstart (the default), agora2, demo, vizdoom, a TOML file, or a dataset whose own recipe is meant.
     """
     from ..stages.capture import Order
     from ..stages.sequence import carry_out
