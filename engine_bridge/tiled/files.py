@@ -31,12 +31,12 @@ class MapFiles:
         data = self._read(path, f"The {kind}")
         try:
             content = _parse(data)
-            if content.get("type", kind) != kind:
-                raise ValueError(f"it holds a {str(content['type'])[:40]!r}, not a {kind}")
-            return schema.model_validate(content)
+            if content.get("type", kind) == kind:
+                return schema.model_validate(content)
         except ValueError as error:
             problem = _first_fault(error) if isinstance(error, ValidationError) else error
             raise InputError(f"The {kind} {str(path)!r} cannot be read: {problem}. Save it again in Tiled.") from error
+        raise InputError(f"{str(path)!r} holds a {str(content['type'])[:40]!r}, not a {kind}. Name the {kind}'s file.")
 
     def image(self, owner: Pictured, folder: Path) -> ImageFile:
         key = find_file(folder, owner.image) if owner.image else owner.imagedata

@@ -1,5 +1,6 @@
 """Reads a TMX or TMJ file, and whatever it refers to, as a `TiledMap`."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from .tilesets import Tilesets
 
 def read_map(path: Path) -> TiledMap:
     """Whatever is wrong with the files, the error is an `InputError` that names the map."""
+    if os.path.isdir(path) or ("*" in path.name and not os.path.exists(path)):
+        raise InputError(f"The map {str(path)!r} is not a file. Name each .tmx or .tmj file by itself.")
     files = MapFiles()
     document = files.document(path, "map", MapDocument)
     if document.orientation != "isometric":

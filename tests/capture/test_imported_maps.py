@@ -259,7 +259,11 @@ def test_an_art_pack_changes_the_pictures_and_not_the_rows(recorded, tmp_path):
         ('maps = ["map.tmx"]\ngenerated_maps = ["clif_edge"]', "Did you mean 'cliff_edge'?"),
         ('maps = ["map.tmx"]\nholdout_environment = "crypt"', "is for generated maps"),
         ('maps = ["map.tmx"]\nengine = "vizdoom"', "are for the built-in game"),
+        ('maps = ["."]', "Name each .tmx or .tmj file"),
+        ('maps = ["*.tmx"]', "Name each .tmx or .tmj file"),
         ('art = "nowhere"', "nowhere"),
+        ('art = "."', "isoloom art import-flare"),
+        ('art = "ground.png"', "is named by its folder"),
     ],
 )
 def test_a_mistake_in_maps_or_art_is_named_before_anything_is_written(tmp_path, keys, message):

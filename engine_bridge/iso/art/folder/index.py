@@ -76,8 +76,13 @@ class Index(_Table):
 
 def read_index(folder: Path) -> Index:
     path = folder / INDEX
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. An art pack is named by its folder, the one that holds {INDEX}.")
     if not path.is_file():
-        raise InputError(f"{folder} is not an art pack: it has no {INDEX}. `isoloom art export --out DIR` starts one.")
+        raise InputError(
+            f"{folder} is not an art pack: it has no {INDEX}. `isoloom art export --out DIR` starts one, and "
+            "`isoloom art import-flare FOLDER --out DIR` makes one from Flare."
+        )
     try:
         document = tomllib.loads(read_file(path, "The index").decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
