@@ -18,7 +18,7 @@ WITH_EXAMPLES = [page for page in PAGES if {block.language for block in blocks_o
 def test_a_page_s_examples_run_in_order(page, small_dataset, pinned_models, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
-    monkeypatch.setattr(policies, "CASE_COUNTS", {"monster": 6, "companion": 3})
+    monkeypatch.setattr(policies, "CASE_COUNTS", {"monster": 6, "companion": 4})
     reader = Reader(Supplies(small_dataset, pinned_models), monkeypatch)
     for block in blocks_of(page):
         try:

@@ -22,7 +22,7 @@ def stroll(stage):
     return stage.ordinary_play()
 """
 SMALL_NETWORKS = ROOT / "tests/compatibility/format-1/recipes/training.toml"
-SMALL_GAME = "map_pool = 2\nresolution = [160, 120]\nsplits = { train = 0.5, val = 0.25, test = 0.25 }\n"
+SMALL_GAME = "map_pool = 16\nresolution = [160, 120]\nsplits = { train = 0.5, val = 0.25, test = 0.25 }\n"
 OWN_RECIPE = '[[mix]]\nname = "my_case"\nscenario = "wall_push"\nsegments = 8\n'
 LESS = {
     "train": "--steps 2",
