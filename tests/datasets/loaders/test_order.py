@@ -122,5 +122,5 @@ import isoloom.datasets.loaders.order
 from isoloom.datasets.loaders import ClipDataset
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "ClipDataset needs PyTorch" in done.stderr.splitlines()[-1]
+    assert "ClipDataset needs torch" in done.stderr.splitlines()[-1]
     assert 'pip install ".[torch]"' in done.stderr
