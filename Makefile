@@ -31,5 +31,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	touch $@
 
 $(VENV)/.installed-for-tests: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[test,lint,benchmark]"
+	$(BIN)/pip install --quiet --no-compile torch==2.13.0 --editable ".[test,lint,benchmark]"
 	touch $@ $(VENV)/.installed
