@@ -3,6 +3,9 @@ VENV ?= .venv
 DATA ?= data
 BIN := $(VENV)/bin
 
+# The tests' install compiles only what gets imported, so Python must be free to keep that for their many processes.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: quickstart test test-slow lint benchmark
 
 quickstart: $(VENV)/.installed
