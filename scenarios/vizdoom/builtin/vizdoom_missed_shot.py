@@ -3,8 +3,6 @@ from .. import VizdoomStage
 
 TARGETS = ("Zombieman", "ShotgunGuy", "DoomImp", "Demon", "HellKnight", "Cacodemon")
 SIDES = {"left": 1, "right": -1}
-LONGEST_WARM_UP = 40
-"""Given longer, the monster comes too close to miss."""
 
 
 @scenario(engine="vizdoom", strata={"weapon": ("pistol", "shotgun", "chaingun"), "side": tuple(SIDES)})
@@ -15,7 +13,7 @@ def vizdoom_missed_shot(stage: VizdoomStage, weapon: str, side: str) -> Moments:
     stage.place(spot.turned(random.uniform(-30, 30)))
     stage.arm(weapon)
     monster = stage.spawn(random.choice(TARGETS), spot.ahead(distance).turned(random.uniform(90, 270)))
-    stage.run(ticks=min(stage.segment_ticks + random.randint(1, 8), LONGEST_WARM_UP))
+    stage.run(ticks=random.randint(1, 10))
     offsets = [SIDES[side] * random.uniform(14, 30) for _ in range(4)]
     stage.aim(monster, off=max(offsets, key=lambda off: _leeway(stage, monster, off)), ticks=random.randint(4, 12))
     press = stage.tick
