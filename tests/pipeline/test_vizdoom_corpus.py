@@ -12,6 +12,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+import psutil
 import pyarrow.parquet as pq
 import pytest
 
@@ -207,11 +208,14 @@ def test_a_corpus_recorded_on_two_workers_killed_and_resumed_equals_an_unbroken_
         driver = Driver(stack, [*arguments, data, "--workers", 2], cwd=tmp_path)
 
         def games_of_two_workers():
-            games = [process for process in driver.family() if process.name() == "vizdoom"]
-            return commits(data) and len({game.ppid() for game in games}) == 2 and games
+            games = []
+            for process in driver.family():
+                with contextlib.suppress(psutil.NoSuchProcess):  # Ray and the games start short-lived children.
+                    if "+viz_instance_id" in (words := process.cmdline()):
+                        games.append((process.ppid(), words[words.index("+viz_instance_id") + 1]))
+            return commits(data) and len({worker for worker, _ in games}) == 2 and [instance for _, instance in games]
 
-        games = wait_until(games_of_two_workers, "both workers are playing, and a shard is committed")
-        instances = [words[words.index("+viz_instance_id") + 1] for words in (game.cmdline() for game in games)]
+        instances = wait_until(games_of_two_workers, "both workers are playing, and a shard is committed")
         family = driver.family()
         os.killpg(driver.process.pid, signal.SIGKILL)
         wait_until_gone(family, seconds=90)
