@@ -1,20 +1,17 @@
 """Records, tokenizes and trains whatever a demo's folder still lacks."""
 
-import contextlib
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from ...datasets.reader import open_dataset
-from ...engine_bridge.errors import InputError, IsoloomError
+from ...engine_bridge.errors import IsoloomError
 from ..stages.capture import Order, recorded
 from ..stages.tokenize import run_tokenize, usual_corpora
 from ..terminal.output import duration_text, note
 from ..training.every_model import train_every_model
+from ..training.folder_lock import locked_folder
 from ..training.machine import choose_device
 from ..training.order import TrainingOrder
 from .budget import open_budget, save_budget
@@ -26,7 +23,7 @@ SHARES = {"simulator": 7, "policies": 4, "codec": 4, "renderer": 10}
 def build_demo(folder: Path, minutes: float | None, workers: int | None, device: str) -> list[dict[str, Any]]:
     """Leaves a dataset in `data` and every model in `models`, and says how each was trained."""
     choose_device(device)
-    with _sole_builder(folder):
+    with locked_folder(folder, "Another demo is being built"):
         budget = open_budget(folder, minutes)
         save_budget(folder, budget)
         if budget.recording_minutes is None or not (folder / "data").exists():
@@ -46,16 +43,3 @@ def _record(order: Order) -> None:
             raise IsoloomError("Some shards could not be recorded. Run the command again to retry them.")
         dataset = open_dataset(capture.store)
         run_tokenize(dataset, usual_corpora(dataset), pool, lease)
-
-
-@contextlib.contextmanager
-def _sole_builder(folder: Path) -> Iterator[None]:
-    with contextlib.ExitStack() as held:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            held.enter_context(FileLock(folder / ".lock", timeout=0))
-        except Timeout:
-            raise IsoloomError(f"Another demo is being built in {folder}. Wait, or choose another --out.") from None
-        except OSError as error:
-            raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from None
-        yield

@@ -21,7 +21,7 @@ _TRAINERS: dict[str, Callable[[TrainingOrder], list[dict[str, Any]]]] = {
     "simulator": lambda order: [train_simulator(order)],
     "policies": train_policies,
     "codec": lambda order: [train_codec(order)],
-    "renderer": lambda order: [train_renderer(order, Workers(None, None))],
+    "renderer": lambda order: [train_renderer(order, Workers())],
 }
 
 

@@ -2,15 +2,14 @@
 
 import contextlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from ...engine_bridge.errors import InputError, IsoloomError
+from ...engine_bridge.errors import InputError
 from .checkpoints import CHECKPOINT, Card, has_model, read_card
+from .folder_lock import locked_folder
 from .machine import Machine
 from .order import TrainingOrder
 
@@ -39,18 +38,8 @@ def earlier_run(card: Card, order: TrainingOrder, machine: Machine) -> Card | No
     return stored
 
 
-@contextlib.contextmanager
-def sole_writer(folder: Path, machine: Machine) -> Iterator[None]:
-    with contextlib.ExitStack() as held:
-        if machine.leads:
-            try:
-                folder.mkdir(parents=True, exist_ok=True)
-                held.enter_context(FileLock(folder / ".lock", timeout=0))
-            except Timeout:
-                raise IsoloomError(f"Another run is training in {folder}. Wait, or choose another --out.") from None
-            except OSError as error:
-                raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from None
-        yield
+def sole_writer(folder: Path, machine: Machine) -> contextlib.AbstractContextManager[None]:
+    return locked_folder(folder, "Another run is training") if machine.leads else contextlib.nullcontext()
 
 
 def _identity(card: Card) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """A map put together from the reader's pictures is compared with Tiled's own rendering."""
 
 import os
-import shutil
 import subprocess
 
 import cv2
@@ -12,6 +11,7 @@ from PIL import Image
 from isoloom.engine_bridge.tiled.model import ObjectLayer, TileLayer
 from isoloom.engine_bridge.tiled.pictures import TilePictures, tinted
 from isoloom.engine_bridge.tiled.reading import read_map
+from support.imported_maps import needs_tiled
 from support.tiled_maps import (
     ARROW,
     DIAGONAL,
@@ -29,7 +29,6 @@ from support.tiled_maps import (
 
 SIDE = 10
 FRAMED, WHOLE = 20, 30
-needs_tiled = pytest.mark.skipif(not shutil.which("tmxrasterizer"), reason="Tiled is not installed")
 
 
 def painted(tiled):
