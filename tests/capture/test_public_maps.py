@@ -1,4 +1,4 @@
-"""Maps that others made, from `../shared/maps`."""
+"""Maps that others made, which the project does not ship."""
 
 import json
 from pathlib import Path
