@@ -11,9 +11,9 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Size
 from ...engine_bridge.seeds import stable_id
 from ..corpora.layout import Arrays
-from ..corpora.windows import window_starts
 from ..reader import Segment
 from ..reading.clips import Window, whole_number
+from ..reading.cutting import clip_starts, require_every_scenario
 from ..reading.selection import Names, Selection
 from ..reading.shard import Shard
 from ..reading.source import CACHE_BYTES
@@ -45,7 +45,7 @@ class ClipShape:
 
     def starts(self, ticks: int) -> Indices:
         """The offsets of the clips in a segment of this length."""
-        return window_starts(ticks, (self.length - 1) * self.skip + 1, self.stride)
+        return clip_starts(ticks, self.length, self.skip, self.stride)
 
 
 class _Origin(NamedTuple):
@@ -70,16 +70,17 @@ class ClipSource(Source[_Windows]):
         actions = self.datasets[0].spec.table("actions")
         self.action_fields = tuple(each.name for each in actions.fields if each.name not in ("tick", "entity_id"))
         self._action_dtype = np.result_type(np.int64, *(actions.dtype[name] for name in self.action_fields))
-        self.short_segments = 0
+        self._lengths: Counter[tuple[str, int]] = Counter()
         self._origins: list[_Origin] = []
         conditions = [name_list(names) for names in (stratum, split, event)]
         for number, scenarios in with_scenarios(self.datasets, scenario):
             self._add_blocks(number, scenarios, *conditions)
+        require_every_scenario(self._lengths, shape.length, shape.skip)
+        self.short_segments = sum(count for (_, ticks), count in self._lengths.items() if not shape.starts(ticks).size)
         if not self.blocks:
             raise InputError(
-                f"No clips of {shape.length} frames match ({self.short_segments} segments are too short). Check the "
-                "split, which is 'train' unless given, and the other filters. Entries recorded with frames = \"none\" "
-                "are left out unless frames=False."
+                "No clips match. Check the split, which is 'train' unless given, and the other filters. Entries "
+                'recorded with frames = "none" are left out unless frames=False.'
             )
         digests = [origin.shard.summary.digest for origin in self._origins]
         self.identity = stable_id(digests, self.blocks, conditions, shape.length, shape.skip, shape.stride)
@@ -152,20 +153,15 @@ class ClipSource(Source[_Windows]):
         origins = [_Origin(shard, selection) for shard in shards]
 
         def count(origin: _Origin) -> Counter[tuple[str, int]]:
-            """Segments by scenario and length. The plan and the shard's summary often tell, with nothing read."""
-            summary = origin.shard.summary
-            entry = dataset.manifest.entry(summary.entry)
-            if entry is None or not summary.scenario or strata or events or self._shape.all_views:
-                return Counter((segment.scenario, segment.ticks) for segment in self._segments(origin))
-            segments = sum(total for split, total in summary.splits.items() if splits is None or split in splits)
-            return Counter({(summary.scenario, entry.segment_ticks): segments})
+            if not self._shape.all_views:
+                return selection.lengths_of(origin.shard)
+            return Counter((segment.scenario, segment.ticks) for segment in self._segments(origin))
 
         for origin, counts in zip(origins, dataset.store.each(count, origins), strict=True):
             clips: Counter[str] = Counter()
             for (scenario, ticks), segments in counts.items():
-                windows = len(self._shape.starts(ticks))
-                clips[scenario] += segments * windows
-                self.short_segments += 0 if windows else segments
+                clips[scenario] += segments * len(self._shape.starts(ticks))
+            self._lengths += counts
             for scenario, samples in sorted((+clips).items()):
                 self.blocks.append(Block(scenario, samples, self._memory(origin.shard), number))
                 self._origins.append(origin)

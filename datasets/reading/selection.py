@@ -1,6 +1,6 @@
 """Chooses episodes and segments by scenario, stratum, split and event."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
@@ -50,6 +50,15 @@ class Selection:
             inside = (0 <= tick - segment.start_tick < segment.ticks for tick in ticks[segment.episode_id])
             if not self._events or any(inside):
                 yield segment
+
+    def lengths_of(self, shard: Shard) -> Counter[tuple[str, int]]:
+        """Its matching segments, counted by scenario and ticks. The plan often tells, with nothing read."""
+        summary = shard.summary
+        entry = shard.source.manifest.entry(summary.entry)
+        if entry is None or not summary.scenario or self._strata or self._events or not self._may_hold_any(shard):
+            return Counter((segment.scenario, segment.ticks) for segment in self.segments_of(shard))
+        segments = sum(summary.splits.get(split, 0) for split in self._splits or summary.splits)
+        return +Counter({(summary.scenario, entry.segment_ticks): segments})
 
     def _may_hold_any(self, shard: Shard) -> bool:
         summary = shard.summary

@@ -128,7 +128,7 @@ def test_clips_never_cross_an_episode_s_end_and_short_ones_are_counted(tmp_path)
     clips = ClipDataset(datasets, 8)
     assert clips.short_segments == 2
     batches = list(Loader(clips, 1))
-    assert Counter((number, tick) for number, _, tick in keys(batches)) == {(1, 0): 2, (2, 0): 2, (2, 2): 2}
+    assert Counter((number, tick) for number, _, tick in keys(batches)) == {(1, 0): 2, (2, 2): 2}
     for batch in batches:
         assert_aligned(datasets[batch["dataset"]], batch)
 
