@@ -31,9 +31,13 @@ class Ledger(NamedTuple):
     """What the index held."""
 
     def current(self) -> list[Indexed]:
-        """In order, without those that a longer shard has superseded."""
-        ranked = sorted(self.shards.values(), key=lambda shard: _rank(shard.summary))
-        return list({(shard.summary.entry, shard.summary.first): shard for shard in ranked}.values())
+        """In order, without those that a longer shard has superseded.
+
+        `NAME+START-STOP` is a part of the shard `NAME`, stored while that was being played. `NAME` supersedes it.
+        """
+        wanted = [shard for name, shard in self.shards.items() if name.rpartition("+")[0] not in self.shards]
+        ranked = sorted(wanted, key=lambda shard: _rank(shard.summary))
+        return list({_place(shard.summary): shard for shard in ranked}.values())
 
 
 def read_ledger(store: Store, trust_index: bool = True) -> Ledger:
@@ -171,5 +175,9 @@ def _remembered(store: Store) -> dict[str, Indexed]:
         return {}
 
 
-def _rank(shard: ShardSummary) -> tuple[str, int, int, int]:
-    return shard.entry, shard.first, shard.segments, shard.stop
+def _place(shard: ShardSummary) -> tuple[str, int, str]:
+    return shard.entry, shard.first, shard.name.partition("+")[2].partition("-")[0]
+
+
+def _rank(shard: ShardSummary) -> tuple[str, int, str, int, int, int]:
+    return *_place(shard), shard.segments, shard.stop, shard.ticks
