@@ -14,7 +14,7 @@ import shutil
 from experiment_edge_cases import EDGE_SHARE
 from harness.simulator_experiments import Bench, entity_ticks, mix, open_bench, shared_options
 
-from isoloom.pipeline.mining.mine import MiningOrder, mine
+from isoloom.pipeline.simulator.iso.mining.mine import MiningOrder, mine
 
 TRIALS = 400
 

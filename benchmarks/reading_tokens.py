@@ -15,10 +15,10 @@ from typing import Any
 import torch
 from harness.command_runs import record_combat, run_command, use_one_core
 
-from isoloom.datasets.corpora.renderer.live import LivePrefixes
-from isoloom.datasets.corpora.simulator.live import LiveTokenizer
+from isoloom.datasets.corpora.simulator import LiveTokenizer
 from isoloom.datasets.loaders import Loader, SimulatorDataset
 from isoloom.datasets.reader import open_dataset
+from isoloom.engine_bridge.iso.prefix.live import LivePrefixes
 from isoloom.engine_bridge.iso.state import STATE_TABLES, state_from_rows
 
 BATCH_SIZE, LAYERS, WIDTH = 64, 2, 64

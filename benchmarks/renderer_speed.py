@@ -12,16 +12,16 @@ import numpy as np
 import torch
 from harness.command_runs import use_one_core
 
-from isoloom.datasets.corpora.renderer.live import recorded_prefixes
 from isoloom.engine_bridge.iso.declaration import SPEC
 from isoloom.engine_bridge.iso.engine import IsoEngine
+from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
 from isoloom.engine_bridge.protocol import EngineOptions
-from isoloom.pipeline.evaluation.simulator.matches import match_on_test_map
 from isoloom.pipeline.models.codec.network import Codec
 from isoloom.pipeline.models.codec.patches import CHANNELS, IMAGE_TOKENS, to_bytes
 from isoloom.pipeline.models.renderer.network import RendererNetwork, Trail, solve
 from isoloom.pipeline.models.renderer.prefix import INPUTS
 from isoloom.pipeline.models.renderer.streaming import Stream
+from isoloom.pipeline.simulator.iso.evaluation.matches import match_on_test_map
 from isoloom.pipeline.training.codec.presets import PRESETS as CODECS
 from isoloom.pipeline.training.machine import Machine, choose_device
 from isoloom.pipeline.training.renderer.presets import PRESETS as RENDERERS

@@ -19,12 +19,12 @@ from isoloom.datasets.loaders import Loader
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.geometry import TICK_RATE
 from isoloom.engine_bridge.learned import parts_in
-from isoloom.pipeline.evaluation.simulator.matches import match_on_test_map
+from isoloom.pipeline.simulator.iso.evaluation.matches import match_on_test_map
+from isoloom.pipeline.simulator.presets import PRESETS
+from isoloom.pipeline.simulator.stored import open_samples
+from isoloom.pipeline.simulator.training import SimulatorTask
 from isoloom.pipeline.training.learner import Learner
 from isoloom.pipeline.training.machine import Machine
-from isoloom.pipeline.training.simulator.presets import PRESETS
-from isoloom.pipeline.training.simulator.stored import open_samples
-from isoloom.pipeline.training.simulator.task import SimulatorTask
 from isoloom.pipeline.world.engine import learned_engine
 
 

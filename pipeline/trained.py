@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ..datasets.corpora.renderer.fields import PAIR
-from ..datasets.corpora.renderer.live import recorded_prefixes
 from ..engine_bridge.errors import InputError
 from ..engine_bridge.extras import require_extra
+from ..engine_bridge.iso.prefix.fields import PAIR
+from ..engine_bridge.iso.prefix.live import recorded_prefixes
 from ..engine_bridge.records import EpisodeRecord
 from .world.engine import learned_engine
 

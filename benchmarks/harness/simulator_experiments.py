@@ -12,15 +12,15 @@ from typing import Any
 import torch
 
 from harness.command_runs import run_command
-from isoloom.datasets.corpora.simulator.fields import ENTITY_KEYS
 from isoloom.datasets.loaders import Loader, SimulatorDataset
 from isoloom.engine_bridge.iso.rulebook import build_rules
 from isoloom.engine_bridge.iso.state import NEVER
-from isoloom.pipeline.evaluation.simulator.one_step import score_corpus
+from isoloom.engine_bridge.iso.tokens.fields import ENTITY_KEYS
+from isoloom.pipeline.simulator.iso.evaluation.one_step import score_corpus
+from isoloom.pipeline.simulator.presets import PRESETS
+from isoloom.pipeline.simulator.stored import load_simulator
+from isoloom.pipeline.simulator.training import train_simulator
 from isoloom.pipeline.training.order import TrainingOrder
-from isoloom.pipeline.training.simulator.presets import PRESETS
-from isoloom.pipeline.training.simulator.stored import load_simulator
-from isoloom.pipeline.training.simulator.task import train_simulator
 
 SEGMENT_TICKS = 32
 VIEWS = {"full_roster_combat": 4}

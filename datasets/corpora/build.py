@@ -12,19 +12,19 @@ import numpy as np
 from ...engine_bridge.cache import cache_lock
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.iso.declaration import SPEC
+from ...engine_bridge.iso.prefix import tokenizing as renderer
 from ...engine_bridge.iso.rulebook import Rules, build_rules
 from ...engine_bridge.iso.state import CELLS, blank_state
+from ...engine_bridge.iso.tokens.samples import next_state
 from ...engine_bridge.records import MapRecord
+from ...engine_bridge.tokens.excerpts import Chunk, Take, View
 from ..reading.dataset import Dataset
 from ..reading.shard import Shard
-from .chunks import Chunk, Take, View
+from . import simulator as simulator
 from .corpus import ChunkEntry, Corpus, CorpusSummary, outputs_of, stored_spec
 from .description import DESCRIPTION, FORMAT_VERSION, TABLES, describe_corpus
 from .part_files import PartWriter
-from .renderer import tokenizing as renderer
-from .simulator import tokenizing as simulator
-from .simulator.live import LiveTokenizer
-from .simulator.rebuilding import next_state
+from .simulator import LiveTokenizer
 from .spec import RENDERER, CorpusSpec
 
 CHUNK_TICKS = 1024

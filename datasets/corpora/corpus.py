@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.formats import require_known_format
+from ...engine_bridge.tokens.layout import Arrays
 from ..reading.dataset import Dataset
 from ..storage.outputs import Outputs, Part, stages
 from .description import DESCRIPTION, FORMAT_VERSION, TABLES
-from .layout import Arrays
 from .part_files import read_chunk
 from .spec import CorpusSpec
 

@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
+from ...engine_bridge.iso.prefix import fields as renderer_fields
+from ...engine_bridge.iso.tokens import fields as simulator_fields
 from ...engine_bridge.protocol import EngineSpec
 from ...engine_bridge.records import Field
 from ...engine_bridge.seeds import stable_id
-from .renderer import fields as renderer_fields
-from .simulator import fields as simulator_fields
 from .spec import RENDERER, SIMULATOR, CorpusSpec
 
 FORMAT = "isoloom-corpus"

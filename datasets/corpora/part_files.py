@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...engine_bridge.records import TableSpec
+from ...engine_bridge.tokens.excerpts import Chunk
+from ...engine_bridge.tokens.layout import Arrays
 from ..reading.source import Source
 from ..storage.columns import wrap_array
 from ..storage.outputs import Part
-from .chunks import Chunk
-from .layout import Arrays
 
 
 def table_key(table: str, shard: str) -> str:

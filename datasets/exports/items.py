@@ -8,7 +8,7 @@ import cv2
 
 from ...engine_bridge.protocol import EngineSpec, Pixels
 from ...engine_bridge.records import Field
-from ..corpora.windows import window_starts
+from ...engine_bridge.tokens.excerpts import window_starts
 from ..reader import Segment
 from .options import ExportOptions
 

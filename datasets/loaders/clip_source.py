@@ -10,7 +10,7 @@ import numpy as np
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Size
 from ...engine_bridge.seeds import stable_id
-from ..corpora.layout import Arrays
+from ...engine_bridge.tokens.layout import Arrays
 from ..reader import Segment
 from ..reading.clips import Window, whole_number
 from ..reading.cutting import clip_starts, require_every_scenario

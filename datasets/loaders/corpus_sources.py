@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.iso.prefix import assembly as renderer
+from ...engine_bridge.iso.prefix.fields import PAIR
+from ...engine_bridge.iso.tokens import samples as simulator
 from ...engine_bridge.protocol import Size
 from ...engine_bridge.records import SPLITS
 from ...engine_bridge.seeds import stable_id
+from ...engine_bridge.tokens.layout import Arrays, blank_samples
 from ..corpora.corpus import Corpus, member_shards, open_corpus
 from ..corpora.description import LAYOUTS
-from ..corpora.layout import Arrays, blank_samples
-from ..corpora.renderer import assembly as renderer
-from ..corpora.renderer.fields import PAIR
-from ..corpora.simulator import assembly as simulator
 from ..corpora.spec import RENDERER, SIMULATOR
 from ..reading.clips import Window
 from ..reading.selection import Names

@@ -10,7 +10,7 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from ...engine_bridge.errors import InputError
-from ..corpora.layout import Arrays
+from ...engine_bridge.tokens.layout import Arrays
 from .order import EpochOrder, OrderSettings
 from .source import Source
 from .stream import stream_batches

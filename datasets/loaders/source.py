@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...engine_bridge.protocol import Frame
-from ..corpora.layout import Arrays
+from ...engine_bridge.tokens.layout import Arrays
 from ..reader import Dataset
 from .order import Block, Indices
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from ..corpora.layout import Arrays
+from ...engine_bridge.tokens.layout import Arrays
 from .order import EpochOrder, Picks
 from .source import Source, Writer
 

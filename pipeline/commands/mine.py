@@ -29,7 +29,7 @@ def command(as_json: bool, **options: Any) -> None:
 
     Only the train and val splits are read. Record the recipe into DATA, then train again.
     """
-    from ..mining.mine import MiningOrder, mine
+    from ..simulator.iso.mining.mine import MiningOrder, mine
 
     found = mine(MiningOrder(**options))
     report(as_json, found, _text(found))

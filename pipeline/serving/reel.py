@@ -7,12 +7,13 @@ from typing import IO
 
 import numpy as np
 
-from ...datasets.corpora.excerpts import join_rows, live_rows
 from ...datasets.storage.episode_data import Cut, EpisodeData, EpisodeInfo, RecordedMoment
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.iso.declaration import SPEC
+from ...engine_bridge.iso.prefix.live import live_rows
 from ...engine_bridge.records import EpisodeRecord, MapRecord
 from ...engine_bridge.seeds import stable_id
+from ...engine_bridge.tokens.excerpts import join_rows
 from .match import Tick
 from .seats import DRIVERS, Seat
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from ..simulator.training import train_simulator
 from ..terminal.output import note
 from .checkpoints import has_model
 from .codec.latents import Workers
@@ -12,7 +13,6 @@ from .machine import open_machine
 from .order import TrainingOrder
 from .policies.task import train_policies
 from .renderer.task import train_renderer
-from .simulator.task import train_simulator
 
 SHARES = {"simulator": 5, "policies": 2, "codec": 1, "renderer": 8}
 """The models in training order, each with its part of the minutes."""

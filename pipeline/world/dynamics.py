@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from ...datasets.corpora.simulator.live import LiveTokenizer
+from ...datasets.corpora.simulator import LiveTokenizer
 from ...engine_bridge.iso.codes import ANIM_PHASES, Anim, Branch, Event
 from ...engine_bridge.iso.rulebook import Rules
 from ...engine_bridge.iso.state import EMPTY, EVENTS, STATE_TABLES, Decisions, State, blank_decisions, state_from_rows
 from ...engine_bridge.records import NOBODY, EpisodeRecord, MapRecord, Rows
-from ..models.simulator.deciding import Prediction, predict
-from ..models.simulator.motion import course, steps_of
-from ..models.simulator.network import SimulatorNetwork
-from ..models.simulator.scene import Numbers, pick
 from ..models.threads import one_thread
+from ..simulator.iso.deciding import Prediction, predict
+from ..simulator.iso.network import SimulatorNetwork
+from ..simulator.iso.scene import Numbers, course, pick, steps_of
 
 _STOPS = (Branch.BLOCKED_WALL, Branch.BLOCKED_BODY, Branch.DASH_BLOCKED, Branch.KNOCKBACK_BLOCKED)
 _IS_STOP = np.isin(np.arange(len(Branch)), _STOPS)

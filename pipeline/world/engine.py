@@ -17,7 +17,7 @@ from ...engine_bridge.records import EpisodeRecord
 
 if TYPE_CHECKING:
     from ..models.policies.network import Policy
-    from ..models.simulator.network import SimulatorNetwork
+    from ..simulator.iso.network import SimulatorNetwork
 
 
 def learned_engine(
@@ -63,7 +63,7 @@ class LearnedEngine(IsoEngine):
     @cached_property
     def _simulator(self) -> "SimulatorNetwork":
         from ..models.threads import one_thread
-        from ..training.simulator.stored import load_simulator
+        from ..simulator.stored import load_simulator
 
         with one_thread():
             stored = load_simulator(self._models)

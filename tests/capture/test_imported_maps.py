@@ -208,7 +208,7 @@ def test_a_scenario_that_the_maps_cannot_show_is_refused_at_once_and_can_keep_to
 
 @pytest.mark.slow
 def test_mining_keeps_only_cases_that_the_maps_can_show(recorded):
-    from isoloom.pipeline.mining.search import Search
+    from isoloom.pipeline.simulator.iso.mining.search import Search
 
     judge = SimpleNamespace(disagreement=lambda *span: np.ones(1))
     search = Search(judge, open_dataset(recorded[0]).manifest.engine_options, Random(0))

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from isoloom.datasets.corpora.renderer.live import recorded_prefixes
 from isoloom.engine_bridge.api import InputError
+from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
 from isoloom.pipeline.trained import RendererStream
 from isoloom.pipeline.training.renderer.stored import load_renderer
 from support.arenas import match

@@ -14,9 +14,9 @@ from ....engine_bridge.iso.codes import Block, Branch, Button, Event
 from ....engine_bridge.iso.imports.content import open_content
 from ....engine_bridge.iso.imports.overhang import Overhang
 from ....engine_bridge.iso.imports.pool import ImportedPool
+from ....engine_bridge.iso.prefix.tokenizing import prefix_overflow, track
 from ....engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, SKILLS, build_rules
 from ....engine_bridge.records import EpisodeRecord, MapRecord, Rows
-from ...corpora.renderer.tracking import prefix_overflow, track
 from ...storage.manifest import Manifest
 from ..unit_rows import NO_ROW, Flags, UnitRows
 from .declared import LAGS, Agreement, DeclaredGame

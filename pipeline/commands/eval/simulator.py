@@ -16,8 +16,8 @@ from ...terminal.model_commands import count_option, evaluation_options
 @count_option("--clips", 3, 0, "Matches to show side by side.")
 def command(data: str, models: Path, out: Path | None, device: str, as_json: bool, **effort: int) -> None:
     """Score each head on the test split of DATA beside trivial baselines, and run the learned world freely."""
-    from ...evaluation.simulator.report import Effort, evaluate_simulator
-    from ...evaluation.simulator.sections import summary_text
+    from ...simulator.iso.evaluation.report import Effort, evaluate_simulator
+    from ...simulator.iso.evaluation.sections import summary_text
     from ...terminal.output import report
 
     figures = evaluate_simulator(data, models, out, device, Effort(**effort))

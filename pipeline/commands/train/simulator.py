@@ -12,6 +12,6 @@ from ...training.order import TrainingOrder
 @training_options
 def command(as_json: bool, **options: Any) -> None:
     """Train the simulator on the simulator corpus of DATA. Presets: tiny, small, agora2."""
-    from ...training.simulator.task import train_simulator
+    from ...simulator.training import train_simulator
 
     report_training(as_json, [train_simulator(TrainingOrder(**options))])

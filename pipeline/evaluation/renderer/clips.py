@@ -8,16 +8,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ....datasets.corpora.layout import Arrays
-from ....datasets.corpora.renderer.fields import PAIR
-from ....datasets.corpora.renderer.live import recorded_prefixes
 from ....datasets.loaders import ClipDataset
 from ....datasets.reader import Dataset
 from ....datasets.reading.episode import Segment
 from ....engine_bridge.errors import InputError
+from ....engine_bridge.iso.prefix.fields import PAIR
+from ....engine_bridge.iso.prefix.live import recorded_prefixes
 from ....engine_bridge.protocol import Pixels, Size
 from ....engine_bridge.records import EpisodeRecord
 from ....engine_bridge.seeds import stable_id
+from ....engine_bridge.tokens.layout import Arrays
 from ...models.codec.patches import to_bytes
 from ...models.renderer.streaming import Stream
 from ...training.codec.stored import StoredCodec

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....datasets.corpora.renderer.fields import PAIR
-from ....datasets.corpora.renderer.live import recorded_prefixes
 from ....datasets.reader import Dataset
 from ....engine_bridge.iso.codes import Block
 from ....engine_bridge.iso.geometry import CELL
+from ....engine_bridge.iso.prefix.fields import PAIR
+from ....engine_bridge.iso.prefix.live import recorded_prefixes
 from ....engine_bridge.protocol import Pixels
 from ....engine_bridge.records import EpisodeRecord, Rows
 from ...training.renderer.stored import StoredRenderer

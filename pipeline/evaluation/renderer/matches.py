@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....datasets.corpora.renderer import fields
-from ....datasets.corpora.renderer.fields import PAIR
-from ....datasets.corpora.renderer.live import recorded_prefixes
 from ....datasets.reader import Dataset
 from ....engine_bridge.iso.engine import IsoEngine
 from ....engine_bridge.iso.geometry import TICK_RATE, VIEW_HEIGHT, VIEW_WIDTH
 from ....engine_bridge.iso.picture.sight import camera_corners
+from ....engine_bridge.iso.prefix import fields
+from ....engine_bridge.iso.prefix.fields import PAIR
+from ....engine_bridge.iso.prefix.live import recorded_prefixes
 from ....engine_bridge.protocol import Pixels, Size
 from ....engine_bridge.records import EpisodeRecord
+from ...simulator.iso.evaluation.matches import match_on_test_map
 from ...training.renderer.stored import StoredRenderer
-from ..simulator.matches import match_on_test_map
 from .clips import film, joined, through_codec, true_frames
 from .scores import mse, psnr
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ....datasets.corpora.renderer.fields import PAIR
+from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.protocol import Size
 from ..settings import Settings
 from .patches import CHANNELS, COLOURS, COLUMNS, ROWS, from_patches, regression, to_patches

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ....datasets.corpora.renderer.fields import PAIR
+from ....engine_bridge.iso.prefix.fields import PAIR
 
 ROWS, COLUMNS, CHANNELS = 15, 20, 32
 IMAGE_TOKENS = ROWS * COLUMNS

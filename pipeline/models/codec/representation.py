@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ....datasets.corpora.renderer.fields import PAIR
+from ....engine_bridge.iso.prefix.fields import PAIR
 from .patches import COLUMNS, ROWS, to_patches
 
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

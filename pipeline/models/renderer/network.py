@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from ....datasets.corpora.renderer.fields import PAIR
 from ....engine_bridge.iso.geometry import VIEW_WIDTH
+from ....engine_bridge.iso.prefix.fields import PAIR
 from ..codec.patches import CHANNELS, COLOURS, COLUMNS, IMAGE_TOKENS, regression, to_patches
 from .blocks import MODULATIONS, Block, KeyValues, Layout, plain, rotations
 from .prefix import WAVES, Prefix, PrefixEmbedding, Words, waves

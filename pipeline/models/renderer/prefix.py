@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeAlias
 import torch
 from torch import Tensor, nn
 
-from ....datasets.corpora.layout import TokenArray
-from ....datasets.corpora.renderer import fields
 from ....engine_bridge.iso.geometry import VIEW_HEIGHT, VIEW_WIDTH
+from ....engine_bridge.iso.prefix import fields
+from ....engine_bridge.tokens.layout import TokenArray
 
 Prefix: TypeAlias = Mapping[str, Tensor]
 """The corpus's arrays for one pair of each view: [views, ...], without the history axis."""

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ....datasets.corpora.layout import TokenArray
-from ....datasets.corpora.renderer import fields
-from ....datasets.corpora.renderer.fields import PAIR, WINDOW_BLOCKS
 from ....engine_bridge.iso.codes import Anim
 from ....engine_bridge.iso.geometry import CELL_HEIGHT, CELL_WIDTH, DIRECTIONS, FLOOR_PIXELS, VIEW_HEIGHT, VIEW_WIDTH
 from ....engine_bridge.iso.picture.window import BLOCK_CELLS, WINDOW_CELLS
+from ....engine_bridge.iso.prefix import fields
+from ....engine_bridge.iso.prefix.fields import PAIR, WINDOW_BLOCKS
+from ....engine_bridge.tokens.layout import TokenArray
 from .prefix import Prefix, Words, named, token_range
 from .stamps import STRIP, Extent, Sheets, Stamps, as_strips, spots
 

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ....datasets.corpora.renderer import fields
 from ....engine_bridge.errors import InputError
+from ....engine_bridge.iso.prefix import fields
 from ..codec.network import Codec
 from ..codec.patches import CHANNELS, IMAGE_TOKENS, to_bytes
 from .blocks import KeyValues

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ....datasets.corpora.excerpts import live_rows
 from ....engine_bridge.iso.geometry import camera_corner
 from ....engine_bridge.iso.picture.atlas import Atlas
 from ....engine_bridge.iso.picture.compositor import Compositor, Screen, survey
 from ....engine_bridge.iso.picture.site import Site
 from ....engine_bridge.iso.picture.stamps import Cast, arrange
+from ....engine_bridge.iso.prefix.live import live_rows
 from ....engine_bridge.iso.state import State
 from ....engine_bridge.protocol import Pixels
 from ....engine_bridge.records import MapRecord

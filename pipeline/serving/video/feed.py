@@ -3,7 +3,7 @@
 import itertools
 from collections import deque
 
-from ....datasets.corpora.renderer.fields import PAIR
+from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.iso.state import State
 from ....engine_bridge.records import MapRecord, Rows
 from .jobs import Tick

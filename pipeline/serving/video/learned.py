@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ....datasets.corpora.renderer.fields import PAIR
-from ....datasets.corpora.renderer.live import LivePrefixes
+from ....engine_bridge.iso.prefix.fields import PAIR
+from ....engine_bridge.iso.prefix.live import LivePrefixes
 from ....engine_bridge.records import MapRecord
 from ...models.renderer.streaming import Stream
 from ...training.renderer.stored import load_renderer

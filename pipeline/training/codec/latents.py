@@ -16,9 +16,7 @@ from numpy.typing import NDArray
 from ....capture.pool import open_pool, report_progress
 from ....datasets.corpora.corpus import Corpus, open_corpus, outputs_of
 from ....datasets.corpora.description import TABLES
-from ....datasets.corpora.layout import Arrays
 from ....datasets.corpora.part_files import read_chunk
-from ....datasets.corpora.renderer.fields import PAIR
 from ....datasets.corpora.spec import RENDERER, corpus_spec
 from ....datasets.reader import Dataset, open_unlisted
 from ....datasets.reading.shard import Shard
@@ -26,6 +24,8 @@ from ....datasets.storage.files.faults import DamagedFileError
 from ....datasets.storage.files.store import Store
 from ....datasets.storage.outputs import Outputs
 from ....engine_bridge.errors import IsoloomError
+from ....engine_bridge.iso.prefix.fields import PAIR
+from ....engine_bridge.tokens.layout import Arrays
 from ...terminal.output import note
 from ...terminal.progress import progress_bar
 from ..machine import Machine, choose_device

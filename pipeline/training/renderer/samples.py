@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ....datasets.corpora.layout import Arrays
-from ....datasets.corpora.renderer.fields import PAIR
 from ....datasets.corpora.spec import RENDERER
 from ....datasets.loaders.corpus_sources import RendererSource
 from ....datasets.loaders.order import Indices
 from ....datasets.loaders.source import Writer
 from ....datasets.loaders.torch_datasets import CorpusDataset
 from ....datasets.reader import Dataset
+from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.protocol import Size
+from ....engine_bridge.tokens.layout import Arrays
 from ...models.codec.patches import CHANNELS, IMAGE_TOKENS
 from ..codec.latents import LatentCache
 

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ....datasets.corpora.renderer import fields
 from ....datasets.loaders import Loader, RendererDataset
 from ....datasets.reader import Dataset, open_dataset
 from ....engine_bridge.errors import InputError, unknown_name
+from ....engine_bridge.iso.prefix import fields
 from ...models.renderer.network import RendererNetwork, Trail, shifted
 from ...models.renderer.prefix import INPUTS, Prefix, named, token_range
 from ...models.renderer.sketch import SKETCH_HEIGHT, SKETCH_WIDTH

@@ -10,7 +10,6 @@ from isoloom.datasets.corpora import build
 from isoloom.datasets.corpora.build import can_tokenize, prepare_corpus, tokenize_shard
 from isoloom.datasets.corpora.corpus import corpus_names, open_corpus, stored_specs
 from isoloom.datasets.corpora.spec import corpus_spec
-from isoloom.datasets.corpora.windows import window_starts
 from isoloom.datasets.reader import DamagedFileError
 from isoloom.datasets.storage.creation import create_dataset
 from isoloom.datasets.storage.files.store import Store
@@ -19,6 +18,7 @@ from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.rulebook import KINDS
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.engine_bridge.registry import load_engine
+from isoloom.engine_bridge.tokens.excerpts import window_starts
 from support.arenas import arena, events, match, press
 from support.eventful_episodes import death_at_the_end
 from support.painted_datasets import painted_dataset

@@ -3,15 +3,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from isoloom.datasets.corpora.corpus import open_corpus
-from isoloom.datasets.corpora.layout import blank_samples
-from isoloom.datasets.corpora.renderer import fields
-from isoloom.datasets.corpora.renderer.assembly import assemble, unpack_frames
-from isoloom.datasets.corpora.renderer.drawing import draw_pair
-from isoloom.datasets.corpora.renderer.live import LivePrefixes, recorded_prefixes
-from isoloom.datasets.corpora.renderer.tracking import prefix_overflow
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso import state
 from isoloom.engine_bridge.iso.declaration import MOVES
+from isoloom.engine_bridge.iso.prefix import fields
+from isoloom.engine_bridge.iso.prefix.assembly import assemble, unpack_frames
+from isoloom.engine_bridge.iso.prefix.drawing import draw_pair
+from isoloom.engine_bridge.iso.prefix.live import LivePrefixes, recorded_prefixes
+from isoloom.engine_bridge.iso.prefix.tokenizing import prefix_overflow
+from isoloom.engine_bridge.tokens.layout import blank_samples
 from support.arenas import arena, events, press
 from support.eventful_episodes import one_move, saga
 from support.recorded_datasets import episode_of, recorded_dataset, tokenized

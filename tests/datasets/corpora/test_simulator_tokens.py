@@ -5,17 +5,15 @@ import numpy as np
 import pytest
 
 from isoloom.datasets.corpora.corpus import open_corpus
-from isoloom.datasets.corpora.simulator import fields
-from isoloom.datasets.corpora.simulator.assembly import unpack_steps
-from isoloom.datasets.corpora.simulator.live import LiveTokenizer
-from isoloom.datasets.corpora.simulator.rebuilding import next_state
-from isoloom.datasets.corpora.simulator.tokenizing import recorded_samples, samples_at
+from isoloom.datasets.corpora.simulator import LiveTokenizer, recorded_samples, samples_at
 from isoloom.engine_bridge.iso import state
 from isoloom.engine_bridge.iso.codes import Block, Branch
 from isoloom.engine_bridge.iso.declaration import MOVES
 from isoloom.engine_bridge.iso.dynamics.decide import blank_bodies, decide
 from isoloom.engine_bridge.iso.event_log import blank_log
 from isoloom.engine_bridge.iso.rulebook import KINDS, build_rules
+from isoloom.engine_bridge.iso.tokens import fields
+from isoloom.engine_bridge.iso.tokens.samples import next_state, unpack_steps
 from support.arenas import arena, events, press
 from support.eventful_episodes import massacre, meddled, one_move, saga
 from support.recorded_datasets import episode_of, recorded_dataset, tokenized
@@ -82,7 +80,7 @@ def test_labels_alone_suffice_wherever_nobody_intervened(corpus, episode):
 def test_the_rebuild_imports_no_movement_collision_or_combat_code():
     script = "import sys, isoloom.datasets.corpora.build; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "isoloom.datasets.corpora.simulator.rebuilding" in loaded
+    assert "isoloom.engine_bridge.iso.tokens.samples" in loaded
     assert "isoloom.engine_bridge.iso.update" in loaded
     assert [name for name in loaded if ".iso.dynamics" in name or ".iso.drivers" in name or ".iso.loop" in name] == []
 

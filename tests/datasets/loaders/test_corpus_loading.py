@@ -3,11 +3,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from isoloom.datasets.corpora.renderer.drawing import draw_pair
-from isoloom.datasets.corpora.simulator.tokenizing import recorded_samples
+from isoloom.datasets.corpora.simulator import recorded_samples
 from isoloom.datasets.loaders import ClipDataset, Loader, RendererDataset, SimulatorDataset
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.errors import InputError
+from isoloom.engine_bridge.iso.prefix.drawing import draw_pair
 from isoloom.engine_bridge.iso.rulebook import build_rules
 from support.arenas import match
 from support.eventful_episodes import one_move

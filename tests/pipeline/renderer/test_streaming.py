@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from isoloom.datasets.corpora.renderer import fields
-from isoloom.datasets.corpora.renderer.live import recorded_prefixes
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.declaration import SPEC
 from isoloom.engine_bridge.iso.picture.sight import camera_corners
+from isoloom.engine_bridge.iso.prefix import fields
+from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
 from isoloom.pipeline.models.codec.network import Codec
 from isoloom.pipeline.models.renderer.graphs import cloned, tensors_in
 from isoloom.pipeline.models.renderer.network import RendererNetwork, Trail, solve

@@ -5,17 +5,17 @@ from pathlib import Path
 import av
 import pytest
 
-from isoloom.datasets.corpora.simulator import fields
-from isoloom.datasets.corpora.simulator.tokenizing import recorded_samples
+from isoloom.datasets.corpora.simulator import recorded_samples
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.state import OUTCOMES
-from isoloom.pipeline.evaluation.simulator.one_step import score_human_play
-from isoloom.pipeline.evaluation.simulator.scoring import mark, summarize
-from isoloom.pipeline.evaluation.simulator.violations import RULES, count_violations
-from isoloom.pipeline.models.simulator.deciding import Prediction
-from isoloom.pipeline.models.simulator.scene import read_scene, rows_at
+from isoloom.engine_bridge.iso.tokens import fields
+from isoloom.pipeline.simulator.iso.deciding import Prediction
+from isoloom.pipeline.simulator.iso.evaluation.one_step import score_human_play
+from isoloom.pipeline.simulator.iso.evaluation.scoring import mark, summarize
+from isoloom.pipeline.simulator.iso.evaluation.violations import RULES, count_violations
+from isoloom.pipeline.simulator.iso.scene import read_scene, rows_at
+from isoloom.pipeline.simulator.stored import load_simulator
 from isoloom.pipeline.training import checkpoints
-from isoloom.pipeline.training.simulator.stored import load_simulator
 from support.arenas import arena, branches, default_engine, events, match, press
 from support.recorded_datasets import episode_of, recorded_dataset
 from support.small_datasets import run_cli

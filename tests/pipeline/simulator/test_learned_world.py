@@ -6,21 +6,21 @@ import numpy as np
 import pytest
 import torch
 
-from isoloom.datasets.corpora.simulator import fields
-from isoloom.datasets.corpora.simulator.tokenizing import recorded_samples
+from isoloom.datasets.corpora.simulator import recorded_samples
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso import session as iso_session
 from isoloom.engine_bridge.iso.codes import Branch, Driver
 from isoloom.engine_bridge.iso.declaration import VOCABULARY
 from isoloom.engine_bridge.iso.drivers.minds import Order, Task
 from isoloom.engine_bridge.iso.state import OUTCOMES
+from isoloom.engine_bridge.iso.tokens import fields
 from isoloom.engine_bridge.iso.validation import check_state
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.pipeline import world
-from isoloom.pipeline.evaluation.simulator.matches import follow, match_on_test_map
 from isoloom.pipeline.models.policies.network import ROLES, Policy
-from isoloom.pipeline.models.simulator.deciding import Prediction
-from isoloom.pipeline.models.simulator.scene import read_scene, rows_at
+from isoloom.pipeline.simulator.iso.deciding import Prediction
+from isoloom.pipeline.simulator.iso.evaluation.matches import follow, match_on_test_map
+from isoloom.pipeline.simulator.iso.scene import read_scene, rows_at
 from isoloom.pipeline.training import checkpoints
 from isoloom.pipeline.training.policies.presets import PRESETS as POLICY_PRESETS
 from isoloom.pipeline.world import dynamics
@@ -112,7 +112,7 @@ def test_the_network_decides_and_the_engines_dynamics_are_never_run(models, monk
 
 def test_nothing_that_steps_the_world_imports_the_engines_dynamics():
     pipeline = Path(world.__file__).parents[1]
-    files = [*pipeline.glob("world/*.py"), *pipeline.glob("models/simulator/*.py")]
+    files = [*pipeline.glob("world/*.py"), *pipeline.glob("simulator/iso/*.py")]
     for path in (*files, Path(iso_session.__file__).with_name("stand_ins.py")):
         imports = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
         assert not [node.module for node in imports if "dynamics." in (node.module or "")], path

@@ -11,10 +11,10 @@ from isoloom.datasets.reading.episode import Episode
 from isoloom.engine_bridge.iso.maps.pool import MapPool
 from isoloom.engine_bridge.iso.rulebook import KINDS
 from isoloom.engine_bridge.protocol import EngineOptions
-from isoloom.pipeline.evaluation.simulator.one_step import marked_record
-from isoloom.pipeline.mining.disagreement import JUDGED, Judge
-from isoloom.pipeline.mining.search import Search
-from isoloom.pipeline.training.simulator.stored import load_simulator
+from isoloom.pipeline.simulator.iso.evaluation.one_step import marked_record
+from isoloom.pipeline.simulator.iso.mining.disagreement import JUDGED, Judge
+from isoloom.pipeline.simulator.iso.mining.search import Search
+from isoloom.pipeline.simulator.stored import load_simulator
 from support.arenas import default_engine, match
 from support.small_datasets import run_cli
 

@@ -2,19 +2,18 @@ import numpy as np
 import pytest
 import torch
 
-from isoloom.datasets.corpora.simulator import fields
-from isoloom.datasets.corpora.simulator.tokenizing import recorded_samples
+from isoloom.datasets.corpora.simulator import recorded_samples
 from isoloom.engine_bridge.iso.codes import Branch
-from isoloom.pipeline.models.simulator import deciding
-from isoloom.pipeline.models.simulator.features import describe
-from isoloom.pipeline.models.simulator.network import HEADS, SimulatorNetwork
-from isoloom.pipeline.models.simulator.scene import read_scene
+from isoloom.engine_bridge.iso.tokens import fields
+from isoloom.pipeline.simulator import training as task
+from isoloom.pipeline.simulator.iso import deciding
+from isoloom.pipeline.simulator.iso.examples import SUBSETS, make_lesson, simulator_loss
+from isoloom.pipeline.simulator.iso.features import describe
+from isoloom.pipeline.simulator.iso.network import HEADS, SimulatorNetwork
+from isoloom.pipeline.simulator.iso.scene import read_scene
+from isoloom.pipeline.simulator.presets import PRESETS
+from isoloom.pipeline.simulator.stored import load_simulator
 from isoloom.pipeline.training.checkpoints import CHECKPOINT, read_tensors
-from isoloom.pipeline.training.simulator import task
-from isoloom.pipeline.training.simulator.lessons import SUBSETS, make_lesson
-from isoloom.pipeline.training.simulator.losses import simulator_loss
-from isoloom.pipeline.training.simulator.presets import PRESETS
-from isoloom.pipeline.training.simulator.stored import load_simulator
 from support.arenas import arena, default_engine, events, match, press
 from support.small_datasets import run_cli, write_recipe
 

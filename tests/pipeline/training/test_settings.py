@@ -4,9 +4,9 @@ import pytest
 
 from isoloom.engine_bridge.errors import InputError
 from isoloom.pipeline.evaluation.page.writing import Media, Section, Table, write_evaluation
+from isoloom.pipeline.simulator.presets import PRESETS
 from isoloom.pipeline.training.machine import choose_device
 from isoloom.pipeline.training.order import TrainingOrder
-from isoloom.pipeline.training.simulator.presets import PRESETS
 
 
 def settings_from(folder, text, **options):

@@ -1,8 +1,8 @@
 import cv2
 import pytest
 
-from isoloom.datasets.corpora.renderer.live import recorded_prefixes
 from isoloom.engine_bridge.iso.art.pack import default_art
+from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
 from isoloom.pipeline.serving.video import encoders
 from isoloom.pipeline.serving.video.easel import Easel
 from isoloom.pipeline.serving.video.feed import Feed

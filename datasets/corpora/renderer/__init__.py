@@ -1,1 +1,0 @@
-"""The structured prefix from which a model learns to draw two frames."""

@@ -1,1 +1,0 @@
-"""Tokens and labels from which a model learns to step the world."""

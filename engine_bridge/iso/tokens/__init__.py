@@ -1,0 +1,1 @@
+"""The game's tokens for the simulator."""

@@ -1,0 +1,1 @@
+"""The learned simulator, whole: its data, networks, training and evaluation."""

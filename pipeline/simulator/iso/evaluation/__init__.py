@@ -1,0 +1,1 @@
+"""Measures a simulator of the isometric game: one step ahead, and running freely."""

@@ -1,0 +1,149 @@
+"""The simulator's figures as the page's sections, and as a few lines of text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from ....evaluation.page.writing import Media, Section, Table, percent
+from ....terminal.output import table_text
+from .baselines import BASELINES
+from .violations import RULES
+
+Figures: TypeAlias = Mapping[str, Any]
+_MAIN_HEADS = ("movement_branch", "blocked", "anim_mode", "damage", "impact")
+
+
+def sections_of(figures: Figures, clips: Sequence[Media]) -> list[Section]:
+    switches, runs = figures["mode_switch_rate"], figures["free_running"]
+    return [
+        Section(
+            "Heads",
+            "One step ahead, on the test split, for living entities. Movement counts only where it was commanded or "
+            "happened. It is blocked where a wall or a body kept a walk, a dash or a throw from its displacement; "
+            "the onset is the first such tick; rooted adds keys held during a skill or a stun. The animation mode "
+            f"switches on {percent(switches['model'])} of steps, against {percent(switches['recorded'])} recorded.",
+            [_heads(figures)],
+        ),
+        Section("Rare classes", "A guess counts as right only if its amount or direction is.", [_rare(figures)]),
+        Section("By scenario", "Accuracy, with the best baseline's in brackets.", [_groups(figures["scenarios"])]),
+        Section("Transfer", _transfer_text(figures), [_groups(figures["environments"])]),
+        Section(
+            "Random input",
+            "Fresh matches on test maps, in which every entity holds random keys.",
+            [_heads(figures["random_input"]), _rare(figures["random_input"])],
+        ),
+        Section("People's play", "The heroes that people steered.", [_heads(figures["human_play"])])
+        if figures["human_play"]
+        else Section("People's play", "The test split holds none."),
+        Section(
+            "Free running",
+            f"{runs['runs']} matches of {runs['seconds']} seconds on test maps, each begun with 20 entities. "
+            "The learned world steps on its own output throughout.",
+            [_totals(runs), _violations(runs["violations"]), _errors(runs["error"])],
+        ),
+        Section(
+            "Action adherence",
+            "One hero's input is changed for a second, in a way that matters in the engine. Exact means that its "
+            "place, facing, skill and cooldowns then equal those in the engine's branch.",
+            [_adherence(figures["adherence"])],
+        ),
+        *(
+            [Section("Side by side", "Both worlds get the same input, and the same compositor.", media=clips)]
+            if clips
+            else []
+        ),
+    ]
+
+
+def summary_text(figures: Figures) -> str:
+    heads = [
+        (name, head["count"], percent(head["accuracy"]), percent(head["baseline"]))
+        for name, head in figures["heads"].items()
+    ]
+    runs = figures["free_running"]
+    return "\n".join(
+        [
+            table_text([[cell or "-" for cell in row] for row in heads], ("head", "cases", "model", "best baseline")),
+            f"\nIn {runs['runs']} free runs of {runs['seconds']} s, against the engine: distance "
+            f"{_times(runs['distance_moved']['ratio'])}, kills {_times(runs['kills']['ratio'])}; "
+            f"{percent(runs['violations']['learned']['any'], 3)} of entity-ticks break a rule.",
+            f"Report: {figures['page']}",
+        ]
+    )
+
+
+def _times(ratio: float | None) -> str:
+    return "–" if ratio is None else f"{ratio:.3f}×"
+
+
+def _heads(figures: Figures) -> Table:
+    rows = [
+        (
+            *(name, head["count"], head["errors"], percent(head["accuracy"], 3)),
+            *(percent(head["baselines"][baseline]) for baseline in BASELINES),
+            _times(head["errors_against_baseline"]),
+        )
+        for name, head in figures["heads"].items()
+    ]
+    baselines = ("Repeat the last value", "Do as commanded", "Nothing happens")
+    return Table(("Head", "Cases", "Errors", "Model", *baselines, "Errors against the best"), rows)
+
+
+def _rare(figures: Figures) -> Table:
+    rows = [
+        (name, one["count"], percent(one["precision"]), percent(one["recall"])) for name, one in figures["rare"].items()
+    ]
+    return Table(("Class", "Cases", "Precision", "Recall"), rows)
+
+
+def _groups(groups: Figures) -> Table:
+    def cell(head: Figures) -> str | None:
+        return f"{percent(head['accuracy'])} ({percent(head['baseline'], 1)})" if head["count"] else None
+
+    rows = [
+        (name, group["heads"]["facing"]["count"], *(cell(group["heads"][head]) for head in _MAIN_HEADS))
+        for name, group in groups.items()
+    ]
+    return Table(("", "Entity-ticks", *_MAIN_HEADS), rows)
+
+
+def _transfer_text(figures: Figures) -> str:
+    if figures["transfer"]:
+        return f"The model never saw {figures['transfer']['environment']}, nor its boss."
+    return "No test environment was kept from this model. To measure transfer, record with holdout_environment."
+
+
+def _totals(runs: Figures) -> Table:
+    names = {"distance_moved": "Distance moved, in cells", "kills": "Kills"}
+    rows = [
+        (title, round(runs[name]["engine"]), round(runs[name]["learned"]), _times(runs[name]["ratio"]))
+        for name, title in names.items()
+    ]
+    return Table(("", "Engine", "Learned", "Ratio"), rows, "The same drivers play in each world")
+
+
+def _violations(worlds: Figures) -> Table:
+    rows = [
+        (text, *(percent(worlds[world][name], 3) for world in ("engine", "learned")))
+        for name, text in (RULES | {"any": "Any of these"}).items()
+    ]
+    return Table(("Share of entity-ticks", "Engine", "Learned"), rows, "Broken rules")
+
+
+def _errors(errors: Figures) -> Table:
+    rows = [
+        (
+            *(f"{seconds} s", error["position_cells"], error["frozen_world"]["position_cells"], error["hp"]),
+            *(percent(error[share], 1) for share in ("exact", "alive_in_both")),
+        )
+        for seconds, error in errors.items()
+    ]
+    header = ("After", "Position, cells", "The same for a frozen world", "Health", "Exactly right", "Alive in both")
+    return Table(header, rows, "Mean error under the engine's recorded input")
+
+
+def _adherence(adherence: Figures) -> Table:
+    guesses = {"Learned world": adherence, "Ignoring the change": adherence["ignoring_the_input"]}
+    rows = [
+        (name, adherence["branches"], percent(one["exact"], 1), one["position_cells"]) for name, one in guesses.items()
+    ]
+    return Table(("", "Branches", "Exact", "Position error, cells"), rows)

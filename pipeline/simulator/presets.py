@@ -1,0 +1,42 @@
+"""The simulator's settings, and its presets."""
+
+from pydantic import Field
+
+from ..models.settings import Settings
+from ..training.schedule import TrainingSettings
+from .iso.network import SimulatorShape
+
+
+class SimulatorData(Settings):
+    corpus: str = "simulator"
+    scenarios: tuple[str, ...] | None = Field(default=None, min_length=1)
+    """Train on these scenarios or entries only."""
+    weights: dict[str, float] = Field(default_factory=dict)
+    """How many times an epoch each sample of a scenario appears; 1 unless given."""
+    ordinary: float = Field(default=0.04, gt=0, le=1)
+    """The share that is kept of the bodies and effects to which nothing much happens."""
+    workers: int = Field(default=0, ge=0)
+    """Loader processes."""
+    buffer_mb: float = Field(default=256, gt=0)
+
+
+class SimulatorSettings(Settings):
+    network: SimulatorShape
+    training: TrainingSettings
+    data: SimulatorData = SimulatorData()
+
+
+PRESETS = {
+    "tiny": SimulatorSettings(
+        network=SimulatorShape(layers=3, width=96, heads=4, expansion=2),
+        training=TrainingSettings(steps=5_000, batch_size=256, optimizer="muon", learning_rate=8e-3, weight_decay=0.02),
+    ),
+    "small": SimulatorSettings(
+        network=SimulatorShape(layers=4, width=128, heads=4, expansion=2),
+        training=TrainingSettings(steps=8_000, batch_size=512, optimizer="muon", learning_rate=6e-3, weight_decay=0.02),
+    ),
+    "agora2": SimulatorSettings(
+        network=SimulatorShape(layers=4, width=256, heads=4, expansion=4),
+        training=TrainingSettings(steps=60_000, batch_size=1024, optimizer="muon", learning_rate=3e-3),
+    ),
+}
