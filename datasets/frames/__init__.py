@@ -1,1 +1,1 @@
-"""The lossless frame codec and its indexed shards."""
+"""Frames as they are kept: the lossless codec with its indexed shards, and video for other programs."""

@@ -10,6 +10,7 @@ import av
 import numpy as np
 from av.container import OutputContainer
 
+from ...datasets.frames.video import encode_h264
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Pixels
 
@@ -47,18 +48,12 @@ def encode_clip(frames: Iterable[Pixels], fps: int, suffix: str = ".mp4") -> byt
         raise InputError("There are no frames to make a clip of.")
     clip = io.BytesIO()
     with av.open(clip, "w", format=suffix.lstrip(".")) as container:
-        encode = _encode_gif if suffix == ".gif" else _encode_mp4
-        encode(container, itertools.chain([first], remaining), first.shape[1], first.shape[0], fps)
+        frames = itertools.chain([first], remaining)
+        if suffix == ".gif":
+            _encode_gif(container, frames, first.shape[1], first.shape[0], fps)
+        else:
+            encode_h264(container, frames, fps, {"preset": "veryfast", "crf": "20"})
     return clip.getvalue()
-
-
-def _encode_mp4(container: OutputContainer, frames: Iterator[Pixels], width: int, height: int, fps: int) -> None:
-    stream = container.add_stream("libx264", rate=fps, options={"preset": "veryfast", "crf": "20"})
-    # Browsers play only 4:2:0, which needs even sides.
-    stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
-    for pixels in frames:
-        container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
-    container.mux(stream.encode())
 
 
 def _encode_gif(container: OutputContainer, frames: Iterator[Pixels], width: int, height: int, fps: int) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from av.video.codeccontext import VideoCodecContext
 from av.video.frame import PictureType
 
+from ....datasets.frames.video import COLOUR_TAGS
 from ....engine_bridge.iso.geometry import TICK_RATE, VIEW_HEIGHT, VIEW_WIDTH
 from ....engine_bridge.protocol import Pixels, Size
 from .jobs import Picture
@@ -26,11 +27,7 @@ _SHARED = {
     "bf": "0",
     "maxrate": "5M",
     "bufsize": "1500k",
-    # What OpenCV's conversion gives. A browser that is not told may guess otherwise, and shift the colours.
-    "colorspace": "smpte170m",
-    "color_range": "tv",
-    "color_primaries": "bt709",
-    "color_trc": "iec61966-2-1",
+    **COLOUR_TAGS,
 }
 _OPTIONS = {
     NVENC: _SHARED | {"preset": "p1", "tune": "ull", "rc": "vbr", "cq": "18", "zerolatency": "1", "delay": "0"},
