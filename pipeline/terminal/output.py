@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import click
 
@@ -13,7 +15,19 @@ def report(as_json: bool, result: Mapping[str, object], text: str) -> None:
     # An error raised after this must not add a second object.
     meta = click.get_current_context().meta
     meta["reported"] = True
-    click.echo(json.dumps(result, indent=2) if as_json else text, file=meta.get("stdout"))
+    click.echo(json.dumps(portable_json(result), indent=2) if as_json else text, file=meta.get("stdout"))
+
+
+def portable_json(value: Any) -> Any:
+    """What every JSON reader takes unchanged: text for an integer that a double would round, and null for NaN or ±∞."""
+    if isinstance(value, Mapping):
+        return {str(name): portable_json(member) for name, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [portable_json(member) for member in value]
+    value = value.item() if hasattr(value, "item") else value  # One of numpy's numbers.
+    if isinstance(value, int) and abs(value) >= 2**53:
+        return str(value)
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @contextlib.contextmanager

@@ -1,7 +1,6 @@
 """Writes an evaluation as `report.json` and `report.html`, with its pictures and clips beside them."""
 
 import json
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from ....engine_bridge.errors import InputError
+from ...terminal.output import portable_json
 
 FORMAT_VERSION = 1
 
@@ -56,7 +56,7 @@ def write_evaluation(
 ) -> dict[str, Any]:
     """`facts` say what was measured on what. Returns the JSON: the figures, the facts and the page's path."""
     page = folder / "report.html"
-    report = _plain({"format_version": FORMAT_VERSION, **figures, "about": facts, "page": str(page)})
+    report = portable_json({"format_version": FORMAT_VERSION, **figures, "about": facts, "page": str(page)})
     for section in sections:
         for media in section.media:
             (folder / media.name).write_bytes(media.content)
@@ -71,13 +71,3 @@ def _cell(value: object) -> str:
     if value is None:
         return "–"
     return f"{value:,}" if type(value) is int else f"{value:,.2f}" if isinstance(value, float) else str(value)
-
-
-def _plain(value: Any) -> Any:
-    """Strict JSON: numpy's numbers become Python's, and what is not finite becomes null."""
-    if isinstance(value, Mapping):
-        return {str(name): _plain(member) for name, member in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(member) for member in value]
-    value = value.item() if hasattr(value, "item") else value
-    return None if isinstance(value, float) and not math.isfinite(value) else value
