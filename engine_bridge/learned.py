@@ -1,8 +1,10 @@
 """Names the trained models that can stand in for parts of the game, and identifies them by their weights."""
 
 import hashlib
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from .errors import InputError, unknown_name
 
@@ -35,6 +37,19 @@ def identify(models: str | Path | None, wanted: Mapping[str, str]) -> dict[str, 
                 f"{digest}. Put those back, or record into a new folder."
             )
     return digests
+
+
+def learned_rules(models: str | Path | None, parts: Iterable[str]) -> Mapping[str, Any]:
+    """The changes to the rules that the first of these parts learned. A world has them unless it is given others."""
+    for part in filter(set(parts).__contains__, PARTS):
+        path = Path(models or "", PARTS[part][0], WEIGHTS)
+        content = path.read_bytes()  # The card is read here without safetensors, which a recipe does not need.
+        try:
+            header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+            return dict(json.loads(header["__metadata__"]["isoloom-model"])["details"].get("rules", {}))
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"{path} is damaged, or not an isoloom model. Train with --restart.") from None
+    return {}
 
 
 def _digest(models: Path, part: str) -> str:

@@ -10,7 +10,7 @@ from ...datasets.storage.files.faults import redact
 from ...datasets.storage.files.store import Store
 from ...datasets.storage.manifest import read_manifest
 from ...engine_bridge.errors import InputError, unknown_name
-from ...engine_bridge.learned import identify
+from ...engine_bridge.learned import identify, learned_rules
 from ...engine_bridge.protocol import EngineOptions, Imported
 from ...scenarios.definition import Scenario, plain_name
 from ...scenarios.loading.finding import find_scenario, scenario_names, split_file_reference
@@ -126,7 +126,10 @@ def _extend(base: LoadedRecipe, layer: Recipe, path: Path) -> LoadedRecipe:
         given["models"] = str(locate(layer.models, path.parent))
     merged = tables | given | {"extends": None, "mix": list(entries.values())}
     if layer.models or layer.learned:
-        merged["learned"] = identify(given.get("models", base.recipe.models), layer.learned or base.recipe.learned)
+        models = given.get("models", base.recipe.models)
+        merged["learned"] = identify(models, layer.learned or base.recipe.learned)
+        if not merged["rules"] and base.dataset is None:
+            merged["rules"] = learned_rules(models, merged["learned"])
     recipe = validate_recipe(merged, str(path))
     return LoadedRecipe(recipe, scenarios, base.dataset, import_named(layer, recipe.engine, path, base.imported))
 

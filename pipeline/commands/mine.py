@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ..terminal.model_commands import count_option, device_option, for_our_game, models_option
+from ..terminal.model_commands import count_option, device_option, for_our_game, mismatch_option, models_option
 from ..terminal.options import data_argument, json_option
 from ..terminal.output import report, table_text
 
@@ -22,15 +22,18 @@ _MOMENTS_SHOWN = 8
 @count_option("--trials", 1_000, 0, "Episodes that the search plays; 0 turns it off.")
 @count_option("--seed", 0, 0, "Decides the search.")
 @device_option
+@mismatch_option
 @json_option
 @for_our_game
-def command(as_json: bool, **options: Any) -> None:
+def command(allow_mismatch: bool, as_json: bool, **options: Any) -> None:
     """Rank the moments of DATA by the simulator's disagreement with the engine, and search for worse ones.
 
     Only the train and val splits are read. Record the recipe into DATA, then train again.
     """
+    from ..evaluation.held_out import require_learned_game
     from ..simulator.iso.mining.mine import MiningOrder, mine
 
+    require_learned_game(options["data"], options["models"], "simulator", allow_mismatch)
     found = mine(MiningOrder(**options))
     report(as_json, found, _text(found))
 

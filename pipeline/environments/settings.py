@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from ...engine_bridge.iso.imports.importing import import_content
 from ...engine_bridge.iso.session import MATCH_POPULATION
 from ...engine_bridge.iso.state import HERO_SLOTS
-from ...engine_bridge.learned import identify
+from ...engine_bridge.learned import identify, learned_rules
 from ...engine_bridge.protocol import EngineOptions
 from ..models.settings import Settings
 
@@ -33,9 +33,10 @@ class EnvSettings(Settings):
     art: Path | None = None
 
     def engine_options(self) -> EngineOptions:
+        learned = identify(self.models, dict.fromkeys(self.learned, ""))
         return EngineOptions(
-            rules=self.rules,
-            learned=identify(self.models, dict.fromkeys(self.learned, "")),
+            rules=self.rules or learned_rules(self.models, learned),
+            learned=learned,
             models=str(self.models) if self.models else None,
             imported=import_content(self.maps, self.art),
         )

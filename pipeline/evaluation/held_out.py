@@ -1,9 +1,37 @@
-"""Refuses to evaluate where nothing was held out, and says how to hold something out."""
+"""Refuses to evaluate where nothing was held out, or on another game than the model learned."""
 
-from ...datasets.reader import Dataset
+from pathlib import Path
+
+import numpy as np
+
+from ...datasets.reader import Dataset, open_unlisted
+from ...datasets.reading.game import art_of, differences, rules_of
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.iso.imports.content import open_content
 from ...engine_bridge.iso.imports.pool import ImportedPool
+from ...engine_bridge.iso.rulebook import build_rules
+from ...engine_bridge.learned import PARTS
+from ..terminal.output import warn
+from ..training.checkpoints import read_card
+
+
+def require_learned_game(data: str, models: Path, model: str, allow_mismatch: bool) -> None:
+    """A model's errors on other rules or art than it learned say nothing of how well it learned."""
+    manifest = open_unlisted(data).manifest
+    given = rules_of(manifest) | ({} if model in PARTS else art_of(manifest))
+    for name in PARTS.get(model, (model,)):
+        details = read_card(models, name).details
+        # The first release's cards lack `game`. Its simulator and policies have `rules`, and the others nothing.
+        known = {"rules_version": 1, **details, **details.get("game", {})}
+        learned = {key: known.get(key, value) for key, value in given.items()}
+        if all(map(np.array_equal, build_rules(learned["rules"]), build_rules(given["rules"]))):
+            learned["rules"] = given["rules"]  # An override may say what holds anyway.
+        if found := differences(learned, given):
+            problem = f"The {model} in {models} learned other rules or art than those of this dataset ({found})."
+            if not allow_mismatch:
+                raise InputError(f"{problem} Use a dataset like the one it learned from, or add --allow-mismatch.")
+            warn(problem)
+            return
 
 
 def require_test_maps(dataset: Dataset) -> None:

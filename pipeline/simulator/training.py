@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ...datasets.loaders import Loader, SimulatorDataset
 from ...datasets.reader import Dataset, open_dataset
+from ...datasets.reading.game import game_of
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.iso.rulebook import build_rules
 from ..training.checkpoints import Card
@@ -30,6 +31,7 @@ def train_simulator(order: TrainingOrder) -> dict[str, Any]:
     vocabulary = {name: list(words) for name, words in samples.vocabulary.items()}
     options = dataset.manifest.engine_options
     details = {"holdout_environment": options.holdout_environment, "rules": dict(options.rules)}
+    details["game"] = game_of(dataset.manifest)
     card = Card(NAME, settings.model_dump(mode="json"), vocabulary, dataset.fingerprint, details)
     return train(lambda machine: SimulatorTask(dataset, samples, settings, machine), card, settings.training, order)
 

@@ -16,6 +16,9 @@ models_option = click.option(
     "--models", required=True, metavar="MODELS", type=click.Path(path_type=Path), help="The folder of trained models."
 )
 device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+mismatch_option = click.option(
+    "--allow-mismatch", is_flag=True, help="Go on although DATA has other rules or art than the model learned."
+)
 
 
 def count_option(name: str, default: int, least: int, text: str) -> Callable[[Command], Command]:
@@ -66,11 +69,12 @@ def training_options(command: Command) -> Command:
 
 
 def evaluation_options(command: Command) -> Command:
-    """Adds `data`, `models`, `out` (None for the default), `device` and `as_json`."""
+    """Adds `data`, `models`, `out` (None for the default), `device`, `allow_mismatch` and `as_json`."""
     out = click.option(
         "--out", metavar="DIR", type=click.Path(path_type=Path), help="For the report.  [default: MODELS/<model>/eval]"
     )
-    return with_options([data_argument, models_option, out, device_option, json_option], for_our_game(command))
+    options = [data_argument, models_option, out, device_option, mismatch_option, json_option]
+    return with_options(options, for_our_game(command))
 
 
 def report_training(as_json: bool, runs: Sequence[Mapping[str, Any]]) -> None:

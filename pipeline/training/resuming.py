@@ -44,7 +44,8 @@ def sole_writer(folder: Path, machine: Machine) -> contextlib.AbstractContextMan
 
 def _identity(card: Card) -> dict[str, Any]:
     facts = {"dataset fingerprint": card.fingerprint, "number of processes": card.progress["processes"]}
-    return _flat(json.loads(json.dumps(card.config | card.details | facts)))
+    # The fingerprint stands for the game, which older cards do not describe.
+    return _flat(json.loads(json.dumps(card.config | card.details | facts | {"game": None})))
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

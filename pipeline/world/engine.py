@@ -11,7 +11,7 @@ from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.stand_ins import Creatures, Dynamics, StandInSession
 from ...engine_bridge.iso.state import State
 from ...engine_bridge.iso.transition import FindMap
-from ...engine_bridge.learned import identify
+from ...engine_bridge.learned import identify, learned_rules
 from ...engine_bridge.protocol import EngineOptions
 from ...engine_bridge.records import EpisodeRecord
 
@@ -23,9 +23,14 @@ if TYPE_CHECKING:
 def learned_engine(
     models: str | Path, parts: Iterable[str] = (), options: EngineOptions | None = None
 ) -> "LearnedEngine":
-    """The game with these parts (`simulator`, `policies`) played by the models in a folder; by default, all there."""
+    """The game with these parts (`simulator`, `policies`) played by the models in a folder; by default, all there.
+
+    Unless `options` has rules, it plays by those that the models learned.
+    """
     learned = identify(models, dict.fromkeys([parts] if isinstance(parts, str) else parts, ""))
-    return LearnedEngine(replace(options or EngineOptions(), learned=learned, models=str(models)))
+    options = options or EngineOptions()
+    rules = options.rules or learned_rules(models, learned)
+    return LearnedEngine(replace(options, rules=rules, learned=learned, models=str(models)))
 
 
 class LearnedEngine(IsoEngine):

@@ -8,7 +8,7 @@ from random import Random
 from typing import Any
 
 from ...engine_bridge.errors import InputError
-from ...engine_bridge.learned import identify
+from ...engine_bridge.learned import identify, learned_rules
 from ...engine_bridge.protocol import Engine, EngineOptions, Imported
 from ...engine_bridge.registry import load_engine
 from ...engine_bridge.seeds import stable_id
@@ -65,7 +65,8 @@ class Sampler:
             raise InputError("""--rules takes a JSON object, such as '{"kinds": {"archer": {"speed": 12}}}'.""")
         pool = EngineOptions.map_pool if map_pool is None else map_pool
         models = models and os.path.abspath(models)
-        options = EngineOptions(seed, tables, holdout, pool, identify(models, dict.fromkeys(learned, "")), models)
+        parts = identify(models, dict.fromkeys(learned, ""))
+        options = EngineOptions(seed, tables or learned_rules(models, parts), holdout, pool, parts, models)
         if imported:
             options = replace(options, imported=imported, fixed_map_split=request["fixed_map_split"])
         base = EpisodeRequest(

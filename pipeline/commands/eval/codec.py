@@ -12,10 +12,14 @@ from ...terminal.output import report
 @evaluation_options
 @count_option("--clips", 30, 2, "Test clips.")
 @count_option("--frames", 16, 2, "Frames in each.")
-def command(data: str, models: Path, out: Path | None, device: str, as_json: bool, clips: int, frames: int) -> None:
+def command(
+    data: str, models: Path, out: Path | None, device: str, allow_mismatch: bool, as_json: bool, clips: int, frames: int
+) -> None:
     """Encode and decode clips of the test split of DATA, and score them beside the mean frame."""
+    from ...evaluation.held_out import require_learned_game
     from ...evaluation.renderer.report import evaluate_codec
     from ...evaluation.renderer.sections import summary_text
 
+    require_learned_game(data, models, "codec", allow_mismatch)
     figures = evaluate_codec(data, models, out, device, clips, frames)
     report(as_json, figures, summary_text(figures))

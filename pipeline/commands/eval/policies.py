@@ -10,10 +10,12 @@ from ...terminal.output import report, table_text
 
 @click.command("policies", short_help="Measure the policies against their teacher.")
 @evaluation_options
-def command(data: str, models: Path, out: Path | None, device: str, as_json: bool) -> None:
+def command(data: str, models: Path, out: Path | None, device: str, allow_mismatch: bool, as_json: bool) -> None:
     """Play 252 monster episodes and 24 companion cases on the test maps of DATA."""
+    from ...evaluation.held_out import require_learned_game
     from ...evaluation.policies import evaluate_policies, summary_table
 
+    require_learned_game(data, models, "policies", allow_mismatch)
     result = evaluate_policies(data, models, out, device)
     table = summary_table(result)
     report(as_json, result, f"{table_text(table.rows, table.header)}\nOpen {result['page']}")

@@ -12,6 +12,7 @@ from torch.nn import functional
 from ....datasets.loaders import Loader, RendererDataset
 from ....datasets.loaders.torch_datasets import SourceDataset
 from ....datasets.reader import Dataset, open_dataset
+from ....datasets.reading.game import game_of
 from ....engine_bridge.errors import InputError
 from ...models.codec.network import Codec
 from ..checkpoints import Card
@@ -33,7 +34,7 @@ def train_codec(order: TrainingOrder) -> dict[str, Any]:
     settings, dataset = order.settings(NAME, PRESETS), open_dataset(order.data)
     pairs = RendererDataset(dataset, size=settings.network.size)
     encoder = open_encoder(settings.network, choose_device(order.device))
-    details = {"features": encoder.features, "encoder_digest": encoder.digest}
+    details = {"features": encoder.features, "encoder_digest": encoder.digest, "game": game_of(dataset.manifest)}
     card = Card(NAME, settings.model_dump(mode="json"), {}, dataset.fingerprint, details)
     return train(lambda machine: CodecTask(dataset, pairs, encoder, settings, machine), card, settings.training, order)
 

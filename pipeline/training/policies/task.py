@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ....datasets.reader import Dataset, open_dataset
+from ....datasets.reading.game import game_of
 from ....engine_bridge.seeds import stable_id
 from ...models.policies.network import ROLES, Policy
 from ..checkpoints import Card
@@ -37,6 +38,7 @@ def train_policies(order: TrainingOrder) -> list[dict[str, Any]]:
     budget = settings.training.model_copy(update={"minutes": minutes and minutes / len(ROLES)})
     vocabulary = {name: list(dataset.spec.vocabulary[name]) for name in VOCABULARY_USED}
     config, details = settings.model_dump(mode="json"), {"rules": dict(dataset.manifest.engine_options.rules)}
+    details["game"] = game_of(dataset.manifest)
     return [
         train(
             partial(PolicyTask, dataset, role, settings),

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ....datasets.loaders import Loader, RendererDataset
 from ....datasets.reader import Dataset, open_dataset
+from ....datasets.reading.game import game_of
 from ....engine_bridge.errors import InputError, unknown_name
 from ....engine_bridge.iso.prefix import fields
 from ...models.renderer.network import RendererNetwork, Trail, shifted
@@ -45,7 +46,8 @@ def train_renderer(order: TrainingOrder, workers: Workers) -> dict[str, Any]:
     if order.init:
         require_codec(read_card(order.init, NAME), codec, order.init)
     vocabulary = {name: list(words) for name, words in prefixes.vocabulary.items()}
-    card = Card(NAME, settings.model_dump(mode="json"), vocabulary, dataset.fingerprint, {"codec": codec.digest})
+    details = {"codec": codec.digest, "game": game_of(dataset.manifest)}
+    card = Card(NAME, settings.model_dump(mode="json"), vocabulary, dataset.fingerprint, details)
 
     def make_task(machine: Machine) -> Task:
         cache = cache_latents(dataset, order.out, codec, machine, workers)

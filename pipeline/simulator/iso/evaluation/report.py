@@ -9,12 +9,13 @@ from .....datasets.reader import Dataset, open_dataset
 from .....engine_bridge.iso.engine import IsoEngine
 from .....engine_bridge.iso.geometry import TICK_RATE
 from .....engine_bridge.iso.looks import ENVIRONMENTS
+from .....engine_bridge.learned import identify
 from ....evaluation.held_out import require_test_segments
 from ....evaluation.page.writing import Media, report_folder, write_evaluation
 from ....previews.clips import encode_clip, side_by_side
 from ....terminal.output import warn
 from ....terminal.progress import waiting
-from ....world.engine import learned_engine
+from ....world.engine import LearnedEngine
 from ...stored import NAME, StoredSimulator, load_simulator, open_samples
 from .adherence import measure_adherence
 from .free_running import Run, measure_runs, play_runs
@@ -42,7 +43,8 @@ def evaluate_simulator(data: str, models: Path, out: Path | None, device: str, e
     folder, options = report_folder(models, NAME, out), dataset.manifest.engine_options
     if options.learned:
         warn(f"Models played the episodes of {dataset.store.uri}, so the one-step labels may not be the engine's.")
-    engine, learned = IsoEngine(options), learned_engine(models, [NAME], replace(options, learned={}))
+    engine = IsoEngine(options)
+    learned = LearnedEngine(replace(options, learned=identify(models, {NAME: ""}), models=str(models)))
 
     figures = score_corpus(stored.network, samples, engine.rules, effort.samples)
     figures["random_input"] = score_random_input(stored.network, engine, 2 * effort.runs)
