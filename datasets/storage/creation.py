@@ -15,7 +15,7 @@ from .files.parquet import MAPS_IN_A_GROUP, parquet_bytes
 from .files.store import Store
 from .fingerprint import add_digests, map_digest
 from .imported import imported_files
-from .manifest import MANIFEST, MANIFEST_COPY, Manifest, check_destination, write_manifest
+from .manifest import MANIFEST_COPY, Manifest, check_destination, holds_dataset, write_manifest
 from .samples import hash_views, pack_last_state
 from .schemas import VIEWS, arrow_schema
 
@@ -35,12 +35,13 @@ def create_dataset(store: Store, engine: Engine, options: EngineOptions, resolut
     manifest = Manifest(
         engine.spec, options, resolution, versions=installed_versions(), credits=credits_of(engine), **facts
     )
+    # The copy claims the folder first, so that a run killed here is not taken for someone else's files. It also tells
+    # readers that the dataset is begun, while a new machine spends a minute on compiling.
+    if not holds_dataset(store):
+        write_manifest(store, manifest, [MANIFEST_COPY])
     manifest, files = make_assets(engine, manifest)
-    # The copy claims the folder first, so that a run killed here is not taken for someone else's files.
-    write_manifest(store, manifest, [MANIFEST_COPY])
-    for key, data in files.items():
-        store.write(key, data)
-    write_manifest(store, manifest, [MANIFEST])
+    store.write_all(files)
+    write_manifest(store, manifest)
     return manifest
 
 

@@ -129,7 +129,7 @@ def stray_files(store: Store, manifest: Manifest, ledger: Ledger) -> list[str]:
     def is_covered(folder: str, key: str) -> bool:
         name = shard_of(key)
         if not _is_in_place(folder, key) or name not in ledger.shards:
-            return key in assets or name in ledger.damaged or key.endswith("/.DS_Store")
+            return key in assets or name in ledger.damaged
         return folder not in (FRAMES, "views") or ledger.shards[name].summary.frames > 0 or _lists(store, name, folder)
 
     return [key for folder in shard_folders(manifest) for key in store.list(folder) if not is_covered(folder, key)]

@@ -21,7 +21,7 @@ FORMAT = "isoloom-dataset"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 MANIFEST_COPY = "_meta/manifest.json"
-_NOT_CONTENT = ("_meta", "lost+found", ".DS_Store")
+_NOT_CONTENT = ("_meta", "lost+found")
 _SCHEMES = ("s3:", "gs:", "gcs:", "abfs:", "hdfs:", "file:")
 
 
@@ -108,7 +108,6 @@ def write_manifest(store: Store, manifest: Manifest, keys: Sequence[str] = (MANI
     data = seal({"format": FORMAT, "format_version": FORMAT_VERSION, **document}, indent=1)
     for key in keys:
         store.write(key, data)
-        store.sync(key)  # So that a power cut can take at most one of the two.
 
 
 def read_manifest(store: Store, key: str = MANIFEST) -> Manifest:

@@ -68,9 +68,9 @@ class Outputs:
     def write(self, shard: Origin | None, files: Mapping[str, bytes], details: Mapping[str, Any] | None = None) -> Part:
         """Store the files, then their record. With no shard, they are about the whole dataset."""
         records = {key: record_bytes(f"{self.stage}/{key}", data) for key, data in files.items()}
-        list(self.store.each(lambda key: self.store.write(records[key].key, files[key]), files))
         document = {"files": {key: asdict(record) for key, record in records.items()}, "details": dict(details or {})}
-        self.store.write(self.record_key(shard), seal(document))
+        contents = {records[key].key: data for key, data in files.items()}
+        self.store.write_all(contents | {self.record_key(shard): seal(document)})
         return Part(self.store, records, document["details"])
 
     def open(self, shard: Origin | None) -> Part:

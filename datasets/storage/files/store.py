@@ -7,24 +7,28 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import pyarrow as pa
 from pyarrow import fs
 
 from ....engine_bridge.errors import InputError
+from . import disk
 from .connections import added_options, connect, parse_uri, read_s3_range
 from .faults import MissingFileError, Result, StorageError, redact, with_retries
 
 Item = TypeVar("Item")
+Content: TypeAlias = "bytes | memoryview | pa.Buffer | Path"
 
 TEMPORARY_FOLDER = "_meta/tmp"
 _URI = re.compile(r"[a-zA-Z][\w+.-]*://")
+_LITTER = re.compile(r"(^|/)(\._[^/]*|\.DS_Store|__MACOSX|Thumbs\.db|desktop\.ini|[^/]*:Zone\.Identifier)(/|$)")
+"""What macOS and Windows put among the files that they show, copy or unpack."""
 _REQUESTS_AT_ONCE = 32
 _UPLOAD_BYTES = 50 << 20
 
@@ -32,8 +36,9 @@ _UPLOAD_BYTES = 50 << 20
 class Store:
     """Reads and writes files under one root. A key is a path below the root, joined with slashes.
 
-    A file appears under its key only when whole. Passing faults are retried, and the rest become a `StorageError`.
-    A store can be pickled, shared by threads, and used after a fork.
+    A file appears under its key only when whole, and a write or a deletion that has returned outlasts a power cut.
+    Passing faults are retried, and the rest become a `StorageError`. A store can be pickled, shared by threads, and
+    used after a fork.
     """
 
     def __init__(self, uri: "str | os.PathLike[str]") -> None:
@@ -59,6 +64,10 @@ class Store:
         root, mark, options = (self.uri, "", "") if self.is_local else self.uri.partition("?")
         return f"{root.rstrip('/')}/{key}{mark}{options}"
 
+    def within(self, folder: str) -> "Store":
+        root, mark, options = (self.uri, "", "") if self.is_local else self._secret_uri.partition("?")
+        return Store(f"{root.rstrip('/')}/{folder}{mark}{options}")
+
     def read(self, key: str) -> bytes:
         def attempt() -> bytes:
             with self._filesystem.open_input_file(self._path(key)) as file:
@@ -76,7 +85,8 @@ class Store:
         def attempt() -> bytes:
             if self.is_local:
                 with open(self._path(key), "rb", buffering=0) as local:
-                    return os.pread(local.fileno(), length, offset)
+                    local.seek(offset)
+                    return local.read(length)
             if size is not None and self._filesystem.type_name == "s3":
                 return read_s3_range(self._secret_uri, self._path(key), size, offset, length)
             with self._filesystem.open_input_file(self._path(key)) as file:
@@ -107,40 +117,50 @@ class Store:
             return {info.path: (info.size or 0, str(info.mtime_ns)) for info in found if info.is_file or not recursive}
 
         root = len(self._path("").rstrip("/")) + 1
-        return {path[root:]: stamp for path, stamp in sorted(self._retry(attempt, folder).items())}
+        found = sorted(self._retry(attempt, folder).items())
+        return {key: stamp for path, stamp in found if not _LITTER.search(key := path[root:])}
 
-    def write(self, key: str, data: "bytes | memoryview | pa.Buffer") -> None:
-        self._retry(lambda: self._write_local(key, data) if self.is_local else self._put(key, [data]), key)
+    def write(self, key: str, data: Content) -> None:
+        self.write_all({key: data})
 
     def upload(self, key: str, file: "str | os.PathLike[str]") -> None:
-        """Store a local file. One from `scratch_folder` may be moved rather than copied."""
+        self.write(key, Path(file))
 
-        def attempt() -> None:
-            if not self.is_local:
-                with open(file, "rb") as local:
-                    return self._put(key, iter(lambda: local.read(_UPLOAD_BYTES), b""))
-            if Path(file).is_relative_to(self._path(TEMPORARY_FOLDER)):
-                return self._move_in(Path(file), key)
-            with self.scratch_folder() as folder:
-                return self._move_in(Path(shutil.copyfile(file, folder / "file")), key)
+    def write_all(self, files: Mapping[str, Content]) -> None:
+        """Store bytes or local files, by key. The last appears only once the others are safe, so it can vouch for them.
 
-        self._retry(attempt, key)
+        A file from `scratch_folder` may be moved rather than copied.
+        """
+        *others, last = files
+        if self.is_local:
+            return self._retry(partial(self._write_local, files), last)
+        for keys in (others, [last]):
+            list(self.each(lambda key: self._retry(partial(self._put, key, files[key]), key), keys))
+        return None
 
-    def sync(self, *keys: str) -> None:
-        """Wait until these files would outlast a power cut, as objects do once they are written."""
-        for key in keys if self.is_local else ():
-            self._retry(partial(_sync, Path(self._path(key))), key)
+    def take(self, folder: str, keys: Iterable[str]) -> None:
+        """Bring `folder/key` to `key`, the last key last. On a disk that is a move; elsewhere the server copies."""
+        paths = {self._path(key): self._path(f"{folder}/{key}") for key in keys}
+        if self.is_local:
+            return self._retry(partial(disk.move_in, {Path(to): Path(path) for to, path in paths.items()}), folder)
+        for target, path in paths.items():
+            self._retry(partial(self._filesystem.copy_file, path, target), folder)
+        return None
 
     def delete(self, *keys: str) -> None:
         """Delete these files, where they exist."""
 
-        def delete_one(key: str) -> None:
+        def delete_one(key: str) -> str | None:
             remove = os.unlink if self.is_local else self._filesystem.delete_file
-            with contextlib.suppress(MissingFileError):
+            try:
                 self._retry(lambda: remove(self._path(key)), key)
+            except MissingFileError:
+                return None
+            return key
 
-        for _ in self.each(delete_one, keys):
-            pass
+        folders = {Path(self._path(key)).parent for key in self.each(delete_one, keys) if key}
+        if self.is_local:
+            self._retry(partial(disk.sync, folders), "")
 
     def delete_folder(self, folder: str) -> None:
         if not folder.strip("/"):
@@ -169,7 +189,7 @@ class Store:
         """A local folder, outside the tables, in which to build files for `upload`. It is removed afterwards."""
         parent = self._path(TEMPORARY_FOLDER) if self.is_local else tempfile.gettempdir()
         folder = Path(parent, f"isoloom-{uuid.uuid4().hex}")
-        with_retries(lambda: folder.mkdir(parents=True), parent, "", remote=False)
+        with_retries(lambda: disk.sync(disk.make_folder(folder)[1:]), parent, "", remote=False)
         try:
             yield folder
         finally:
@@ -185,7 +205,13 @@ class Store:
             while batch := tuple(islice(waiting, _REQUESTS_AT_ONCE)):
                 yield from threads.map(request, batch)
 
-    def _put(self, key: str, pieces: Iterable[Any]) -> None:
+    def _put(self, key: str, content: Content) -> None:
+        if not isinstance(content, Path):
+            return self._put_pieces(key, [content])
+        with content.open("rb") as local:
+            return self._put_pieces(key, iter(lambda: local.read(_UPLOAD_BYTES), b""))
+
+    def _put_pieces(self, key: str, pieces: Iterable[Any]) -> None:
         stream = self._filesystem.open_output_stream(self._path(key), compression=None)
         try:
             for piece in pieces:
@@ -199,25 +225,24 @@ class Store:
             raise
         stream.close()
 
-    def _write_local(self, key: str, data: "bytes | memoryview | pa.Buffer") -> None:
-        file = Path(self._path(TEMPORARY_FOLDER), f"isoloom-{uuid.uuid4().hex}")
-        if not file.parent.is_dir():
-            file.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            file.write_bytes(data)
-            self._move_in(file, key)
-        except BaseException as error:
-            with contextlib.suppress(OSError):
-                file.unlink()
-            if isinstance(error, FileNotFoundError):
+    def _write_local(self, files: Mapping[str, Content]) -> None:
+        scratch, ready = Path(self._path(TEMPORARY_FOLDER)), {}
+        disk.sync(disk.make_folder(scratch))
+        with contextlib.ExitStack() as cleanup:
+            try:
+                for key, content in files.items():
+                    target = Path(self._path(key))
+                    if isinstance(content, Path) and content.is_relative_to(scratch):
+                        ready[target] = content
+                        continue
+                    ready[target] = file = scratch / f"isoloom-{uuid.uuid4().hex}"
+                    cleanup.callback(file.unlink, missing_ok=True)
+                    shutil.copyfile(content, file) if isinstance(content, Path) else file.write_bytes(content)
+                disk.move_in(ready)
+            except FileNotFoundError as error:
+                if any(isinstance(content, Path) and not content.exists() for content in files.values()):
+                    raise
                 raise OSError(errno.EAGAIN, "a sweep took the temporary file") from error
-            raise
-
-    def _move_in(self, file: Path, key: str) -> None:
-        target = Path(self._path(key))
-        if not target.parent.is_dir():
-            target.parent.mkdir(parents=True, exist_ok=True)
-        file.replace(target)
 
     def _retry(self, action: Callable[[], Result], key: str) -> Result:
         return with_retries(action, self.uri, key, remote=not self.is_local)
@@ -231,18 +256,6 @@ class Store:
     @property
     def _filesystem(self) -> Any:
         return fs.LocalFileSystem() if self.is_local else connect(self._secret_uri)[0]
-
-
-def _sync(file: Path) -> None:
-    for path in (file, file.parent):
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        except OSError as error:
-            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some network mounts sync no folders.
-                raise
-        finally:
-            os.close(descriptor)
 
 
 def _walk(folder: str, recursive: bool) -> Iterator[tuple[str, tuple[int, str]]]:

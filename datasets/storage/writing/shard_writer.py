@@ -27,7 +27,7 @@ class ShardWriter:
 
     def __init__(self, store: Store, manifest: Manifest, label: ShardLabel, camera: Camera | None = None) -> None:
         self._manifest, self._label, self._camera = manifest, label, camera
-        self._staging = Staging(store, label.name, durable=manifest.entry(label.entry) is None)
+        self._staging = Staging(store, label.name)
         self._ticks: dict[int, int] = {}
         self._own_maps: set[int] = set()
         self._scenarios: set[str] = set()

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -10,6 +11,7 @@ from ....engine_bridge.protocol import Camera, Size
 from ....engine_bridge.records import EpisodeRecord
 from ..commits import FRAMES, Commit, ShardSummary, commit_key, file_key, read_commit
 from ..episode_data import Cut
+from ..files import disk
 from ..files.checksums import FileRecord, record_file
 from ..files.faults import DamagedFileError, UnreachableError, lasting_fault
 from ..files.store import Store
@@ -21,20 +23,24 @@ if TYPE_CHECKING:
 
 Writer = TypeVar("Writer", bound=TableWriter)
 
+_SYNC_BYTES = 4 << 20
+
 
 class Staging:
     """A context in which one shard's files are built. Whatever was not published is gone when it ends."""
 
-    def __init__(self, store: Store, shard: str, durable: bool = False) -> None:
-        """A `durable` shard is synced to the disk, files first. That is for one which cannot be recorded again."""
-        self._store, self._shard, self._durable = store, shard, durable
+    def __init__(self, store: Store, shard: str) -> None:
+        self._store, self._shard = store, shard
         self._cleanup = contextlib.ExitStack()
         self._filming: Filming | None = None
         self._built: dict[str, FileRecord] = {}
+        self._syncs: list[Future[None]] = []
+        self._synced_bytes = 0
         self.tables: dict[str, TableWriter] = {}
 
     def __enter__(self) -> Self:
         self._folder = self._cleanup.enter_context(self._store.scratch_folder())
+        self._syncer = self._cleanup.enter_context(ThreadPoolExecutor(1))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -74,6 +80,11 @@ class Staging:
         with self.disk_errors():
             views = self._filming.film(episode_id, record, cuts)
             self.tables[VIEWS.name].add(views)
+            # The disk takes the frames while the next are drawn, so that the commit has little to wait for.
+            size = self.path(FRAMES).stat().st_size
+            if self._store.is_local and size - self._synced_bytes > _SYNC_BYTES:
+                self._syncs.append(self._syncer.submit(disk.sync, [self.path(FRAMES)]))
+                self._synced_bytes = size
         return len(views)
 
     def finish(self) -> dict[str, FileRecord]:
@@ -85,6 +96,8 @@ class Staging:
                 self._filming.finish()
             folders = [*self.tables, FRAMES] if self._filming else [*self.tables]
             self._built = {name: record_file(file_key(name, self._shard), self.path(name)) for name in folders}
+            for sync in self._syncs:
+                sync.result()  # The system reports a failed write only once.
         return self._built
 
     def publish(self, commit: Commit, overwrite: bool = False) -> ShardSummary:
@@ -102,19 +115,12 @@ class Staging:
         fresh = {folder: file for folder, file in self._built.items() if folder not in kept}
         commit = commit.with_files({**commit.files, **kept})
         try:
-            for _ in self._store.each(lambda folder: self._store.upload(fresh[folder].key, self.path(folder)), fresh):
-                pass
-            self._sync(*(file.key for file in fresh.values()))
-            self._store.write(commit_key(self._shard), commit.to_bytes())
-            self._sync(commit_key(self._shard))
+            files: dict[str, Path | bytes] = {file.key: self.path(folder) for folder, file in fresh.items()}
+            self._store.write_all(files | {commit_key(self._shard): commit.to_bytes()})
         except BaseException as error:
             self._withdraw(fresh, error)
             raise
         return commit.summary
-
-    def _sync(self, *keys: str) -> None:
-        if self._durable:
-            self._store.sync(*keys)
 
     def _committed(self) -> Commit | None:
         try:

@@ -124,14 +124,14 @@ def test_a_dataset_in_object_storage_gets_the_same_figures_and_its_report(s3_uri
 
 
 def test_a_dataset_that_may_only_be_read_is_audited_into_another_folder(tmp_path, monkeypatch):
-    data, write = painted_dataset(tmp_path / "data").store.uri, Store.write
+    data, write = painted_dataset(tmp_path / "data").store.uri, Store.write_all
 
-    def refusing(store, key, content):
+    def refusing(store, files):
         if store.uri == data:
             raise AccessError("Permission denied.")
-        write(store, key, content)
+        write(store, files)
 
-    monkeypatch.setattr(Store, "write", refusing)
+    monkeypatch.setattr(Store, "write_all", refusing)
     assert "--out FOLDER" in run_cli("audit", data, status=1).stderr
     run_cli("audit", data, "--out", tmp_path / "report")
     assert "data:image/jpeg" in (tmp_path / "report/report.html").read_text()

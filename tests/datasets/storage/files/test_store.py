@@ -187,7 +187,7 @@ def test_a_large_upload_goes_in_pieces_and_an_interrupted_one_leaves_no_object(s
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        store._put("short", interrupted())
+        store._put_pieces("short", interrupted())
     assert list(store.list()) == ["large"]
 
 

@@ -1,6 +1,7 @@
 import errno
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import duckdb
 import pyarrow.parquet as pq
@@ -11,7 +12,6 @@ from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.commits import ShardLabel
 from isoloom.datasets.storage.files.faults import DiskFullError
 from isoloom.datasets.storage.files.parquet import GROUP_ROWS
-from isoloom.datasets.storage.files.store import Store
 from isoloom.datasets.storage.ledger import finish
 from isoloom.datasets.storage.schemas import stored_tables
 from isoloom.datasets.storage.writing.shard_writer import ShardWriter
@@ -92,14 +92,14 @@ def test_nothing_shows_before_the_commit_or_stays_after_a_failure(tmp_path):
 @pytest.mark.parametrize("failing", ["world", "frames", "_meta/commits"])
 def test_a_disk_that_fills_while_publishing_leaves_no_file_in_the_tables(tmp_path, monkeypatch, failing):
     store, manifest = begin_painted(tmp_path)
-    before, move_in = store.list(), Store._move_in
+    before, move_in = store.list(), Path.replace
 
-    def fill_up(self, file, key):
-        if key.startswith(failing):
+    def fill_up(file, name):
+        if name.is_relative_to(tmp_path / failing):
             raise OSError(errno.ENOSPC, "No space left on device")
-        move_in(self, file, key)
+        move_in(file, name)
 
-    monkeypatch.setattr(Store, "_move_in", fill_up)
+    monkeypatch.setattr(Path, "replace", fill_up)
     with pytest.raises(DiskFullError):
         write_painted_shard(store, manifest, [painted_episode(0)])
     assert store.list() == before
