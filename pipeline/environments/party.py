@@ -21,7 +21,7 @@ from ...engine_bridge.protocol import Camera, EpisodeSetup, Pixels
 from ...engine_bridge.registry import DEFAULT_ENGINE, load_engine
 from ..models.settings import overridden
 from .controls import ACTIONS, action_rows
-from .rewards import counts_for, weights_with
+from .rewards import REWARDS, counts_for, weights_with
 from .senses import LENGTH, sense
 from .settings import EnvSettings
 
@@ -29,7 +29,7 @@ RENDER_MODES = ["rgb_array"]
 _ALLY_STYLE = "aggressive"
 
 Observations = dict[str, NDArray[Any]]
-Infos = dict[str, dict[str, Any]]
+Infos = dict[str, dict[str, int]]
 
 
 class PartyEnv(ParallelEnv[str, NDArray[Any], int], EzPickle):  # type: ignore[misc,unused-ignore]
@@ -51,6 +51,7 @@ class PartyEnv(ParallelEnv[str, NDArray[Any], int], EzPickle):  # type: ignore[m
         self._session: IsoSession | None = None
         self._random = np.random.default_rng()
         self._steps = 0
+        self._class_numbers: dict[str, int] = {}
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "render_fps": TICK_RATE / chosen.ticks_per_step}
         self.agents: list[str] = []
@@ -76,9 +77,10 @@ class PartyEnv(ParallelEnv[str, NDArray[Any], int], EzPickle):  # type: ignore[m
         self._session = self._engine.begin(EpisodeSetup(int(self._random.integers(2**62)), self._settings.split))
         self._session.start_match(classes, [_ALLY_STYLE] * len(classes), self._settings.population)
         self._session.drain()
+        self._class_numbers = dict(zip(self.possible_agents, map(HERO_CLASSES.index, classes), strict=False))
         self._steps, self.agents = 0, list(self.possible_agents)
         heroes = self._heroes()
-        return self._observe(heroes), {agent: {"hero_class": classes[hero]} for agent, hero in heroes.items()}
+        return self._observe(heroes), self._infos({agent: dict.fromkeys(REWARDS, 0) for agent in heroes})
 
     def step(
         self, actions: Mapping[str, Any]
@@ -100,7 +102,7 @@ class PartyEnv(ParallelEnv[str, NDArray[Any], int], EzPickle):  # type: ignore[m
         ended = {agent: bool(counts[agent]["deaths"] or counts[agent]["portals"]) for agent in heroes}
         cut_short = {agent: self._steps >= self._settings.max_steps and not ended[agent] for agent in heroes}
         self.agents = [agent for agent in heroes if not (ended[agent] or cut_short[agent])]
-        return self._observe(heroes), rewards, ended, cut_short, counts
+        return self._observe(heroes), rewards, ended, cut_short, self._infos(counts)
 
     def state(self) -> NDArray[np.float32]:
         """Every agent's state vector, end to end, for a central critic."""
@@ -131,6 +133,10 @@ class PartyEnv(ParallelEnv[str, NDArray[Any], int], EzPickle):  # type: ignore[m
 
     def _heroes(self) -> dict[str, int]:
         return {agent: self.possible_agents.index(agent) for agent in self.agents}
+
+    def _infos(self, counts: Infos) -> Infos:
+        """Wrappers and recorders stack these, so they are all numbers, under the same keys on reset and on step."""
+        return {agent: {"hero_class": self._class_numbers[agent], **own} for agent, own in counts.items()}
 
     def _new_observation_space(self) -> spaces.Box:
         if self._settings.observation == "pixels":

@@ -1,6 +1,7 @@
 """PettingZoo's and Gymnasium's own tests, in the engine's world and in the learned one."""
 
 import pickle
+import warnings
 
 import gymnasium
 import numpy as np
@@ -10,7 +11,7 @@ from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
 from pettingzoo.utils import parallel_to_aec
 
 from isoloom.engine_bridge.iso import session as iso_session
-from isoloom.pipeline.environments import PartyEnv
+from isoloom.pipeline.environments import HERO_CLASSES, REWARDS, STATE, PartyEnv
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -76,3 +77,36 @@ def test_the_learned_world_uses_one_thread_and_leaves_the_user_s_setting_alone(p
 
 def test_the_turn_based_form_passes_its_test_too():
     api_test(parallel_to_aec(PartyEnv(max_steps=10)), num_cycles=12)
+
+
+@pytest.mark.parametrize("autoreset", list(gymnasium.vector.AutoresetMode)[:2], ids=lambda mode: mode.name)
+def test_vector_wrappers_stack_infos_as_numbers_with_the_same_keys_across_an_episode_s_end(autoreset):
+    envs = gymnasium.make_vec("isoloom/Hero-v0", 2, "sync", {"autoreset_mode": autoreset}, hero="mage", max_steps=2)
+    envs = gymnasium.wrappers.vector.RecordEpisodeStatistics(envs)
+    infos = [envs.reset(seed=0)[1], *(envs.step(np.array([7, 21]))[-1] for _ in range(4))]
+    for key in ("hero_class", *REWARDS):
+        assert np.stack([info[key] for info in infos]).dtype == np.int64
+        assert np.stack([info[f"_{key}"] for info in infos]).all()
+    assert {HERO_CLASSES[number] for info in infos for number in info["hero_class"].tolist()} == {"mage"}
+
+
+def test_the_turn_based_form_gives_infos_that_stack_and_agree_with_the_state_vector():
+    env, infos = parallel_to_aec(PartyEnv(max_steps=3)), []
+    env.reset(seed=0)
+    for _ in env.agent_iter():
+        vector, _, ended, cut_short, info = env.last()
+        assert info["hero_class"] == vector.view(STATE)[0]["hero_class"].argmax()
+        infos.append(info)
+        env.step(None if ended or cut_short else 0)
+    assert {tuple(info) for info in infos} == {("hero_class", *REWARDS)}
+    assert np.array([list(info.values()) for info in infos]).dtype == np.int64
+
+
+def test_torchrl_gives_rollouts_past_an_episode_s_end():
+    warnings.filterwarnings("ignore", module="torchrl")
+    torchrl = pytest.importorskip("torchrl.envs")
+    party = torchrl.PettingZooWrapper(PartyEnv(max_steps=3), use_mask=True, categorical_actions=True, done_on_any=False)
+    rollout = party.rollout(5, break_when_any_done=False)
+    assert rollout["next", "hero", "info", "kills"].shape[:2] == rollout["hero", "info", "kills"].shape[:2] == (5, 4)
+    hero = torchrl.GymWrapper(gymnasium.make("isoloom/Hero-v0", max_steps=3))
+    assert len(hero.rollout(5, break_when_any_done=False)) == 5

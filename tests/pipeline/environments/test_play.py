@@ -12,7 +12,7 @@ from isoloom.engine_bridge.api import InputError, IsoloomError
 from isoloom.engine_bridge.iso.codes import Block
 from isoloom.engine_bridge.iso.picture.camera import IsoCamera
 from isoloom.engine_bridge.iso.rulebook import BOSSES, KINDS
-from isoloom.pipeline.environments import ACTIONS, REWARDS, STATE, HeroEnv, PartyEnv
+from isoloom.pipeline.environments import ACTIONS, HERO_CLASSES, REWARDS, STATE, HeroEnv, PartyEnv
 from isoloom.pipeline.environments.settings import EnvSettings
 from support.arenas import arena, now
 from support.tiled_maps import write_map
@@ -104,7 +104,7 @@ def test_the_boss_and_its_portal_pay_the_whole_party_and_end_the_episode():
 
 def test_allies_play_by_themselves_in_a_populated_area():
     env = HeroEnv("archer", allies=2)
-    assert env.reset(seed=4)[1] == {"hero_class": "archer"}
+    assert env.reset(seed=4)[1] == {"hero_class": HERO_CLASSES.index("archer"), **dict.fromkeys(REWARDS, 0)}
     entities = env._party._session.state.entities
     before = entities[["x", "y"]][:3].tolist()
     for _ in range(10):
@@ -179,7 +179,7 @@ def test_bad_calls_are_named_and_change_nothing():
 
 def test_heroes_may_come_from_numpy():
     assert PartyEnv(np.int64(2)).possible_agents == ["hero_0", "hero_1"]
-    assert PartyEnv(np.array(["mage"])).reset()[1] == {"hero_0": {"hero_class": "mage"}}
+    assert HERO_CLASSES[PartyEnv(np.array(["mage"])).reset()[1]["hero_0"]["hero_class"]] == "mage"
 
 
 def test_without_the_extra_the_import_gives_the_install_command(monkeypatch):
