@@ -41,6 +41,15 @@ class Game:
     def art(self) -> bytes:
         return self.engine.make_art()
 
+    @functools.cached_property
+    def remembered_ticks(self) -> int:
+        """How many steps before a state bear on what follows it."""
+        if not self.learned["simulator"]:
+            return 0
+        from ..simulator.stored import load_simulator
+
+        return load_simulator(str(self.options.models)).network.shape.history - 1
+
     def split_for(self, wanted: str) -> str:
         """An imported map belongs to one split, and takes its matches there."""
         pool = self.engine.pool
@@ -59,6 +68,7 @@ class Game:
 
             # The networks are so small that more threads would only take turns with the other matches and the video.
             torch.set_num_threads(1)
+            _ = self.remembered_ticks
         if self.renderer:
             self._check_tiles(self.renderer)
         self.engine.warm_up()

@@ -12,6 +12,7 @@ from . import feed
 from .clock import Clock
 from .connection import Connection
 from .game import Game
+from .keys import Keyboard
 from .messages import Input, Join, Leave, Message, Ping, Refusal, Rejoin, Start
 from .recording import Recording
 from .room import Room
@@ -88,7 +89,9 @@ class Hall:
             raise Refusal("not_now", "You are in a match. Leave it first.")
         if len(self.rooms) >= (most := self.settings.most_matches):
             raise Refusal("server_full", f"The server is full: it runs {most} at a time. Try when a match has ended.")
-        self._lobby[connection] = Seat(join.name, join.hero_class, "bot" if join.bot else "human")
+        # A press that waited would be recorded at a tick when nobody made it.
+        keyboard = Keyboard(presses_wait=self._recording is None)
+        self._lobby[connection] = Seat(join.name, join.hero_class, "bot" if join.bot else "human", keyboard=keyboard)
         self._show_lobby()
         if len(self._lobby) == HERO_SLOTS:
             self._start()
@@ -119,8 +122,8 @@ class Hall:
         split = self._recording.split_of(number) if self._recording else self.settings.split or "train"
         setup = EpisodeSetup(stable_id(self._seed, "match", number), split)
         seats = with_companions(list(players.values()), setup.seed)
-        reel = self._recording.begin(number, setup, seats) if self._recording else None
-        room = Room(seats, self.game, self._studio.open_broadcast() if self._studio else None, reel)
+        recorder = self._recording.begin(number, setup, seats) if self._recording else None
+        room = Room(seats, self.game, self._studio.open_broadcast() if self._studio else None, recorder)
         for connection, seat in players.items():
             room.attach(seat, connection)
         self.rooms[room] = asyncio.create_task(self._host(room, setup))
@@ -131,5 +134,5 @@ class Hall:
         for connection in room.connections:
             connection.seat = None
             connection.send(last_word)
-        if self._recording and room.reel:
-            self._recording.store(room.reel)
+        if self._recording and room.recorder:
+            self._recording.end(room.recorder)

@@ -27,7 +27,9 @@ class Control(NamedTuple):
 class Keyboard:
     """The event loop presses its keys, and the match's thread reads them."""
 
-    def __init__(self) -> None:
+    def __init__(self, presses_wait: bool = True) -> None:
+        """With `presses_wait`, a button pressed too early counts once its skill can start. Otherwise it counts now."""
+        self._presses_wait = presses_wait
         self._lock = threading.Lock()
         self._held: list[str] = []
         """The latest press comes first."""
@@ -50,7 +52,8 @@ class Keyboard:
         """This tick's input. `ready` holds the buttons that would start a skill now."""
         with self._lock:
             move = "".join(axis.get(self._use(axis), "") for axis in (_VERTICAL, _HORIZONTAL))
-            button = self._use(ready) or self._first(BUTTONS)
+            button = "" if self._presses_wait else self._use([key for key in self._unused if key in BUTTONS])
+            button = button or self._use(ready) or next((key for key in self._held if key in BUTTONS), "")
             self._unused = {key: ticks + 1 for key, ticks in self._unused.items() if ticks < PATIENCE_TICKS}
             return Control(MOVES.index(move or "none"), Button.names().index(button or "none"), self._seq)
 

@@ -1,6 +1,6 @@
 """One match's rules, a tick at a time. It knows nothing of sockets or of the clock."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from ...engine_bridge.iso.tape import copy_rows
 from ...engine_bridge.records import MapRecord, Rows
 from .companions import STYLE, Companions
 from .keys import BUTTONS
-from .seats import DRIVERS, Seat
+from .seats import COMPANION, DRIVERS, Seat
 
 
 class Tick(NamedTuple):
@@ -37,6 +37,8 @@ class Match:
         self._empty_ticks, self._last_attended = empty_ticks, 0
         session.start_match([seat.hero_class for seat in seats], [STYLE] * HERO_SLOTS)
         self._companions = Companions(session)
+        self._hands = [[(0, seat.played_by == COMPANION)] for seat in seats]
+        """For each hero, from which effect id on its skills are the seat's own, or are a stand-in's."""
         self.latest = self._snapshot({}, [0] * HERO_SLOTS)
 
     @property
@@ -61,8 +63,9 @@ class Match:
         ]
         self.session.step(np.array(actions, ACTIONS.dtype))
         acks = [controls[player].seq if player in controls else 0 for player in range(HERO_SLOTS)]
+        first_effect = int(self.latest.state.world["next_effect_id"][0])
         self.latest = self._snapshot(self.session.drain(), acks)
-        self._keep_score(self.latest.events)
+        self._keep_score(self.latest.events, controls, first_effect)
         if controls:
             self._last_attended = self.latest.number
         return self.latest
@@ -71,12 +74,22 @@ class Match:
         session = self.session
         return Tick(session.tick, State(*map(copy_rows, session.state)), session.map, rows, acks)
 
-    def _keep_score(self, events: Rows) -> None:
-        for killer, dead in events[events["kind"] == Event.DEATH][["source_id", "target_id"]].tolist():
-            if 0 <= killer < HERO_SLOTS:
-                self.seats[killer].kills += 1
-            if dead < HERO_SLOTS:
-                self.seats[dead].deaths += 1
+    def _keep_score(self, events: Rows, steered: Container[int], first_effect: int) -> None:
+        """A kill goes to whoever started the skill, though its shot may land after the hero has changed hands."""
+        is_own = [hero in steered or seat.played_by == COMPANION for hero, seat in enumerate(self.seats)]
+        blows = {}
+        for kind, source, target, effect in events[["kind", "source_id", "target_id", "effect_id"]].tolist():
+            is_by_hero = 0 <= source < HERO_SLOTS
+            if kind == Event.CAST and is_by_hero and self._hands[source][-1][1] != is_own[source]:
+                self._hands[source].append((first_effect, is_own[source]))
+            elif kind == Event.HIT:
+                blows[source, target] = effect
+            elif kind == Event.DEATH:
+                if is_by_hero:
+                    blow = blows.get((source, target), first_effect)
+                    self.seats[source].kills += next(own for since, own in self._hands[source][::-1] if since <= blow)
+                if target < HERO_SLOTS:
+                    self.seats[target].deaths += is_own[target]
 
 
 def cooldowns_of(hero: Any) -> list[int]:

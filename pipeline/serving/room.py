@@ -14,8 +14,8 @@ from .clock import Clock
 from .connection import Connection
 from .game import Game
 from .match import Match, Tick
+from .match_recorder import MatchRecorder
 from .messages import Refusal
-from .reel import Reel
 from .seats import Seat
 from .settings import Settings
 
@@ -26,8 +26,10 @@ if TYPE_CHECKING:
 class Room:
     """The thread waits for nothing but its clock: it hands each tick over, and never hears back."""
 
-    def __init__(self, seats: Sequence[Seat], game: Game, broadcast: "Broadcast | None", reel: Reel | None) -> None:
-        self.seats, self.broadcast, self.reel = seats, broadcast, reel
+    def __init__(
+        self, seats: Sequence[Seat], game: Game, broadcast: "Broadcast | None", recorder: MatchRecorder | None
+    ) -> None:
+        self.seats, self.broadcast, self.recorder = seats, broadcast, recorder
         self._game = game
         self._loop = asyncio.get_running_loop()
         self._listeners: dict[Seat, Connection] = {}
@@ -67,7 +69,7 @@ class Room:
     def detach(self, seat: Seat) -> None:
         self._listeners.pop(seat).seat = None
         seat.is_connected = False
-        seat.disconnects += 1
+        seat.disconnects += not seat.has_left
 
     def _run(self, setup: EpisodeSetup, settings: Settings, clock: Clock) -> None:
         last_word = feed.message("over", reason="failed", ticks=0, area=0, players=[])
@@ -92,8 +94,8 @@ class Room:
 
     def _hand_over(self, match: Match) -> None:
         tick = match.latest
-        if self.reel:
-            self.reel.add(tick)
+        if self.recorder:
+            self.recorder.add(tick)
         if (area := feed.area_of(tick.state)) != self._area:
             self._area, fields = area, self._game.map_fields(tick.level.map_id)
             self._loop.call_soon_threadsafe(self._enter_area, tick, feed.message("map", area=area, **fields))

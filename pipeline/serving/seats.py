@@ -13,6 +13,8 @@ from .keys import Keyboard
 DRIVERS = {"human": Driver.HUMAN, "bot": Driver.CALLBACK}
 """How the `actions` table marks each kind of player."""
 COMPANION = "companion"
+COUNTS = ("disconnects", "kills", "deaths")
+"""The fields of a score that add up over a match."""
 
 
 @dataclass(eq=False)
@@ -25,6 +27,7 @@ class Seat:
     disconnects: int = 0
     kills: int = 0
     deaths: int = 0
+    """A player's counts leave out what their hero does in the hands of a stand-in."""
     keyboard: Keyboard = field(default_factory=Keyboard)
     key: str = field(default_factory=lambda: secrets.token_urlsafe(16), repr=False)
     """The secret that gets the seat back, and its video."""
@@ -35,6 +38,7 @@ class Seat:
             "class": self.hero_class,
             "played_by": self.played_by,
             "connected": self.is_connected,
+            "left": self.has_left and self.played_by != COMPANION,
             "disconnects": self.disconnects,
             "kills": self.kills,
             "deaths": self.deaths,

@@ -130,6 +130,20 @@ async def venue_with(**changes):
             clock.let_go()
 
 
+def recorded_match(data, ticks, **changes):
+    """A whole match, in which a person walks and attacks."""
+
+    async def play():
+        async with venue_with(record=str(data), minutes=ticks / 1800, **changes) as venue:
+            (person,) = await venue.start_match("Ada")
+            await person.hold("down", "attack")
+            venue.clock.advance(ticks)
+            await person.expect("over", reason="time")
+        return venue.clock.matches[0]
+
+    return asyncio.run(play())
+
+
 def entity(state, entity_id):
     return next(one for one in state["entities"] if one["id"] == entity_id)
 

@@ -1,6 +1,6 @@
 import { byId, element, setFill, setText, titled } from "./dom.js";
 import { KEY_CAPS } from "./keyboard.js";
-import { isAway } from "./scoreboard.js";
+import { isAway, statusOf } from "./scoreboard.js";
 
 const LOW_HEALTH = 0.3;
 const LAST_SECONDS = 30;
@@ -82,7 +82,7 @@ export class Hud {
       const { name, note, bar, card } = this.#party[place];
       setText(name, player.name);
       const calling = player.played_by === "companion" ? "Companion" : titled(player.class);
-      setText(note, isAway(player) ? "Disconnected" : `${calling} · ${player.kills}/${player.deaths}`);
+      setText(note, isAway(player) ? statusOf(player) : `${calling} · ${player.kills}/${player.deaths}`);
       setFill(bar, healthOf(bodies.get(player.id)));
       card.classList.toggle("away", isAway(player));
     });

@@ -11,6 +11,7 @@ export const isAway = (player) => player.played_by !== "companion" && !player.co
 
 export function statusOf(player) {
   if (player.played_by === "companion") return "Companion";
+  if (player.left) return "Left";
   if (!player.connected) return "Disconnected";
   const playing = player.played_by === "bot" ? "Bot" : "Playing";
   return player.disconnects ? `${playing}, dropped ${player.disconnects}×` : playing;

@@ -46,11 +46,18 @@ def test_the_later_of_two_opposite_keys_wins_until_it_is_let_go():
 
 def test_a_skill_tapped_while_the_hero_is_busy_starts_once_it_is_free_but_not_much_later():
     keyboard = after("skill_1", "")
-    taken(keyboard, PATIENCE_TICKS, ready=())
+    assert set(taken(keyboard, PATIENCE_TICKS, ready=())) == {("none", "none")}
     assert taken(keyboard, 2) == [("none", "skill_1"), ("none", "none")]
     keyboard = after("skill_1", "")
     taken(keyboard, PATIENCE_TICKS + 1, ready=())
     assert taken(keyboard) == [("none", "none")]
+
+
+def test_where_presses_do_not_wait_a_tap_counts_once_and_at_once_even_over_a_held_attack():
+    keyboard = Keyboard(presses_wait=False)
+    for keys in (["attack"], ["attack", "skill_1"], ["attack"]):
+        keyboard.hold(keys)
+    assert [button for _, button in taken(keyboard, 4, ready=["attack"])] == ["attack", "skill_1", "attack", "attack"]
 
 
 def test_a_held_skill_that_is_cooling_down_does_not_stop_a_held_attack():

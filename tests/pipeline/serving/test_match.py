@@ -7,7 +7,7 @@ import pytest
 
 from isoloom.engine_bridge.iso.codes import Block, Driver, Event, Mark
 from isoloom.engine_bridge.iso.engine import IsoEngine
-from isoloom.engine_bridge.iso.geometry import CELL, TICK_RATE, to_plane
+from isoloom.engine_bridge.iso.geometry import CELL, DIRECTIONS, TICK_RATE, to_plane
 from isoloom.engine_bridge.iso.rulebook import HERO_CLASSES
 from isoloom.engine_bridge.iso.state import CELLS
 from isoloom.engine_bridge.protocol import EpisodeSetup
@@ -101,9 +101,32 @@ def test_a_dead_hero_respawns_and_the_score_is_a_recount_of_the_deaths():
     match.seats[0].is_connected = False
     events = np.concatenate(events + [match.advance().events for _ in range(900)])
     deaths = events[events["kind"] == Event.DEATH]
-    assert [seat.deaths for seat in match.seats] == [np.sum(deaths["target_id"] == hero) for hero in range(4)]
-    assert [seat.kills for seat in match.seats] == [np.sum(deaths["source_id"] == hero) for hero in range(4)]
-    assert match.seats[0].deaths and any(seat.kills for seat in match.seats)
+    player, *companions = match.seats
+    assert [seat.deaths for seat in companions] == [np.sum(deaths["target_id"] == hero) for hero in (1, 2, 3)]
+    assert [seat.kills for seat in companions] == [np.sum(deaths["source_id"] == hero) for hero in (1, 2, 3)]
+    assert (player.kills, player.deaths) == (0, 1) and 0 in deaths["source_id"]
+    assert any(seat.kills for seat in companions)
+
+
+@pytest.mark.parametrize("is_players_shot", [True, False])
+def test_a_kill_goes_to_whoever_had_the_hero_when_the_skill_began(is_players_shot):
+    match = match_of("archer", plain())
+    with match.session.editing() as state:
+        state.entities["x"][0] += 20 * CELL
+        state.entities["facing"][0] = DIRECTIONS.index("se")
+    x, y = (int(state.entities[axis][0]) for axis in "xy")
+    victim = match.session.spawn("bone_guard", x + 3 * CELL, y)
+    with match.session.editing() as state:
+        state.entities["hp"][match.session.slot_of(victim)] = 1
+    player, events = match.seats[0], []
+    player.is_connected = is_players_shot
+    player.keyboard.hold(["attack"] * is_players_shot)
+    while not any(kind == Event.CAST and source == 0 for kind, source, _ in events):
+        events += match.advance().events[["kind", "source_id", "target_id"]].tolist()
+    player.is_connected = not is_players_shot
+    for _ in range(30):
+        events += match.advance().events[["kind", "source_id", "target_id"]].tolist()
+    assert (Event.DEATH, 0, victim) in events and player.kills == is_players_shot
 
 
 def test_an_absent_players_hero_is_not_marked_as_human_and_an_empty_match_ends():

@@ -185,3 +185,15 @@ def test_a_player_changes_class_in_the_lobby_sees_the_match_end_plays_again_and_
         ada.page.fill("#name", "   ")
         ada.page.click("#enter")
         assert "name" in ada.page.wait_for_selector("#notice").text_content()
+
+
+@pytest.mark.slow
+def test_a_player_who_leaves_is_shown_as_having_left(tmp_path):
+    with arcade_with(tmp_path, video=False) as arcade:
+        ada, grace = (arcade.player().join(arcade.url, name, "mage") for name in ("Ada", "Grace"))
+        ada.page.click("#start")
+        grace.wait_for("spied.state")
+        grace.page.click("#leave")
+        ada.page.keyboard.down("Tab")
+        row = ada.page.wait_for_selector("#scores tr:has-text('Left')")
+        assert row.text_content() == "GraceMage00Left"

@@ -102,6 +102,40 @@ def test_a_recording_holds_what_the_player_saw_and_says_who_played(played):
 
 
 @in_event_loop
+async def test_the_buttons_that_are_stored_are_those_that_were_pressed_and_at_their_ticks(tmp_path):
+    presses = {0: "skill_1", 2: "attack", 30: "skill_1", 31: "skill_2", 70: "attack"}
+    async with venue_with(record=str(tmp_path / "data")) as venue:
+        (person,) = await venue.start_match("Ada")
+        for tick in range(100):
+            if tick in presses:
+                await person.hold(presses[tick])
+                await person.hold()
+            state = await venue.play(1, person)
+            if tick == 29:
+                assert state["players"][0]["cooldowns"][0] > 0
+    stored = "SELECT tick, button FROM {actions} WHERE driver = 'human' AND button != 'none'"
+    assert dict(query(tmp_path / "data", stored)) == presses
+    run_cli("verify", tmp_path / "data", "--replay", "--workers", 0)
+
+
+@in_event_loop
+async def test_nothing_that_a_stand_in_did_is_shown_or_stored_as_the_persons(tmp_path):
+    data = tmp_path / "data"
+    async with venue_with(record=str(data)) as venue:
+        ada, grace = await venue.start_match("Ada", "Grace")
+        await venue.play(40, ada)
+        await grace.send("leave")
+        await grace.hold()
+        await ada.hold("down")
+        shown = (await venue.play(900, ada))["players"][1]
+    assert query(data, "SELECT count(*) > 0 FROM {events} WHERE kind = 'death' AND source_id = 1") == [(True,)]
+    (stored,) = query(data, "SELECT measurements FROM {moments} WHERE subjects = [1]")
+    for score in (shown, json.loads(*stored)):
+        assert [score[name] for name in ("name", "kills", "deaths", "disconnects", "left")] == ["Grace", 0, 0, 0, True]
+    assert query(data, "SELECT start_tick, ticks FROM {segments} WHERE player = 1") == [(0, 32)]
+
+
+@in_event_loop
 async def test_later_servers_add_to_the_dataset_in_the_next_splits(played_copy):
     await play_briefly(played_copy)
     await play_briefly(played_copy, split="train")
@@ -125,8 +159,8 @@ async def test_a_match_that_could_not_be_stored_is_tried_again_and_named_if_that
     faults.append(IsoloomError("The storage is out of reach."))
     await play_briefly(played_copy, 2)
     assert len(open_dataset(played_copy).shards) == 2
-    faults += [IsoloomError("The disk is full.")] * 2
-    with pytest.raises(IsoloomError, match=r"could not be stored in .*: 2\."):
+    faults += [IsoloomError("The disk is full.")] * 3
+    with pytest.raises(IsoloomError, match=r"could not be stored whole in .*: 2\."):
         await play_briefly(played_copy, 2)
 
 

@@ -78,7 +78,8 @@ def score_human_play(network: SimulatorNetwork, dataset: Dataset, rules: Rules, 
     for record in _records_with_people(dataset):
         for _, marks in marked_record(network, record, rules, driver=Driver.HUMAN):
             tally.update(marks.total())
-        scored += record.ticks
+        actions = record.tables["actions"]
+        scored += len(np.unique(actions["tick"][actions["driver"] == Driver.HUMAN]))
         if scored >= most:
             break
     return {"samples": scored, **summarize(tally)} if scored else None
