@@ -1,16 +1,19 @@
 """An export, shard by shard: prepare on the driver, write on any worker, and finish."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from ...engine_bridge.credits import CREDITS_FILE, credits_text
 from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.protocol import EngineSpec
 from ...engine_bridge.records import SPLITS
 from ...engine_bridge.seeds import stable_id
 from ..reader import Dataset
 from ..reading.clips import whole_number
+from ..reading.cutting import require_every_scenario
 from ..reading.selection import Selection
 from ..storage.files.store import Store
 from .card import dataset_card
@@ -18,12 +21,25 @@ from .destination import Destination, Receipt
 from .hub_tables import write_table
 from .items import Item, input_fields, items_of
 from .options import ExportOptions
-from .tars import write_tar
-from .videos import write_videos
+from .tars import tar_features, write_tar
+from .videos import INDEX, write_index, write_videos
 
 FILE_PIXELS = 4096 * 640 * 480
 """A file closes once its frames add up to this, which is a few hundred megabytes of JPEG."""
-_WRITERS = {"webdataset": write_tar, "mp4": write_videos, "huggingface": write_table}
+
+
+class _Format(NamedTuple):
+    write: Callable[[Iterable[Item], Path, str, EngineSpec], Iterator[Path]]
+    """Writes clips of one split and one length into a folder, and gives each file once it is whole."""
+    patterns: tuple[str, ...]
+    """What Hugging Face loads from a split's folder."""
+
+
+_FORMATS = {
+    "webdataset": _Format(write_tar, ("*.tar",)),
+    "mp4": _Format(write_videos, ("*/*.mp4", INDEX)),
+    "huggingface": _Format(write_table, ("*.parquet",)),
+}
 
 
 @dataclass(frozen=True)
@@ -46,26 +62,27 @@ class Export:
         names = (each or None for each in (options.scenario, options.stratum, options.split, options.event))
         self._selection = Selection(dataset.manifest, dataset.shards, *names)
         self._shards = [shard for shard in self._selection.shards if shard.frame_mode != "none"]
-        # Shards are known by their rows, so all else that decides the pixels must be part of the dataset's name.
-        pictures = dataset.manifest.art_digest, dataset.manifest.maps_digest, dataset.spec.picture_version
-        source = f"{stable_id(dataset.store.uri, pictures):016x}"
-        self.destination = Destination(out, asdict(options) | {"size": self._size, "dataset": source})
-        self.destination.check()
-        if not any(items_of(each, options) for shard in self._shards for each in self._selection.segments_of(shard)):
+        self.destination = Destination(out, asdict(options) | {"size": self._size, "dataset": _look(dataset)})
+        self.destination.check(self._shards)
+        lengths = {pair for shard in self._shards for pair in self._selection.lengths_of(shard)}
+        if not lengths:
             raise InputError(
-                "No clips match. Check the filters, and that --length fits in a segment. Entries recorded with "
-                'frames = "none" are never exported.'
+                'No clips match. Check the filters. Entries recorded with frames = "none" are never exported.'
             )
+        require_every_scenario(lengths, options.length or 1, options.skip, command_line=True)
 
     @property
     def shards(self) -> int:
         return len(self._shards)
 
-    def prepare(self) -> list[str]:
+    def prepare(self, warn: Callable[[str], object]) -> list[str]:
         """Claim the destination, drop what is stale or half-written, and name the shards that are still to do."""
-        to_do = self.destination.begin(self._shards)
+        to_do = self.destination.begin(self._shards, warn)
         if credits := self.dataset.manifest.credits:  # Before any frame, so that an unfinished export has them too.
-            self.destination.store.write(CREDITS_FILE, credits_text(credits).encode(errors="replace"))
+            store, text = self.destination.store, credits_text(credits).encode(errors="replace")
+            store.write(CREDITS_FILE, text)
+            if not store.size("LICENSE"):  # The Hub lets a card link to no other file. A publisher may add to it.
+                store.write("LICENSE", text)
         return to_do
 
     def warm_up(self) -> None:
@@ -76,33 +93,36 @@ class Export:
 
     def write_shard(self, name: str, heartbeat: Callable[[], object] = lambda: None) -> None:
         shard, store = self.dataset.shard(name), self.destination.store
-        receipt = Receipt()
-        by_split: defaultdict[str, list[Item]] = defaultdict(list)
+        receipt = Receipt(shard.summary.entry, shard.summary.first)
+        alike: defaultdict[tuple[str, int], list[Item]] = defaultdict(list)
         for segment in self._selection.segments_of(shard):
             items = items_of(segment, self.options)
-            by_split[segment.split] += items
-            receipt.count(segment.split, segment.scenario, [item.length for item in items])
+            for item in items:
+                alike[segment.split, item.length].append(item)
+            receipt.count(segment, [item.length for item in items])
 
         def beating(items: Sequence[Item]) -> Iterator[Item]:
             for item in items:
                 heartbeat()
                 yield item
 
-        for split, items in by_split.items():
-            for number, group in enumerate(self._file_groups(items)):
-                with store.scratch_folder() as folder:
-                    stem = f"{name}-{number:04}"
-                    for file in _WRITERS[self.options.format](beating(group), folder, stem, self.dataset.spec):
-                        key = f"{split}/{file.relative_to(folder).as_posix()}"
-                        receipt.files[key] = file.stat().st_size
-                        store.upload(key, file)
-                        file.unlink(missing_ok=True)
+        write = _FORMATS[self.options.format].write
+        groups = ((split, group) for (split, _), items in alike.items() for group in self._file_groups(items))
+        for number, (split, group) in enumerate(groups):
+            with store.scratch_folder() as folder:
+                for file in write(beating(group), folder, f"{name}-{number:04}", self.dataset.spec):
+                    key = f"{split}/{file.relative_to(folder).as_posix()}"
+                    receipt.files[key] = file.stat().st_size
+                    store.upload(key, file)
+                    file.unlink(missing_ok=True)
         self.destination.commit(shard, receipt)
 
     def finish(self) -> ExportSummary:
         totals: Counter[str] = Counter()
         clips: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        longest = 0
         for receipt in self.destination.receipts(self._shards):
+            longest = max(longest, receipt.longest)
             totals.update(frames=receipt.frames, short_segments=receipt.short_segments)
             totals.update(files=len(receipt.files), bytes=sum(receipt.files.values()))
             for split, scenarios in receipt.clips.items():
@@ -110,15 +130,18 @@ class Export:
         description = self._description(
             {split: dict(sorted(clips[split].items())) for split in SPLITS if split in clips}
         )
-        if self.options.format == "huggingface":
-            self.destination.store.write("README.md", dataset_card(description | self.destination.settings).encode())
-        self.destination.finish(description)
+        kind = self.options.format
+        for split in clips if kind == "mp4" else ():
+            write_index(self.destination.store, split)
+        features = tar_features(self.dataset.spec, self.options, longest) if kind == "webdataset" else []
+        card = dataset_card(description | self.destination.settings, _FORMATS[kind].patterns, features)
+        self.destination.finish(description, card)
         return ExportSummary(clips=sum(each.total() for each in clips.values()), **totals)
 
     def _check_options(self, out: Store) -> None:
         options = self.options
-        if options.format not in _WRITERS:
-            raise unknown_name("format", options.format, _WRITERS)
+        if options.format not in _FORMATS:
+            raise unknown_name("format", options.format, _FORMATS)
         whole_number("skip", options.skip, 1)
         whole_number("length", 1 if options.length is None else options.length, 1)
         if options.format == "mp4" and not options.lossless and (self._size[0] % 2 or self._size[1] % 2):
@@ -147,3 +170,10 @@ class Export:
             "action_codes": {each.name: spec.vocabulary.get(each.enum or "") for each in input_fields(spec)},
             "clips": clips,
         }
+
+
+def _look(dataset: Dataset) -> str:
+    """A digest of all that decides the pixels, beside the rows by which shards are known."""
+    manifest, options = dataset.manifest, dataset.manifest.engine_options
+    pictures = manifest.art_digest, manifest.maps_digest, dataset.spec.picture_version, manifest.resolution
+    return f"{stable_id(dataset.spec.name, pictures, dict(options.rules), dict(options.learned)):016x}"

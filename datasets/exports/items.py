@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import cv2
+import numpy as np
+import pyarrow as pa
 
 from ...engine_bridge.protocol import EngineSpec, Pixels
 from ...engine_bridge.records import Field
-from ...engine_bridge.tokens.excerpts import window_starts
 from ..reader import Segment
+from ..reading.cutting import clip_starts
 from .options import ExportOptions
 
 JPEG_QUALITY = 95
 _FRAMES_AT_ONCE = 32
 _WHEN_AND_WHO = ("tick", "entity_id")
+_IDS = ("episode_id", "segment_id", "group_id")
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class Item:
         rows = clip.actions.reshape(len(clip.actions), -1)[:, : segment.episode.ticks - clip.ticks[0]]
         names = [name for name in rows.dtype.names or () if name not in _WHEN_AND_WHO]
         actions = [{name: player_rows[name].tolist() for name in names} for player_rows in rows]
-        labels = ("episode_id", "segment_id", "group_id", "scenario", "stratum", "split", "player")
+        labels = (*_IDS, "scenario", "stratum", "split", "player")
         return {name: getattr(segment, name) for name in labels} | {
             "players": list(segment.episode.players),
             "ticks": clip.ticks.tolist(),
@@ -62,13 +65,33 @@ class Item:
             "all_actions": actions,
         }
 
+    def json_facts(self) -> dict[str, Any]:
+        """With the ids as text, since JavaScript would round them."""
+        return self.facts() | {name: str(getattr(self.segment, name)) for name in _IDS}
+
 
 def items_of(segment: Segment, options: ExportOptions) -> list[Item]:
-    """Clips that do not overlap, but for a last one that ends with the segment. A segment too short gives none."""
-    length = options.length or len(range(0, segment.ticks, options.skip))
-    span = (length - 1) * options.skip + 1
-    offsets = window_starts(segment.ticks, span, length * options.skip).tolist() if options.length else [0]
-    return [Item(segment, offset, length, options) for offset in offsets]
+    """A segment that is too short gives none."""
+    if options.length is None:
+        return [Item(segment, 0, len(range(0, segment.ticks, options.skip)), options)]
+    offsets = clip_starts(segment.ticks, options.length, options.skip).tolist()
+    return [Item(segment, offset, options.length, options) for offset in offsets]
+
+
+def facts_type(spec: EngineSpec, id_type: pa.DataType) -> pa.StructType:
+    inputs = input_fields(spec)
+    actions = pa.struct([(each.name, pa.list_(pa.from_numpy_dtype(np.dtype(each.dtype)))) for each in inputs])
+    return pa.struct(
+        [
+            ("ticks", pa.list_(pa.int32())),
+            ("actions", actions),
+            ("all_actions", pa.list_(actions)),
+            ("player", pa.int32()),
+            ("players", pa.list_(pa.int32())),
+            *((name, pa.string()) for name in ("scenario", "stratum", "split")),
+            *((name, id_type) for name in _IDS),
+        ]
+    )
 
 
 def input_fields(spec: EngineSpec) -> list[Field]:

@@ -20,7 +20,7 @@ def export_dataset(
     if not dataset.complete:
         warn("The dataset is incomplete, so its export will be too.")
     with open_pool(workers, address) as pool:
-        to_do = export.prepare()
+        to_do = export.prepare(warn)
         if kept := export.shards - len(to_do):
             note(f"Keeping {kept:,} of {export.shards:,} shards that are already exported.")
         if to_do:

@@ -63,8 +63,8 @@ def test_an_export_carries_the_credits(data, tmp_path, kind):
     run_cli("export", data, "--format", kind, "--out", tmp_path, "--workers", 0)
     assert (tmp_path / "CREDITS.txt").read_bytes() == (data / "CREDITS.txt").read_bytes()
     assert json.loads((tmp_path / "export.json").read_text())["credits"][0] == asdict(PLAIN)
-    if kind == "huggingface":
-        card = DatasetCard.load(tmp_path / "README.md")
-        assert (card.data.license, card.data.license_link) == ("other", "CREDITS.txt")
-        assert "| Pond tiles | Zoë and Bo | CC-BY-SA 3.0 | a zine |" in card.text
-        assert MARKED_UP.work in html.unescape(card.text) and "<b>" not in card.text
+    card = DatasetCard.load(tmp_path / "README.md")
+    assert (card.data.license, card.data.license_link) == ("other", "LICENSE")
+    assert (tmp_path / "LICENSE").read_bytes() == (data / "CREDITS.txt").read_bytes()
+    assert "| Pond tiles | Zoë and Bo | CC-BY-SA 3.0 | a zine |" in card.text
+    assert MARKED_UP.work in html.unescape(card.text) and "<b>" not in card.text

@@ -5,25 +5,33 @@ from dataclasses import replace
 import av
 import datasets
 import numpy as np
+import pandas as pd
 import pytest
 import webdataset
 from huggingface_hub import DatasetCard
 
 from isoloom.datasets.exports import export
+from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.files.store import Store
 from support.arenas import arena, default_engine, press
+from support.browser_readers import through_javascript
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
 from support.painting_engine import PaintingEngine, mark_of, read_paint
 from support.recorded_datasets import episode_of, recorded_dataset
-from support.small_datasets import run_cli
+from support.small_datasets import run_cli, write_recipe
 
 FORMATS = ("webdataset", "mp4", "huggingface")
+IDS = ("episode_id", "segment_id", "group_id")
+
+
+def with_numbers(facts):
+    return facts | {name: int(facts[name]) for name in IDS}
 
 
 def read_webdataset(out):
     tars = sorted(map(str, out.glob("*/*.tar")))
     for sample in webdataset.WebDataset(tars, shardshuffle=False).decode("rgb8"):
-        yield [sample[key] for key in sorted(sample) if key[0].isdigit()], sample["json"]
+        yield [sample[key] for key in sorted(sample) if key[0].isdigit()], with_numbers(sample["json"])
 
 
 def read_mp4(out):
@@ -32,14 +40,26 @@ def read_mp4(out):
         with av.open(str(path)) as video:
             frames = list(video.decode(video=0))
         assert [frame.pts * frame.time_base * 30 for frame in frames] == [t - facts["ticks"][0] for t in facts["ticks"]]
-        yield [frame.to_ndarray(format="rgb24") for frame in frames], facts
+        yield [frame.to_ndarray(format="rgb24") for frame in frames], with_numbers(facts)
 
 
-def read_huggingface(out):
-    for split, rows in datasets.load_dataset(str(out), cache_dir=str(out.parent / "cache")).items():
-        for row in rows:
-            assert row["split"] == split
-            yield [np.asarray(image) for image in row.pop("frames")], row
+def frames_and_facts(row):
+    if "video" in row:
+        with av.open(row.pop("video")["path"]) as video:
+            return [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)], with_numbers(row)
+    if "json" in row:
+        images = [row[name] for name in sorted(row) if name[0].isdigit() and row[name] is not None]
+        return list(map(np.asarray, images)), with_numbers(row["json"])
+    return list(map(np.asarray, row.pop("frames"))), row
+
+
+def read_huggingface(out, **options):
+    """Any of the formats. Decoding a video would take torchcodec, so PyAV does that."""
+    for split, rows in datasets.load_dataset(str(out), cache_dir=str(out.parent / "cache"), **options).items():
+        for row in rows.cast_column("video", datasets.Video(decode=False)) if "video" in rows.features else rows:
+            frames, facts = frames_and_facts(row)
+            assert facts["split"] == split
+            yield frames, facts
 
 
 READERS = dict(zip(FORMATS, (read_webdataset, read_mp4, read_huggingface), strict=True))
@@ -48,6 +68,15 @@ READERS = dict(zip(FORMATS, (read_webdataset, read_mp4, read_huggingface), stric
 @pytest.fixture(scope="module")
 def painted(tmp_path_factory):
     return painted_dataset(tmp_path_factory.mktemp("painted"))
+
+
+@pytest.fixture(scope="module")
+def uneven(tmp_path_factory):
+    """Segments of 4, 12 and 8 ticks. The first shard and the test split have none of the longest."""
+    store, manifest = begin_painted(tmp_path_factory.mktemp("uneven"))
+    for lengths in ({0: 4}, {1: 12, 2: 8, 3: 4}):
+        write_painted_shard(store, manifest, [painted_episode(index, 12, ticks) for index, ticks in lengths.items()])
+    return open_dataset(store)
 
 
 def run_export(dataset, kind, out, *options, status=0):
@@ -77,6 +106,39 @@ def test_its_own_library_reads_every_segment_back_with_frames_and_actions_aligne
     assert (summary["clips"], summary["frames"]) == (len(segments), 8 * len(segments))
     assert_aligned(painted, clips)
     assert all(np.array_equal(frames, segments[facts["segment_id"]].clip().frames[0]) for frames, facts in clips)
+
+
+@pytest.mark.parametrize(("streaming", "skip"), [(False, 1), (True, 3)])
+@pytest.mark.parametrize("kind", FORMATS)
+def test_hugging_face_loads_clips_of_mixed_lengths_whole(uneven, tmp_path, kind, streaming, skip):
+    run_export(uneven, kind, tmp_path / "out", "--lossless", "--skip", skip)
+    clips = list(read_huggingface(tmp_path / "out", streaming=streaming))
+    expected = [(each.segment_id, len(range(0, each.ticks, skip))) for each in uneven.segments()]
+    assert sorted((facts["segment_id"], len(frames)) for frames, facts in clips) == sorted(expected)
+    assert_aligned(uneven, clips, skip)
+
+
+def test_hugging_face_loads_a_split_s_tars_whole_with_no_card(uneven, tmp_path):
+    run_export(uneven, "webdataset", tmp_path / "out")
+    rows = datasets.load_dataset("webdataset", data_files=f"{tmp_path}/out/train/*.tar", cache_dir=tmp_path / "cache")
+    lengths = [len(frames_and_facts(row)[0]) for row in rows["train"]]
+    assert sorted(lengths) == sorted(each.ticks for each in uneven.segments(split="train"))
+
+
+def test_javascript_and_pandas_read_every_id_as_it_is(painted, page, tmp_path):
+    for kind in FORMATS:
+        run_export(painted, kind, tmp_path / kind, "--split", "train")
+    ids = sorted([getattr(each, name) for name in IDS] for each in painted.segments(split="train"))
+    index, tars = tmp_path / "mp4/train/metadata.jsonl", list(map(str, tmp_path.glob("webdataset/train/*.tar")))
+    for texts in (
+        index.read_text().splitlines(),
+        [path.read_text() for path in tmp_path.glob("mp4/train/*/*.json")],
+        [sample["json"].decode() for sample in webdataset.WebDataset(tars, shardshuffle=False)],
+    ):
+        parsed = json.loads(through_javascript(page, f"[{','.join(texts)}]"))
+        assert sorted([int(facts[name]) for name in IDS] for facts in parsed) == ids
+    for table in (pd.read_json(index, lines=True), pd.read_parquet(tmp_path / "huggingface/train")):
+        assert sorted(table[list(IDS)].map(int).to_numpy().tolist()) == ids
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -122,6 +184,84 @@ def test_filters_and_shorter_clips_with_skipped_frames(painted, tmp_path, kind, 
     assert_aligned(painted, clips, skip=3)
 
 
+def test_a_clip_one_frame_shorter_than_its_segment_comes_once_and_ends_with_it(painted, tmp_path):
+    run_export(painted, "webdataset", tmp_path / "out", "--length", 7)
+    ends = sorted((facts["segment_id"], facts["ticks"][-1]) for _, facts in read_webdataset(tmp_path / "out"))
+    assert ends == sorted((each.segment_id, each.start_tick + 7) for each in painted.segments())
+
+
+GROWING = """
+resolution = [32, 24]
+map_pool = 2
+corpora = []
+frames = "on-demand"
+[[mix]]
+scenario = "full_roster_combat"
+segments = 3
+segment_ticks = 4
+[[mix]]
+scenario = "solo_movement"
+segments = 2
+segment_ticks = 8
+"""
+
+
+def capture(folder, recipe, *options):
+    run_cli("capture", write_recipe(folder.parent, recipe), "--out", folder, "--workers", 0, *options)
+    return open_dataset(folder)
+
+
+def test_a_length_that_would_drop_a_scenario_is_refused(tmp_path):
+    dataset = capture(tmp_path / "data", GROWING)
+    message = run_export(dataset, "mp4", tmp_path / "out", "--length", 6, status=2).stderr
+    assert "full_roster_combat (4 ticks)" in message and "--scenario solo_movement" in message
+    assert not (tmp_path / "out").exists()
+    assert run_export(dataset, "mp4", tmp_path / "out", "--length", 6, "--scenario", "solo_movement").json["clips"] == 2
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_dataset_that_moved_and_then_grew_gives_what_a_new_export_would(tmp_path, kind):
+    run_export(capture(tmp_path / "data", GROWING), kind, tmp_path / "out")
+    moved = (tmp_path / "data").rename(tmp_path / "moved")
+    assert "Keeping 2 of 2 shards" in run_export(open_dataset(moved), kind, tmp_path / "out").stderr
+    longer = '[[mix]]\nname = "longer"\nscenario = "solo_movement"\nsegments = 1\nsegment_ticks = 12'
+    grown = capture(moved, GROWING + longer, "--scale", 3)
+    for out in ("out", "new"):
+        run_export(grown, kind, tmp_path / out)
+    assert files_in(tmp_path / "out") == files_in(tmp_path / "new")
+
+
+def test_clips_that_a_dataset_lacks_stay_until_their_owner_deletes_them(tmp_path):
+    out, shorter = tmp_path / "out", GROWING.replace("segment_ticks = 8", "segment_ticks = 6")
+    run_export(capture(tmp_path / "data", GROWING), "mp4", out)
+    before = files_in(out)
+    smaller = capture(tmp_path / "smaller", GROWING.replace("segments = 2", "segments = 1"))
+    replaced = capture(tmp_path / "data", shorter, "--replace", "solo_movement")
+    for dataset in (smaller, replaced):
+        assert "delete what has 'solo_movement-' in its name" in run_export(dataset, "mp4", out, status=2).stderr
+        assert files_in(out) == before
+    for folder in out.glob("*/*solo_movement-*"):
+        shutil.rmtree(folder)
+    for each in (out, tmp_path / "new"):
+        run_export(replaced, "mp4", each)
+    assert files_in(out) == files_in(tmp_path / "new")
+
+
+def test_a_publisher_s_edits_to_the_card_are_never_lost(tmp_path):
+    store, manifest = begin_painted(tmp_path / "data")
+    write_painted_shard(store, manifest, [painted_episode(0)])
+    run_export(store, "huggingface", tmp_path / "out")
+    card = tmp_path / "out/README.md"
+    card.write_text(edited := card.read_text() + "My licence")
+    run_export(store, "huggingface", tmp_path / "out")
+    assert card.read_text() == edited
+    write_painted_shard(store, manifest, [painted_episode(3)])
+    warning = run_export(store, "huggingface", tmp_path / "out").stderr
+    (copy,) = card.parent.glob("README.*.md")
+    assert copy.read_text() == edited and copy.name in warning
+    assert {facts["split"] for _, facts in read_huggingface(tmp_path / "out")} == {"train", "test"}
+
+
 @pytest.mark.parametrize("kind", FORMATS)
 def test_a_second_run_redoes_only_what_is_missing_or_cut_short(painted, tmp_path, kind):
     out = tmp_path / "out"
@@ -164,7 +304,7 @@ def test_the_card_lists_the_splits_and_keeps_a_scenario_s_name_as_text(tmp_path)
     )
     run_export(store, "huggingface", tmp_path / "out")
     card = DatasetCard.load(tmp_path / "out/README.md")
-    assert card.data["configs"][0]["data_files"] == [{"split": "train", "path": "train/*.parquet"}]
+    assert card.data["configs"][0]["data_files"] == [{"split": "train", "path": ["train/*.parquet"]}]
     assert "| train | &#60;script&#62;&#124;&#91;a&#93;&#40;b&#41;&#10;&#35; x_y | 4 |" in card.text
     assert "| move | none, left, right |" in card.text
 
@@ -174,7 +314,7 @@ def test_the_card_lists_the_splits_and_keeps_a_scenario_s_name_as_text(tmp_path)
     [
         (["--scenario", "piant"], "Did you mean 'paint'"),
         (["--split", "val"], "No clips match"),
-        (["--length", 9], "No clips match"),
+        (["--length", 9], "Give --length 8 or less"),
         (["--size", "31x12"], "even width and height"),
         (["--size", "0x0"], "sides are 1 to"),
         (["--size", "big"], "as in 320x240"),
@@ -189,7 +329,7 @@ def test_bad_options_are_refused_and_nothing_is_written(painted, tmp_path, optio
 def test_a_folder_that_holds_anything_else_is_left_as_it_is(painted, tmp_path):
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes/export.json").write_text("mine")
-    other = painted_dataset(tmp_path / "other")
+    other = painted_dataset(tmp_path / "other", segment_ticks=6)
     run_export(painted, "mp4", tmp_path / "out")
     before = files_in(tmp_path)
     for dataset, out, options, message in (

@@ -34,7 +34,8 @@ def test_a_repair_refuses_a_newer_record_and_does_not_overwrite_it(tmp_path, fol
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "Upgrade isoloom"),
+        ({"format_version": 3}, "Upgrade isoloom"),
+        ({"format_version": 1}, "by an earlier isoloom"),
         ({"format_version": "one"}, "no isoloom writes"),
         ({"settings": None}, "holds something else"),
     ],
