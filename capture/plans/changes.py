@@ -53,6 +53,11 @@ def check_changes(where: str, manifest: Manifest, plan: Plan, spec: EngineSpec, 
 def _refusal(where: str, shared: list[str], by_entry: Mapping[str, list[str]]) -> str:
     differences = [*shared, *(f"{name}: {change}" for name, changes in by_entry.items() for change in changes)]
     ways_out = ["record into a new folder with --out"]
+    if any(change.startswith("map ") for change in shared):
+        ways_out.append(
+            f"grow it on the maps that it holds: in the recipe, put extends = {_written(where)} in place of `maps` "
+            "and of any other `extends`. A map also changes when a newer isoloom reads its file better"
+        )
     if any(change.startswith("the engine's") for change in shared):
         ways_out.append("go on with the version of isoloom that began it, which `isoloom info` shows")
     else:

@@ -1,14 +1,23 @@
 """The parts of Tiled's JSON formats that are read, with their bounds. XML is put in the same shape first."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, SkipValidation
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    SkipValidation,
+    model_validator,
+)
 
 from .model import Colour
 
-LONGEST_SIDE = 1024
-"""Of a map, in cells."""
+LONGEST_SIDE = 500
+"""Of a map, in cells: the most that the game can play on."""
 LONGEST_TILE_SIDE = 4096
 
 
@@ -99,12 +108,19 @@ class LayerDocument(Described, Pictured, Chunk):
     repeatx: bool = False
     repeaty: bool = False
 
+    @model_validator(mode="after")
+    def _with_old_offset(self) -> Self:
+        """Before version 0.15, an image layer's offset was its `x` and `y`."""
+        if self.type == "imagelayer" and self.model_fields_set.isdisjoint(("offsetx", "offsety")):
+            self.offsetx, self.offsety = self.x, self.y
+        return self
+
 
 class AnimationFrame(Part):
     tileid: Count
 
 
-class Shapes(Part):
+class Shapes(Described):
     objects: list[Any] = []
 
 
@@ -132,6 +148,22 @@ class TilesetDocument(Described, Pictured):
     fillmode: Literal["stretch", "preserve-aspect-fit"] = "stretch"
     objectalignment: str = "unspecified"
     tiles: list[TileDocument] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_listed_tiles(cls, given: object) -> object:
+        """Before version 1.2, JSON had the tiles in one mapping by id, and their properties in another."""
+        if not isinstance(given, dict):
+            return given
+        tiles, properties = given.get("tiles", {}), given.get("tileproperties", {})
+        if not isinstance(tiles, dict):
+            return given
+        if not isinstance(properties, dict) or not all(isinstance(tile, dict) for tile in tiles.values()):
+            raise ValueError("a tileset's `tiles` and `tileproperties` map each tile's id to an object")
+        listed = [
+            {**tiles.get(key, {}), "id": key, "properties": properties.get(key, {})} for key in tiles | properties
+        ]
+        return given | {"tiles": listed}
 
 
 class TemplateDocument(Part):

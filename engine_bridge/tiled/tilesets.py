@@ -34,7 +34,8 @@ class _Tileset:
             tileset=tileset.name,
             id=number,
             class_name=own.class_name,
-            properties=own.properties,
+            # Before version 1.1, the layer of a tile's collision shapes could have properties. Tiled moves them here.
+            properties=own.objectgroup.properties | own.properties,
             has_collision_shapes=bool(own.objectgroup.objects),
             offset=(tileset.tileoffset.x, tileset.tileoffset.y),
             fills_cell=tileset.tilerendersize == "grid",

@@ -228,7 +228,8 @@ def check_recordable(store: Store, game: Game) -> None:
         what = ", ".join(_DIFFERENCES.get(name, f"`{name}`") for name in changed) or "the game's version"
         raise InputError(
             f"{store.uri} holds another world's matches: it differs in {what}. A dataset is of one world, so that "
-            "it can be replayed. Serve that world, or record into a new folder."
+            f"it can be replayed. Serve that world, with --recipe {store.uri} in place of --map and --art and with "
+            "the same --models, or record into a new folder."
         )
     if damage := list(read_ledger(store).damaged.values()):
         raise IsoloomError(f"{damage[0]} Record into a new folder meanwhile.")

@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+import re
 import shlex
 import shutil
 from random import Random
@@ -140,7 +141,11 @@ def test_a_resume_accepts_another_encoding_and_refuses_other_cells_pixels_or_spl
     Image.new("RGBA", (128, 80), "red").save(tmp_path / "levels/walls.png")
     assert "map 1 was" in record(recipe, data, status=2).stderr
     write_map(tmp_path / "levels", document=with_patch())
-    assert "map 1 was" in record(recipe, data, status=2).stderr
+    refusal = record(recipe, data, status=2).stderr
+    assert "map 1 was" in refusal
+    advised = re.search(r'extends = ".*"', refusal)[0] + "\n"
+    record(write_recipe(tmp_path, advised, MIX.replace("segments = 10", "segments = 12")), data)
+    assert open_dataset(data).totals().segments == 14
     write_map(tmp_path / "levels")
     assert "the split of map 1" in record(write_recipe(tmp_path, CREDITED + 'split = "val"\n'), data, status=2).stderr
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from ...errors import InputError, unknown_name
 from ...tiled.model import GID_MASK, Layer, MapObject, ObjectLayer, Tile, TiledMap, TileLayer
 from ..codes import Block
-from .layers import is_marker, is_named
+from .layers import Layout, is_marker, is_named
+from .looks import painted_cells
 from .settings import MapSettings, folded
 from .shapes import cells_of, objects_of
 
@@ -22,19 +23,20 @@ _FLARE = (Block.EVERYTHING, Block.WALKERS, Block.EVERYTHING, Block.WALKERS, Bloc
 """What the first tiles of Flare's tileset named `collision` stop."""
 
 
-def find_blocks(tiled: TiledMap, settings: MapSettings, drawn: NDArray[np.bool_]) -> NDArray[np.uint8]:
+def find_blocks(tiled: TiledMap, settings: MapSettings, layout: Layout, drawn: NDArray[np.bool_]) -> NDArray[np.uint8]:
     """A `Block` for each cell. `drawn` says where the map shows anything to stand on."""
     _check_references(tiled, settings)
     has_layer = any(is_named(layer, "collision", settings) for layer in tiled.layers)
     blocks = np.zeros(drawn.shape, np.uint8)
+    # A collision layer that leaves some art open means it to be walked on. That it leaves a void open means nothing.
+    has_footing = painted_cells(layout, drawn) if has_layer else drawn
     is_told = has_layer or settings.open
     for place, block in _statements(tiled, settings):
         # What is declared open, such as a bridge, clears what lies under it.
         blocks[place], is_told = np.maximum(blocks[place], block) * (block != Block.NOTHING), True
     if not is_told:
         raise InputError(_no_data(tiled, settings))
-    if not has_layer:
-        blocks[~drawn & (blocks == Block.NOTHING)] = Block.WALKERS
+    blocks[~has_footing & (blocks == Block.NOTHING)] = Block.WALKERS
     return blocks
 
 

@@ -13,7 +13,6 @@ from ...protocol import Imported
 from ...tiled.model import TiledMap
 from ...tiled.reading import read_map
 from ..art.folder.loading import load_pack
-from ..geometry import MAX_MAP_SIDE
 from ..looks import LOOKS
 from ..state import CELLS
 from .collision import find_blocks
@@ -44,8 +43,6 @@ def _import_map(settings: MapSettings) -> tuple[ImportedMap, list[Look]]:
     """The map, whose cells count from 1 through its own looks."""
     tiled = read_map(settings.path)
     try:
-        if max(tiled.width, tiled.height) > MAX_MAP_SIDE:
-            raise InputError(f"It is {tiled.width:,} by {tiled.height:,} cells; the limit is {MAX_MAP_SIDE} a side.")
         _check_names(tiled, settings)
         check_shapes(tiled)
         cells = np.zeros((tiled.height, tiled.width), CELLS.dtype)
@@ -53,7 +50,7 @@ def _import_map(settings: MapSettings) -> tuple[ImportedMap, list[Look]]:
         if not layout.layers:
             raise InputError("It draws nothing. Make a layer of tiles visible.")
         drawn = drawn_cells(layout, cells.shape)
-        cells["block"], cells["light"] = find_blocks(tiled, settings, drawn), 255
+        cells["block"], cells["light"] = find_blocks(tiled, settings, layout, drawn), 255
         lifted = add_heights(cells, tiled, settings)
         cut_off = add_spawns(cells, tiled, settings, drawn)
         looks = add_looks(cells, layout, lifted)

@@ -63,13 +63,7 @@ def drawn_cells(layout: Layout, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     @functools.cache
     def covered(number: int) -> list[Cell]:
         piece = layout.pieces[number]
-        reach = max(map(abs, piece.box)) // CELL_HEIGHT * 2 + 1
-        xs, ys = np.mgrid[-reach : reach + 1, -reach : reach + 1]
-        right, down = step_on_screen(xs, ys)
-        alphas = np.pad(piece.pixels[..., 3], 1)
-        rows, columns = (down - piece.top + 1).clip(0, len(alphas) - 1), right - piece.left + 1
-        solid = alphas[rows, columns.clip(0, alphas.shape[1] - 1)] >= HALF_OPAQUE
-        steps = list(zip(xs[solid].tolist(), ys[solid].tolist(), strict=True))
+        steps = _cells_under(piece)
         # A tile of one cell's width that covers several middles is a block, and only the first is on its top.
         is_one_cell = (0, 0) in steps and abs(piece.pixels.shape[1] - CELL_WIDTH) < CELL_WIDTH // 4
         return steps[:1] if is_one_cell else [(0, 0), *steps]
@@ -80,12 +74,54 @@ def drawn_cells(layout: Layout, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     has_floor = any(layer.is_ground and not layer.is_image for layer in layout.layers)
     for layer in (layer for layer in layout.layers if not (has_floor and layer.is_image)):
         for (x, y), numbers in layer.cells.items():
-            for across, along in (
-                step for each in numbers if layer.is_ground or is_low[each] for step in covered(each)
-            ):
-                if 0 <= y + along < shape[0] and 0 <= x + across < shape[1]:
-                    drawn[y + along, x + across] = True
+            for number in numbers:
+                if layer.is_ground or is_low[number]:
+                    _mark(drawn, x, y, covered(number))
     return drawn
+
+
+def painted_cells(layout: Layout, drawn: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The `drawn` cells, and those whose only footing is a backdrop or tall art, such as a bridge with rails."""
+
+    @functools.cache
+    def footing(number: int) -> list[Cell]:
+        """The cells under the diamond that a piece stands on, which is as wide as it is. It only hides the others."""
+        left, _, right, bottom = layout.pieces[number].box
+        return [
+            (x, y)
+            for x, y in _cells_under(layout.pieces[number])
+            for across, down in [step_on_screen(x, y)]
+            if abs(2 * across - left - right) + abs(4 * (bottom - down) - (right - left)) < right - left
+        ]
+
+    @functools.cache
+    def under(number: int) -> list[Cell]:
+        """An image is cut into rectangles, and the middles of half the cells lie where their corners meet."""
+        return [*_cells_under(layout.pieces[number]), *_cells_under(layout.pieces[number].moved(1, 1))]
+
+    painted = drawn.copy()
+    for layer in layout.layers:
+        for (x, y), numbers in layer.cells.items():
+            for number in numbers:
+                _mark(painted, x, y, under(number) if layer.is_image else [(0, 0), *footing(number)])
+    return painted
+
+
+def _cells_under(piece: Piece) -> list[Cell]:
+    """From its own cell, the steps to those whose middle it covers."""
+    reach = max(map(abs, piece.box)) // CELL_HEIGHT * 2 + 1
+    xs, ys = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+    right, down = step_on_screen(xs, ys)
+    alphas = np.pad(piece.pixels[..., 3], 1)
+    rows, columns = (down - piece.top + 1).clip(0, len(alphas) - 1), right - piece.left + 1
+    solid = alphas[rows, columns.clip(0, alphas.shape[1] - 1)] >= HALF_OPAQUE
+    return list(zip(xs[solid].tolist(), ys[solid].tolist(), strict=True))
+
+
+def _mark(mask: NDArray[np.bool_], x: int, y: int, steps: list[Cell]) -> None:
+    for across, along in steps:
+        if 0 <= y + along < mask.shape[0] and 0 <= x + across < mask.shape[1]:
+            mask[y + along, x + across] = True
 
 
 def _flattened(stack: _Stack, layout: Layout) -> Look | None:

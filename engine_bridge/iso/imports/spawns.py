@@ -76,7 +76,8 @@ def _played_region(cells: Rows, is_open: Mask, starts: Mask, drawn: Mask) -> Mas
     if (count := np.count_nonzero(reached & (cells["ramp"] == 0))) < FEWEST_OPEN_CELLS:
         where = "around its start" if starts.any() else "in its largest open part"
         raise InputError(
-            f"A hero could walk on {count} cells {where}, and a map needs {FEWEST_OPEN_CELLS}. Check its collision."
+            f"A hero could walk on {count} cells {where}, and a map needs {FEWEST_OPEN_CELLS}. Check its collision, "
+            "and that its ground is painted and visible."
         )
     return reached
 

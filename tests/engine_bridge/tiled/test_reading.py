@@ -1,5 +1,6 @@
 import base64
 import codecs
+import json
 from pathlib import Path
 
 import numpy as np
@@ -163,3 +164,64 @@ def test_other_peoples_maps_are_read(name, size, enemies):
     tiled = read_map(PUBLIC_MAPS / name)
     assert (tiled.width, tiled.height) == size
     assert sum(len(layer.objects) for layer in tiled.layers if layer.name == "enemy") == enemies
+
+
+def as_before_version_1_2(part):
+    """Properties by name with their types apart, and tiles by id with their properties apart."""
+    if isinstance(part, list):
+        return list(map(as_before_version_1_2, part))
+    if not isinstance(part, dict):
+        return part
+    old = {key: as_before_version_1_2(value) for key, value in part.items()}
+    if listed := part.get("properties"):
+        old["properties"], old["propertytypes"] = (
+            {one["name"]: one[key] for one in listed} for key in ("value", "type")
+        )
+    if tiles := {str(tile.pop("id")): tile for tile in old.pop("tiles", ())}:
+        for key in ("properties", "propertytypes"):
+            old[f"tile{key}"] = {number: tile.pop(key) for number, tile in tiles.items() if key in tile}
+        old |= {"tiles": kept} if (kept := {number: tile for number, tile in tiles.items() if tile}) else {}
+    return old
+
+
+@pytest.mark.parametrize("form", ["tmj", "external-json"])
+def test_the_json_of_old_versions_holds_the_same_tiles_properties_and_objects(tmp_path, form):
+    document = sample_document() | {"properties": properties(author="A. Mason")}
+    ground, walls, collision = document["tilesets"]
+    ground["tiles"] = [{"id": 2, "properties": properties(collision="water")}]
+    walls["tiles"] = [
+        {"id": 0, "objectgroup": {"objects": [{"x": 0, "y": 0}]}, "animation": [{"tileid": 1, "duration": 9}]},
+        {"id": 1, "type": "pillar", "properties": properties(hard=True, age=1)},
+    ]
+    del collision["image"]
+    collision["tiles"] = [{"id": number, "image": "ground.png"} for number in (0, 1)]
+    document["layers"][3]["objects"][0]["properties"] = properties(boss=True)
+    path = write_map(tmp_path, form, document)
+    if form == "external-json":
+        document["tilesets"] = [
+            {"firstgid": first, "source": f"tilesets/{name}.tsj"}
+            for first, name in ((1, "ground"), (5, "walls"), (7, "collision"))
+        ]
+        path = tiled_maps.save(document, tmp_path / "map.tmj")
+
+    def described(tiled):
+        tiles = {gid: vars(tile) | {"image": tile.image.name} for gid, tile in tiled.tiles.items()}
+        return tiles, tiled.properties, tiled.layers[3].objects, grids(tiled)
+
+    new = described(read_map(path))
+    for file in tmp_path.rglob("*.t?j"):
+        file.write_text(json.dumps(as_before_version_1_2(json.loads(file.read_text()))))
+    assert any("tileproperties" in file.read_text() for file in tmp_path.rglob("*.t?j"))
+    assert described(read_map(path)) == new
+    assert new[0][tiled_maps.WATER]["properties"] == {"collision": "water"}
+
+
+@BOTH_SYNTAXES
+def test_an_old_image_layers_place_and_the_properties_of_a_tiles_shapes_count(tmp_path, form):
+    document = sample_document()
+    shapes = {"objects": [], "properties": properties(collision="water", age=2)}
+    document["tilesets"][1]["tiles"] = [{"id": 1, "objectgroup": shapes, "properties": properties(age=1)}]
+    document["layers"].append({"type": "imagelayer", "name": "sign", "image": "walls.png", "x": 40, "y": -8})
+    tiled = read_map(write_map(tmp_path, form, document))
+    assert tiled.layers[-1].offset == (40, -8)
+    assert tiled.tile(tiled_maps.PILLAR).properties == {"collision": "water", "age": 1}

@@ -107,7 +107,7 @@ def infinite(*chunks):
         ({"width": 100_000}, "100000×20 cells"),
         ({"height": 0}, "24×0 cells"),
         ({"tileheight": 0}, "'tileheight' is"),
-        ({"width": 1024, "height": 1024, "layers": [tile_layer("one", [[1]])] * 40}, "cells in all"),
+        ({"width": 500, "height": 500, "layers": [tile_layer("one", [[1]])] * 140}, "cells in all"),
         (infinite(chunk(0), chunk(10**8)), "100000001×1 cells"),
         (infinite(chunk(0, 10**6)), "cells in all"),
         (infinite(), "no tiles"),

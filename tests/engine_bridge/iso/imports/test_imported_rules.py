@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.codes import Block, Mark
 from isoloom.engine_bridge.iso.declaration import MOVES
+from isoloom.engine_bridge.iso.geometry import CELL, MAX_MAP_SIDE
 from isoloom.engine_bridge.iso.imports.importing import import_content
 from isoloom.engine_bridge.iso.imports.settings import MapSettings
 from isoloom.engine_bridge.iso.imports.shapes import cells_of as cells_covered
@@ -19,6 +21,7 @@ from support.tiled_maps import (
     HEIGHT,
     PILLAR,
     SAND,
+    WALL,
     WATER,
     WIDTH,
     object_layer,
@@ -155,6 +158,42 @@ def test_a_map_without_collision_data_says_so_until_it_is_declared_open(cells_of
     assert np.array_equal(cells_of(document, open=True)["block"] == Block.NOTHING, ground > 0)
 
 
+def with_unpainted_margin(*added):
+    """Columns 16 and up have no ground, and the collision layer says nothing of them. Tall walls stand among them."""
+    ground, walls = GRIDS["ground"].copy(), patch(WALL, slice(2, 9), 18)
+    ground[:, 16:] = 0
+    layers = [tile_layer("floor", ground), tile_layer("tall", walls), *added]
+    layers.append(tile_layer("collision", (walls > 0) * COLLISION, visible=False))
+    return edited(*layers, without=["ground", "walls", "collision"])
+
+
+def test_an_unpainted_margin_is_closed_though_the_collision_layer_leaves_it_open(cells_of, tmp_path):
+    cells = cells_of(with_unpainted_margin())
+    assert np.array_equal(cells["block"] == Block.NOTHING, patch(1, slice(None), slice(16)))
+    assert not cells["mark"][:, 16:].any() and Block.EVERYTHING not in cells["block"][:, 19:]
+    session = engine_on(write_map(tmp_path, document=with_unpainted_margin())).begin_play(EpisodeSetup(0))
+    session.run(600)
+    assert session.rows("entities")["x"].max() < 16 * CELL
+
+
+def test_tall_art_and_images_that_a_collision_layer_leaves_open_can_be_walked_on(cells_of, tmp_path):
+    cells = cells_of(with_unpainted_margin(tile_layer("bridge", patch(WALL, 12, slice(16, 22)))))
+    assert np.argwhere(cells["block"][:, 16:] == Block.NOTHING).tolist() == [[12, x] for x in range(6)]
+    Image.new("RGB", (64, 32), "brown").save(tmp_path / "earth.png")
+    document = with_unpainted_margin()
+    document["layers"].insert(0, {"type": "imagelayer", "image": "earth.png", "repeatx": True, "repeaty": True})
+    assert not cells_of(document)["block"][10:].any()
+
+
+def test_a_wide_bridge_can_be_walked_on_as_far_as_its_base_reaches(cells_of, tmp_path):
+    Image.new("RGB", (128, 160), "brown").save(tmp_path / "wide.png")
+    document = with_unpainted_margin(tile_layer("bridge", patch(20, 13, 17)))
+    wide = {"name": "wide", "firstgid": 20, "image": "wide.png", "tilewidth": 128, "tileheight": 160}
+    document["tilesets"].append(wide | {"tileoffset": {"x": -32, "y": 0}})
+    opened = np.argwhere(cells_of(document)["block"][:, 16:] == Block.NOTHING)
+    assert opened.tolist() == [[12, 0], [12, 1], [13, 0], [13, 1]]
+
+
 def test_only_the_part_with_the_start_is_played_on(cells_of):
     gids = GRIDS["collision"].copy()
     gids[:, 9] = COLLISION
@@ -223,7 +262,8 @@ def test_portals_lead_through_a_splits_maps_and_never_out_of_it(tmp_path):
         (edited(tile_layer("x", patch(1, 3, 3), properties=properties(height=32))), {}, "is 32. Give level 0, 1 or 2"),
         (edited(tile_layer("height", patch(COLLISION + 5, 3, 3))), {}, "uses tile 5 of 'collision'"),
         (edited(tile_layer("height", patch(2, 3, 4))), {}, r"ramp at \(4, 3\).*needs level 0 on one side and level 1"),
-        (edited(width=501, layers=[tile_layer("g", np.ones((HEIGHT, 501), int))]), {}, "the limit is 500 a side"),
+        (edited(width=501, layers=[tile_layer("g", np.ones((HEIGHT, 501), int))]), {}, f"1 to {MAX_MAP_SIDE}\\."),
+        (edited(width=2000), {}, f"2000×20 cells.* 1 to {MAX_MAP_SIDE}\\."),
     ],
 )
 def test_what_is_wrong_with_a_map_is_named(cells_of, document, settings, message):
