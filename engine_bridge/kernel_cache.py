@@ -1,102 +1,142 @@
-"""Keeps compiled kernels in the machine's cache. This module holds all our use of numba's private caching classes.
+"""Keeps compiled kernels in the machine's cache, under a digest of everything that they import.
 
-Numba's own cache has no lock, so every cold worker compiles, and it is tied to the folder that the source lies in, so
-every virtual environment and every Ray job's copy of the code compiles again.
+Numba by itself watches only the function's own file, so it runs stale code. It also ties its cache to the folder that
+the source lies in, so every virtual environment and every Ray job's copy of the code compiles again.
 """
 
+import ast
 import contextlib
-import pickle
+import functools
+import hashlib
+import re
 import sys
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from numba.core import caching, event
-from numba.core.compiler_lock import global_compiler_lock
+import numba
+from numba.core import event
 
 from .cache import cache_folder, cache_lock, report_compiling
+from .numba_internals import cache_in_turn
 
-_PYTHON = sys.implementation.cache_tag
-_CUT_SHORT = (EOFError, pickle.UnpicklingError)
-"""What reading a file raises if a power cut left it empty or short."""
+_config: Any = numba.config
+_COMPILING = "Compiling, once for each machine"
+_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+_TABLE_NAME = re.compile(rb"""["']([\w-]+\.toml)["']""")
 _outermost: list[str] = []
 
 
-def keep_compiled(dispatcher: Any, key: str) -> None:
-    """Cache a jitted function under a key that covers all its sources. One process compiles; the others wait."""
-    cache = dispatcher._cache = _SharedCache(dispatcher.py_func, f"kernels/{key}")
-    load_or_compile = dispatcher.compile
+def keep_compiled(dispatcher: Any) -> None:
+    """Cache a jitted function. One process compiles it, and the others wait."""
+    function = dispatcher.py_func
+    # Only for this function: a user's own numba code keeps its usual cache.
+    usual, _config.CACHE_LOCATOR_CLASSES = _config.CACHE_LOCATOR_CLASSES, f"{__name__}.Locator"
+    try:
+        cache_in_turn(dispatcher, lambda: _turn(function))
+    finally:
+        _config.CACHE_LOCATOR_CLASSES = usual
 
-    def in_turn(signature: Any) -> Any:
-        with global_compiler_lock, cache.turn:
-            return load_or_compile(signature)
 
-    dispatcher.compile = in_turn
+class Locator:
+    """Where a kernel's files go, in the form that numba's setting `NUMBA_CACHE_LOCATOR_CLASSES` takes."""
 
+    def __init__(self, function: Any) -> None:
+        digest = source_digest(Path(function.__code__.co_filename))
+        self.part = f"kernels/{digest}{'-checked' if _config.BOUNDSCHECK else ''}"
+        self._module: str = function.__module__
 
-class _Locator:
-    """Answers numba's questions about where a function's files go. The folder's name already covers the sources."""
-
-    def __init__(self, folder: Path, function: Any) -> None:
-        self._folder, self._py_file = folder, function.__code__.co_filename
+    @classmethod
+    def from_function(cls, function: Any, _file: str) -> "Locator":
+        return cls(function)
 
     def get_cache_path(self) -> str:
-        return str(self._folder)
+        return str(cache_folder() / self.part)
 
     def ensure_cache_path(self) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
+        (cache_folder() / self.part).mkdir(parents=True, exist_ok=True)
 
     def get_source_stamp(self) -> str:
-        return self._folder.name
+        return self.part
+
+    def get_disambiguator(self) -> str:
+        # Two environments with different versions would otherwise keep replacing each other's files.
+        return f"{self._module}-{numba.__version__}"
 
 
-class _Layout(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    def __init__(self, function: Any, folder: Path) -> None:
-        self._lineno, self._locator = function.__code__.co_firstlineno, _Locator(folder, function)
-        self._filename_base = f"{function.__module__}.{function.__name__}.{_PYTHON}"
+@functools.cache
+def source_digest(source: Path) -> str:
+    """A hash of a module, of all that it imports but for installed libraries, and of the TOML tables that they name."""
+    found, waiting = {source}, [source]
+    while waiting:
+        fresh = _files_used_by(waiting.pop()) - found
+        found |= fresh
+        waiting += (path for path in fresh if path.suffix == ".py")
+    texts = sorted(path.name.encode() + b"\0" + path.read_bytes() for path in found)
+    return hashlib.sha256(b"\0".join(texts)).hexdigest()[:16]
 
 
-class _SharedCache(caching.FunctionCache):  # type: ignore[misc]
-    def __init__(self, function: Any, part: str) -> None:
-        self._impl_class = lambda function: _Layout(function, cache_folder() / part)
-        super().__init__(function)
-        self._kernel, self._lock_name = function.__name__, f"{part}/{self._impl.filename_base}"
-        self.turn = contextlib.ExitStack()
-        """Held from when a signature is found missing until it has been compiled and saved."""
+@functools.cache
+def _files_used_by(source: Path) -> frozenset[Path]:
+    text = source.read_bytes()
+    candidates = [source.with_name(name.decode()) for name in _TABLE_NAME.findall(text)]
+    for level, module, names in _imports(ast.parse(text)):
+        for target in [source.parents[level - 1].joinpath(*module.split("."))] if level else _places(module, source):
+            for each in (target, *(target / name for name in names)):
+                candidates += [each.with_name(f"{each.name}.py"), each / "__init__.py"]
+    return frozenset(path for path in candidates if path.is_file())
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        if (found := self._load_if_whole(signature, context)) is not None:
-            return found
-        self.turn.enter_context(_reporting(self._kernel))
-        with contextlib.suppress(OSError):
-            self._impl.locator.ensure_cache_path()
-            self.turn.enter_context(cache_lock(self._lock_name))
-        return self._load_if_whole(signature, context)
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        # A full disk costs the next process a compile. It is no reason to stop this one.
-        with contextlib.suppress(OSError):
-            try:
-                super().save_overload(signature, compiled)
-            except _CUT_SHORT:
-                self.flush()
-                super().save_overload(signature, compiled)
+def _imports(block: ast.AST) -> Iterator[tuple[int, str, list[str]]]:
+    """Each import's number of leading dots, its module, and the names that it takes."""
+    for node in ast.iter_child_nodes(block):
+        if isinstance(node, ast.ImportFrom):
+            yield node.level, node.module or "", [alias.name for alias in node.names]
+        elif isinstance(node, ast.Import):
+            for parts in (alias.name.split(".") for alias in node.names):
+                yield from ((0, ".".join(parts[: last + 1]), []) for last in range(len(parts)))
+        elif not isinstance(node, ast.expr):
+            yield from _imports(node)
 
-    def _load_if_whole(self, signature: Any, context: Any) -> Any:
-        with contextlib.suppress(OSError, *_CUT_SHORT):
-            return super().load_overload(signature, context)
+
+def _places(module: str, importer: Path) -> list[Path]:
+    """Where a module may lie, without its suffix, and with nothing imported. Other installed libraries lie nowhere."""
+    top, *rest = module.split(".")
+    if top == "isoloom":
+        return [Path(__file__).parents[1].joinpath(*rest)]
+    roots = [root for root in _roots(top) if importer.is_relative_to(root) or not _LIBRARY_FOLDERS & {*root.parts}]
+    return [root.joinpath(*rest) for root in roots]
+
+
+@functools.cache
+def _roots(top: str) -> list[Path]:
+    with contextlib.suppress(ImportError, ValueError):
+        if top not in sys.stdlib_module_names and (spec := find_spec(top)):
+            files = [Path(spec.origin).with_suffix("")] if spec.origin else []
+            return [*map(Path, spec.submodule_search_locations or ())] or files
+    return []
+
+
+@contextlib.contextmanager
+def _turn(function: Any) -> Iterator[None]:
+    name = f"{Locator(function).part}/{function.__module__}.{function.__name__}"
+    with cache_lock(name), _reporting(function.__name__):
+        yield
 
 
 class _Counter(event.Listener):  # type: ignore[misc]
     def __init__(self, kernel: str) -> None:
-        self._kernel, self._done = kernel, 0
+        self._kernel, self._started, self._done = kernel, False, 0
 
     def on_start(self, _: Any) -> None:
-        pass
+        if not self._started:
+            self._started = True
+            report_compiling(f"{_COMPILING}: {self._kernel}")
 
     def on_end(self, _: Any) -> None:
         self._done += 1
-        report_compiling(f"{self._kernel}, function {self._done}")
+        report_compiling(f"{_COMPILING}: {self._kernel}, function {self._done}")
 
 
 @contextlib.contextmanager
@@ -107,7 +147,6 @@ def _reporting(kernel: str) -> Iterator[None]:
         return
     _outermost.append(kernel)
     try:
-        report_compiling(kernel)
         with event.install_listener("numba:compile", _Counter(kernel)):
             yield
     finally:

@@ -40,6 +40,17 @@ def test_a_heavy_library_is_imported_only_in_its_homes(library, homes):
     assert [path for path in users if not any(path.is_relative_to(ROOT / home) for home in homes)] == []
 
 
+def test_numbas_private_modules_are_imported_in_one_place():
+    documented = ("numba.extending.", "numba.types", "numba.core.event")
+    users = {
+        path.relative_to(ROOT).as_posix()
+        for folder in FOLDERS
+        for path in (ROOT / folder).rglob("*.py")
+        if any(name.startswith("numba.") and not name.startswith(documented) for name in imports_of(path))
+    }
+    assert users == {"engine_bridge/numba_internals.py"}
+
+
 def test_hugging_faces_datasets_wins_even_from_the_repository_root():
     found = PathFinder.find_spec("datasets", [str(ROOT), *sys.path])
     assert found.origin is not None

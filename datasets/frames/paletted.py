@@ -6,10 +6,10 @@ begins there, and the runs' indices.
 
 import numpy as np
 import zstandard
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from ...engine_bridge.compilation import kernel
+from ...engine_bridge.numba_internals import trailing_zeros
 from ...engine_bridge.palettes import Palette, PalettedFrame
 from ...engine_bridge.protocol import Pixels, Size
 

@@ -5,12 +5,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ...engine_bridge.compilation import kernel, subkernel
+from ...engine_bridge.numba_internals import leading_zeros, raw_memcpy, trailing_zeros
 from ...engine_bridge.tracked_frames import BLOCK_BITS
 
 Bytes: TypeAlias = NDArray[np.uint8]
@@ -34,7 +33,7 @@ def _copy(_: Any, target: Any, target_offset: Any, source: Any, source_offset: A
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         to = builder.gep(context.make_array(target)(context, builder, values[0]).data, [values[1]])
         origin = builder.gep(context.make_array(source)(context, builder, values[2]).data, [values[3]])
-        cgutils.raw_memcpy(builder, to, origin, values[4], 1)
+        raw_memcpy(builder, to, origin, values[4], 1)
         return context.get_dummy_value()
 
     return types.void(target, types.int64, source, types.int64, types.int64), generate

@@ -61,11 +61,11 @@ def compile_notices() -> contextlib.AbstractContextManager[None]:
     """Says how the first compile on a machine is going, here or on a worker, in a line every few seconds."""
     last_line = float("-inf")
 
-    def show(step: str) -> None:
+    def show(line: str) -> None:
         nonlocal last_line
         if time.monotonic() - last_line >= COMPILE_LINE_SECONDS:
             last_line = time.monotonic()
-            note(f"Compiling, once for each machine: {step}")
+            note(line)
 
     return watching_compilation(show)
 

@@ -1,10 +1,15 @@
+import inspect
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from isoloom.engine_bridge import kernel_cache, numba_internals
+
+ROOT = Path(__file__).parents[2]
 CALLER = """
 from isoloom.engine_bridge.compilation import kernel, subkernel
 from .constants import AMOUNT
@@ -53,13 +58,67 @@ def test_a_kernel_is_cached_for_every_copy_of_its_source_until_a_file_that_it_im
     assert output(start(project)) == "6 compiled"
 
 
+@pytest.mark.parametrize(
+    ("imports", "edited"),
+    [
+        ("from game.constants import AMOUNT", "game/constants.py"),
+        ("from game import (  # (the one)\n    constants as ours,\n)", "game/constants.py"),
+        ("import os, game.constants", "game/constants.py"),
+        ("import game.constants", "game/__init__.py"),
+        ("try:\n    from .constants import AMOUNT\nexcept ImportError:\n    pass", "game/constants.py"),
+        ("import neighbour", "neighbour.py"),
+        ("import neighbour", "game/constants.py"),
+        ("TABLE = 'numbers.toml'", "game/numbers.toml"),
+    ],
+)
+def test_the_digest_follows_every_form_of_import(imports, edited, project, monkeypatch):
+    (project / "game/caller.py").write_text(imports)
+    (project / "neighbour.py").write_text("from game.constants import *")
+    for name in ("game/__init__.py", "game/numbers.toml", "game/unused.py"):
+        (project / name).touch()
+    monkeypatch.syspath_prepend(project)
+
+    def digest_after_editing(name):
+        (project / name).write_text((project / name).read_text() + "\n# edited")
+        for cached in (kernel_cache.source_digest, kernel_cache._files_used_by, kernel_cache._roots):
+            cached.cache_clear()
+        return kernel_cache.source_digest(project / "game/caller.py")
+
+    assert (
+        digest_after_editing("game/unused.py") == digest_after_editing("game/unused.py") != digest_after_editing(edited)
+    )
+
+
+def test_the_digest_follows_absolute_imports_of_isoloom_but_not_of_libraries(project):
+    (project / "game/caller.py").write_text("import numpy\nfrom isoloom.engine_bridge.iso import geometry")
+    used = kernel_cache._files_used_by(project / "game/caller.py")
+    assert {path.relative_to(ROOT).as_posix() for path in used} == {
+        "engine_bridge/iso/__init__.py",
+        "engine_bridge/iso/geometry.py",
+    }
+
+
+def test_the_private_names_that_we_use_or_override_exist_in_numba():
+    import numba
+    from numba.core import base, caching, cpu, dispatcher
+
+    jitted = numba.njit(lambda: 1)
+    assert all(hasattr(jitted, name) for name in ("_cache", "py_func", "compile", "get_call_template"))
+    assert "self._cache.load_overload(" in inspect.getsource(dispatcher.Dispatcher.compile)
+    assert all(hasattr(caching.FunctionCache, name) for name in ("load_overload", "save_overload", "flush"))
+    assert all(hasattr(cpu.CPUTargetOptions, name) for name in numba_internals.SUBKERNEL_OPTIONS)
+    assert all(hasattr(base.BaseContext, name) for name in ("make_array", "get_dummy_value", "cast"))
+    assert numba.config.CACHE_LOCATOR_CLASSES == ""
+
+
 def test_of_processes_that_start_together_one_compiles(project):
     processes = [start(project) for _ in range(3)]
     assert sorted(map(output, processes)) == ["2 compiled", "2 loaded", "2 loaded"]
 
 
 def test_a_compile_reports_each_function_and_a_load_nothing(project):
-    assert output(start(project, WATCH)).splitlines() == ["add", "add, function 1", "add, function 2"]
+    steps = ["add", "add, function 1", "add, function 2"]
+    assert output(start(project, WATCH)).splitlines() == [f"Compiling, once for each machine: {step}" for step in steps]
     assert output(start(project, WATCH)) == ""
 
 

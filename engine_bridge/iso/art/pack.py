@@ -1,11 +1,12 @@
 """The default art pack, generated once on each machine."""
 
 import functools
+import secrets
 from pathlib import Path
 
 from ...cache import cache_folder, cache_lock
-from ...compilation import source_digest
 from ...errors import InputError
+from ...kernel_cache import source_digest
 from ...seeds import stable_id
 from ..codes import ANIM_PHASES, Anim, Role
 from ..rulebook import KINDS, SKILLS, build_rules
@@ -20,16 +21,19 @@ def default_art() -> bytes:
     needs = _needs()
     key = stable_id(source_digest(Path(__file__).with_name("studio.py")), needs)
     path = cache_folder() / f"art-{key:016x}.zip"
-    with cache_lock("art"):
-        if not _is_whole(path):
-            from .studio import make_pack
+    if not _is_whole(path):
+        with cache_lock("art"):
+            if not _is_whole(path):
+                from .studio import make_pack
 
-            path.write_bytes(make_pack(needs))
-        return path.read_bytes()
+                partial = path.with_suffix(f".{secrets.token_hex(8)}")
+                partial.write_bytes(make_pack(needs))
+                partial.replace(path)
+    return path.read_bytes()
 
 
 def _is_whole(path: Path) -> bool:
-    """False for a file that is missing, damaged, or that a killed writer cut short."""
+    """False for a file that is missing, damaged, or that a power cut left short."""
     try:
         return bool(read_pack(path.read_bytes()))
     except (OSError, InputError):

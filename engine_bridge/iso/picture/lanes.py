@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+from ...numba_internals import raw_memcpy
 
 Lanes: TypeAlias = Any
 WIDTH = 8
@@ -189,4 +190,4 @@ def look_up(builder: Any, palettes: Any, palette_at: Any, indices: Any, at: Any)
 
 @_giving(types.void)
 def copy_bytes(builder: Any, target: Any, target_at: Any, source: Any, source_at: Any, count: Any) -> None:
-    cgutils.raw_memcpy(builder, builder.gep(target, [target_at]), builder.gep(source, [source_at]), count, 1)
+    raw_memcpy(builder, builder.gep(target, [target_at]), builder.gep(source, [source_at]), count, 1)
