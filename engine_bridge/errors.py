@@ -1,8 +1,12 @@
 """Errors that are shown to the user as a message, with no traceback."""
 
 import difflib
+import re
 import traceback
 from collections.abc import Iterable
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+"""With the marks that break a line or turn it round."""
 
 
 class IsoloomError(Exception):
@@ -28,11 +32,16 @@ def did_you_mean(name: object, known: Iterable[str]) -> str:
     return f" Did you mean {choices[close[0]]!r}?" if close else ""
 
 
+def one_line(text: str) -> str:
+    """A user's text with its newlines and control codes spelt out, so that it cannot steer a terminal."""
+    return _CONTROLS.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
+
+
 def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the likeliest correction."""
     choices = sorted(known)
     hint = did_you_mean(name, choices)
-    return InputError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(choices) or 'nothing'}.")
+    return InputError(f"Unknown {what} {name!r}.{hint} Choose from: {one_line(', '.join(choices)) or 'nothing'}.")
 
 
 def describe_exception(error: BaseException) -> str:

@@ -11,6 +11,7 @@ from ..capture.signals import Stopped, stop_on_signals
 from ..engine_bridge.errors import IsoloomError
 from ..engine_bridge.extras import EXTRAS, missing_text
 from .terminal.lazy_group import LazyGroup
+from .terminal.output import print_error
 from .terminal.progress import compile_notices
 
 
@@ -33,7 +34,7 @@ class Commands(LazyGroup):
 
 def _exit_with(error: BaseException, as_json: bool) -> NoReturn:
     message, status = _explain(error)
-    click.echo(f"Error: {message}", err=True)
+    print_error(message)
     _print_for_programs(message, as_json)
     sys.exit(status)
 

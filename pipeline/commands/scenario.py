@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...engine_bridge.errors import InputError
+from ...engine_bridge.errors import InputError, one_line
 from ..terminal.options import Command, json_option, with_options
 from ..terminal.output import report, table_text, warn
 from ..terminal.progress import progress_bar, waiting
@@ -69,12 +69,12 @@ def list_scenarios(as_json: bool) -> None:
         try:
             described.append(describe(find_scenario(name)) | {"name": name})
         except InputError as error:
-            warn(str(error))
+            warn(*str(error).split("\n", 1))
     lines = []
     for one in described:
-        lines.append(f"{click.style(one['name'], bold=True)}: {one['summary']}")
+        lines.append(f"{one['name']}: {one['summary']}")
         lines += [f"    {axis}: {', '.join(map(str, values))}" for axis, values in one["strata"].items()]
-    report(as_json, {"scenarios": described}, "\n".join(lines))
+    report(as_json, {"scenarios": described}, "\n".join(map(one_line, lines)))
 
 
 @command.command()

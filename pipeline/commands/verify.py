@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...engine_bridge.errors import IsoloomError
+from ...engine_bridge.errors import IsoloomError, one_line
 from ..terminal.options import data_argument, json_option, pool_options
 from ..terminal.output import report
 
@@ -54,4 +54,4 @@ def _text(verdict: "Verdict", replay: bool) -> str:
         lines.append(f"Intact: {verdict.shards:,} shard(s) passed {checks}.")
     if not verdict.manifest.complete:
         lines.append("The dataset is incomplete: run the command that began it again to finish it.")
-    return "\n".join(lines)
+    return "\n".join(map(one_line, lines))

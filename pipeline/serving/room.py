@@ -120,4 +120,4 @@ def _reporting_faults() -> Iterator[None]:
     try:
         yield
     except Exception:
-        warn(f"A match failed.\n{traceback.format_exc()}")
+        warn("A match failed.", traceback.format_exc())

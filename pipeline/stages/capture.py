@@ -114,4 +114,4 @@ class _FailureLog:
     def __call__(self, failure: Failure) -> None:
         if failure.entry not in self._entries:
             self._entries.add(failure.entry)
-            warn(f"Shard {failure.shard} was set aside, and the rest goes on:\n{redact(failure.error)}")
+            warn(f"Shard {failure.shard} was set aside, and the rest goes on:", redact(failure.error))

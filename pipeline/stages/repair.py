@@ -81,7 +81,7 @@ def _mend_shards(store: Store, found: Survey, problems: list[Problem], pool: Poo
             finish(store, found.manifest.complete)
             return
         for failure in run_capture(Capture(store, plan, options), pool, lease).failures:
-            warn(f"Shard {failure.shard} could not be recorded again: {redact(failure.error)}")
+            warn(f"Shard {failure.shard} could not be recorded again:", redact(failure.error))
 
 
 def _mend_outputs(store: Store, problems: list[Problem], pool: Pool, lease: Lease) -> None:

@@ -1,4 +1,8 @@
-"""Prints results on stdout and everything else on stderr, as plain text with no markup."""
+"""Prints results on stdout and everything else on stderr, as plain text with no markup.
+
+Names in a dataset or a scenario are anybody's text. No control code gets past here, and no newline in a table's cell,
+a note or a warning. Other text that has lines of its own puts each name through `one_line`.
+"""
 
 import contextlib
 import json
@@ -9,13 +13,15 @@ from typing import Any
 
 import click
 
+from ...engine_bridge.errors import one_line
+
 
 def report(as_json: bool, result: Mapping[str, object], text: str) -> None:
     """A command's result: one JSON object for programs, or the text for people."""
     # An error raised after this must not add a second object.
     meta = click.get_current_context().meta
     meta["reported"] = True
-    click.echo(json.dumps(portable_json(result), indent=2) if as_json else text, file=meta.get("stdout"))
+    click.echo(json.dumps(portable_json(result), indent=2) if as_json else _printable(text), file=meta.get("stdout"))
 
 
 def portable_json(value: Any) -> Any:
@@ -39,11 +45,22 @@ def stdout_reserved() -> Iterator[None]:
 
 
 def note(text: str) -> None:
-    click.echo(text, err=True)
+    click.echo(one_line(text), err=True)
 
 
-def warn(text: str) -> None:
-    click.echo(f"{click.style('Warning:', fg='yellow')} {text}", err=True)
+def warn(text: str, details: str = "") -> None:
+    """`details`, such as a traceback, may have several lines."""
+    click.echo(f"{click.style('Warning:', fg='yellow')} {one_line(text)}", err=True)
+    if details:
+        click.echo(_printable(details), err=True)
+
+
+def print_error(message: str) -> None:
+    click.echo(f"Error: {_printable(message)}", err=True)
+
+
+def _printable(text: str) -> str:
+    return "\n".join(map(one_line, text.split("\n")))
 
 
 def size_text(count: float) -> str:
@@ -66,7 +83,7 @@ def table_text(rows: Iterable[Sequence[object]], header: Sequence[str] | None = 
     values = [*([header] if header else []), *rows]
     columns = []
     for column in zip(*values, strict=True):
-        cells = [f"{value:,}" if type(value) is int else str(value) for value in column]
+        cells = [f"{value:,}" if type(value) is int else one_line(str(value)) for value in column]
         pad = str.rjust if any(type(value) is int for value in column) else str.ljust
         width = max(map(len, cells))
         columns.append([pad(cell, width) for cell in cells])

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Collection
 from pathlib import Path
 
-from ...engine_bridge.errors import IsoloomError, did_you_mean
+from ...engine_bridge.errors import IsoloomError, did_you_mean, one_line
 from ..definition import Scenario, plain_name
 from ..episodes import EpisodeRequest, stratum_label
 from .stalls import Stalled
@@ -38,9 +38,10 @@ def declared_at(scenario: Scenario) -> str:
 
 def episode_report(problem: str, scenario: Scenario, request: EpisodeRequest) -> str:
     """A problem, followed by the episode that it came up in and the command that plays that episode again."""
+    stratum = one_line(stratum_label(request.stratum))
     return (
-        f"{problem}\nIn scenario {scenario.name}, stratum {stratum_label(request.stratum)}, seed {request.seed}. "
-        f"To reproduce it in-process:\n  {reproducing_command(scenario, request)}"
+        f"{problem}\nIn scenario {scenario.name}, stratum {stratum}, seed {request.seed}. "
+        f"To reproduce it in-process:\n  {one_line(reproducing_command(scenario, request))}"
     )
 
 

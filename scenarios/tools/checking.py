@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from ...engine_bridge.errors import IsoloomError
+from ...engine_bridge.errors import IsoloomError, one_line
 from ...engine_bridge.protocol import Engine
 from ..definition import Scenario
 from ..episodes import EpisodeRequest, stratum_label
@@ -129,7 +129,7 @@ class _Run:
         differing = [request for (request, first), second in zip(sample, again, strict=True) if first != second]
         return [
             f"{len(differing)} of {len(sample)} episodes came out differently {when}. Look for {suspects}. One of them:"
-            f"\n  {reproducing_command(self.scenario, request)}"
+            f"\n  {one_line(reproducing_command(self.scenario, request))}"
             for request in differing[:1]
         ]
 
@@ -166,4 +166,4 @@ class _Run:
 
 def _some(labels: Sequence[str]) -> str:
     more = f"; and {len(labels) - _NAMED_STRATA} more" if len(labels) > _NAMED_STRATA else ""
-    return "; ".join(labels[:_NAMED_STRATA]) + more
+    return one_line("; ".join(labels[:_NAMED_STRATA])) + more

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
-from ...engine_bridge.errors import InputError
+from ...engine_bridge.errors import InputError, one_line
 from ...engine_bridge.learned import identify, learned_rules
 from ...engine_bridge.protocol import Engine, EngineOptions, Imported
 from ...engine_bridge.registry import load_engine
@@ -90,7 +90,9 @@ class Sampler:
     def _requests(self, wanted: Iterable[tuple[Stratum, int]]) -> list[EpisodeRequest]:
         if self.episode is not None:
             if len(self.strata) > 1:
-                raise InputError(f"--episode needs one stratum, as in --stratum {stratum_label(self.strata[0])}")
+                raise InputError(
+                    f"--episode needs one stratum, as in --stratum {one_line(stratum_label(self.strata[0]))}"
+                )
             return [replace(self.base, stratum=self.strata[0], seed=self.episode)]
         # Short enough to type.
         return [
