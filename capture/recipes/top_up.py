@@ -28,12 +28,17 @@ def check_top_up(dataset: Dataset, path: str | Path) -> Plan:
     return plan
 
 
-def write_top_up(dataset: Dataset, path: str | Path, wanted: Mapping[Cell, int]) -> None:
-    """The file lists earlier additions too, so recording it twice adds nothing more."""
+def write_top_up(
+    dataset: Dataset, path: str | Path, wanted: Mapping[Cell, int], chosen: Mapping[Cell, str] | None = None
+) -> None:
+    """A cell goes to its `chosen` entry, or else to the largest that has its stratum.
+
+    The file lists earlier additions too, so recording it twice adds nothing more.
+    """
     plan, path = check_top_up(dataset, path), Path(path)
     entries: dict[str, dict[str, Any]] = {}
     for cell, segments in wanted.items():
-        _add(entries, plan, cell, segments)
+        _add(entries, plan, cell, segments, (chosen or {}).get(cell))
     where = dataset.store.uri
     if dataset.store.is_local:
         where = os.path.join(".", os.path.relpath(os.path.realpath(where), os.path.realpath(path.parent)))
@@ -42,10 +47,10 @@ def write_top_up(dataset: Dataset, path: str | Path, wanted: Mapping[Cell, int])
     path.write_text(_HEADING + "\n".join(tables), encoding="utf-8")
 
 
-def _add(entries: dict[str, dict[str, Any]], plan: Plan, cell: Cell, segments: int) -> None:
+def _add(entries: dict[str, dict[str, Any]], plan: Plan, cell: Cell, segments: int, chosen: str | None) -> None:
     scenario, stratum, split = cell
     fitting = [one for one in plan.entries if one.scenario == scenario and (stratum is None or stratum in one.strata)]
-    entry = max(fitting, key=lambda one: one.total_segments, default=None)
+    entry = max(fitting, key=lambda one: (one.name == chosen, one.total_segments), default=None)
     if entry is None:
         taken = any(one.name == scenario for one in plan.entries)
         name = f"{scenario}_top_up" if taken else scenario

@@ -1,7 +1,18 @@
 """What a dataset was meant to hold. The audit compares the recorded rows with it, and counts nothing from it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class PlannedEntry:
+    name: str
+    strata: Mapping[str, int]
+    """Planned segments, `extra` included, for each of its strata."""
+    fixed_map_split: str
+    segments_per_episode: int
+    dealt_split: Callable[[int], str | None]
+    """The split that the episode of an index was dealt; None for an index that is not planned."""
 
 
 @dataclass(frozen=True)
@@ -9,12 +20,12 @@ class PlannedScenario:
     """What the recipe asks of one value of the `scenario` column."""
 
     name: str
+    entries: tuple[PlannedEntry, ...]
+    """The largest first."""
     strata: Mapping[str, int]
     """Planned segments for every value of the `stratum` column, zeros included, in the scenario's own order."""
-    axes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    axes: Mapping[str, tuple[str, ...]]
     """Each stratum axis and its values, as they are written in a stratum's name."""
-    shares_maps: bool = False
-    """The recipe declares that the maps which the scenario draws may be in every split."""
 
     @property
     def segments(self) -> int:
@@ -23,7 +34,11 @@ class PlannedScenario:
 
 @dataclass(frozen=True)
 class AuditPlan:
-    scenarios: tuple[PlannedScenario, ...] = ()
+    scenarios: tuple[PlannedScenario, ...]
+    splits: tuple[str, ...]
+    """Those that the recipe gives a share."""
+    command: str | None
+    """Records the same dataset again, if any command can."""
     missing_shards: Mapping[str, str] = field(default_factory=dict)
     """Planned shards that have no commit (the first 1,000), each with its error if it was set aside, else ''."""
     missing_shard_count: int = 0

@@ -20,6 +20,7 @@ from .games import game_of
 from .page.rendering import render_page
 from .partials import Partial
 from .plan import AuditPlan
+from .routes import Routes, find_routes
 from .summarizing import damaged_commits
 from .thresholds import Thresholds
 from .thumbnails import RunTasks, Sample, choose_samples, make_thumbnails
@@ -37,6 +38,7 @@ class Audit:
     evidence: Evidence
     totals: Totals
     samples: list[Sample]
+    routes: Routes
 
 
 @contextlib.contextmanager
@@ -47,13 +49,13 @@ def audited(
     game = game_of(dataset.manifest)
     with merged(partials) as totals:
         totals.add(damaged_commits(dataset))
-        samples = choose_samples(totals)
+        samples, routes = choose_samples(totals), find_routes(totals, plan, game) if plan else {}
         figures = {
             "dataset": _identity(dataset, plan),
             "command": command,
             "thresholds": thresholds.model_dump(mode="json"),
             "totals": _totals(totals),
-            "mix": mix_figures(totals, plan, thresholds),
+            "mix": mix_figures(totals, plan, routes, thresholds),
             "variety": variety_figures(totals, game),
             "labels": label_figures(totals, game),
             "skills": skill_figure(totals, game),
@@ -62,7 +64,7 @@ def audited(
         }
         evidence = Evidence(figures, game, thresholds)
         report = {"format": REPORT_FORMAT, "format_version": REPORT_FORMAT_VERSION, **judge(evidence), **figures}
-        yield Audit(report, evidence, totals, samples)
+        yield Audit(report, evidence, totals, samples, routes)
 
 
 def write_report(dataset: Dataset, audit: Audit, run_tasks: RunTasks = map, out: Store | None = None) -> str:
@@ -87,7 +89,7 @@ def _identity(dataset: Dataset, plan: AuditPlan | None) -> dict[str, Any]:
         "seed": str(manifest.engine_options.seed),
         "complete": manifest.complete,
         "planned": plan is not None,
-        "recorded_by": manifest.command,
+        "recorded_by": plan.command if plan else manifest.command,
         "credits": [asdict(credit) for credit in manifest.credits],
     }
 

@@ -20,7 +20,7 @@ from .unit_rows import UnitRows
 from .units import Unit
 
 PARTIALS = "_meta/audit"
-_COUNTING_VERSION = "5"
+_COUNTING_VERSION = "6"
 """Raise it whenever the same files would give another partial."""
 
 

@@ -28,6 +28,7 @@ class Thresholds(BaseModel):
     )
     max_leaked_maps: Count = Field(0, description="Maps, by id or by content, that several splits use")
     max_leaked_episodes: Count = Field(0, description="Episodes whose content is also in another split")
+    max_leaked_frames: Share = Field(0.5, description="With no maps: share of val and test frames that are in train")
     max_split_drift: Share = Field(0.25, description="Distance from train's labels to another split's, beyond chance")
     max_duplicate_episodes: Share = Field(0.0, description="Share of episodes that repeat another's id or content")
     max_duplicate_moments: Share = Field(0.5, description="Share of any one scenario's moments that repeat another")

@@ -1,58 +1,82 @@
-"""Works out how many more segments would fill the holes that an audit found."""
+"""Works out which segments would fill the holes that an audit found, and which failed checks they are sure to mend."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import NamedTuple
 
 from ...scenarios.episodes import parse_stratum_label
 from .checks.balance import expected_skills
-from .checks.wording import Evidence
-
-Cell: TypeAlias = tuple[str, str | None, str | None]
-"""A scenario, a stratum, and a split if it matters which."""
-
-FILLABLE = frozenset(
-    (
-        "max_missing_shards",
-        "min_scenario_share",
-        "min_stratum_share",
-        "min_stratum_segments",
-        "min_split_segments",
-        "min_skill_casts",
-    )
-)
-"""The checks that more segments can satisfy."""
+from .plan import PlannedEntry
+from .report import Audit
 
 
-def holes(evidence: Evidence) -> Counter[Cell]:
-    """Only planned strata can be asked for."""
-    thresholds, figures = evidence.thresholds, evidence.figures
-    # Recording a top-up records the missing shards too, and those make up what the plan promised.
-    resumes = bool(figures["hazards"]["missing_shards"]["count"])
-    short = {
-        row["scenario"]
-        for row in figures["mix"]["scenarios"]["rows"]
-        if row["planned"] and row["of_plan"] < thresholds.min_scenario_share
-    }
-    rows = [row for row in figures["mix"]["strata"]["rows"] if row["planned"] is not None]
-    casts = Counter[tuple[str, str]]() if resumes else _for_skills(evidence, rows)
-    wanted: Counter[Cell] = Counter()
-    for row in rows:
-        cell, have = (row["scenario"], row["stratum"]), max(row["segments"], row["planned"] * resumes)
-        behind = row["status"] != "ok" or row["scenario"] in short
-        by_split = +Counter({split: thresholds.min_split_segments - count for split, count in row["splits"].items()})
-        needed = max(thresholds.min_stratum_segments - have, row["planned"] * behind - have, casts[cell])
-        wanted.update({(*cell, split): count for split, count in by_split.items()})
-        wanted[*cell, None] = needed - by_split.total()
-    return +wanted
+class Addition(NamedTuple):
+    scenario: str
+    stratum: str
+    split: str | None
+    """None where any will do."""
+    entry: str
+    segments: int
 
 
-def _for_skills(evidence: Evidence, rows: list[Mapping[str, Any]]) -> Counter[tuple[str, str]]:
-    """The casts that are lacking, spread over the strata that name each skill."""
-    named = [(row, evidence.game.skills_named(parse_stratum_label(row["stratum"]))) for row in rows]
+class TopUp(NamedTuple):
+    additions: list[Addition]
+    mends: set[str]
+    """The checks that pass once it is recorded."""
+
+
+def plan_top_up(audit: Audit) -> TopUp:
+    """Recording a top-up records the missing shards too, so it adds only what the whole plan would still lack."""
+    thresholds, hazards = audit.evidence.thresholds, audit.report["hazards"]
+    casts, has_every_skill = _casts(audit)
+    additions: list[Addition] = []
+    unsure = set() if has_every_skill else {"min_skill_casts"}
+    for row in audit.report["mix"]["strata"]["rows"]:
+        key, least = (row["scenario"], row["stratum"]), thresholds.min_split_segments
+        lacking = +Counter({split: least - row["splits"][split] for split in row["meant_for"]})
+        short = thresholds.min_stratum_segments - max(row["segments"], row["planned"] or 0)
+        if not (routes := audit.routes.get(key)):  # Only planned strata can be asked for.
+            unsure.update(["min_split_segments"] * bool(lacking), ["min_stratum_segments"] * (short > 0))
+            continue
+        wanted = max(short, casts[key] * max(route.entry.segments_per_episode for route in routes))
+        for split, count in lacking.items():
+            route = max((route for route in routes if split in route.splits), key=lambda route: route.certain)
+            additions.append(Addition(*key, split, route.entry.name, _in_whole_groups(count, route.entry, audit)))
+            wanted -= additions[-1].segments
+            if not route.certain:
+                unsure.add("min_split_segments")
+        if wanted > 0:
+            entry = routes[0].entry
+            additions.append(Addition(*key, None, entry.name, _in_whole_groups(wanted, entry, audit)))
+
+    # Damage takes a repair, and a shard that was set aside is likely to fail again.
+    if hazards["damaged_files"]["count"] or any(hazards["missing_shards"]["shards"].values()):
+        return TopUp(additions, set())
+    mends = {"min_stratum_segments", "min_split_segments", "min_skill_casts"} - unsure
+    if hazards["missing_shards"]["count"]:
+        mends |= {"max_missing_shards", "min_scenario_share", "min_stratum_share"}
+    return TopUp(additions, mends)
+
+
+def _in_whole_groups(segments: int, entry: PlannedEntry, audit: Audit) -> int:
+    """A scenario may round a quota up to whole groups of views. Whatever size those have, it divides all of these."""
+    groups = (size for name, size in audit.totals.tallies["group_sizes"] if name == entry.name)
+    return segments + -segments % math.gcd(entry.segments_per_episode, *groups)
+
+
+def _casts(audit: Audit) -> tuple[Counter[tuple[str, str]], bool]:
+    """The casts that are lacking, spread over the strata that name each skill; and whether that makes up for all."""
+    evidence, hazards = audit.evidence, audit.report["hazards"]
     wanted: Counter[tuple[str, str]] = Counter()
+    if hazards["missing_shards"]["count"]:
+        return wanted, False
+    named = {key: evidence.game.skills_named(parse_stratum_label(key[1])) for key in audit.routes}
+    # A stratum may name a skill and not cast it, unless it is damage that took the casts away.
+    uncast = () if hazards["damaged_files"]["count"] else audit.totals.tallies["uncast"]
+    has_all = True
     for skill, casts in expected_skills(evidence).items():
-        cells = [(row["scenario"], row["stratum"]) for row, skills in named if skill in skills]
-        if cells and casts < evidence.thresholds.min_skill_casts:
-            wanted |= Counter(dict.fromkeys(cells, -((casts - evidence.thresholds.min_skill_casts) // len(cells))))
-    return wanted
+        if (lacking := evidence.thresholds.min_skill_casts - casts) > 0:
+            keys = [key for key, skills in named.items() if skill in skills and (*key, skill) not in uncast]
+            has_all &= bool(keys)
+            wanted |= Counter({key: math.ceil(lacking / len(keys)) for key in keys})
+    return wanted, has_all

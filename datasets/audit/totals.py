@@ -19,9 +19,10 @@ PRAGMA cache_size = -4096;
 
 -- Other tables give a scenario, stratum and split as the number of their place.
 CREATE TABLE places (place INTEGER PRIMARY KEY, scenario TEXT, stratum TEXT, split TEXT);
-CREATE TABLE episodes (place INT, id INT, content INT);
+CREATE TABLE episodes (place INT, id INT, content INT, entry TEXT, number INT);
 CREATE TABLE segments (place INT, id INT, content INT, shape INT);
 CREATE TABLE moments (place INT, id INT, content INT);
+CREATE TABLE frames (place INT, content INT, times INT);
 CREATE TABLE map_uses (place INT, map_id INT, PRIMARY KEY (map_id, place)) WITHOUT ROWID;
 CREATE TABLE maps (
     map_id INT, environment TEXT, split TEXT, pooled INT, content INT, walkable INT,
@@ -33,7 +34,7 @@ CREATE TABLE damage (file TEXT PRIMARY KEY, problem TEXT);
 -- Another dataset's hashes, while the two are compared.
 CREATE TABLE others (content INT);
 """
-_BY_PLACE = ("episodes", "segments", "moments", "map_uses")
+_BY_PLACE = ("episodes", "segments", "moments", "frames", "map_uses")
 
 
 class Totals:

@@ -16,7 +16,7 @@ from ...datasets.audit.partials import Partial
 from ...datasets.audit.report import Audit, audited, write_report
 from ...datasets.audit.summarizing import kept_partials, prune_partials, summarize_unit
 from ...datasets.audit.thresholds import overridden
-from ...datasets.audit.top_up import FILLABLE, holes
+from ...datasets.audit.top_up import plan_top_up
 from ...datasets.audit.units import list_units
 from ...datasets.reader import Dataset, open_unlisted
 from ...datasets.storage.files.faults import AccessError
@@ -80,15 +80,20 @@ def _for_workers(dataset: Dataset) -> Dataset:
 
 
 def _top_up(dataset: Dataset, audit: Audit, path: str) -> Mapping[str, Any]:
-    wanted = holes(audit.evidence)
-    write_top_up(dataset, path, wanted)
+    additions, mends = plan_top_up(audit)
+    cells = {(each.scenario, each.stratum, each.split): each for each in additions}
+    wanted = {cell: each.segments for cell, each in cells.items()}
+    # Even with nothing to add, so that an earlier top-up is not left there and a script can go on to record it.
+    write_top_up(dataset, path, wanted, {cell: each.entry for cell, each in cells.items()})
     failed = [check for check in audit.report["checks"] if check["status"] == "fail"]
     return {
         "recipe": path,
-        "segments": wanted.total(),
-        "strata": len({cell[:2] for cell in wanted}),
+        "segments": sum(wanted.values()),
+        "strata": len({cell[:2] for cell in cells}),
+        "missing_shards": audit.report["hazards"]["missing_shards"]["count"],
         "command": shlex.join(["isoloom", "run", path, "--out", dataset.store.uri]),
-        "not_addressed": [check["title"] for check in failed if check["name"] not in FILLABLE],
+        "mends": [check["title"] for check in failed if check["name"] in mends],
+        "not_addressed": [check["title"] for check in failed if check["name"] not in mends],
     }
 
 

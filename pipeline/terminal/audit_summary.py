@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...datasets.audit.checks.wording import counted, percent
+from ...engine_bridge.errors import one_line
 from .output import table_text
 
 _WIDTH, _INDENT = 110, " " * 6
@@ -22,13 +23,17 @@ def summary_text(report: Mapping[str, Any]) -> str:
     if "top_up" in report:
         lines += ["", *_top_up_lines(report["top_up"])]
     lines += ["", f"Fingerprint: {report['dataset']['fingerprint']}", f"Report: {report['page']}"]
-    # A name in a dataset must not be able to steer the terminal.
-    return "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in "\n".join(lines))
+    return "\n".join(map(one_line, lines))
 
 
 def _wrapped(text: str) -> list[str]:
     return textwrap.wrap(
-        text, _WIDTH, initial_indent=_INDENT, subsequent_indent=_INDENT, break_long_words=False, break_on_hyphens=False
+        one_line(text),
+        _WIDTH,
+        initial_indent=_INDENT,
+        subsequent_indent=_INDENT,
+        break_long_words=False,
+        break_on_hyphens=False,
     )
 
 
@@ -38,7 +43,7 @@ def _comparison_lines(comparison: Mapping[str, Any]) -> Iterator[str]:
         (name.replace("_", " "), *pair, comparison["in_both"].get(name, ""))
         for name, pair in comparison["totals"].items()
     ]
-    yield textwrap.indent(table_text(totals, ("", "this", "other", "in both")), _INDENT)
+    yield from textwrap.indent(table_text(totals, ("", "this", "other", "in both")), _INDENT).split("\n")
     distances = {"Scenarios": comparison["scenarios"]["distance"]}
     distances |= {row["title"]: row["distance"] for row in comparison["labels"]["rows"][:_LABELS_COMPARED]}
     yield from _wrapped(f"Apart by: {'; '.join(f'{title} {percent(gap)}' for title, gap in distances.items())}.")
@@ -46,6 +51,10 @@ def _comparison_lines(comparison: Mapping[str, Any]) -> Iterator[str]:
 
 def _top_up_lines(top_up: Mapping[str, Any]) -> Iterator[str]:
     added = f"{counted(top_up['segments'], 'segment')} to {counted(top_up['strata'], 'stratum', 'strata')}"
-    yield f"{top_up['recipe']} adds {added}, and any missing shards. Record it: {top_up['command']}"
+    parts = [f"adds {added}"] if top_up["segments"] else []
+    parts += [f"records {counted(top_up['missing_shards'], 'missing shard')}"] if top_up["missing_shards"] else []
+    yield f"{top_up['recipe']} {' and '.join(parts)}. Record it: {top_up['command']}" if parts else "Nothing to add."
+    if top_up["mends"]:
+        yield f"It mends: {'; '.join(top_up['mends'])}."
     if top_up["not_addressed"]:
-        yield f"It does not address: {', '.join(top_up['not_addressed'])}."
+        yield f"A top-up cannot be counted on to mend: {'; '.join(top_up['not_addressed'])}."

@@ -13,11 +13,25 @@ from isoloom.datasets.audit.units import list_units
 from isoloom.datasets.reader import open_dataset, open_despite_damage
 from isoloom.datasets.storage.ledger import finish
 from support.painted_datasets import begin_painted, painted_episode, write_painted_shard
+from support.small_datasets import run_cli, write_recipe
 
 EPISODE_TABLES = (
     *("episodes", "segments", "moments", "views"),
     *("world", "entities", "effects", "actions", "events", "interventions"),
 )
+
+
+def recorded(folder, recipe):
+    run_cli("capture", write_recipe(folder, recipe), "--out", folder / "data", "--workers", 0)
+    return folder / "data"
+
+
+def top_up(data, *options):
+    """Write a top-up and record it. Returns the report from before."""
+    recipe = data.parent / "more" / "top-up.toml"
+    report = run_cli("audit", data, "--top-up", recipe, "--json", *options).json
+    run_cli("capture", recipe, "--out", data, "--workers", 0)
+    return report
 
 
 def figures_of(location, *settings):

@@ -28,7 +28,7 @@ def scenario_shares(evidence: Evidence) -> Outcome:
 
 def stratum_shares(evidence: Evidence) -> Outcome:
     rows = [row for row in _strata(evidence) if row["planned"]]
-    thin = [row for row in rows if row["segments"] < evidence.thresholds.min_stratum_share * row["planned"]]
+    thin = [row for row in rows if row["segments"] / row["planned"] < evidence.thresholds.min_stratum_share]
     names = listed((f"{_name(row)} ({row['segments']:,} of {row['planned']:,})" for row in thin), between="; ")
     return Outcome(
         min((row["segments"] / row["planned"] for row in rows), default=None),
@@ -51,7 +51,7 @@ def stratum_segments(evidence: Evidence) -> Outcome:
 
 def split_segments(evidence: Evidence) -> Outcome:
     least = evidence.thresholds.min_split_segments
-    cells = [(row, split, count) for row in _strata(evidence) for split, count in row["splits"].items()]
+    cells = [(row, split, row["splits"][split]) for row in _strata(evidence) for split in row["meant_for"]]
     thin = [f"{_name(row)} in {split} ({count:,})" for row, split, count in cells if count < least]
     return Outcome(
         min((count for *_, count in cells), default=None),
@@ -122,10 +122,17 @@ def balance_notes(evidence: Evidence) -> Iterator[tuple[str, str]]:
     ]
     if absent:
         yield "Some values never occur, so a model cannot learn them", f"{'. '.join(absent)}."
-    lacking = Counter(split for row in strata if row["segments"] for split in row["empty_in"])
+    lacking = Counter(split for row in strata for split in row["empty_in"])
+    meant = Counter(split for row in strata for split in row["meant_for"])
     if lacking and not evidence.thresholds.min_split_segments:
-        counts = listed(f"{split} lacks {count:,} of {len(strata):,}" for split, count in lacking.most_common())
+        counts = listed(f"{split} lacks {count:,} of {meant[split]:,}" for split, count in lacking.most_common())
         yield "Some strata are not in every split", f"{counts}. Set `min_split_segments` to require them."
+    wanted = set(evidence.figures["mix"]["strata"]["wanted_splits"])
+    if apart := [f"{_name(row)} ({', '.join(row['meant_for'])})" for row in strata if wanted - set(row["meant_for"])]:
+        yield (
+            f"{counted(len(apart), 'stratum is', 'strata are')} kept out of some splits, and not required there",
+            f"A held-out environment or a fixed map decides where they go: {listed(apart, between='; ')}.",
+        )
     unplanned = [row["scenario"] for row in evidence.figures["mix"]["scenarios"]["rows"] if row["planned"] is None]
     if unplanned and evidence.figures["dataset"]["planned"]:
         yield f"The plan does not have {listed(unplanned)}", "Its segments are counted, but against no quota."

@@ -14,10 +14,11 @@ _FEWEST_TO_JUDGE = 4
 
 def leaked_maps(evidence: Evidence) -> Outcome:
     found = _hazard(evidence, "leaked_maps")
-    splits = " and ".join(in_split_order(split for level in found["examples"] for split in level["splits"]))
+    if found["count"] is None:
+        return Outcome(None)
     return Outcome(
         found["count"],
-        f"Leakage: {counted(found['count'], 'map is', 'maps are')} shared by {splits}",
+        f"Leakage: {counted(found['count'], 'map is', 'maps are')} shared by {' and '.join(found['splits'])}",
         f"{_maps(found['examples'], found['count'])}. A model is then tested on ground that it has seen.",
         notable=found["count"] > 0,
     )
@@ -26,11 +27,17 @@ def leaked_maps(evidence: Evidence) -> Outcome:
 def leaked_episodes(evidence: Evidence) -> Outcome:
     found = _hazard(evidence, "leaked_episodes")
     return Outcome(
-        found["count"],
+        found["count"] if found["of"] else None,
         f"Leakage: {counted(found['count'], 'episode has', 'episodes have')} the same content as one in another split",
         f"In {worst_scenarios(found)}. Test scores on them measure memory.",
         notable=found["count"] > 0,
     )
+
+
+def leaked_frames(evidence: Evidence) -> Outcome:
+    meaning = "The engine has no maps to keep the splits apart, and scores on these frames measure memory."
+    found = _hazard(evidence, "leaked_frames")
+    return _found(found, "Leakage", "frames of val and test are also in train", meaning, any_is_notable=True)
 
 
 def split_drift(evidence: Evidence) -> Outcome:

@@ -27,6 +27,7 @@ CHECKS = (
     Check("max_duplicate_moments", "Duplicate moments", soundness.duplicate_moments),
     Check("max_leaked_episodes", "Episodes leaked between splits", soundness.leaked_episodes),
     Check("max_leaked_maps", "Maps leaked between splits", soundness.leaked_maps),
+    Check("max_leaked_frames", "Frames leaked between splits", soundness.leaked_frames),
     Check("min_scenario_share", "Scenarios against the plan", balance.scenario_shares),
     Check("min_skill_casts", "Skills", balance.skill_casts),
     Check("require_all", "Required values", balance.required_values),

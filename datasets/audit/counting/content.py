@@ -19,7 +19,9 @@ def list_content(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:
     contents = signed(hash_columns(_episode_hashes(unit, ticks), siblings))
     for episode in unit.listed_episodes:
         content = contents[unit.place_of[episode["episode_id"]]]
-        partial.listings["episodes"].append((*place_of(episode), episode["episode_id"], content))
+        partial.listings["episodes"].append(
+            (*place_of(episode), episode["episode_id"], content, episode["entry"], episode["index"])
+        )
 
     segment, clock = unit.segment_ticks
     rows = sum_by(segment, hash_columns(ticks[clock], clock - unit.of_segments("clock")[segment]), len(unit.segments))

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -14,7 +15,7 @@ from ...storage.commits import FRAMES, file_key
 from ...storage.files.faults import DamagedFileError
 from ..games.declared import DeclaredGame
 from ..hashing import Hashes, hash_columns
-from ..partials import Partial
+from ..partials import Partial, place_of
 from ..unit_files import UnitFiles
 from ..unit_rows import NO_ROW, Flags, Indices, Row, UnitRows, numbers, places_among
 from .content import changed
@@ -37,8 +38,19 @@ def count_frames(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:
     stored = _any_tick(unit, pictures != _UNKNOWN)
     if stored.any():
         _count_stored(unit, game, partial, pictures, frame_numbers, stored)
+        _list_frames(unit, partial, pictures)
     else:
         _count_on_demand(unit, game, partial)
+
+
+def _list_frames(unit: UnitRows, partial: Partial, pictures: Indices) -> None:
+    """Only those of episodes that are on no map: elsewhere it is the maps that keep the splits' pictures apart."""
+    segment, _ = unit.segment_ticks
+    mapless = np.array([not episode["map_ids"] for episode in unit.episodes])[unit.of_segments("episode")]
+    listed = mapless[segment] & (pictures != _UNKNOWN)
+    places = [place_of(row) for row in unit.segments]
+    frames = Counter(zip(map(places.__getitem__, segment[listed].tolist()), pictures[listed].tolist(), strict=True))
+    partial.listings["frames"] += [(*place, content, times) for (place, content), times in frames.items()]
 
 
 def _count_stored(

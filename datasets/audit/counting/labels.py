@@ -14,6 +14,7 @@ def count_labels(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:
     for label in game.labels():
         _count_label(unit, label, partial)
     partial.tallies["skill_traces"].update({(table, skill): n for table, skill, n in game.skill_traces(unit) if n})
+    partial.tallies["uncast"].update((row["scenario"], row["stratum"], skill) for row, skill in game.uncast(unit))
 
 
 def _count_label(unit: UnitRows, label: Label, partial: Partial) -> None:

@@ -1,5 +1,6 @@
 """Counts episodes, segments and moments, and lists the maps that they use."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -32,6 +33,8 @@ def count_mix(unit: UnitRows, partial: Partial) -> None:
             tallies["moment_places"][segment["scenario"], _moment_bin(segment, moment)] += 1
         elif segment["moment_id"] is not None:
             unit.broken["segments whose moment is not there"] += 1
+    groups = Counter((segment["entry"], segment["group_id"]) for segment in unit.segments)
+    tallies["group_sizes"].update((entry, size) for (entry, _), size in groups.items())
     tallies["contiguous_lengths"].update((length,) for length in _contiguous_lengths(unit.segments))
 
 

@@ -1,11 +1,13 @@
 """Planned against recorded, by scenario and by stratum; and what it took to record them."""
 
-import math
 from collections import Counter, defaultdict
+from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 from ....scenarios.episodes import parse_stratum_label
 from ..plan import AuditPlan, PlannedScenario
+from ..routes import Routes
 from ..thresholds import Thresholds
 from ..totals import Totals
 from .figure import EPISODES, SEGMENTS, Figure, figure, in_split_order, share
@@ -22,15 +24,23 @@ AGORA2_SEGMENTS = {
 _DISTINCT = {"episodes": ("episodes", "id"), "moments": ("moments", "content"), "maps": ("map_uses", "map_id")}
 
 
-def mix_figures(totals: Totals, plan: AuditPlan | None, thresholds: Thresholds) -> dict[str, Figure]:
+def mix_figures(totals: Totals, plan: AuditPlan | None, routes: Routes, thresholds: Thresholds) -> dict[str, Figure]:
     planned = {scenario.name: scenario for scenario in plan.scenarios} if plan else {}
-    splits = in_split_order(totals.by("segments", 2))
-    strata = _strata(totals, planned, splits, thresholds)
+    recorded = list(totals.by("segments", 2))
+    wanted = list(plan.splits) if plan else in_split_order(recorded)
+    meant_for = {key: in_split_order(split for route in each for split in route.splits) for key, each in routes.items()}
+    splits = in_split_order(chain(wanted, recorded, *meant_for.values()))
+    strata = _strata(totals, planned, splits, defaultdict(lambda: wanted, meant_for), thresholds)
     axes = {name: _axes([row["stratum"] for row in rows], planned.get(name)) for name, rows in strata.items()}
     return {
         "scenarios": figure("Planned against recorded", SEGMENTS, rows=_scenario_rows(strata, planned, splits)),
         "strata": figure(
-            "Strata", SEGMENTS, splits=splits, axes=axes, rows=[row for rows in strata.values() for row in rows]
+            "Strata",
+            SEGMENTS,
+            splits=splits,
+            wanted_splits=wanted,
+            axes=axes,
+            rows=[row for rows in strata.values() for row in rows],
         ),
         "yield": figure(
             "Yield and causes of rejection",
@@ -41,7 +51,11 @@ def mix_figures(totals: Totals, plan: AuditPlan | None, thresholds: Thresholds) 
 
 
 def _strata(
-    totals: Totals, planned: dict[str, PlannedScenario], splits: list[str], thresholds: Thresholds
+    totals: Totals,
+    planned: dict[str, PlannedScenario],
+    splits: list[str],
+    meant_for: Mapping[tuple[str, str], list[str]],
+    thresholds: Thresholds,
 ) -> dict[str, list[dict[str, Any]]]:
     """Each scenario's rows: its planned strata in their order, then any others that were recorded."""
     quotas: defaultdict[str, dict[str, int | None]] = defaultdict(dict)
@@ -58,16 +72,18 @@ def _strata(
     def row(scenario: str, stratum: str, quota: int | None) -> dict[str, Any]:
         by_split = {split: totals.tallies["segments"][scenario, stratum, split] for split in splits}
         segments = sum(by_split.values())
-        enough = max(thresholds.min_stratum_segments, math.ceil(thresholds.min_stratum_share * (quota or 0)))
+        thin = segments < thresholds.min_stratum_segments or (quota and segments / quota < thresholds.min_stratum_share)
+        meant = meant_for[scenario, stratum]
         return {
             "scenario": scenario,
             "stratum": stratum,
             "planned": quota,
             "segments": segments,
-            "status": "empty" if not segments else "thin" if segments < enough else "ok",
+            "status": "empty" if not segments else "thin" if thin else "ok",
             "splits": by_split,
-            "empty_in": [split for split, count in by_split.items() if not count],
-            "thin_in": [split for split, count in by_split.items() if 0 < count < thresholds.min_split_segments],
+            "meant_for": meant,
+            "empty_in": [split for split in meant if not by_split[split]],
+            "thin_in": [split for split in meant if 0 < by_split[split] < thresholds.min_split_segments],
             **{name: counts[scenario, stratum] for name, counts in distinct.items()},
         }
 

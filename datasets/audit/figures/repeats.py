@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from typing import Any
 
+from ....scenarios.episodes import SHARED
 from ..plan import AuditPlan
 from ..totals import Totals
 from .figure import EPISODES, SEGMENTS, VISIBLE, Figure, figure, in_split_order, share
@@ -23,6 +24,10 @@ _ACROSS_SPLITS = """
         SELECT content FROM {table} JOIN places USING (place) GROUP BY content HAVING min(split) < max(split)
     ) GROUP BY 1 ORDER BY 1
 """
+_HELD_OUT_FRAMES = """
+    SELECT scenario, sum(times) FROM frames JOIN places USING (place) WHERE split != 'train' {also} GROUP BY 1
+"""
+_ALSO_IN_TRAIN = "AND content IN (SELECT content FROM frames JOIN places USING (place) WHERE split = 'train')"
 # A map is used by the splits of the episodes on it, and by the split that its own row gives it.
 _MAPS_ACROSS_SPLITS = """
     SELECT min(map_id), max(pooled), json_group_array(DISTINCT split), json_group_array(DISTINCT scenario) FROM (
@@ -31,6 +36,7 @@ _MAPS_ACROSS_SPLITS = """
         UNION ALL SELECT content, map_id, pooled, split, NULL FROM maps WHERE pooled
     ) GROUP BY content HAVING min(split) < max(split) ORDER BY 1
 """
+_HAS_MAPS = "SELECT EXISTS (SELECT 1 FROM map_uses UNION ALL SELECT 1 FROM maps)"
 
 
 def repeat_figures(totals: Totals, plan: AuditPlan | None, shared_maps: set[int]) -> dict[str, Figure]:
@@ -46,6 +52,12 @@ def repeat_figures(totals: Totals, plan: AuditPlan | None, shared_maps: set[int]
         ),
         "leaked_moments": by_scenario(
             "Moments in several splits", VISIBLE, totals.counts(_ACROSS_SPLITS.format(table="moments")), moments
+        ),
+        "leaked_frames": by_scenario(
+            "Frames that are also in train",
+            "the stored frames of val and test, in episodes that are on no map",
+            totals.counts(_HELD_OUT_FRAMES.format(also=_ALSO_IN_TRAIN)),
+            totals.counts(_HELD_OUT_FRAMES.format(also="")),
         ),
         "duplicate_moments": by_scenario("Duplicate moments", VISIBLE, _repeats(totals, "moments", "content"), moments),
         "duplicate_episodes": by_scenario(
@@ -83,20 +95,24 @@ def _copies(totals: Totals, table: str) -> list[dict[str, Any]]:
 
 
 def _leaked_maps(totals: Totals, plan: AuditPlan | None, shared_maps: set[int]) -> Figure:
-    sharing = {scenario.name for scenario in plan.scenarios if scenario.shares_maps} if plan else set()
+    planned = plan.scenarios if plan else ()
+    sharing = {scenario.name for scenario in planned for entry in scenario.entries if entry.fixed_map_split == SHARED}
+    leaking: set[str] = set()
     counts: Counter[str] = Counter()
     examples: dict[str, list[dict[str, Any]]] = {"leaked": [], "shared": []}
     for map_id, pooled, splits, users in totals.query(_MAPS_ACROSS_SPLITS):
         scenarios = sorted(filter(None, json.loads(users)))
         kind = "shared" if map_id in shared_maps or (not pooled and sharing.issuperset(scenarios)) else "leaked"
         counts[kind] += 1
+        splits = in_split_order(json.loads(splits))
+        leaking.update(splits if kind == "leaked" else ())
         if counts[kind] <= EXAMPLES:
-            splits = in_split_order(json.loads(splits))
             examples[kind].append({"map_id": str(map_id), "splits": splits, "scenarios": scenarios})
     return figure(
         "Maps in several splits",
         "all maps, compared by their cells",
-        count=counts["leaked"],
+        count=counts["leaked"] if next(totals.query(_HAS_MAPS))[0] else None,
+        splits=in_split_order(leaking),
         examples=examples["leaked"],
         declared_shared=counts["shared"],
         shared_examples=examples["shared"],

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ....engine_bridge.records import EpisodeRecord, MapRecord, Rows
 from ...storage.manifest import Manifest
 from ..hashing import hash_fields
-from ..unit_rows import NO_ROW, Flags, Indices, UnitRows
+from ..unit_rows import NO_ROW, Flags, Indices, Row, UnitRows
 from .labelling import ENTITY_COUNT, ON_SCREEN_COUNT, Label, action_label, entity_label, event_label
 
 LAGS = (-2, -1, 0, 1, 2)
@@ -34,6 +34,8 @@ class DeclaredGame:
     has_directions = False
     """Whether `held_keys` are directions, which can reverse."""
     has_prefix = False
+    has_fixed_maps = False
+    """Whether a scenario can draw a map, which takes its episode to the `fixed_map_split`."""
     set_by_the_map: tuple[str, ...] = ()
     """Labels that are bound to drift, since each split has a few maps of its own."""
     skills: tuple[str, ...] = ()
@@ -107,6 +109,10 @@ class DeclaredGame:
         """The pooled maps that are meant to be in every split."""
         return set()
 
+    def home_split(self, dealt: str, scenario: str, stratum: Mapping[str, str], own_map_split: str | None) -> str:
+        """Where an episode that was dealt a split is expected. `own_map_split` is for one that draws its map."""
+        return dealt
+
     def walkable_cells(self, level: MapRecord) -> int:
         return 0
 
@@ -120,6 +126,10 @@ class DeclaredGame:
 
     def skills_named(self, stratum: Mapping[str, str]) -> set[str]:
         return set()
+
+    def uncast(self, unit: UnitRows) -> Iterator[tuple[Row, str]]:
+        """Each episode, branches apart, with each skill that its stratum names and that nobody casts in it."""
+        return iter(())
 
     def focus(self, entities: Rows, player: int, subjects: list[int]) -> tuple[float, float, float]:
         """Where a thumbnail of this state is centred, and how much of the view it spans, as shares."""

@@ -17,8 +17,10 @@ from ....engine_bridge.iso.imports.pool import ImportedPool
 from ....engine_bridge.iso.prefix.tokenizing import prefix_overflow, track
 from ....engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, SKILLS, build_rules
 from ....engine_bridge.records import EpisodeRecord, MapRecord, Rows
+from ....scenarios.definition import plain_name
+from ....scenarios.episodes import SHARED, parse_stratum_label
 from ...storage.manifest import Manifest
-from ..unit_rows import NO_ROW, Flags, UnitRows
+from ..unit_rows import NO_ROW, Flags, Row, UnitRows
 from .declared import LAGS, Agreement, DeclaredGame
 from .iso_labels import NO_SKILLS, iso_labels
 from .labelling import Label
@@ -36,7 +38,7 @@ _BODY_MIDDLE = 24
 class IsoGame(DeclaredGame):
     exact_steps = True
     near = geometry.CELL // 2
-    has_directions = has_prefix = True
+    has_directions = has_prefix = has_fixed_maps = True
     skills = tuple(skill for skill in SKILLS if skill not in NO_SKILLS)
     skill_tables = ("events", "entities", "effects")
 
@@ -96,6 +98,14 @@ class IsoGame(DeclaredGame):
     def shared_maps(self) -> set[int]:
         return self._imported.shared
 
+    def home_split(self, dealt: str, scenario: str, stratum: Mapping[str, str], own_map_split: str | None) -> str:
+        if self._options.holdout_environment in stratum.values():
+            return "test"
+        if own_map_split:
+            return dealt if own_map_split == SHARED else own_map_split
+        on_imported = self._imported.by_id and plain_name(scenario) not in self._options.generated_maps
+        return self._imported.home(dealt) if on_imported else dealt
+
     def walkable_cells(self, level: MapRecord) -> int:
         return int(np.count_nonzero(level.cells["block"] == Block.NOTHING))
 
@@ -129,6 +139,14 @@ class IsoGame(DeclaredGame):
         values = set(stratum.values())
         buttons = (skills for hero, skills in self._skills_by_button.items() if hero in values)
         return (values & set(self.skills)) | {skills[name] for skills in buttons for name in values & set(skills)}
+
+    def uncast(self, unit: UnitRows) -> Iterator[tuple[Row, str]]:
+        casts = unit.events.rows["kind"] == Event.CAST
+        skills = (self.spec.vocabulary["skill"][code] for code in unit.events.rows["skill"][casts].tolist())
+        cast = set(zip(unit.events.episode[casts].tolist(), skills, strict=True))
+        for place, episode in enumerate(unit.episodes):
+            named = self.skills_named(parse_stratum_label(episode["stratum"])) if episode["parent_id"] is None else ()
+            yield from ((episode, skill) for skill in sorted(named) if (place, skill) not in cast)
 
     def focus(self, entities: Rows, player: int, subjects: list[int]) -> tuple[float, float, float]:
         places = dict(

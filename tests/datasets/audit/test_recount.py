@@ -4,73 +4,11 @@ import json
 import math
 import shutil
 
-import pyarrow as pa
 import pytest
 
 from isoloom.datasets.audit import unit_files
-from isoloom.datasets.reader import open_dataset
 from support.auditing import EPISODE_TABLES, database, figures_of
-
-_ENTITY = "episode_id, entity_id"
-_ACTIONS = "FROM actions JOIN episodes USING (episode_id) LEFT JOIN shown USING (episode_id, tick, entity_id)"
-_SEEN_EVENTS = """
-    SELECT *, EXISTS (
-        FROM sightings s WHERE (s.episode_id, s.tick) = (e.episode_id, e.tick) AND s.entity_id IN (source_id, target_id)
-    ) AS seen
-    FROM (SELECT *, file_row_number AS number FROM read_parquet('{folder}/events/*', file_row_number = true)) e
-"""
-_TICKS = """
-    SELECT *, EXISTS (
-        FROM segments s WHERE s.episode_id = world.episode_id AND tick - start_tick BETWEEN 0 AND ticks - 1
-    ) AS seen FROM world
-"""
-
-
-def per_tick(value, rows, group=_ENTITY):
-    """A label whose previous value is that of the tick before."""
-    return f"""
-        SELECT ({value})::TEXT AS value, coalesce(seen, false) AS seen,
-            if(lag(tick) OVER turn = tick - 1, lag({value}) OVER turn, NULL)::TEXT AS previous
-        {rows} WINDOW turn AS (PARTITION BY {group} ORDER BY tick)
-    """
-
-
-def per_event(value, rows, group="episode_id, source_id"):
-    return f"SELECT {value} AS value, seen, lag({value}) OVER (PARTITION BY {group} ORDER BY number) AS previous {rows}"
-
-
-_ENTITIES = "FROM entities LEFT JOIN shown USING (episode_id, tick, entity_id)"
-LABELS = {
-    **{name: per_tick(name, _ENTITIES) for name in ("branch", "anim_mode", "kind")},
-    **{f"action_{name}": per_tick(name, f"{_ACTIONS} WHERE entity_id IN players") for name in ("move", "button")},
-    **{
-        f"other_action_{name}": per_tick(name, f"{_ACTIONS} WHERE entity_id NOT IN players")
-        for name in ("move", "button")
-    },
-    "blocked": per_tick(
-        "if(branch LIKE '%blocked%', 'blocked', 'free')", f"{_ENTITIES} WHERE branch NOT IN ('idle', 'rooted', 'dead')"
-    ),
-    "height": per_tick("if(z % 24 = 0, 'level ' || z // 24, format('ramp {}-{}', z // 24, z // 24 + 1))", _ENTITIES),
-    "environment": per_tick("environment", "FROM ticks", "episode_id"),
-    "entity_count": per_tick(
-        "n",
-        "FROM ticks JOIN (SELECT episode_id, tick, count(*) n FROM entities GROUP BY ALL) USING (episode_id, tick)",
-        "episode_id",
-    ),
-    "on_screen_count": per_tick(
-        "n", "FROM (SELECT segment_id, tick, count(*) n, true AS seen FROM sightings GROUP BY ALL)", "segment_id"
-    ),
-    "event": per_event("kind", "FROM seen_events", "episode_id"),
-    "skill": per_event("skill", "FROM seen_events WHERE kind = 'cast'"),
-    "outcome": per_event("kind", "FROM seen_events WHERE kind IN ('hit', 'miss')"),
-    "class_skill_facing": per_event(
-        "concat_ws('/', hero.kind, e.skill, hero.facing)",
-        """FROM seen_events e JOIN entities hero
-        ON (hero.episode_id, hero.tick, hero.entity_id) = (e.episode_id, e.tick + 1, e.source_id)
-        WHERE e.kind = 'cast' AND hero.slot < 4""",
-        "e.episode_id, source_id",
-    ),
-}
+from support.recounting import ACTIONS, ENTITY, LABELS, with_sightings
 
 
 @pytest.fixture(scope="module")
@@ -80,20 +18,7 @@ def report(small_dataset):
 
 @pytest.fixture(scope="module")
 def ask(small_dataset):
-    """Runs a query. Besides the tables there is `sightings`: what the engine says is on each segment's screen."""
-    dataset, connection, sightings = open_dataset(small_dataset), database(small_dataset), []
-    for segment in dataset.segments():
-        record = segment.episode.record()
-        rows = record.between("entities", segment.start_tick, segment.start_tick + segment.ticks)
-        for tick, entity in rows[dataset.engine().visible(record, segment.player, rows)][
-            ["tick", "entity_id"]
-        ].tolist():
-            sightings.append((segment.segment_id, segment.episode_id, tick, entity))
-    names = ["segment_id", "episode_id", "tick", "entity_id"]
-    connection.register("sightings", pa.table(list(map(list, zip(*sightings, strict=True))), names=names))
-    connection.sql("CREATE TABLE shown AS SELECT DISTINCT episode_id, tick, entity_id, true AS seen FROM sightings")
-    connection.sql(f"CREATE TABLE seen_events AS {_SEEN_EVENTS.format(folder=small_dataset)}")
-    connection.sql(f"CREATE TABLE ticks AS {_TICKS}")
+    connection = with_sightings(small_dataset)
     return lambda query: connection.sql(query).fetchall()
 
 
@@ -169,13 +94,13 @@ def test_key_holds_and_reversals_equal_the_recount(report, ask):
         ask(f"""
             WITH steps AS (
                 SELECT *, list_position(['n', 'ne', 'e', 'se', 's', 'sw', 'w', 'nw'], move) AS way,
-                    tick - row_number() OVER (PARTITION BY {_ENTITY}, driver, move ORDER BY tick) AS hold,
+                    tick - row_number() OVER (PARTITION BY {ENTITY}, driver, move ORDER BY tick) AS hold,
                     abs(way - lag(way) OVER turn) = 4 AND driver = lag(driver) OVER turn AS reverses
-                {_ACTIONS} WHERE entity_id IN players WINDOW turn AS (PARTITION BY {_ENTITY} ORDER BY tick)
+                {ACTIONS} WHERE entity_id IN players WINDOW turn AS (PARTITION BY {ENTITY} ORDER BY tick)
             )
             SELECT driver, count(*), quantile_disc(length, 0.5), max(length), count(*) FILTER (reverses) FROM (
                 SELECT driver, count(*) AS length, bool_or(reverses) AS reverses FROM steps WHERE move != 'none'
-                GROUP BY {_ENTITY}, driver, move, hold
+                GROUP BY {ENTITY}, driver, move, hold
             ) GROUP BY 1
         """)
     )

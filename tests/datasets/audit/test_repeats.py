@@ -1,9 +1,11 @@
 """Faults that come from a scenario, in datasets whose files are all sound."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from support.auditing import database, failures, figures_of
 from support.painted_datasets import begin_painted, painted_episode, write_painted_shard
+from support.plugins import install_project
 from support.small_datasets import run_cli, write_recipe
 
 ROOM = '''
@@ -72,3 +74,25 @@ def test_branches_share_their_parents_past_and_are_no_duplicates(small_dataset):
     assert database(small_dataset).sql("SELECT count(parent_id) FROM episodes").fetchall()[0][0] > 0
     hazards = figures_of(small_dataset)["hazards"]
     assert hazards["duplicate_episodes"]["count"] == hazards["duplicate_segments"]["count"] == 0
+
+
+def test_with_no_maps_the_check_of_maps_is_skipped_and_frames_that_repeat_train_are_counted(tmp_path, monkeypatch):
+    tag = Path(__file__).parents[3] / "docs/examples/tag"
+    install_project(monkeypatch, tmp_path / "site", tag)
+    run_cli("capture", tag / "tag.toml", "--out", tmp_path / "data", "--workers", 0)
+    ((repeated, held_out),) = (
+        database(tmp_path / "data")
+        .sql("""
+            WITH frames AS (SELECT checksum, split FROM views JOIN segments USING (segment_id))
+            SELECT count(*) FILTER (checksum IN (SELECT checksum FROM frames WHERE split = 'train')), count(*)
+            FROM frames WHERE split != 'train'
+        """)
+        .fetchall()
+    )
+    report = run_cli("audit", tmp_path / "data", "--json").json
+    checks = {check["name"]: check for check in report["checks"]}
+    assert checks["max_leaked_maps"]["status"] == "skipped"
+    assert checks["max_leaked_frames"]["value"] == repeated / held_out > 0
+    (finding,) = (each for each in report["findings"] if each["check"] == "max_leaked_frames")
+    assert f"{repeated} of {held_out} frames of val and test are also in train" in finding["title"]
+    assert "max_leaked_frames" in failures(figures_of(tmp_path / "data", "max_leaked_frames=0"))

@@ -22,10 +22,12 @@ function showSplit(scenario, split, thinBelow) {
   const most = Math.max(1, ...counts);
   cells.forEach((cell, place) => {
     const count = counts[place];
-    cell.textContent = count.toLocaleString("en");
+    const isApart = split !== "" && cell.dataset.apart?.split(" ").includes(split) === true;
+    const isThin = split === "" ? cell.dataset.status === "thin" : count > 0 && count < thinBelow;
+    cell.textContent = isApart && count === 0 ? "–" : count.toLocaleString("en");
     cell.style.setProperty("--level", count / most);
-    cell.classList.toggle("empty", count === 0);
-    cell.classList.toggle("thin", split === "" ? cell.dataset.status === "thin" : count > 0 && count < thinBelow);
+    cell.classList.toggle("empty", count === 0 && !isApart);
+    cell.classList.toggle("thin", isThin && !isApart);
   });
 }
 
