@@ -121,8 +121,7 @@ class Destination:
 
     def finish(self, description: Mapping[str, Any], card: str) -> None:
         if not self.store.size(CARD):
-            for key in (UNEDITED_CARD, CARD):
-                self.store.write(key, card.encode())
+            self.store.write_all(dict.fromkeys((UNEDITED_CARD, CARD), card.encode()))
         self._describe({"complete": True, **description})
         self.store.delete_folder(TEMPORARY_FOLDER)
 

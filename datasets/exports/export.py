@@ -29,8 +29,8 @@ FILE_PIXELS = 4096 * 640 * 480
 
 
 class _Format(NamedTuple):
-    write: Callable[[Iterable[Item], Path, str, EngineSpec], Iterator[Path]]
-    """Writes clips of one split and one length into a folder, and gives each file once it is whole."""
+    write: Callable[[Iterable[Item], Path, str, EngineSpec], None]
+    """Writes clips of one split and one length into an empty folder, under names that hold the given stem."""
     patterns: tuple[str, ...]
     """What Hugging Face loads from a split's folder."""
 
@@ -110,11 +110,11 @@ class Export:
         groups = ((split, group) for (split, _), items in alike.items() for group in self._file_groups(items))
         for number, (split, group) in enumerate(groups):
             with store.scratch_folder() as folder:
-                for file in write(beating(group), folder, f"{name}-{number:04}", self.dataset.spec):
-                    key = f"{split}/{file.relative_to(folder).as_posix()}"
-                    receipt.files[key] = file.stat().st_size
-                    store.upload(key, file)
-                    file.unlink(missing_ok=True)
+                write(beating(group), folder, f"{name}-{number:04}", self.dataset.spec)
+                written = sorted(file for file in folder.rglob("*") if file.is_file())
+                files = {f"{split}/{file.relative_to(folder).as_posix()}": file for file in written}
+                receipt.files |= {key: file.stat().st_size for key, file in files.items()}
+                store.write_all(files)
         self.destination.commit(shard, receipt)
 
     def finish(self) -> ExportSummary:

@@ -1,7 +1,7 @@
 """Parquet files for Hugging Face's `datasets`: a row for each clip, with its frames as a list of images."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,7 +16,7 @@ _IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 _FEATURES = {"huggingface": json.dumps({"info": {"features": {"frames": [{"_type": "Image"}]}}})}
 
 
-def write_table(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec) -> Iterator[Path]:
+def write_table(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec) -> None:
     path = folder / f"{stem}.parquet"
     schema = pa.schema([("frames", pa.list_(_IMAGE)), *facts_type(spec, pa.int64())], _FEATURES)
     with pq.ParquetWriter(path, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer:
@@ -30,4 +30,3 @@ def write_table(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec
                 rows, size = [], 0
         if rows:
             writer.write_table(pa.Table.from_pylist(rows, schema))
-    yield path

@@ -4,7 +4,7 @@ import io
 import itertools
 import json
 import tarfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from .items import Item, facts_type, image_suffix
 from .options import ExportOptions
 
 
-def write_tar(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec) -> Iterator[Path]:
+def write_tar(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec) -> None:
     """The clips must be of one length.
 
     Where it has no card, Hugging Face takes its columns from the first tar, and drops the frames that have none. So
@@ -29,7 +29,6 @@ def write_tar(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec) 
             _add(archive, f"{item.key}.json", json.dumps(item.json_facts()).encode())
             for number, image in enumerate(item.images()):
                 _add(archive, f"{item.key}.{_frame_name(number, item.options)}", image)
-    yield path
 
 
 def tar_features(spec: EngineSpec, options: ExportOptions, longest: int) -> list[dict[str, Any]]:

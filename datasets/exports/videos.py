@@ -1,7 +1,7 @@
 """An MP4 for each clip, beside a JSON file with its actions, and the index by which Hugging Face finds them."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
 
@@ -17,18 +17,15 @@ INDEX, INDEX_PART = "metadata.jsonl", "clips.jsonl"
 _X264 = {"crf": "18", "preset": "veryfast", "g": "32", "threads": "1", "x264-params": "cpu-independent=1"}
 
 
-def write_videos(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec) -> Iterator[Path]:
+def write_videos(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec) -> None:
     (folder / stem).mkdir()
-    part = folder / stem / INDEX_PART
-    with part.open("w", encoding="utf-8") as lines:
+    with (folder / stem / INDEX_PART).open("w", encoding="utf-8") as lines:
         for item in items:
             video, sidecar = (folder / stem / f"{item.key}{suffix}" for suffix in (".mp4", ".json"))
             _encode(item, video, Fraction(spec.tick_rate, item.options.skip))
             facts = item.json_facts()
             sidecar.write_text(json.dumps(facts), encoding="utf-8")
             print(json.dumps({"file_name": f"{stem}/{video.name}", **facts}), file=lines)
-            yield from (video, sidecar)
-    yield part
 
 
 def write_index(store: Store, split: str) -> None:

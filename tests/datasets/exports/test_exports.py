@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 from dataclasses import replace
@@ -286,11 +287,38 @@ def test_an_export_follows_its_dataset_s_growth(tmp_path):
     assert len(ids) == len(set(ids)) == 8
 
 
-def test_workers_export_from_s3_to_s3_what_one_process_writes_to_disk(s3_server, s3_uri, tmp_path):
+def test_an_export_that_stops_at_any_write_is_finished_by_the_same_command(tmp_path, monkeypatch):
+    store, manifest = begin_painted(tmp_path / "data")
+    write_painted_shard(store, manifest, [painted_episode(0, ticks=8)])
+    run_export(store, "mp4", tmp_path / "small")
+    write_painted_shard(store, manifest, [painted_episode(index, ticks=8) for index in (0, 1, 2, 3)])
+    run_export(store, "mp4", tmp_path / "whole")
+    write_all, allowed = Store.write_all, []
+
+    def until_stopped(store, files):
+        if not allowed:
+            raise KeyboardInterrupt
+        allowed.pop()
+        write_all(store, files)
+
+    for writes in itertools.count(1):
+        out, allowed[:] = shutil.copytree(tmp_path / "small", tmp_path / str(writes)), range(writes)
+        with monkeypatch.context() as patch:
+            patch.setattr(Store, "write_all", until_stopped)
+            if run_export(store, "mp4", out, status=None).status == 0:
+                break
+        assert not json.loads((out / "export.json").read_text())["complete"]
+        run_export(store, "mp4", out)
+        assert files_in(out) == files_in(tmp_path / "whole")
+    assert writes > 6
+
+
+@pytest.mark.parametrize(("kind", "workers"), [("webdataset", 1), ("mp4", 0)])
+def test_workers_export_from_s3_to_s3_what_one_process_writes_to_disk(s3_server, s3_uri, tmp_path, kind, workers):
     painted_dataset(s3_uri)
     target = s3_server.uri(f"export-{tmp_path.name}")
-    run_cli("export", s3_uri, "--format", "webdataset", "--out", tmp_path / "out", "--workers", 0)
-    ran = run_cli("export", s3_uri, "--format", "webdataset", "--out", target, "--workers", 1)
+    run_cli("export", s3_uri, "--format", kind, "--out", tmp_path / "out", "--workers", 0)
+    ran = run_cli("export", s3_uri, "--format", kind, "--out", target, "--workers", workers)
     assert {key: Store(target).read(key) for key in Store(target).list()} == files_in(tmp_path / "out")
     secret = s3_server.environment["AWS_SECRET_ACCESS_KEY"]
     assert secret not in ran.stdout + ran.stderr + (tmp_path / "out/export.json").read_text()

@@ -7,6 +7,7 @@ import pytest
 
 from isoloom.datasets.storage.outputs import Outputs
 from support.painted_datasets import begin_painted, painted_episode, write_painted_shard
+from support.small_datasets import run_cli
 
 
 class Disk:
@@ -55,3 +56,12 @@ def test_a_record_gets_its_name_only_when_all_that_it_vouches_for_is_on_the_disk
     Outputs(store, "stage").write(None, {"a": b"1", "b/c": b"2"})
     assert {data / "stage/a", data / "stage/b/c"} <= disk.safe_before[data / "_meta/outputs/stage/_whole.json"]
     assert disk.safe() == disk.files()
+
+
+def test_an_export_says_that_it_is_complete_only_when_all_of_it_is_on_the_disk(tmp_path, disk):
+    write_painted_shard(*begin_painted(tmp_path / "data"), [painted_episode(0)])
+    run_cli("export", tmp_path / "data", "--format", "mp4", "--out", tmp_path / "out", "--workers", 0)
+    (receipt,) = tmp_path.glob("out/_meta/receipts/*")
+    clips = set(tmp_path.glob("out/train/*/*"))
+    assert len(clips) > 8 and clips <= disk.safe_before[receipt]
+    assert disk.safe_before[tmp_path / "out/export.json"] == disk.safe() == disk.files()
