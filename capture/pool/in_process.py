@@ -3,18 +3,14 @@
 import bdb
 import contextlib
 import signal
-import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 
 from ...engine_bridge.pulse import Pulse, listening
-from ...scenarios.playing.stalls import is_being_debugged, signalling
+from ...scenarios.playing.stalls import can_interrupt, is_being_debugged, signalling
 from .interface import OnProgress, Pool, WarmUp
 from .outcomes import Outcome, Task, Ticket, Value, failure_from, hang
-
-# Schedulers send SIGUSR1 and SIGUSR2, and test runners SIGALRM. Nothing else sends this one.
-_WAKE_UP = signal.SIGVTALRM
 
 
 class _Hung(BaseException):
@@ -64,7 +60,7 @@ class InProcessPool(Pool):
 @contextlib.contextmanager
 def _watchdog(pulse: Pulse, patience: float) -> Iterator[None]:
     """Raise `_Hung` in the block once its pulse stops. Only the main thread can be interrupted."""
-    if threading.current_thread() is not threading.main_thread():
+    if not can_interrupt():
         yield
         return
     is_watching = True
@@ -73,12 +69,14 @@ def _watchdog(pulse: Pulse, patience: float) -> Iterator[None]:
         if is_watching and not is_being_debugged():
             raise _Hung
 
-    earlier_handler = signal.signal(_WAKE_UP, interrupt)
+    # Schedulers send SIGUSR1 and SIGUSR2, and test runners SIGALRM. Nothing else sends this one.
+    wake_up = signal.SIGVTALRM
+    earlier_handler = signal.signal(wake_up, interrupt)
     try:
-        with signalling(_WAKE_UP, min(1.0, patience / 4), when=lambda: pulse.silent_seconds > patience):
+        with signalling(wake_up, min(1.0, patience / 4), when=lambda: pulse.silent_seconds > patience):
             try:
                 yield
             finally:
                 is_watching = False
     finally:
-        signal.signal(_WAKE_UP, earlier_handler)
+        signal.signal(wake_up, earlier_handler)

@@ -15,6 +15,7 @@ from .interface import HANG_SECONDS, Pool
 from .ray_pool import RayPool
 
 _CONNECT_SECONDS = 10
+_RAY_ADVICE = "`pip install ray` has it for Python 3.11 to 3.14, but not for Intel Macs."
 
 
 def _print_to_stderr(message: str) -> None:
@@ -39,13 +40,17 @@ def open_pool(
         raise InputError(f"--workers must be 0 or more, not {workers}.")
     if not hang_seconds > 0:
         raise InputError(f"--hang-seconds must be more than 0, not {hang_seconds:g}.")
+    has_ray = find_spec("ray") is not None
+    if workers is None and not address and not os.environ.get("RAY_ADDRESS") and not has_ray:
+        notify(f"Working in one process, since Ray is not installed. {_RAY_ADVICE}")
+        workers = 0
     if workers == 0:
         if address:
             raise InputError("--workers 0 works in this process, so it cannot use --address. Leave one of them out.")
         yield InProcessPool(hang_seconds)
         return
-    if find_spec("ray") is None:
-        raise InputError("Workers need Ray. Install it with `pip install ray`, or work in-process with --workers 0.")
+    if not has_ray:
+        raise InputError(f"Workers need Ray. {_RAY_ADVICE} Or work in one process with --workers 0.")
     address = _cluster_address(address)
     if address is None:
         workers = local_workers(workers)

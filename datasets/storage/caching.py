@@ -62,4 +62,5 @@ def _reset_after_fork() -> None:
         cache._reset()
 
 
-os.register_at_fork(after_in_child=_reset_after_fork)
+if hasattr(os, "register_at_fork"):  # Windows has no fork.
+    os.register_at_fork(after_in_child=_reset_after_fork)

@@ -36,7 +36,7 @@ def stopping_stalls(
     Only the main thread can be interrupted. On a worker's thread, and with `may_wait` for code that sleeps, the pool's
     hang limit does this job.
     """
-    if threading.current_thread() is not threading.main_thread():
+    if not can_interrupt():
         yield
         return
     earlier_handler = signal.signal(signal.SIGPROF, _Watch(authored, progress).look)
@@ -49,6 +49,11 @@ def stopping_stalls(
         signal.setitimer(signal.ITIMER_PROF, *earlier_timer)
         # The default handler ends the process, and a last signal may be on its way.
         signal.signal(signal.SIGPROF, earlier_handler or signal.SIG_IGN)
+
+
+def can_interrupt() -> bool:
+    """Only the main thread handles signals, and Windows cannot send it any."""
+    return threading.current_thread() is threading.main_thread() and hasattr(signal, "pthread_kill")
 
 
 @contextlib.contextmanager

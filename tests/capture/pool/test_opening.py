@@ -34,10 +34,12 @@ def test_in_process_work_needs_no_ray_and_asking_for_workers_says_how_to_get_it(
         "import sys; sys.modules['ray'] = None\n"
         "from isoloom.capture.pool import open_pool\n"
         "with open_pool(0) as pool: print(list(pool.map(abs, [-2])))\n"
+        "with open_pool(notify=print) as pool: print(list(pool.map(abs, [-3])))\n"
         "try: open_pool(1).__enter__()\n"
         "except Exception as error: print(error)"
     )
-    assert printed.startswith("[2]\n")
+    assert printed.startswith("[2]\nWorking in one process")
+    assert "[3]\nWorkers need Ray" in printed
     assert "pip install ray" in printed
 
 
