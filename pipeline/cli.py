@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from typing import Any, NoReturn
 
@@ -10,6 +11,7 @@ import click
 from ..capture.signals import Stopped, stop_on_signals
 from ..engine_bridge.errors import IsoloomError
 from ..engine_bridge.extras import EXTRAS, missing_text
+from ..engine_bridge.written_numbers import AMBIGUOUS, is_ambiguous
 from .terminal.lazy_group import LazyGroup
 from .terminal.output import print_error
 from .terminal.progress import compile_notices
@@ -24,12 +26,21 @@ class Commands(LazyGroup):
             with stop_on_signals(), compile_notices():
                 return super().invoke(ctx)
         except click.UsageError as error:
-            _print_for_programs(error.format_message(), as_json)
-            raise
+            explained = _with_cause(error)
+            _print_for_programs(explained.format_message(), as_json)
+            raise explained from None
         except (IsoloomError, OSError, ModuleNotFoundError, Stopped) as error:
             if isinstance(error, BrokenPipeError) or os.environ.get("ISOLOOM_TRACEBACK"):
                 raise
             _exit_with(error, as_json)
+
+
+def _with_cause(error: click.UsageError) -> click.UsageError:
+    """Click says only that `10.000` is not a valid integer."""
+    typed = re.match(r"'(.*)' is not a valid integer", error.message)
+    if isinstance(error, click.BadParameter) and typed and is_ambiguous(typed[1]):
+        return click.BadParameter(f"it is {typed[1]}; {AMBIGUOUS}.", error.ctx, error.param)
+    return error
 
 
 def _exit_with(error: BaseException, as_json: bool) -> NoReturn:

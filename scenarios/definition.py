@@ -1,5 +1,6 @@
 """The `@scenario` decorator, and what it declares."""
 
+import contextlib
 import inspect
 import itertools
 import json
@@ -9,8 +10,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from ..engine_bridge import written_numbers
 from ..engine_bridge.errors import InputError, did_you_mean, unknown_name
 from ..engine_bridge.registry import DEFAULT_ENGINE
+from ..engine_bridge.written_numbers import AMBIGUOUS, as_written, is_ambiguous
 from .arguments import whole_number
 from .episodes import DEFAULT_SEGMENT_TICKS, Stratum, StratumValue
 from .loading.sources import SourceBundle
@@ -240,8 +243,31 @@ def _match(what: str, given: object, known: Iterable[Any]) -> Any:
     raise unknown_name(what, given, map(str, choices))
 
 
+def _refuse_ambiguous_counts(default: Any, value: Any, what: str) -> None:
+    if type(default) is int and is_ambiguous(value):
+        raise InputError(f"{what} is {as_written(value)}; {AMBIGUOUS}.")
+    if isinstance(default, list | tuple) and isinstance(value, list | tuple) and default:
+        for place, item in enumerate(value):
+            _refuse_ambiguous_counts(default[min(place, len(default) - 1)], item, f"{what}: item {place + 1}")
+    if isinstance(default, Mapping) and isinstance(value, Mapping):
+        for key, item in value.items():
+            _refuse_ambiguous_counts(default.get(key), item, f"{what}: {key}")
+
+
+def _number_or_text(text: str) -> object:
+    for read in (written_numbers.whole_number, written_numbers.real_number):
+        with contextlib.suppress(ValueError):
+            return read(text)
+    return text
+
+
 def _like(default: Any, value: Any, what: str) -> Any:
+    """Where the default is a number, text such as "10k" is one too."""
+    _refuse_ambiguous_counts(default, value, what)
+    if isinstance(value, str) and type(default) in (int, float):
+        value = _number_or_text(value)
     _check_storable(value, what)
+    value = float(value) if isinstance(value, float) else value
     if default is None or type(value) is type(default):
         return value
     if type(default) in (int, float) and type(value) in (int, float):

@@ -1,6 +1,5 @@
 """Turns a recipe into a plan, checking it against its scenarios and its engine."""
 
-import contextlib
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -12,11 +11,11 @@ from typing import Any
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import EngineSpec
 from ...engine_bridge.registry import load_engine
-from ...scenarios.definition import Scenario, plain_name
+from ...engine_bridge.written_numbers import real_number
+from ...scenarios.definition import Scenario
 from ...scenarios.episodes import NO_STRATA, parse_stratum_label, stratum_label
 from ..recipes.loading import LoadedRecipe
 from ..recipes.model import Entry, Extra, Recipe
-from ..recipes.spelling import real_number, whole_number
 from .entry_plan import Axis, EntryPlan
 from .imported_maps import check_maps, map_warnings
 from .plan import Plan
@@ -105,15 +104,8 @@ def _in_whole_groups(segments: int, scenario: Scenario) -> int:
 
 
 def _parameters(given: Mapping[str, Any], scenario: Scenario) -> Any:
-    """All of them, as the manifest will hold them. Where the default is a number, text such as "10k" is one too."""
-    numeric = {plain_name(name) for name, default in scenario.parameters.items() if type(default) in (int, float)}
-    overrides = dict(given)
-    for name, value in given.items():
-        if isinstance(value, str) and plain_name(name) in numeric:
-            for read in (real_number, whole_number):
-                with contextlib.suppress(ValueError):
-                    overrides[name] = read(value)
-    return json.loads(json.dumps(scenario.resolve_parameters(overrides)))
+    """All of them, as the manifest will hold them."""
+    return json.loads(json.dumps(scenario.resolve_parameters(given)))
 
 
 def _axes(strata: Mapping[str, Any], scenario: Scenario) -> tuple[Axis, ...]:

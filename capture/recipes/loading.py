@@ -15,7 +15,7 @@ from ...engine_bridge.protocol import EngineOptions, Imported
 from ...scenarios.definition import Scenario, plain_name
 from ...scenarios.loading.finding import find_scenario, scenario_names, split_file_reference
 from ..plans.plan import Plan
-from .files import locate, read_toml
+from .files import locate, read_recipe
 from .importing import import_named
 from .model import Entry, Recipe
 from .validation import validate_recipe
@@ -84,7 +84,7 @@ def _load(reference: str, folder: Path, extenders: tuple[Path, ...]) -> LoadedRe
     if path in extenders or len(extenders) > MAX_EXTENDS_DEPTH:
         chain = " extends ".join(map(str, (*extenders, path)))
         raise InputError(f"Recipes may not extend each other in a circle, or over {MAX_EXTENDS_DEPTH} deep: {chain}.")
-    layer = validate_recipe(read_toml(path), str(path))
+    layer = validate_recipe(read_recipe(path), str(path))
     base = _load(layer.extends, path.parent, (*extenders, path)) if layer.extends else LoadedRecipe(Recipe())
     return _extend(base, layer, path)
 
@@ -161,6 +161,7 @@ def _inherited_name(name: str, inherited: Mapping[str, Scenario]) -> str | None:
 
 def _extend_entry(base: dict[str, Any], entry: Entry, name: str, scenario: Scenario) -> dict[str, Any]:
     merged = base | entry.model_dump(exclude_unset=True) | {"name": name, "scenario": scenario.name}
+    scenario.resolve_parameters(entry.parameters)  # here, while its numbers are still as they were written
     merged["parameters"] = base.get("parameters", {}) | entry.parameters
     if "segments" not in merged:
         raise InputError(f"{name} has no quota. Add one, as in segments = 400.")

@@ -23,9 +23,10 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.iso.imports.settings import NAMES
 from ...engine_bridge.protocol import EngineOptions
 from ...engine_bridge.registry import DEFAULT_ENGINE
+from ...engine_bridge.written_numbers import AMBIGUOUS, as_written, is_ambiguous, real_number, whole_number
 from ...scenarios.definition import MAX_FORKS, MAX_SEGMENT_TICKS, plain_name
 from ...scenarios.episodes import DEFAULT_SEGMENT_TICKS
-from .spelling import match_name, real_number, whole_number
+from .spelling import match_name
 
 RECIPE_FORMAT = 1
 MAX_SEED = 2**63 - 1
@@ -91,9 +92,10 @@ def _as_size(value: object) -> object:
 
 def _plain_values(table: dict[str, Any]) -> Any:
     try:
-        return json.loads(json.dumps(table, allow_nan=False))
+        json.dumps(table, allow_nan=False)
     except (TypeError, ValueError):
         raise ValueError("it may hold only finite numbers, text, booleans, lists and tables") from None
+    return table
 
 
 def _plain_keys(table: object) -> Any:
@@ -111,6 +113,8 @@ def _plain_rules(value: object) -> Any:
         return {key: _plain_rules(item) for key, item in _plain_keys(value).items()}
     if isinstance(value, list):
         return [_plain_rules(item) for item in value]
+    if is_ambiguous(value):
+        raise ValueError(f"it has {as_written(value)}, where {AMBIGUOUS}")
     if not isinstance(value, str):
         return value
     try:

@@ -10,8 +10,8 @@ from pydantic_core import ErrorDetails
 from ...datasets.audit.thresholds import Thresholds
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.formats import require_known_format
+from ...engine_bridge.written_numbers import as_written, whole_number
 from .model import RECIPE_FORMAT, Entry, Extra, Map, Recipe, Splits
-from .spelling import whole_number
 
 _FAULTS_SHOWN = 8
 _TABLES: dict[str, type[BaseModel]] = {"mix": Entry, "extra": Extra, "maps": Map, "splits": Splits, "audit": Thresholds}
@@ -56,7 +56,7 @@ def _describe(fault: ErrorDetails) -> str:
     value = fault["input"]
     if fix.startswith("Unknown") or isinstance(value, Mapping):
         return f"{_place(path)}: {fix}."
-    return f"{_place(path)} is {getattr(value, 'text', repr(value)):.80}; {fix[0].lower()}{fix[1:]}."
+    return f"{_place(path)} is {as_written(value):.80}; {fix[0].lower()}{fix[1:]}."
 
 
 def _unknown_key(path: tuple[int | str, ...], key: str) -> str:

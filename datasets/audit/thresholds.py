@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.written_numbers import whole_number
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Count = Annotated[int, Field(ge=0, le=10**9)]
+Count = Annotated[int, Field(ge=0, le=10**9), BeforeValidator(whole_number)]
 Required = Literal["skill", "branch", "event", "kind", "environment", "height"]
 
 
@@ -54,5 +55,6 @@ def overridden(thresholds: Thresholds, settings: Iterable[str]) -> Thresholds:
         try:
             thresholds = Thresholds.model_validate(thresholds.model_dump() | {name: given})
         except ValidationError as error:
-            raise InputError(f"Bad threshold {setting!r}: {error.errors()[0]['msg']}. Write {name}=VALUE.") from None
+            cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise InputError(f"Bad threshold {setting!r}: {cause}. Write {name}=VALUE.") from None
     return thresholds

@@ -1,19 +1,23 @@
 """Checked settings for models and their training: presets by name, overridden from a TOML file."""
 
-import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.written_numbers import read_counts
 
 
 class Settings(BaseModel):
     """A group of settings. A field that holds another group is a table in the file."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _counts_as_written(cls, value: Any, field: ValidationInfo) -> Any:
+        return read_counts(value, cls.model_fields[field.field_name or ""].annotation)
 
 
 Group = TypeVar("Group", bound=Settings)
@@ -37,15 +41,6 @@ def parsed(group: type[Group], values: Mapping[str, Any], source: str) -> Group:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "the settings"
         raise InputError(f"In {source}, {place} is wrong: {first['msg'].removeprefix('Value error, ')}.") from None
-
-
-def read_toml(path: str | Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
 def _merged(settings: Settings, changes: Mapping[str, Any], prefix: str) -> dict[str, Any]:

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from ...engine_bridge.errors import InputError, unknown_name
-from ..models.settings import read_toml
+from ...engine_bridge.user_toml import read_toml
 
 MODELS = ("simulator", "policies", "codec", "renderer")
 
 
 def table_for(path: Path, model: str) -> dict[str, Any]:
-    tables = read_toml(path)
+    tables = read_toml(Path(path), "a --config file")
     for name, table in tables.items():
         if name not in MODELS:
             raise InputError(f"{unknown_name('model', name, MODELS)} In {path}, write [{model}.training] and the like.")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
@@ -12,6 +12,7 @@ from ...engine_bridge.learned import identify, learned_rules
 from ...engine_bridge.protocol import Engine, EngineOptions, Imported
 from ...engine_bridge.registry import load_engine
 from ...engine_bridge.seeds import stable_id
+from ...engine_bridge.written_numbers import AMBIGUOUS, WrittenFloat, is_ambiguous
 from ..definition import Scenario
 from ..episodes import NO_STRATA, EpisodeRequest, Stratum, stratum_label
 from ..loading.finding import find_scenario
@@ -60,8 +61,8 @@ class Sampler:
             "--stratum", (part for label in stratum if label != NO_STRATA for part in label.split(","))
         ):
             only.setdefault(scenario.axis(axis), []).append(value)
-        overrides = {name: _json_or_text(value) for name, value in _pairs("--set", parameters)}
-        if not isinstance(tables := _json_or_text(rules), dict):
+        overrides = {name: _json_or_text(value, WrittenFloat) for name, value in _pairs("--set", parameters)}
+        if not isinstance(tables := _json_or_text(rules, _rule_number), dict):
             raise InputError("""--rules takes a JSON object, such as '{"kinds": {"archer": {"speed": 12}}}'.""")
         pool = EngineOptions.map_pool if map_pool is None else map_pool
         models = models and os.path.abspath(models)
@@ -109,8 +110,14 @@ def _pairs(option: str, texts: Iterable[str]) -> list[tuple[str, str]]:
     return [(name, value) for name, _, value in parts]
 
 
-def _json_or_text(text: str) -> Any:
+def _rule_number(text: str) -> float:
+    if is_ambiguous(text):
+        raise InputError(f"--rules has {text}, where {AMBIGUOUS}.")
+    return float(text)
+
+
+def _json_or_text(text: str, parse_float: Callable[[str], float]) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, parse_float=parse_float)
     except ValueError:
         return text

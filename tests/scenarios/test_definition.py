@@ -44,7 +44,7 @@ def test_overrides_follow_the_types_of_the_defaults():
 
 @pytest.mark.parametrize(
     ("overrides", "message"),
-    [({"second": 1}, "Did you mean 'seconds'"), ({"seconds": "3"}, "like its default"), ({"scale": np.nan}, "finite")],
+    [({"second": 1}, "Did you mean 'seconds'"), ({"seconds": "x"}, "like its default"), ({"scale": np.nan}, "finite")],
 )
 def test_a_bad_override_is_refused(overrides, message):
     with pytest.raises(InputError, match=message):

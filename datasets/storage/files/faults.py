@@ -1,6 +1,7 @@
 """What can go wrong with stored files, how it is worded, and which faults are worth another try."""
 
 import errno
+import logging
 import os
 import random
 import re
@@ -9,18 +10,15 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ....engine_bridge.errors import InputError, IsoloomError
+from ....engine_bridge.redaction import redact as redact
 
 Result = TypeVar("Result")
 
 PATIENCE_VARIABLE = "ISOLOOM_RETRY_SECONDS"
 _DEFAULT_PATIENCE = 120.0
 _FIRST_WAIT, _LONGEST_WAIT = 0.2, 10.0
-
-# A secret key may hold slashes, so everything up to the last "@" goes.
-_USER_INFO = re.compile(r"(?<=://)[^\s:/@]*:[^\s?]*@")
-_SECRET_OPTION = re.compile(r"(?i)([?&][\w-]*(?:key|secret|token|password|signature|credential|sig)[\w-]*=)[^&\s'\"]*")
-_SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
-_SHORTEST_SECRET = 8
+_WAIT_WORTH_A_WORD = 16 * _FIRST_WAIT
+_log = logging.getLogger(__name__)
 
 _FULL = re.compile(r"No space left|Disk quota exceeded|QuotaExceeded|StorageFull|HTTP status 507")
 _DENIED = re.compile(r"ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT_MATCH|ExpiredToken|HTTP status 40[13]")
@@ -62,16 +60,6 @@ class MissingFileError(DamagedFileError):
         super().__init__(root, key, problem)
 
 
-def redact(text: str) -> str:
-    """The text without the credentials that a URI or the environment may have put in it."""
-    text = _SECRET_OPTION.sub(r"\1***", _USER_INFO.sub("", text))
-    for name in _SECRET_VARIABLES:
-        secret = os.environ.get(name, "")
-        if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, "***")
-    return text
-
-
 def with_retries(action: Callable[[], Result], root: str, key: str, remote: bool) -> Result:
     """Run a file operation, waiting ever longer between tries while its fault looks like a passing one."""
     started, wait = time.monotonic(), _FIRST_WAIT
@@ -87,6 +75,8 @@ def with_retries(action: Callable[[], Result], root: str, key: str, remote: bool
                 )
             if fault is not None:
                 raise fault from None
+            if wait == _WAIT_WORTH_A_WORD:
+                _log.warning("Waiting for %s, for up to %g s: %s", root, _patience(), redact(str(error)))
         # Jitter from the system's source: workers must not retry in step, nor disturb a scenario's global seed.
         time.sleep(wait * random.SystemRandom().uniform(0.5, 1.0))
         wait = min(2 * wait, _LONGEST_WAIT)

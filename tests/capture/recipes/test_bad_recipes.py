@@ -53,8 +53,8 @@ BAD_RECIPES = {
     "newer format": ("format = 2\nnovelty = 1\n" + WALL, "Upgrade"),
     "extends itself": ('extends = "recipe.toml"', "in a circle"),
     "extends nothing known": ('extends = "quikstart"', "Did you mean 'quickstart'?"),
-    "yaml": ("seed: 7\n", "A recipe is TOML"),
-    "binary": ("PK\x03\x04\0\0", "not a text file"),
+    "yaml": ("seed: 7\n", "This file is TOML"),
+    "binary": ("PK\x03\x04\0\0", "not UTF-8 text"),
 }
 
 

@@ -1,19 +1,20 @@
 """`pack.toml`: which sheets a pack replaces, how their images are cut up, and whose work they are."""
 
 import json
-import tomllib
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import tomli_w
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StrictInt, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from ....credits import Credit
 from ....errors import InputError, unknown_name
 from ....formats import require_known_format
-from ....user_files import LONGEST_IMAGE_SIDE, read_file
+from ....user_files import LARGEST_FILE, LONGEST_IMAGE_SIDE
+from ....user_toml import read_toml
+from ....written_numbers import as_written, read_counts
 
 INDEX = "pack.toml"
 FORMAT_VERSION = 1
@@ -29,13 +30,18 @@ _BLANK_CREDIT = """\
 # authors = "Who made it"
 # licence = "CC-BY-4.0"
 """
-_Side = Annotated[StrictInt, Field(ge=1, le=LONGEST_IMAGE_SIDE)]
-_Offset = Annotated[StrictInt, Field(ge=-LONGEST_IMAGE_SIDE, le=LONGEST_IMAGE_SIDE)]
+_Side = Annotated[int, Field(ge=1, le=LONGEST_IMAGE_SIDE)]
+_Offset = Annotated[int, Field(ge=-LONGEST_IMAGE_SIDE, le=LONGEST_IMAGE_SIDE)]
 _Text = Annotated[str, Field(min_length=1, max_length=2_000)]
 
 
 class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _counts_as_written(cls, value: Any, field: ValidationInfo) -> Any:
+        return read_counts(value, cls.model_fields[field.field_name or ""].annotation)
 
 
 class CreditEntry(_Table):
@@ -51,14 +57,14 @@ class SheetEntry(_Table):
     glow: _Text | None = None
     frame_size: tuple[_Side, _Side]
     anchor: tuple[_Offset, _Offset] | None = None
-    frames: StrictInt = Field(default=1, ge=1, le=256)
-    facings: StrictInt = 1
-    height: StrictInt | None = Field(default=None, ge=0, le=TALLEST_FIGURE)
-    layer: StrictInt | None = Field(default=None, ge=0, le=255)
+    frames: int = Field(default=1, ge=1, le=256)
+    facings: int = 1
+    height: int | None = Field(default=None, ge=0, le=TALLEST_FIGURE)
+    layer: int | None = Field(default=None, ge=0, le=255)
     cliff: str | None = None
     flat: bool | None = None
     encloses: bool | None = None
-    animations: dict[str, Annotated[list[StrictInt], Field(max_length=1_024)]] = {}
+    animations: dict[str, Annotated[list[int], Field(max_length=1_024)]] = {}
 
     def properties(self) -> dict[str, int | str]:
         given = self.model_dump(include=set(PROPERTIES), exclude_none=True)
@@ -83,10 +89,7 @@ def read_index(folder: Path) -> Index:
             f"{folder} is not an art pack: it has no {INDEX}. `isoloom art export --out DIR` starts one, and "
             "`isoloom art import-flare FOLDER --out DIR` makes one from Flare."
         )
-    try:
-        document = tomllib.loads(read_file(path, "The index").decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}.") from error
+    document = read_toml(path, "an art pack's index", LARGEST_FILE)
     if "format_version" not in document:
         raise InputError(f"{path} must begin with `format_version = {FORMAT_VERSION}`.")
     require_known_format(str(path), document["format_version"], FORMAT_VERSION)
@@ -106,7 +109,8 @@ def _first_fault(error: ValidationError) -> str:
         return f"{place!r}: {unknown_name('key', key, table.model_fields)}"
     if fault["type"] == "missing":
         return f"{place!r} is missing."
-    return f"{place!r} is {fault['input']!r:.60}. {fault['msg']}."
+    cause = fault["msg"].removeprefix("Value error, ")
+    return f"{place!r} is {as_written(fault['input']):.60}. {cause[0].upper()}{cause[1:]}."
 
 
 def index_text(sheets: dict[str, SheetEntry], credits: tuple[Credit, ...]) -> str:

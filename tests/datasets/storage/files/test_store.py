@@ -7,6 +7,7 @@ import socket
 import socketserver
 import threading
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -117,6 +118,13 @@ def test_a_wrong_secret_is_refused_at_once_and_never_shown(s3_server):
 def test_credentials_are_taken_out_of_text(text, clean, monkeypatch):
     monkeypatch.setenv("AWS_SESSION_TOKEN", "from-the-environment")
     assert redact(text) == clean
+
+
+def test_a_long_outage_is_mentioned_once_while_it_is_waited_out(monkeypatch, caplog):
+    monkeypatch.setattr(faults.time, "sleep", lambda _: None)
+    action = Mock(side_effect=[*[OSError("no route")] * 9, "read"])
+    assert faults.with_retries(action, "s3://bucket", "key", remote=True) == "read"
+    assert caplog.messages == ["Waiting for s3://bucket, for up to 120 s: no route"]
 
 
 def test_a_write_outlasts_an_outage_or_says_that_it_gave_up(s3_server, s3_uri, monkeypatch):

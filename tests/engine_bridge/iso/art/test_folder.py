@@ -129,7 +129,7 @@ def test_more_than_256_colours_are_reduced(tmp_path, small_base):
         ({"frame_size": [5, 6]}, "is 12×6 pixels, but 3 frames across and 1 facings down, each 5×6, make 15×6"),
         ({"facings": 8}, "make 12×48"),
         ({"facings": 4}, "Give 8, or 1"),
-        ({"frames": "3"}, "'sheets.kind/wolf.frames' is '3'"),
+        ({"frames": "three"}, "'sheets.kind/wolf.frames' is 'three'"),
         ({"anchor": None}, "needs an `anchor`"),
         ({"anchor": [2, 129]}, "reaches 129 pixels up"),
         ({"anchor": [-125, 5]}, "reaches 129 pixels sideways"),
