@@ -1,28 +1,39 @@
 """Brings a dataset up to its plan: hands out the shards that it lacks, and sets aside those that fail."""
 
-import shlex
+import itertools
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
-from ..datasets.storage.commits import ShardSummary
-from ..datasets.storage.creation import create_dataset, read_art
-from ..datasets.storage.failures import Failure, clear_failure, failures, set_aside
+from ..datasets.storage.commits import ShardSummary, commit_key, read_commit
+from ..datasets.storage.creation import create_dataset, read_art, remake_assets
+from ..datasets.storage.failures import Failure, clear_failure, failures, reproducing_command, set_aside
 from ..datasets.storage.files.store import Store
-from ..datasets.storage.ledger import committed_shards, finish, remove_shards, require_whole_files, write_index
+from ..datasets.storage.ledger import (
+    REPLACEMENT,
+    committed_shards,
+    finish,
+    read_ledger,
+    remove_shards,
+    shards_cut_short,
+    write_index,
+)
 from ..datasets.storage.manifest import Manifest, check_destination, holds_dataset, read_manifest, write_manifest
 from ..engine_bridge.errors import InputError
 from ..engine_bridge.registry import load_engine
 from .lease import Lease
 from .plans.backlog import Backlog
-from .plans.changes import check_changes, replaced_entries
+from .plans.changes import check_changes, entry_changes, replaced_entries
+from .plans.continuing import continued
 from .plans.entry_plan import PlannedShard
 from .plans.plan import Plan
 from .pool import Pool, TaskFailure
+from .proof import Proof
 from .recording import Recorder, draw_samples
+from .trust import remember_trust
 
 HOPELESS_FAILURES = 20
 """An entry with this many failed shards and no good one is broken, and the rest of it is not tried."""
@@ -32,18 +43,23 @@ _INDEX_SECONDS = 300
 @dataclass(frozen=True)
 class CaptureOptions:
     replace: tuple[str, ...] = ()
-    """Entries to drop and record again."""
+    """Entries to record anew."""
     part: tuple[int, int] | None = None
     """Record only this share, as (index from 0, count), beside other processes that record the others."""
     shards: tuple[str, ...] = ()
     """Record only these."""
     command: str = ""
+    damaged: frozenset[str] = frozenset()
+    """Committed shards to record again."""
+    closing: frozenset[str] = frozenset()
+    """Entries that no longer play as they did."""
 
     def __post_init__(self) -> None:
         if self.replace and (self.part or self.shards):
             raise InputError(
-                "--replace drops a whole entry, so it cannot go with --part or --shard. Run it once alone; "
-                "you may stop it as soon as it starts recording, and go on without --replace."
+                "--replace swaps a whole entry at once, so it cannot go with --part or --shard. Run it once alone, and "
+                f"stop it when it starts recording. Then give the parts DATA/{REPLACEMENT} as both recipe and --out, "
+                "and end with the first command again."
             )
 
 
@@ -70,41 +86,81 @@ class _Task(NamedTuple):
 class Capture:
     """Making one reads the dataset and refuses a plan that does not fit it. Nothing is written before `prepare`."""
 
-    def __init__(self, store: Store, plan: Plan, options: CaptureOptions) -> None:
-        self.store, self.plan, self.options = store, plan, options
-        self._engine = load_engine(plan.recipe.engine, plan.engine_options)
+    def __init__(self, store: Store, asked: Plan, options: CaptureOptions) -> None:
+        self.store, self.asked, self.options = store, asked, options
+        self._engine = load_engine(asked.recipe.engine, asked.engine_options)
         check_destination(store)
-        self._manifest = read_manifest(store) if holds_dataset(store) else None
-        self._committed = committed_shards(store) if self._manifest else {}
-        if self._manifest:
-            self._replaced = check_changes(store.uri, self._manifest, plan, self._engine.spec, options.replace)
-        else:
-            self._replaced = replaced_entries(options.replace, plan)
-        dropped = self._replaced - self._half_replaced()
-        self._backlog = Backlog(plan, {name: one for name, one in self._committed.items() if one.entry not in dropped})
+        stored = read_manifest(store) if holds_dataset(store) else None
+        # One whose creation was cut short holds nothing, so it binds nobody to its recipe.
+        self._manifest = stored if stored and stored.assets else None
+        self._old = _stored_plan(store, self._manifest) if self._manifest else None
+        self.replaced = replaced_entries(options.replace, *filter(None, (self._old, asked)))
+        self._held, unreadable = _held_shards(store) if self._manifest else ({}, set())
+        self.plan, self._dropped = asked, set[str]()
+        if self._manifest and self._old:
+            check_changes(store.uri, self._old, asked, (self._manifest.spec, self._engine.spec), self.replaced)
+            restarted = self.replaced - self._already_replaced(self._manifest, self._old)
+            gone = {entry.name for entry in self._old.entries if entry.asked_name in restarted}
+            self._dropped = {name for name, summary in self._held.items() if summary.entry in gone}
+            self._held = {name: summary for name, summary in self._held.items() if name not in self._dropped}
+            self.plan = continued(self._old, asked, self._held, restarted, options.closing)
+        self.damaged = (unreadable | options.damaged | self._cut_short(unreadable)) & self._held.keys()
+        whole = {name: summary for name, summary in self._held.items() if name not in self.damaged}
+        self._backlog = Backlog(self.plan, whole)
         self._failed: Counter[str] = Counter()
-        self._working = {summary.entry for summary in self._backlog.committed.values()}
+        self._working = {summary.entry for summary in whole.values()}
         self.result = self._count()
 
     def wanted(self) -> Iterator[PlannedShard]:
         """The shards that this run has to record."""
         return (shard for shard in self._share() if not self._backlog.is_done(shard))
 
-    def check_kept(self) -> None:
-        """Refuse to count as done a shard that has lost a file, or part of one, as a power cut can leave it."""
-        if self._manifest and not (self.options.part or self.options.shards):
-            leftovers = self._backlog.leftovers()
-            kept = {name: summary for name, summary in self._backlog.committed.items() if name not in leftovers}
-            require_whole_files(self.store, self._manifest, kept)
+    def lacks_only_frames(self, shard: PlannedShard) -> bool:
+        return shard.name in self._backlog.committed
 
-    def prepare(self) -> Manifest:
-        """Begin the dataset, or make its manifest follow the plan and drop what the plan no longer has."""
+    def new_entries(self) -> dict[str, str]:
+        """The entries that this run begins in order to continue another, with the name of that other."""
+        old = {entry.name for entry in self._old.entries} if self._old else set()
+        return {one.name: one.continues for one in self.plan.entries if one.continues and one.name not in old}
+
+    def proof(self, also: Collection[str] = ()) -> Proof | None:
+        """What must be played again before anything is added. Entries in `also` are covered even if whole."""
+        if not (self._manifest and self._old):
+            return None
+        # The parts of an array that start late would only repeat what the first one has shown.
+        is_quick = bool(self.options.part) and self._manifest.entries == self.plan.manifest_fields()["entries"]
+        unplayed = [shard for shard in self.wanted() if not self.lacks_only_frames(shard)]
+        # An entry that an interrupted run has replaced stands only if it still plays the same.
+        whole = (entry for entry in self.plan.entries if entry.name in {*also, *self.replaced})
+        unplayed += [shard for entry in whole for shard in itertools.islice(entry.shards(), 1)]
+        recorder = Recorder(self.store, self._manifest, self.plan)
+        return Proof(recorder, self._old, self._held, self.damaged, unplayed, is_quick)
+
+    def replacement(self) -> Plan | None:
+        """What must be recorded aside, in full, before the rows that it replaces may go."""
+        if not (self._dropped and self._old):
+            return None
+        old, new = ({entry.asked_name for entry in plan.entries} for plan in (self._old, self.asked))
+        # Where an entry has left the recipe, a new one may be the same under another name.
+        names = (self.replaced & new) | (new - old if old - new else set())
+        return self.asked.only(names) if any(self.asked.entry(name).total_segments for name in names) else None
+
+    def prepare(self, replacement: "Capture | None" = None) -> Manifest:
+        """Begin the dataset, or make it follow the plan: drop what that no longer has, and take the replacement."""
+        # In a repair, the user was asked only about the entries of the named shards.
+        vetted = {shard.entry for shard in self.wanted()} if self.options.shards else self.plan.sources
+        remember_trust(self.plan.sources[name] for name in vetted)
+        if not self._manifest:
+            return self._created()
         if not self.options.part:
-            dropped = self._committed.keys() - self._backlog.committed.keys()
-            remove_shards(self.store, dropped | self._backlog.leftovers())
-        if self._manifest and self._manifest.assets:
-            return self._updated(self._manifest)
-        return self._created()
+            remove_shards(self.store, self._dropped | self._backlog.leftovers())
+        remove_shards(self.store, self.damaged.intersection(shard.name for shard in self.wanted()))
+        manifest = self._updated(self._with_whole_assets(read_manifest(self.store)))
+        if replacement:
+            self._take(replacement.store)
+        if self.replaced:
+            write_manifest(self.store, manifest := replace(manifest, **self.plan.manifest_fields(self.replaced)))
+        return manifest
 
     def record(
         self,
@@ -115,9 +171,7 @@ class Capture:
         on_failure: Callable[[Failure], object] = lambda failure: None,
     ) -> CaptureResult:
         recorder = Recorder(self.store, manifest, self.plan)
-        tasks = (
-            _Task(shard, shard.name in self._backlog.committed) for shard in self.wanted() if self._has_hope(shard)
-        )
+        tasks = (_Task(shard, self.lacks_only_frames(shard)) for shard in self.wanted() if self._has_hope(shard))
         failed_before, indexed_at = {failure.shard for failure in failures(self.store)}, time.monotonic()
         for outcome in pool.run(partial(_work, recorder), tasks, on_progress=on_progress, warm_up=recorder.warm_up):
             lease.check()
@@ -135,13 +189,37 @@ class Capture:
             self._finish()
         return self.result
 
-    def _half_replaced(self) -> set[str]:
-        """The entries that an interrupted run began to record again, as this plan has them. They are resumed."""
-        if not self._replaced or not self._manifest or self._manifest.complete:
+    def _already_replaced(self, manifest: Manifest, old: Plan) -> set[str]:
+        """The entries that an interrupted run has replaced, as this plan has them. They are not recorded once more."""
+        marked = {entry.name for entry in manifest.entries if entry.details.get("replacing")}
+        if not marked:
+            return marked
+        failed = (failure.entry for failure in failures(self.store))
+        return marked.difference(entry_changes(old, self.asked, self._engine.spec), self.options.closing, failed)
+
+    def _cut_short(self, unreadable: Collection[str]) -> set[str]:
+        """The shards that have lost a file or a part of one, as a copy that was interrupted leaves them."""
+        if not self._manifest or self.options.part or self.options.shards:
             return set()
-        planned = self.plan.manifest_fields(self._replaced)["entries"]
-        unchanged = {entry.name for entry in planned if entry == self._manifest.entry(entry.name)}
-        return unchanged - {failure.entry for failure in failures(self.store)}
+        readable = {name: summary for name, summary in self._held.items() if name not in unreadable}
+        return shards_cut_short(self.store, self._manifest, readable)
+
+    def _with_whole_assets(self, manifest: Manifest) -> Manifest:
+        if lost := [file.key for file in manifest.assets if self.store.size(file.key) != file.size]:
+            with_content = replace(manifest, engine_options=self.plan.engine_options)
+            return remake_assets(self.store, self._engine, with_content, lost)
+        return manifest
+
+    def _take(self, replacement: Store) -> None:
+        def take(name: str) -> ShardSummary:
+            commit = read_commit(replacement, name)
+            self.store.take(REPLACEMENT, [*(file.key for file in commit.files.values()), commit_key(name)])
+            return commit.summary
+
+        taken = {summary.name: summary for summary in self.store.each(take, committed_shards(replacement))}
+        self._backlog = Backlog(self.plan, {**self._backlog.committed, **taken})
+        self.result.recorded_shards += len(taken)
+        self.result.recorded_segments += sum(summary.segments for summary in taken.values())
 
     def _share(self) -> Iterator[PlannedShard]:
         only = self.options.shards
@@ -163,13 +241,11 @@ class Capture:
 
     def _created(self) -> Manifest:
         recipe = self.plan.recipe
-        fields = self.plan.manifest_fields(self._replaced) | {"command": self.options.command}
+        fields = self.plan.manifest_fields(self.replaced) | {"command": self.options.command}
         return create_dataset(self.store, self._engine, self.plan.engine_options, recipe.resolution, **fields)
 
     def _updated(self, old: Manifest) -> Manifest:
-        manifest = replace(
-            old, complete=old.complete and not self.result.wanted_shards, **self.plan.manifest_fields(self._replaced)
-        )
+        manifest = replace(old, complete=old.complete and not self.result.wanted_shards, **self.plan.manifest_fields())
         if manifest.entries != old.entries:
             manifest = replace(manifest, complete=False)
         if (size := self.plan.recipe.resolution) != old.resolution:
@@ -192,8 +268,7 @@ class Capture:
             clear_failure(self.store, shard.name)
 
     def _set_aside(self, shard: PlannedShard, fault: TaskFailure) -> Failure:
-        where = self.store.uri
-        command = shlex.join(["isoloom", "capture", where, "--out", where, "--shard", shard.name, "--workers", "0"])
+        command = reproducing_command(self.store, shard.name)
         # With named shards, someone is reproducing a failure and wants to see where it is.
         error = f"{fault.error}\n{fault.details}" if self.options.shards else str(fault.error)
         failure = Failure(shard.name, shard.entry, error.rstrip(), command, fault.attempts)
@@ -212,8 +287,22 @@ class Capture:
         self.result.failures = [failure for failure in self.result.failures if failure.shard in still_failed]
         self.result.complete = next(backlog.missing(), None) is None
         manifest = finish(self.store, self.result.complete)
-        if self._replaced:  # It was not interrupted, so the next --replace starts over, even if other entries failed.
+        if self.replaced:  # It was not interrupted, so the next --replace starts over, even if other entries failed.
             write_manifest(self.store, replace(manifest, **self.plan.manifest_fields()))
+            self.store.delete_folder(REPLACEMENT)
+
+
+def _stored_plan(store: Store, manifest: Manifest) -> Plan:
+    if (plan := Plan.from_manifest(manifest)) is None:
+        raise InputError(f"{store.uri} holds a dataset that no recipe made. Choose another folder with --out.")
+    return plan
+
+
+def _held_shards(store: Store) -> tuple[dict[str, ShardSummary], set[str]]:
+    """Every shard that was committed; and those of them that only the index tells of, since their record is damaged."""
+    ledger = read_ledger(store)
+    unreadable = {name: ledger.remembered[name] for name in ledger.damaged.keys() & ledger.remembered.keys()}
+    return {name: shard.summary for name, shard in (ledger.shards | unreadable).items()}, set(unreadable)
 
 
 def _work(recorder: Recorder, task: _Task) -> ShardSummary:

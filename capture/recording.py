@@ -1,5 +1,6 @@
 """Records one shard: simulate, keep what shows its moment, then draw. Pixels go only to the store."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,13 +12,14 @@ from ..datasets.storage.creation import SAMPLE_STATE, read_art
 from ..datasets.storage.episode_data import EpisodeData, EpisodeInfo
 from ..datasets.storage.files.checksums import read_checked
 from ..datasets.storage.files.store import Store
+from ..datasets.storage.fingerprint import add_digests, episode_digest
 from ..datasets.storage.manifest import MANIFEST, Manifest
 from ..datasets.storage.samples import hash_views
 from ..datasets.storage.writing.shard_writer import ShardWriter
 from ..engine_bridge.errors import IsoloomError
 from ..engine_bridge.protocol import Camera, Engine
 from ..engine_bridge.registry import load_engine
-from ..scenarios.episodes import Episode
+from ..scenarios.episodes import Episode, Played
 from ..scenarios.playing.attempts import play_episode
 from .plans.entry_plan import PlannedShard
 from .plans.plan import Plan
@@ -34,21 +36,25 @@ class Recorder:
 
     def record(self, shard: PlannedShard) -> ShardSummary:
         """Recording a shard again writes the same bytes under the same names."""
-        entry = self.plan.entry(shard.entry)
-        scenario, remaining = self.plan.scenario(entry), shard.segments
         label = ShardLabel(shard.name, shard.entry, shard.first, shard.stop)
-        camera = self._camera if entry.frames == "stored" else None
+        camera = self._camera if self.plan.entry(shard.entry).frames == "stored" else None
         with ShardWriter(self.store, self.manifest, label, camera=camera) as writer:
-            for index in range(shard.first, shard.stop):
-                played = play_episode(self._engine, scenario, self.plan.request(entry, index), may_wait=True)
-                played = played.keep(min(remaining, entry.most_segments(index)))
+            for index, played in self._play(shard):
                 for cause, count in played.rejections.items():
                     writer.reject(played.episodes[0].stratum, cause, count)
                 for episode in played.episodes:
-                    writer.add(_to_store(episode, entry.name, index))
-                    remaining -= len(episode.segments)
+                    writer.add(_to_store(episode, shard.entry, index))
                     report_progress(len(episode.segments))
             return writer.commit()
+
+    def digest(self, shard: PlannedShard) -> str:
+        """What the shard's digest would be if it were recorded now. Nothing is drawn or written."""
+        digests = []
+        for index, played in self._play(shard):
+            for episode in played.episodes:
+                digests.append(episode_digest(_to_store(episode, shard.entry, index), self.manifest.spec))
+                report_progress(len(episode.segments))
+        return add_digests(digests)
 
     def add_frames(self, shard: PlannedShard) -> ShardSummary:
         """Store the frames of a shard that was committed without them."""
@@ -56,8 +62,11 @@ class Recorder:
         report_progress(shard.segments)
         return summary
 
-    def warm_up(self) -> None:
+    def warm_up_engine(self) -> None:
         self._engine.warm_up()
+
+    def warm_up(self) -> None:
+        self.warm_up_engine()
         if not any(entry.frames == "stored" for entry in self.plan.entries):
             return
         codec.warm_up()
@@ -67,6 +76,15 @@ class Recorder:
                 f"This machine draws other pixels than the one that began {self.store.uri}, so it cannot add frames. "
                 f"Install the versions that {MANIFEST} lists, or record into a new folder."
             )
+
+    def _play(self, shard: PlannedShard) -> Iterator[tuple[int, Played]]:
+        entry = self.plan.entry(shard.entry)
+        scenario, remaining = self.plan.scenario(entry), shard.segments
+        for index in range(shard.first, shard.stop):
+            played = play_episode(self._engine, scenario, self.plan.request(entry, index), may_wait=True)
+            played = played.keep(min(remaining, entry.most_segments(index)))
+            remaining -= sum(len(episode.segments) for episode in played.episodes)
+            yield index, played
 
     @cached_property
     def _engine(self) -> Engine:

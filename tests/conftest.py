@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,10 @@ import pytest
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
 # Test processes share the cores, and threads that spin while they wait for one another would slow both.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# The record of whose code has been trusted is the tests' own.
+_STATE = tempfile.TemporaryDirectory(prefix="isoloom-state-")
+os.environ["XDG_STATE_HOME"] = _STATE.name
 
 pytest_plugins = ["support.s3_server", "support.small_datasets", "support.browser"]
 

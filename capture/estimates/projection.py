@@ -7,7 +7,6 @@ from functools import reduce
 from typing import NamedTuple
 
 from ...datasets.storage.files.store import Store
-from ...datasets.storage.ledger import committed_shards
 from ...datasets.storage.manifest import holds_dataset
 from ..driver import Capture
 from ..plans.entry_plan import EntryPlan
@@ -82,7 +81,8 @@ def estimate_run(
     if not wanted:
         return Estimate((), {})
     plan, estimates = capture.plan, []
-    following = {entry.name for entry, asked in zip(plan.entries, plan.recipe.mix, strict=True) if asked.frames is None}
+    unset = {asked.name for asked in plan.recipe.mix if asked.frames is None}
+    following = {entry.name for entry in plan.entries if entry.asked_name in unset}
     with open_sampler(plan) as sampler, open_pool(0) as pool:
         for outcome in pool.run(sampler.rates, (entry for entry in plan.entries if entry.name in wanted)):
             name = outcome.task.name
@@ -97,12 +97,10 @@ def estimate_run(
 
 def _amounts(capture: Capture) -> tuple[dict[str, Amount], dict[str, Amount]]:
     """By entry: the shards to work on, and those of them that are not committed yet."""
-    committed = committed_shards(capture.store) if holds_dataset(capture.store) else {}
     shards: Counter[tuple[str, bool]] = Counter()
     segments: Counter[tuple[str, bool]] = Counter()
     for shard in capture.wanted():
-        summary = committed.get(shard.name)
-        key = shard.entry, summary is None or summary.frames > 0 or shard.entry in capture.options.replace
+        key = shard.entry, not capture.lacks_only_frames(shard)
         shards[key] += 1
         segments[key] += shard.segments
     names = {name for name, _ in shards}

@@ -7,28 +7,29 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from ...datasets.storage.manifest import Manifest
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.protocol import EngineSpec
 from ...scenarios.definition import plain_name
+from ...scenarios.loading.finding import is_built_in
 from ...scenarios.loading.sources import SourceBundle
 from ..recipes.model import FRAME_MODES
 from .entry_plan import EntryPlan
 from .plan import Plan
+from .planning import plan_entry
 
 _DIFF_LINES = 12
 _DATASET_KEYS = {"engine", "seed", "rules", "holdout_environment", "map_pool", "learned"}
 
 
 def replaced_entries(names: Collection[str], *plans: Plan) -> set[str]:
-    """The entries that `--replace` means: each name is an entry's, or else a scenario's."""
+    """The recipe's entries that `--replace` means: each name is an entry's, or else a scenario's."""
     entries = [entry for plan in plans for entry in plan.entries]
     found: set[str] = set()
     for name in names:
         matches = (
-            {entry.name for entry in entries if entry.name == name}
-            or {entry.name for entry in entries if plain_name(entry.name) == plain_name(name)}
-            or {entry.name for entry in entries if plain_name(entry.scenario) == plain_name(name)}
+            {entry.asked_name for entry in entries if entry.name == name}
+            or {entry.asked_name for entry in entries if plain_name(entry.name) == plain_name(name)}
+            or {entry.asked_name for entry in entries if plain_name(entry.scenario) == plain_name(name)}
         )
         if not matches:
             raise unknown_name("entry to replace", name, {entry.name for entry in entries})
@@ -36,18 +37,18 @@ def replaced_entries(names: Collection[str], *plans: Plan) -> set[str]:
     return found
 
 
-def check_changes(where: str, manifest: Manifest, plan: Plan, spec: EngineSpec, replace: Collection[str]) -> set[str]:
-    """Refuse all but growth, more frames, and changes to the entries in `replace`. Returns those entries' names."""
-    old = Plan.from_manifest(manifest)
-    if old is None:
-        raise InputError(f"{where} holds a dataset that no recipe made. Choose another folder with --out.")
-    replaced = replaced_entries(replace, old, plan)
-    shared = [*_engine_changes(manifest.spec, spec), *_dataset_changes(old, plan)]
-    by_entry = {entry.name: list(_entry_changes(entry, old, plan, spec)) for entry in old.entries}
-    refused = {name: changes for name, changes in by_entry.items() if changes and name not in replaced}
+def check_changes(where: str, old: Plan, plan: Plan, specs: tuple[EngineSpec, EngineSpec], replaced: set[str]) -> None:
+    """Refuse all but growth, more frames, and changes to the `replaced` entries. `specs` are the old and the new."""
+    shared = [*_engine_changes(*specs), *_dataset_changes(old, plan)]
+    refused = {name: changes for name, changes in entry_changes(old, plan, specs[1]).items() if name not in replaced}
     if shared or refused:
         raise InputError(_refusal(where, shared, refused))
-    return replaced
+
+
+def entry_changes(old: Plan, new: Plan, spec: EngineSpec) -> dict[str, list[str]]:
+    """What the user has changed about each entry, beyond its growth."""
+    asked = old.asked()
+    return {one.name: changes for one in asked.entries if (changes := list(_entry_changes(one, asked, new, spec)))}
 
 
 def _refusal(where: str, shared: list[str], by_entry: Mapping[str, list[str]]) -> str:
@@ -64,7 +65,7 @@ def _refusal(where: str, shared: list[str], by_entry: Mapping[str, list[str]]) -
         ways_out.append(f"go on with the dataset's own recipe: {shlex.join(['isoloom', 'run', where, '--out', where])}")
     if not shared:
         options = shlex.join(word for name in by_entry for word in ("--replace", name))
-        ways_out.insert(0, f"add {options} to drop what was recorded for that and follow this recipe")
+        ways_out.insert(0, f"add {options} to record that anew; the old rows go once the new ones are all there")
     lines = [f"{where} was recorded differently, so nothing was changed:", *(f"  {line}" for line in differences)]
     return "\n".join([*lines, "You can:", *(f"  - {way}" for way in ways_out)])
 
@@ -103,14 +104,22 @@ def _entry_changes(before: EntryPlan, old: Plan, new: Plan, spec: EngineSpec) ->
     if after is None:
         yield "it is no longer in the recipe"
         return
-    if before.source_digest != after.source_digest:
-        yield _source_change(old.sources[before.name], new.sources[after.name])
+    was, now = old.sources[before.name], new.sources[after.name]
+    if before.source_digest != after.source_digest and is_built_in(was) and was.module == now.module:
+        # That edit is ours, so only the two recipes are compared, as today's scenario reads them.
+        written = next(entry for entry in old.recipe.mix if entry.name == before.name)
+        try:
+            before = plan_entry(before.name, written, new.scenario(after), old.recipe)
+        except InputError:  # It names something that the scenario no longer has, so it had to change.
+            return
+    elif before.source_digest != after.source_digest:
+        yield _source_change(was, now)
     yield from _differences(_entry_values(before), _entry_values(after))
     if after.segments < before.segments:
         yield f"segments was {before.segments:,}, and is now {after.segments:,}; a quota can only grow"
-    for number, (was, now) in enumerate(zip(before.extra, [*after.extra, None], strict=False), start=1):
-        if was != now:
-            yield f"item {number} of extra was {was}, and is now {now or 'gone'}; add new items only at its end"
+    for number, (item, new_item) in enumerate(zip(before.extra, [*after.extra, None], strict=False), start=1):
+        if item != new_item:
+            yield f"item {number} of extra was {item}, and is now {new_item or 'gone'}; add new items only at its end"
             break
     if FRAME_MODES.index(after.frames) < FRAME_MODES.index(before.frames):
         yield f'frames was "{before.frames}", and is now "{after.frames}"; frames can only be added'

@@ -4,13 +4,16 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from ...datasets.storage.commits import ShardSummary
 from ...engine_bridge.records import SPLITS
 from ...engine_bridge.seeds import stable_id
 from ...scenarios.episodes import DEFAULT_SEGMENT_TICKS, Stratum, stratum_label
@@ -36,6 +39,10 @@ class PlannedShard:
     first: int
     stop: int
     segments: int
+
+    @classmethod
+    def of(cls, summary: ShardSummary) -> "PlannedShard":
+        return cls(summary.name, summary.entry, summary.first, summary.stop, summary.segments)
 
     @staticmethod
     def name_without_size(name: str) -> str:
@@ -77,6 +84,38 @@ class EntryPlan(BaseModel):
     extra: tuple[Extra, ...]
     frames: FrameMode
     corpora: tuple[CorpusKind, ...]
+    isoloom: str = ""
+    """A hash of the source of the isoloom that last recorded it."""
+    continues: str | None = None
+    """The recipe's entry, where this one takes over from a closed one."""
+    kept: tuple[PlannedShard, ...] | None = None
+    """Set once it is closed: all the shards that it will ever have."""
+
+    @property
+    def asked_name(self) -> str:
+        """What the recipe calls it."""
+        return self.continues or self.name
+
+    def changed(self, **values: Any) -> "EntryPlan":
+        """Unlike `model_copy`, this keeps nothing that was worked out from the old values."""
+        return EntryPlan(**{name: getattr(self, name) for name in EntryPlan.model_fields} | values)
+
+    def closed(self, shards: Sequence[PlannedShard]) -> "EntryPlan":
+        """With only these shards, and with quotas that say what they hold."""
+        held: Counter[int] = Counter()
+        for shard in shards:
+            for index in range(max(shard.first, FIRST_EXTRA), shard.stop):
+                held[self._extras.filled_by(index - FIRST_EXTRA)] += self.most_segments(index)
+        segments = sum(shard.segments for shard in shards if shard.first < FIRST_EXTRA)
+        extra = [item.of(held[place]) for place, item in enumerate(self.extra)]
+        return self.changed(kept=shards, segments=segments, extra=extra)
+
+    def owns(self, shard: str) -> bool:
+        """Whether the shard of this name was recorded for it, under whatever quota."""
+        return shard.startswith(f"{self._prefix}-")
+
+    def extra_segments(self, place: int) -> int:
+        return self.extra[place].segments if place < len(self.extra) else 0
 
     @property
     def total_segments(self) -> int:
@@ -90,7 +129,9 @@ class EntryPlan(BaseModel):
     @cached_property
     def identity(self) -> dict[str, Any]:
         """All that decides the episode at an index. Quota, frame mode and corpora are not among it."""
-        return self.model_dump(mode="json", exclude={"segments", "extra", "frames", "corpora"})
+        return self.model_dump(
+            mode="json", exclude={"segments", "extra", "frames", "corpora", "isoloom", "continues", "kept"}
+        )
 
     @cached_property
     def strata(self) -> dict[str, Stratum]:
@@ -100,10 +141,15 @@ class EntryPlan(BaseModel):
 
     def planned_segments(self) -> dict[str, int]:
         """The quota's segments in each stratum, in the scenario's own order."""
-        episodes, rest = divmod(self.segments, self.segments_per_episode)
-        counts = [count * self.segments_per_episode for count in self._strata_cycle.counts(episodes)]
-        counts[self._strata_cycle.at(episodes)[0]] += rest
-        return {label: count for _, label, count in sorted(zip(self._cells, self.strata, counts, strict=True))}
+        spans = [(0, self.segments)]
+        if self.kept is not None:
+            spans = [
+                (one.first * self.segments_per_episode, one.segments) for one in self.kept if one.first < FIRST_EXTRA
+            ]
+        counts = np.zeros(len(self.strata), np.int64)
+        for start, length in spans:
+            counts += self._by_stratum(start + length) - self._by_stratum(start)
+        return {label: count for _, label, count in sorted(zip(self._cells, self.strata, counts.tolist(), strict=True))}
 
     def empty_strata(self) -> list[str]:
         counts = Counter(self.planned_segments())
@@ -132,6 +178,9 @@ class EntryPlan(BaseModel):
 
     def shards(self) -> Iterator[PlannedShard]:
         """Boundaries follow from the index alone, so a larger quota changes only the last shard."""
+        if self.kept is not None:
+            yield from self.kept
+            return
         quota = Quotas([self.segments], self.segments_per_episode)
         for first, stop in self._ranges(quota.episodes):
             yield self._shard(first, stop, quota.segments_between(first, stop))
@@ -139,6 +188,13 @@ class EntryPlan(BaseModel):
             held = self.extra[self._extras.filled_by(first) : self._extras.filled_by(stop - 1) + 1]
             mark = f"x{stable_id(first, [extra.model_dump() for extra in held]) % 16**8:08x}"
             yield self._shard(FIRST_EXTRA + first, FIRST_EXTRA + stop, self._extras.segments_between(first, stop), mark)
+
+    def _by_stratum(self, segments: int) -> NDArray[np.int64]:
+        """Where the first so many segments go."""
+        episodes, rest = divmod(segments, self.segments_per_episode)
+        counts = np.array(self._strata_cycle.counts(episodes), np.int64) * self.segments_per_episode
+        counts[self._strata_cycle.at(episodes)[0]] += rest
+        return counts
 
     def _shard(self, first: int, stop: int, segments: int, mark: str = "") -> PlannedShard:
         return PlannedShard(f"{self._prefix}-{first:08d}-{segments}{mark}", self.name, first, stop, segments)

@@ -16,6 +16,7 @@ from ...scenarios.loading.finding import load_scenario
 from ...scenarios.loading.sources import SourceBundle
 from ..recipes.model import Recipe
 from ..recipes.validation import validate_recipe
+from ..trust import require_trust
 from .entry_plan import EntryPlan, PlannedShard
 
 
@@ -29,6 +30,8 @@ class Plan:
     """By entry name."""
     imported: Imported | None = None
     """The content of the recipe's `maps` and `art`, so that no worker needs their files."""
+    trusted: bool = True
+    """False for one that was read from a dataset, whose code may be anybody's."""
 
     @cached_property
     def engine_options(self) -> EngineOptions:
@@ -49,7 +52,41 @@ class Plan:
     def entry(self, name: str) -> EntryPlan:
         return self._by_name[name]
 
+    def asked(self) -> "Plan":
+        """With one entry for each of the recipe's: closed entries are counted in with those that continue them."""
+        entries: dict[str, EntryPlan] = {}
+        for entry in self.entries:
+            before = entries.get(entry.asked_name)
+            entries[entry.asked_name] = entry.changed(
+                name=entry.asked_name,
+                continues=None,
+                kept=None,
+                segments=entry.segments + (before.segments if before else 0),
+                extra=[
+                    item.of(item.segments + (before.extra_segments(place) if before else 0))
+                    for place, item in enumerate(entry.extra)
+                ],
+            )
+        sources = {entry.asked_name: self.sources[entry.name] for entry in self.entries}
+        return replace(self, entries=tuple(entries.values()), sources=sources)
+
+    def only(self, names: Collection[str]) -> "Plan":
+        """Just these entries of a recipe's plan."""
+        recipe = self.recipe.model_copy(update={"mix": tuple(one for one in self.recipe.mix if one.name in names)})
+        entries = tuple(entry for entry in self.entries if entry.name in names)
+        return replace(self, recipe=recipe, entries=entries, sources={name: self.sources[name] for name in names})
+
+    def to_run(self, where: str, trust_code: bool, entries: Collection[str] | None = None) -> "Plan":
+        """The plan of the dataset at `where`, if the user trusts the code of these entries, or of all."""
+        if not trust_code:
+            require_trust(
+                where, (source for name, source in self.sources.items() if entries is None or name in entries)
+            )
+        return replace(self, trusted=True)
+
     def scenario(self, entry: EntryPlan) -> Scenario:
+        if not self.trusted:
+            require_trust("the dataset", [self.sources[entry.name]])
         return load_scenario(self.sources[entry.name], entry.scenario)
 
     def request(self, entry: EntryPlan, index: int) -> EpisodeRequest:
@@ -68,7 +105,7 @@ class Plan:
         return itertools.islice(shards, part[0], None, part[1]) if part else shards
 
     def manifest_fields(self, replacing: Collection[str] = ()) -> dict[str, Any]:
-        """`replacing` marks the entries whose earlier shards have been dropped by the run that writes this."""
+        """`replacing` marks the entries that the run which writes this has replaced, so that it resumes after them."""
         recipe = self.recipe.model_dump(mode="json", exclude={"extends", "audit"})
         return {
             "frames": self.recipe.frames,
@@ -89,7 +126,7 @@ class Plan:
             for entry in manifest.entries
         }
         recipe = validate_recipe(manifest.recipe, "the dataset's manifest")
-        return cls(recipe, entries, sources, manifest.engine_options.imported)
+        return cls(recipe, entries, sources, manifest.engine_options.imported, trusted=False)
 
     def _stored_entry(self, entry: EntryPlan, replacing: bool) -> PlannedEntry:
         source = self.sources[entry.name]

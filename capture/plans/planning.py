@@ -14,6 +14,7 @@ from ...engine_bridge.registry import load_engine
 from ...engine_bridge.written_numbers import real_number
 from ...scenarios.definition import Scenario
 from ...scenarios.episodes import NO_STRATA, parse_stratum_label, stratum_label
+from ..pool.versions import source_digest
 from ..recipes.loading import LoadedRecipe
 from ..recipes.model import Entry, Extra, Recipe
 from .entry_plan import Axis, EntryPlan
@@ -37,7 +38,7 @@ def make_plan(loaded: LoadedRecipe) -> Plan:
     entries = []
     for entry, (name, scenario) in zip(recipe.mix, loaded.scenarios.items(), strict=True):
         try:
-            entries.append(_plan_entry(name, entry, scenario, recipe))
+            entries.append(plan_entry(name, entry, scenario, recipe))
             _check_recordable(entries[-1], scenario, recipe.engine, spec)
         except InputError as error:
             raise InputError(f"In the recipe's entry {name}: {error}") from None
@@ -64,7 +65,7 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
             )
 
 
-def _plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe) -> EntryPlan:
+def plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe) -> EntryPlan:
     axes = _axes(entry.strata, scenario)
     return EntryPlan(
         name=name,
@@ -82,6 +83,7 @@ def _plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe) -> 
         extra=_extras(entry.extra, axes, scenario),
         frames=entry.frames or recipe.frames,
         corpora=tuple(sorted(set(recipe.corpora if entry.corpora is None else entry.corpora))),
+        isoloom=source_digest(),
     )
 
 

@@ -12,7 +12,7 @@ _PACKAGES = ("engine_bridge", "scenarios", "datasets", "capture", "pipeline")
 
 @functools.cache
 def installed_versions() -> dict[str, str]:
-    versions = {"Python": ".".join(platform.python_version_tuple()[:2]), "isoloom's source": _source_digest()}
+    versions = {"Python": ".".join(platform.python_version_tuple()[:2]), "isoloom's source": source_digest()}
     for library in _LIBRARIES:
         try:
             versions[library] = metadata.version(library)
@@ -29,7 +29,8 @@ def differences(drivers: dict[str, str]) -> list[str]:
     ]
 
 
-def _source_digest() -> str:
+@functools.cache
+def source_digest() -> str:
     """Two checkouts share a version number long after their code has parted."""
     digest = hashlib.sha256()
     for package in _PACKAGES:

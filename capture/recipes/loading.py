@@ -1,10 +1,10 @@
 """Finds a recipe by name, file or dataset, lays it over the one that it extends, and finds its scenarios."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...datasets.storage.files.faults import redact
 from ...datasets.storage.files.store import Store
@@ -13,8 +13,10 @@ from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.learned import identify, learned_rules
 from ...engine_bridge.protocol import EngineOptions, Imported
 from ...scenarios.definition import Scenario, plain_name
-from ...scenarios.loading.finding import find_scenario, scenario_names, split_file_reference
+from ...scenarios.loading.finding import find_scenario, load_scenario, scenario_names, split_file_reference
+from ...scenarios.loading.sources import SourceBundle
 from ..plans.plan import Plan
+from ..trust import require_trust
 from .files import locate, read_recipe
 from .importing import import_named
 from .model import Entry, Recipe
@@ -38,8 +40,29 @@ class LoadedRecipe:
     """The content of its `maps` and `art`."""
 
 
+class _Stored(NamedTuple):
+    """A scenario that a dataset keeps. Its code has not been run."""
+
+    name: str
+    source: SourceBundle
+
+
+class _Layers(NamedTuple):
+    recipe: Recipe
+    scenarios: Mapping[str, Scenario | _Stored]
+    dataset: str | None = None
+    imported: Imported | None = None
+    written: tuple[tuple[str, str, Mapping[str, Any]], ...] = ()
+    """Each place that gives parameters, its entry, and those parameters with their numbers still as they were typed."""
+
+
 def load_recipe(
-    reference: str | Path = DEFAULT_RECIPE, *, seed: int | None = None, scale: float = 1, frames: str | None = None
+    reference: str | Path = DEFAULT_RECIPE,
+    *,
+    seed: int | None = None,
+    scale: float = 1,
+    frames: str | None = None,
+    trust_code: bool = False,
 ) -> LoadedRecipe:
     """`reference` is a built-in name, a TOML file or a dataset. The rest are the command line's overrides."""
     if not (math.isfinite(scale) and scale > 0):
@@ -52,7 +75,19 @@ def load_recipe(
     for entry in tables["mix"]:
         for quota in (entry, *entry.get("extra", ())):
             quota["segments"] = max(round(min(quota["segments"] * scale, 1e18)), min(quota["segments"], 1))
-    return replace(loaded, recipe=validate_recipe(tables, "the recipe, with --seed, --scale and --frames applied"))
+    recipe = validate_recipe(tables, "the recipe, with --seed, --scale and --frames applied")
+    if loaded.dataset and not trust_code:
+        require_trust(loaded.dataset, (one.source for one in loaded.scenarios.values() if isinstance(one, _Stored)))
+    scenarios = {
+        name: load_scenario(one.source, one.name) if isinstance(one, _Stored) else one
+        for name, one in loaded.scenarios.items()
+    }
+    for place, name, parameters in loaded.written:
+        try:
+            scenarios[name].resolve_parameters(parameters)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+    return LoadedRecipe(recipe, scenarios, loaded.dataset, loaded.imported)
 
 
 def game_of(reference: str | Path) -> tuple[str, EngineOptions]:
@@ -71,7 +106,7 @@ def imports_of(reference: str | Path) -> Imported:
     return imported
 
 
-def _load(reference: str, folder: Path, extenders: tuple[Path, ...]) -> LoadedRecipe:
+def _load(reference: str, folder: Path, extenders: tuple[Path, ...]) -> _Layers:
     if "://" in reference:
         return _from_dataset(Store(reference))
     path = _BUILT_IN.get(plain_name(reference)) or locate(reference, folder)
@@ -85,7 +120,7 @@ def _load(reference: str, folder: Path, extenders: tuple[Path, ...]) -> LoadedRe
         chain = " extends ".join(map(str, (*extenders, path)))
         raise InputError(f"Recipes may not extend each other in a circle, or over {MAX_EXTENDS_DEPTH} deep: {chain}.")
     layer = validate_recipe(read_recipe(path), str(path))
-    base = _load(layer.extends, path.parent, (*extenders, path)) if layer.extends else LoadedRecipe(Recipe())
+    base = _load(layer.extends, path.parent, (*extenders, path)) if layer.extends else _Layers(Recipe(), {})
     return _extend(base, layer, path)
 
 
@@ -98,28 +133,30 @@ def _not_found(reference: str, path: Path) -> InputError:
     return InputError(f"There is no file {path}. {unknown_name('recipe', Path(reference).name, [*_BUILT_IN, *files])}")
 
 
-def _from_dataset(store: Store) -> LoadedRecipe:
+def _from_dataset(store: Store) -> _Layers:
     plan = Plan.from_manifest(read_manifest(store))
     if plan is None:
         raise InputError(f"The dataset at {store.uri} was not recorded from a recipe, so it has none to use.")
-    scenarios = {entry.name: plan.scenario(entry) for entry in plan.entries}
-    return LoadedRecipe(plan.recipe, scenarios, store.uri, plan.imported)
+    scenarios = {entry.asked_name: _Stored(entry.scenario, plan.sources[entry.name]) for entry in plan.entries}
+    return _Layers(plan.recipe, scenarios, store.uri, plan.imported)
 
 
-def _extend(base: LoadedRecipe, layer: Recipe, path: Path) -> LoadedRecipe:
+def _extend(base: _Layers, layer: Recipe, path: Path) -> _Layers:
     """A key replaces the base's, but `rules`, `audit` and entries of the same name are merged into it."""
     tables, given = _tables(base.recipe), _tables(layer)
     entries = {entry["name"]: entry for entry in tables.get("mix", ())}
-    scenarios, seen = dict(base.scenarios), set()
+    scenarios, seen, written = dict(base.scenarios), set(), base.written
     for number, entry in enumerate(layer.mix, start=1):
+        place = f"In {path}: [[mix]] entry {number}"
         try:
             name, scenarios[name] = _identify(entry, base.scenarios, path.parent)
             if name in seen:
                 raise InputError(f"Two entries are named {name!r}. Tell them apart with `name = ...`.")
             seen.add(name)
-            entries[name] = _extend_entry(entries.get(name, {}), entry, name, scenarios[name])
+            entries[name] = _extend_entry(entries.get(name, {}), entry, name, scenarios[name].name)
         except InputError as error:
-            raise InputError(f"In {path}: [[mix]] entry {number}: {error}") from None
+            raise InputError(f"{place}: {error}") from None
+        written += ((place, name, entry.parameters),)
     for key in ("rules", "audit"):
         given[key] = _merged(tables.get(key, {}), given.get(key, {}))
     if layer.models:
@@ -131,10 +168,12 @@ def _extend(base: LoadedRecipe, layer: Recipe, path: Path) -> LoadedRecipe:
         if not merged["rules"] and base.dataset is None:
             merged["rules"] = learned_rules(models, merged["learned"])
     recipe = validate_recipe(merged, str(path))
-    return LoadedRecipe(recipe, scenarios, base.dataset, import_named(layer, recipe.engine, path, base.imported))
+    return _Layers(recipe, scenarios, base.dataset, import_named(layer, recipe.engine, path, base.imported), written)
 
 
-def _identify(entry: Entry, inherited: Mapping[str, Scenario], folder: Path) -> tuple[str, Scenario]:
+def _identify(
+    entry: Entry, inherited: Mapping[str, Scenario | _Stored], folder: Path
+) -> tuple[str, Scenario | _Stored]:
     """An entry's name and scenario. A name that the base recipe has means that entry of it."""
     if entry.scenario is None:
         if entry.name is None or not inherited:
@@ -143,25 +182,24 @@ def _identify(entry: Entry, inherited: Mapping[str, Scenario], folder: Path) -> 
             raise InputError(f"It has no scenario, and none to inherit. {unknown_name('entry', entry.name, inherited)}")
         return name, inherited[name]
     if (file := split_file_reference(entry.scenario.strip())) is not None:
-        scenario = find_scenario(":".join([str(locate(file[0], folder)), *filter(None, file[1:])]))
+        scenario: Scenario | _Stored = find_scenario(":".join([str(locate(file[0], folder)), *filter(None, file[1:])]))
     else:
         scenario = _named_scenario(entry.scenario, inherited, folder)
     name = entry.name or scenario.name
     return _inherited_name(name, inherited) or name, scenario
 
 
-def _named_scenario(name: str, inherited: Mapping[str, Scenario], folder: Path) -> Scenario:
+def _named_scenario(name: str, inherited: Mapping[str, Scenario | _Stored], folder: Path) -> Scenario | _Stored:
     alike = [scenario for scenario in inherited.values() if plain_name(scenario.name) == plain_name(name)]
     return next((scenario for scenario in alike if scenario.source.module is None), None) or find_scenario(name, folder)
 
 
-def _inherited_name(name: str, inherited: Mapping[str, Scenario]) -> str | None:
+def _inherited_name(name: str, inherited: Collection[str]) -> str | None:
     return name if name in inherited else next((old for old in inherited if plain_name(old) == plain_name(name)), None)
 
 
-def _extend_entry(base: dict[str, Any], entry: Entry, name: str, scenario: Scenario) -> dict[str, Any]:
-    merged = base | entry.model_dump(exclude_unset=True) | {"name": name, "scenario": scenario.name}
-    scenario.resolve_parameters(entry.parameters)  # here, while its numbers are still as they were written
+def _extend_entry(base: dict[str, Any], entry: Entry, name: str, scenario: str) -> dict[str, Any]:
+    merged = base | entry.model_dump(exclude_unset=True) | {"name": name, "scenario": scenario}
     merged["parameters"] = base.get("parameters", {}) | entry.parameters
     if "segments" not in merged:
         raise InputError(f"{name} has no quota. Add one, as in segments = 400.")

@@ -181,6 +181,9 @@ class Extra(Table):
     split: Annotated[Split, _one_of("split", Split)] | None = None
     segments: Segments
 
+    def of(self, segments: int) -> "Extra":
+        return self.model_copy(update={"segments": segments})
+
     def __str__(self) -> str:
         return f"{self.segments:,} segments of {self.stratum} in {self.split or 'any split'}"
 

@@ -25,7 +25,7 @@ def check_top_up(dataset: Dataset, path: str | Path) -> Plan:
         raise InputError(f"{dataset.store.uri} was not recorded from a recipe, so no recipe can add to it.")
     if path.exists() and not (path.is_file() and path.read_bytes().startswith(_HEADING.encode())):
         raise InputError(f"{path} exists and is no top-up recipe. Choose another name.")
-    return plan
+    return plan.asked()
 
 
 def write_top_up(

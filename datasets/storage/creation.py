@@ -2,11 +2,13 @@
 
 import hashlib
 import platform
+from collections.abc import Collection
 from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from ...engine_bridge.credits import CREDITS_FILE, credits_of, credits_text
+from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.protocol import Engine, EngineOptions, Size
 from .columns import maps_to_arrow
 from .files.checksums import read_checked, record_bytes
@@ -68,6 +70,22 @@ def make_assets(engine: Engine, manifest: Manifest) -> tuple[Manifest, dict[str,
         assets=tuple(record_bytes(key, data) for key, data in files.items()),
     )
     return described, files
+
+
+def remake_assets(store: Store, engine: Engine, manifest: Manifest, keys: Collection[str]) -> Manifest:
+    """Write these damaged assets again, if the engine still makes the same."""
+    remade, files = make_assets(engine, manifest)
+    for what in ("art_digest", "maps_digest", "sample_frames"):
+        if getattr(remade, what) != getattr(manifest, what):
+            raise IsoloomError(
+                f"This isoloom does not generate the art and maps that {store.uri} was made with, so it cannot restore "
+                f"{', '.join(sorted(keys))}. Use isoloom {manifest.versions.get('isoloom')}, or restore from a backup."
+            )
+    store.write_all({key: files[key] for key in keys})
+    # The content is the same, but another pyarrow may have laid it out in other bytes.
+    assets = tuple(remade.asset(file.key) if file.key in keys else file for file in manifest.assets)
+    write_manifest(store, manifest := replace(manifest, assets=assets))
+    return manifest
 
 
 def read_art(store: Store, manifest: Manifest) -> bytes:

@@ -1,5 +1,6 @@
 """Shards that were set aside, each with its error and a command that reproduces it."""
 
+import shlex
 from dataclasses import asdict, dataclass, replace
 
 from .files.faults import redact
@@ -25,7 +26,13 @@ def set_aside(store: Store, failure: Failure) -> None:
 
 def failures(store: Store) -> list[Failure]:
     keys = (key for key in store.list(FAILURES) if key.endswith(".json"))
-    return list(store.each(lambda key: Failure(**read_sealed(store, key)), keys))
+    stored = store.each(lambda key: Failure(**read_sealed(store, key)), keys)
+    # People paste the command, so it is never taken from a dataset, which may be somebody else's or have moved.
+    return [replace(failure, command=reproducing_command(store, failure.shard)) for failure in stored]
+
+
+def reproducing_command(store: Store, shard: str) -> str:
+    return shlex.join(["isoloom", "capture", store.uri, "--out", store.uri, "--shard", shard, "--workers", "0"])
 
 
 def clear_failure(store: Store, *shards: str) -> None:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from .commits import COMMITS, FRAMES, ShardSummary, commit_key, file_key, read_commit, shard_of
 from .failures import FAILURES
-from .files.checksums import check_size
 from .files.faults import DamagedFileError, MissingFileError
 from .files.store import Store
 from .index import EpisodeIds, Indexed, read_episode_index, read_shard_index, write_episode_index, write_shard_index
@@ -19,6 +18,9 @@ from .manifest import Manifest, read_manifest, write_manifest
 from .outputs import Outputs, stages
 from .schemas import stored_tables
 from .strays import evict
+
+REPLACEMENT = "_meta/replacement"
+"""A dataset of its own, in which entries are recorded before they take the place of others."""
 
 
 class Ledger(NamedTuple):
@@ -142,14 +144,17 @@ def _lists(store: Store, shard: str, folder: str) -> bool:
         return True
 
 
-def require_whole_files(store: Store, manifest: Manifest, shards: Mapping[str, ShardSummary]) -> None:
-    """Raise for a committed file that is gone or has another size. Only listings are read, unless one disagrees."""
+def shards_cut_short(store: Store, manifest: Manifest, shards: Mapping[str, ShardSummary]) -> set[str]:
+    """Those with a file that is gone or has another size. Only listings are read, unless one disagrees."""
     listed: Counter[str] = Counter()
     for folder in shard_folders(manifest):
         listed.update({shard_of(key): size for key, size in store.list(folder).items() if _is_in_place(folder, key)})
-    for name in (name for name, summary in shards.items() if listed[name] != summary.bytes):
-        for file in read_commit(store, name).files.values():
-            check_size(store, file)
+    return {
+        name
+        for name, summary in shards.items()
+        if listed[name] != summary.bytes
+        and any(store.size(file.key) != file.size for file in read_commit(store, name).files.values())
+    }
 
 
 def _is_in_place(folder: str, key: str) -> bool:

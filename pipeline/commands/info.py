@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,26 +10,52 @@ from ...engine_bridge.credits import Credit
 from ..terminal.options import data_argument, json_option
 from ..terminal.output import duration_text, report, size_text, table_text
 
+if TYPE_CHECKING:
+    from ...datasets.storage.manifest import Manifest
+
 _FAILURES_SHOWN = 10
 
 
 @click.command("info")
 @data_argument
+@click.option("--code", is_flag=True, help="Show the scenario code that it keeps, without running it.")
 @json_option
-def command(data: str, as_json: bool) -> None:
+def command(data: str, code: bool, as_json: bool) -> None:
     """Show what a dataset holds, its fingerprint, and whether it is complete."""
+    from ...datasets.overview import overview
     from ...datasets.reader import open_dataset
-    from ...datasets.reading.overview import overview
 
-    facts = overview(open_dataset(data))
-    report(as_json, facts, "\n\n".join([_summary(facts), _entries(facts), *_failures(facts["failures"])]))
+    dataset = open_dataset(data)
+    if code:
+        return _report_code(dataset.manifest, as_json)
+    facts = overview(dataset)
+    parts = [_summary(facts), _entries(facts), "\n".join(facts["behind"]), *_failures(facts["failures"])]
+    return report(as_json, facts, "\n\n".join(filter(None, parts)))
+
+
+def _report_code(manifest: "Manifest", as_json: bool) -> None:
+    from ...capture.plans.plan import Plan
+    from ...scenarios.loading.finding import is_built_in
+
+    plan = Plan.from_manifest(manifest)
+    sources = {name: source for name, source in (plan.sources if plan else {}).items() if not is_built_in(source)}
+    parts = []
+    for name, source in sources.items():
+        if source.module:
+            parts.append(f"# The entry {name!r} imports the installed module {source.module!r}.")
+        for path, text in () if source.module else source.files.items():
+            # Python also ends a line at a bare carriage return, which a terminal would use to hide what came before.
+            parts.append("\n".join([f"# {path!r}, of the entry {name!r}", *text.replace("\r", "\n").split("\n")]))
+    facts = {name: {"module": source.module, "files": source.files} for name, source in sources.items()}
+    report(as_json, {"code": facts}, "\n\n".join(parts) or "It keeps no code but that of built-in scenarios.")
 
 
 def _summary(facts: dict[str, Any]) -> str:
     splits = ", ".join(f"{count:,} {split}" for split, count in facts["splits"].items())
     versions = ", ".join(f"{what} version {facts[f'{what}_version']}" for what in ("rules", "picture", "format"))
+    state = "complete" if facts["complete"] else "INCOMPLETE" + ", its art and maps are being made" * facts["starting"]
     rows = [
-        ("Dataset", f"{facts['dataset']} ({'complete' if facts['complete'] else 'INCOMPLETE'})"),
+        ("Dataset", f"{facts['dataset']} ({state})"),
         ("Engine", f"{facts['engine']} ({versions}), seed {facts['seed']}"),
         ("Episodes", f"{facts['episodes']:,} in {facts['shards']:,} shards"),
         ("Ticks", f"{facts['ticks']:,} ({duration_text(facts['ticks'] / facts['tick_rate'])} of play)"),

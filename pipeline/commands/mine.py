@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..terminal.model_commands import count_option, device_option, for_our_game, mismatch_option, models_option
-from ..terminal.options import data_argument, json_option
+from ..terminal.options import data_argument, json_option, trust_option
 from ..terminal.output import report, table_text
 
 _MOMENTS_SHOWN = 8
@@ -21,6 +21,7 @@ _MOMENTS_SHOWN = 8
 @count_option("--rank-ticks", 50_000, 1, "The most recorded ticks to rank.")
 @count_option("--trials", 1_000, 0, "Episodes that the search plays; 0 turns it off.")
 @count_option("--seed", 0, 0, "Decides the search.")
+@trust_option
 @device_option
 @mismatch_option
 @json_option

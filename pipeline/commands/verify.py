@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ...engine_bridge.errors import IsoloomError, one_line
-from ..terminal.options import data_argument, json_option, pool_options
+from ..terminal.options import data_argument, json_option, pool_options, trust_option
 from ..terminal.output import report
 
 if TYPE_CHECKING:
@@ -17,18 +17,26 @@ if TYPE_CHECKING:
 @click.command("verify")
 @data_argument
 @click.option("--replay", is_flag=True, help="Also simulate from the recorded actions, and compare state and frames.")
-@click.option("--repair", is_flag=True, help="Mend what is damaged. This may run the scenarios that DATA keeps.")
+@click.option("--repair", is_flag=True, help="Mend what is damaged.")
 @click.option("--discard", is_flag=True, help="Like --repair, but remove damaged shards instead of recording them.")
+@trust_option
 @pool_options
 @json_option
 def command(
-    data: str, replay: bool, repair: bool, discard: bool, workers: int | None, address: str | None, as_json: bool
+    data: str,
+    replay: bool,
+    repair: bool,
+    discard: bool,
+    trust_code: bool,
+    workers: int | None,
+    address: str | None,
+    as_json: bool,
 ) -> None:
     """Check a dataset's checksums, row counts and links, and name each bad file."""
     from ...datasets.storage.files.faults import redact
     from ..stages.verify import verify_dataset
 
-    verdict = verify_dataset(data, replay, repair, discard, workers, address)
+    verdict = verify_dataset(data, replay, repair, discard, trust_code, workers, address)
     result = {
         "ok": not verdict.problems,
         "complete": verdict.manifest.complete,
@@ -36,6 +44,7 @@ def command(
         "replayed": replay,
         "problems": [asdict(problem) for problem in verdict.problems],
         "repaired": [asdict(problem) for problem in verdict.repaired],
+        "behind": verdict.behind,
     }
     report(as_json, result, _text(verdict, replay))
     if verdict.problems:
@@ -54,4 +63,4 @@ def _text(verdict: "Verdict", replay: bool) -> str:
         lines.append(f"Intact: {verdict.shards:,} shard(s) passed {checks}.")
     if not verdict.manifest.complete:
         lines.append("The dataset is incomplete: run the command that began it again to finish it.")
-    return "\n".join(map(one_line, lines))
+    return "\n".join(map(one_line, [*lines, *verdict.behind]))

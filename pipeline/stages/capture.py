@@ -4,21 +4,23 @@ import contextlib
 import shlex
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...capture.driver import Capture, CaptureOptions, CaptureResult
-from ...capture.lease import Lease
+from ...capture.lease import Lease, hold_lease
 from ...capture.plans.plan import Plan
 from ...capture.plans.planning import make_plan, plan_warnings
 from ...capture.pool import Pool
 from ...capture.recipes.loading import load_recipe
+from ...capture.replacing import open_replacement
 from ...datasets.storage.failures import Failure
 from ...datasets.storage.files.faults import redact
 from ...datasets.storage.files.store import Store
-from ...engine_bridge.errors import InputError
+from ...engine_bridge.errors import InputError, IsoloomError
 from ...engine_bridge.registry import DEFAULT_ENGINE, load_engine
 from ..terminal.output import note, warn
 from ..terminal.progress import progress_bar, waiting
+from ..terminal.run_summary import failure_text
 from .room import require_room
 from .writing import writing
 
@@ -39,6 +41,7 @@ class Order:
     address: str | None = None
     hang_seconds: float | None = None
     ignore_space: bool = False
+    trust_code: bool = False
     derived: bool = False
     """Whether corpora and an audit are to follow."""
 
@@ -51,7 +54,9 @@ class Order:
 def check_order(order: Order) -> Capture:
     """Plan the work, and refuse whatever is wrong with it, touching nothing."""
     store = Store(order.out)
-    loaded = load_recipe(order.recipe, seed=order.seed, scale=order.scale, frames=order.frames)
+    loaded = load_recipe(
+        order.recipe, seed=order.seed, scale=order.scale, frames=order.frames, trust_code=order.trust_code
+    )
     if loaded.dataset == store.uri and order.scale != 1:
         raise InputError(
             "--scale on a dataset's own recipe would scale it again on every run. "
@@ -80,28 +85,69 @@ def _check_resolution(plan: Plan) -> None:
 def recorded(order: Order) -> Iterator[tuple[Capture, Pool, Lease]]:
     """Record what the dataset lacks, and keep it and the workers for the stages that follow."""
     checked = check_order(order)
-    store, plan = checked.store, checked.plan
+    store, plan = checked.store, checked.asked
     workers = 0 if order.part and order.workers is None else order.workers
     if not order.ignore_space:
         require_room(checked, order.derived)
     with writing(store, workers, order.address, order.hang_seconds, order.part, plan.digest) as (pool, lease):
-        capture = Capture(store, plan, order.options)  # The dataset may have changed before it was ours.
-        capture.check_kept()
-        run_capture(capture, pool, lease)
+        # The dataset may have changed before it was ours.
+        capture = _proven(Capture(store, plan, order.options), pool)
+        _record(capture, pool, lease, _replacement(capture, pool, lease))
         yield capture, pool, lease
 
 
 def run_capture(capture: Capture, pool: Pool, lease: Lease) -> CaptureResult:
+    return _record(_proven(capture, pool), pool, lease)
+
+
+def _proven(capture: Capture, pool: Pool) -> Capture:
+    """The capture that goes on, in a new entry where an old one no longer plays as it did."""
+    if proof := capture.proof():
+        total = sum(shard.segments for shard in proof.shards)
+        title = "Checking that the scenarios still play as they did"
+        with progress_bar(title, total, "segments") if total else contextlib.nullcontext(lambda _: None) as advance:
+            differences = proof.differences(pool, advance)
+        if differences:
+            kept = {name: error for name, error in differences.items() if name not in capture.replaced}
+            proof.require_closable(kept, may_close=not capture.options.shards)
+            capture = Capture(capture.store, capture.asked, replace(capture.options, closing=frozenset(differences)))
+    for name, continued in capture.new_entries().items():
+        note(f"{continued} no longer plays as it did. Its rows stay, and what is added goes into a new entry, {name}.")
+    if capture.damaged and not capture.options.shards:
+        warn(f"{len(capture.damaged):,} shard(s) have lost a file or a part of one, and are recorded again.")
+    return capture
+
+
+def _replacement(capture: Capture, pool: Pool, lease: Lease) -> Capture | None:
+    if (plan := capture.replacement()) is None:
+        return None
+    note(f"Recording {', '.join(plan.sources)} anew. The old rows stay until all the new ones are there.")
+    replacement = open_replacement(capture.store, plan, pool)
+    with hold_lease(replacement.store, notify=note) as own_lease:
+        result = _record(replacement, pool, own_lease)
+    if not result.complete:
+        raise IsoloomError(
+            f"Nothing was replaced, and {capture.store.uri} is as it was. {failure_text(result)}\n"
+            "Fix the cause, and run the same command again."
+        )
+    lease.check()
+    return replacement
+
+
+def _record(capture: Capture, pool: Pool, lease: Lease, replacement: Capture | None = None) -> CaptureResult:
     result = capture.result
-    if result.kept_shards:
+    if result.kept_shards and not replacement:
         rest = f"{result.wanted_segments:,} segments are left" if result.wanted_shards else "nothing is left"
         note(f"Kept {result.kept_segments:,} segments in {result.kept_shards:,} shards; {rest} to record.")
-    if not result.wanted_shards:
-        return capture.record(capture.prepare(), pool, lease)
-    with waiting("Preparing the engine, its art and its maps."):
-        manifest = pool.start_during(capture.prepare)
+    if replacement or not result.wanted_shards:
+        manifest = capture.prepare(replacement)
+    else:
+        with waiting("Preparing the engine, its art and its maps."):
+            manifest = pool.start_during(capture.prepare)
+    if result.recorded_shards == result.wanted_shards:
+        return capture.record(manifest, pool, lease)
     total = result.kept_segments + result.wanted_segments
-    with progress_bar("Recording", total, "segments", result.kept_segments) as advance:
+    with progress_bar("Recording", total, "segments", result.kept_segments + result.recorded_segments) as advance:
         return capture.record(manifest, pool, lease, advance, _FailureLog())
 
 

@@ -10,7 +10,7 @@ from ...capture.pool import Pool
 from ...datasets.corpora.corpus import stored_specs
 from ...datasets.corpora.spec import DEFAULT_HISTORY, corpus_spec
 from ...datasets.reader import open_dataset
-from ...datasets.storage.commits import commit_key, shard_of
+from ...datasets.storage.commits import shard_of
 from ...datasets.storage.files.faults import redact
 from ...datasets.storage.files.store import Store
 from ...datasets.storage.ledger import finish, remove_shards
@@ -28,7 +28,7 @@ from .tokenize import run_tokenize
 from .verify import Verdict, check_shards
 
 
-def repair_dataset(store: Store, pool: Pool, lease: Lease, replay: bool, discard: bool) -> Verdict:
+def repair_dataset(store: Store, pool: Pool, lease: Lease, replay: bool, discard: bool, trust_code: bool) -> Verdict:
     """Mend from the bottom up: the manifest and assets, then shards, then what was derived from them."""
     first = survey(store)
     if first.problems and not first.ledger.shards and not first.ledger.damaged and first.manifest.complete:
@@ -43,7 +43,7 @@ def repair_dataset(store: Store, pool: Pool, lease: Lease, replay: bool, discard
     if not before.problems:
         return replace(before, repaired=damage)
     lease.check()
-    _mend_shards(store, found, before.problems, pool, lease, discard)
+    _mend_shards(store, found, before.problems, pool, lease, discard, trust_code)
     if not (mended := survey(store)).ledger.damaged:
         _mend_outputs(store, before.problems, pool, lease)
         mended = survey(store)
@@ -57,7 +57,9 @@ def repair_dataset(store: Store, pool: Pool, lease: Lease, replay: bool, discard
     return replace(after, problems=sorted(unmended), repaired=[each for each in damage if each not in unmended])
 
 
-def _mend_shards(store: Store, found: Survey, problems: list[Problem], pool: Pool, lease: Lease, discard: bool) -> None:
+def _mend_shards(
+    store: Store, found: Survey, problems: list[Problem], pool: Pool, lease: Lease, discard: bool, trust_code: bool
+) -> None:
     """Frames are drawn again from the rows; a shard with damaged rows is recorded again."""
     can_draw = found.manifest.spec.abilities.draw_from_state
     broken = {each.shard for each in problems if each.kind == "rows" or (each.kind == "frames" and not can_draw)}
@@ -72,15 +74,14 @@ def _mend_shards(store: Store, found: Survey, problems: list[Problem], pool: Poo
     elif plan is None:
         warn("The dataset has no recipe to record its damaged shards from. --discard removes them and keeps the rest.")
     else:
-        options = CaptureOptions(shards=tuple(shard.name for shard in plan.shards() if shard.name in broken))
-        # This refuses a changed engine or scenario while the damaged shards are still there.
-        Capture(store, plan, options)
+        planned = [shard for shard in plan.shards() if shard.name in broken]
+        plan = plan.to_run(store.uri, trust_code, {shard.entry for shard in planned})
+        options = CaptureOptions(shards=tuple(shard.name for shard in planned), damaged=frozenset(broken))
         remove_shards(store, broken.difference(options.shards))
-        store.delete(*map(commit_key, options.shards))
-        if not options.shards:
+        if not planned:
             finish(store, found.manifest.complete)
             return
-        for failure in run_capture(Capture(store, plan, options), pool, lease).failures:
+        for failure in run_capture(Capture(store, plan.asked(), options), pool, lease).failures:
             warn(f"Shard {failure.shard} could not be recorded again:", redact(failure.error))
 
 

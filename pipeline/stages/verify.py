@@ -1,11 +1,13 @@
 """The verify stage: checks every file of a dataset, shard by shard on the pool."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...capture.plans.backlog import Backlog
 from ...capture.plans.plan import Plan
 from ...capture.pool import Pool, open_pool
+from ...datasets.overview import behind
+from ...datasets.reader import open_dataset
 from ...datasets.storage.commits import commit_key
 from ...datasets.storage.files.store import Store
 from ...datasets.storage.manifest import Manifest
@@ -29,10 +31,11 @@ class Verdict:
     shards: int
     problems: list[Problem]
     repaired: list[Problem] = field(default_factory=list)
+    behind: list[str] = field(default_factory=list)
 
 
 def verify_dataset(
-    data: str, replay: bool, repair: bool, discard: bool, workers: int | None, address: str | None
+    data: str, replay: bool, repair: bool, discard: bool, trust_code: bool, workers: int | None, address: str | None
 ) -> Verdict:
     store = Store(data)
     found = survey(store)
@@ -44,14 +47,16 @@ def verify_dataset(
     is_small = sum(task.shard.summary.bytes for task in found.tasks) < _IN_PROCESS_BYTES
     if workers is None and address is None and is_small and not replay:
         workers = 0
-    if not (repair or discard):
+    if repair or discard:
+        from .repair import repair_dataset  # It brings in every other stage.
+
+        with writing(store, workers, address) as (pool, lease):
+            verdict = repair_dataset(store, pool, lease, replay, discard, trust_code)
+    else:
         with open_pool(workers, address, notify=note) as pool:
             pool.require_shared(store)
-            return check_shards(store, found, pool, replay)
-    from .repair import repair_dataset  # It brings in every other stage.
-
-    with writing(store, workers, address) as (pool, lease):
-        return repair_dataset(store, pool, lease, replay, discard)
+            verdict = check_shards(store, found, pool, replay)
+    return verdict if verdict.problems else replace(verdict, behind=behind(open_dataset(store)))
 
 
 def check_shards(store: Store, found: Survey, pool: Pool, replay: bool, only: Collection[str] | None = None) -> Verdict:

@@ -11,6 +11,9 @@ from .output import stdout_reserved
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 data_argument = click.argument("data")
+trust_option = click.option(
+    "--trust-code", is_flag=True, help="Run the scenario code in somebody else's dataset; `info --code` shows it."
+)
 
 
 def with_options(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
@@ -75,10 +78,11 @@ def recording_options(command: Command) -> Command:
             type=click.Choice(["stored", "on-demand", "none"], case_sensitive=False),
             help="Use this frame mode for the entries that set none.",
         ),
-        click.option("--replace", metavar="NAME", multiple=True, help="Drop this entry and record it again."),
+        click.option("--replace", metavar="NAME", multiple=True, help="Record this entry anew, in place of the old."),
         click.option("--part", type=Part(), help="Record only share I of N (from 0), without Ray, for job arrays."),
         click.option("--dry-run", is_flag=True, help="Estimate time, files and bytes, and write nothing."),
         click.option("--ignore-space", is_flag=True, help="Start even if the dataset will not fit on the disk."),
+        trust_option,
         pool_options,
         click.option(
             "--hang-seconds",

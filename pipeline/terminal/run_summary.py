@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...capture.driver import Capture, CaptureResult
+from ...datasets.overview import behind
 from ...datasets.reader import Dataset, open_dataset
 from ...datasets.storage.files.faults import redact
 from ...engine_bridge.errors import IsoloomError
@@ -44,10 +45,18 @@ def report_run(capture: Capture, derived: Derived | None, as_json: bool) -> None
         dataset = open_dataset(capture.store)
         facts = asdict(dataset.totals()) | {"fingerprint": dataset.fingerprint} | facts
         facts |= _derived_facts(derived) if derived else {}
-        lines = [*_dataset_lines(facts), *_derived_lines(derived), "", *_next_steps(dataset, derived)]
+        facts["behind"] = behind(dataset)
+        lines = [*_dataset_lines(facts), *facts["behind"], *_derived_lines(derived), "", *_next_steps(dataset, derived)]
     report(as_json, facts, "\n".join(lines))
     if result.failures or (result.recorded_shards < result.wanted_shards and not result.complete):
-        raise IsoloomError("\n".join(_failure_lines(result)))
+        raise IsoloomError(
+            f"The dataset is incomplete. {failure_text(result)}\n"
+            "The same command tries them again. After fixing a scenario, add --replace and its entry's name."
+        )
+
+
+def failure_text(result: CaptureResult) -> str:
+    return "\n".join(_failure_lines(result)) + "\n"
 
 
 def corpora_facts(corpora: "Sequence[CorpusSummary]") -> dict[str, Any]:
@@ -103,7 +112,7 @@ def _failure_lines(result: CaptureResult) -> Iterator[str]:
     counts = Counter(failure.entry for failure in result.failures)
     untried = result.wanted_shards - result.recorded_shards - len(result.failures)
     by_entry = ", ".join(f"{count:,} of {entry}" for entry, count in counts.items())
-    yield f"The dataset is incomplete. Shards that failed and were set aside: {by_entry}."
+    yield f"Shards that failed and were set aside: {by_entry}."
     if untried > 0:
         yield f"{untried:,} more were not tried, since no shard of their entry had worked."
     in_order = sorted(result.failures, key=lambda failure: failure.shard)
@@ -112,4 +121,3 @@ def _failure_lines(result: CaptureResult) -> Iterator[str]:
     for failure in shown[: max(_FAILURES_SHOWN, len(firsts))]:
         yield f"\nShard {failure.shard}:\n{textwrap.indent(redact(failure.error), '  ')}"
         yield f"  Record this shard again in one process: {failure.command}"
-    yield "\nThe same command tries them again. After fixing a scenario, add --replace and its entry's name."

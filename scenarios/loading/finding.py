@@ -23,7 +23,7 @@ _BUILT_IN_PACKAGES = {DEFAULT_ENGINE: "builtin", "vizdoom": "vizdoom.builtin"}
 def built_in_names(engine: str = DEFAULT_ENGINE) -> list[str]:
     """Each file in an engine's `builtin/` holds the scenario that it is named for."""
     folder = Path(__file__).parents[1].joinpath(*_BUILT_IN_PACKAGES[engine].split("."))
-    return sorted(path.stem for path in folder.glob("[!_]*.py"))
+    return sorted(path.stem for path in folder.glob("[!_.]*.py"))
 
 
 def scenario_names() -> list[str]:
@@ -58,6 +58,16 @@ def split_file_reference(reference: str) -> tuple[str, str | None] | None:
 
 def load_scenario(source: SourceBundle, name: str | None = None) -> Scenario:
     """Run a bundle's code, and return the scenario called `name`, or its only one."""
+    if is_built_in(source):  # Today's, whatever its text was. Capture finds out whether it still plays the same.
+        return _built_in(str(source.module).rpartition(".")[2])
+    return _load(source, name)
+
+
+def is_built_in(source: SourceBundle) -> bool:
+    return source.module in _built_in_modules().values()
+
+
+def _load(source: SourceBundle, name: str | None) -> Scenario:
     where = str(Path(source.folder, source.main))
     try:
         with stopping_stalls(source.filenames):
@@ -104,6 +114,7 @@ def _source_of(module: ModuleType) -> SourceBundle:
     return read_bundle(Path(str(module.__file__)), module.__name__)
 
 
+@functools.cache
 def _built_in_modules() -> dict[str, str]:
     packages = _BUILT_IN_PACKAGES.items()
     return {
@@ -113,7 +124,7 @@ def _built_in_modules() -> dict[str, str]:
 
 @functools.cache
 def _built_in(name: str) -> Scenario:
-    return load_scenario(_source_of(importlib.import_module(_built_in_modules()[name])), name)
+    return _load(_source_of(importlib.import_module(_built_in_modules()[name])), name)
 
 
 def _installed() -> dict[str, EntryPoint]:

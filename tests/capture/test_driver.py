@@ -10,26 +10,17 @@ from pathlib import Path
 import pytest
 
 from isoloom.capture.driver import HOPELESS_FAILURES
-from isoloom.capture.recording import Recorder
-from isoloom.capture.signals import Stopped
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.strays import PLANNED_SHARD
 from isoloom.scenarios.episodes import MAX_ATTEMPTS
 from support import painting_engine
-from support.painting_recipes import GRID, PAINT, capture, entry, files_of, painting_recipe, plan_of, rows
+from support.painting_recipes import DATA_FOLDERS, GRID, capture, entry, files_of, painting_recipe, plan_of, rig, rows
 from support.small_datasets import ISOLOOM, run_cli, write_recipe
-
-DATA_FOLDERS = ("actions/", "entities/", "episodes/", "events/", "frames/", "moments/", "segments/", "views/", "world/")
 
 
 @pytest.fixture
 def data(tmp_path):
     return tmp_path / "data"
-
-
-def rig(folder, statement):
-    """Make `grid.py` do this first."""
-    write_recipe(folder, GRID.replace("    stage.run(", f"    {statement}\n    stage.run("), "grid.py")
 
 
 def test_the_recorded_rows_meet_the_quota_and_the_plan(tmp_path, data):
@@ -123,51 +114,14 @@ def test_new_thresholds_corpora_and_order_are_no_change(tmp_path, data):
     assert json.loads((data / "manifest.json").read_text())["recipe"]["audit"] == {"min_yield": 0.9}
 
 
-def test_a_changed_scenario_is_refused_until_its_entry_is_replaced(tmp_path, data):
-    recipe = painting_recipe(tmp_path, entry(), entry("grid.py", 15))
-    capture(recipe, data)
-    write_recipe(tmp_path, PAINT.replace("tick - 4", "tick - 6"), "paint.py")
-    refusal = capture(recipe, data, status=2).stderr
-    assert "paint.py: +    return stage.moment(stage.tick - 6" in refusal
-    replaced = capture(recipe, data, "--replace", "paint").json
-    assert (replaced["kept"]["segments"], replaced["recorded"]["segments"]) == (15, 40)
-    assert replaced["fingerprint"] == capture(recipe, tmp_path / "fresh").json["fingerprint"]
-
-
-def test_an_interrupted_replacement_resumes_and_a_finished_one_starts_over(tmp_path, data, monkeypatch):
-    recipe, record = painting_recipe(tmp_path), Recorder.record
-
-    def stopped_after_the_first(recorder, shard):
-        if shard.first:
-            raise Stopped(signal.SIGTERM)
-        return record(recorder, shard)
-
-    capture(recipe, data)
-    with monkeypatch.context() as patch:
-        patch.setattr(Recorder, "record", stopped_after_the_first)
-        capture(recipe, data, "--replace", "paint", status=143)
-    assert rows(data, "segments", "count(*)") == [(16,)]
-    assert [capture(recipe, data, "--replace", "paint").json["kept"]["segments"] for _ in range(2)] == [16, 0]
-
-
-def test_a_replacement_that_ended_starts_over_even_if_another_entry_failed(tmp_path, data):
-    rig(tmp_path, "1 / 0")
-    recipe = painting_recipe(tmp_path, entry(), entry("grid.py", 15))
-    for _ in range(2):
-        assert capture(recipe, data, "--replace", "paint", status=1).json["recorded"]["segments"] == 40
-
-
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"")], ids=["deleted", "emptied"])
-def test_a_shard_that_lost_a_file_is_not_counted_as_done(damage, tmp_path, data):
-    recipe = painting_recipe(tmp_path)
-    capture(recipe, data)
-    damage(file := min(data.glob("frames/*")))
-    refusal = capture(recipe, data, status=1).stderr
-    assert file.name in refusal and "verify --repair" in refusal
-    run_cli("verify", data, "--repair", "--workers", 0)
-    assert capture(recipe, data).json["complete"]
-    damage(file)
-    assert capture(recipe, data, "--replace", "paint").json["complete"]
+def test_the_same_command_mends_what_has_lost_a_file(damage, tmp_path, data):
+    capture(recipe := painting_recipe(tmp_path), data)
+    whole = files_of(data)
+    for file in (min(data.glob("frames/*")), max(data.glob("_meta/commits/*")), data / "art.bin"):
+        damage(file)
+    assert "2 shard(s) have lost a file" in capture(recipe, data).stderr
+    assert files_of(data) == whole
 
 
 def test_a_users_files_in_the_tables_are_moved_aside_with_a_word_and_never_lost(tmp_path, data):
@@ -191,10 +145,25 @@ def test_a_uri_that_lost_a_slash_is_refused_rather_than_made_a_local_folder(tmp_
     assert not (tmp_path / "s3:").exists()
 
 
-def test_a_file_browsers_litter_among_the_failures_does_not_stop_a_run(tmp_path, data):
-    capture(recipe := painting_recipe(tmp_path), data)
-    write_recipe(data, "litter", "_meta/failures/.DS_Store")
-    assert capture(recipe, data).json["complete"]
+def test_what_macos_and_windows_leave_in_a_copy_is_no_damage(tmp_path, data):
+    run_cli("run", recipe := painting_recipe(tmp_path), "--out", data, "--workers", 0)
+    (data / "_meta/failures").mkdir()
+    for path in list(data.rglob("*")):
+        litter = [path / ".DS_Store", path / "Thumbs.db"] if path.is_dir() else [Path(f"{path}:Zone.Identifier")]
+        for file in (*litter, path.with_name(f"._{path.name}")):
+            file.write_text("x")
+    assert run_cli("verify", data, "--json").json["ok"]
+    again = run_cli("run", recipe, "--out", data, "--workers", 0, "--json")
+    assert (again.json["complete"], again.json["recorded"]["shards"]) == (True, 0)
+    assert "Warning" not in again.stderr
+
+
+def test_a_first_run_that_is_starting_shows_in_info_and_binds_nobody_if_it_dies(tmp_path, data, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(painting_engine.PaintingEngine, "make_art", lambda _: signal.raise_signal(signal.SIGTERM))
+        capture(painting_recipe(tmp_path), data, status=143)
+    assert "its art and maps are being made" in run_cli("info", data).stdout
+    assert capture(painting_recipe(tmp_path, top="seed = 5"), data).json["complete"]
 
 
 def test_an_installed_packages_scenario_is_recorded_by_name(tmp_path, data, monkeypatch):
@@ -215,7 +184,8 @@ def test_another_rules_version_is_refused(tmp_path, data, monkeypatch):
 
 def test_a_machine_that_draws_other_pixels_adds_no_frames(tmp_path, data, monkeypatch):
     capture(painting_recipe(tmp_path, entry(segments=16)), data)
-    monkeypatch.setattr(painting_engine, "EDGE", 11)
+    camera = painting_engine.PaintingEngine.camera
+    monkeypatch.setattr(painting_engine.PaintingEngine, "camera", lambda one, art, size: camera(one, art[::-1], size))
     assert "draws other pixels" in capture(painting_recipe(tmp_path), data, status=1).stderr
     assert rows(data, "segments", "count(*)") == [(16,)]
 

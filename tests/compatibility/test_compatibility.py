@@ -1,6 +1,7 @@
 """Datasets, corpora, recipes and models of every released format still open, and the rules keep their version."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from isoloom.engine_bridge.iso.declaration import RULES_VERSION
 from isoloom.engine_bridge.registry import load_engine
 from support.pinned_datasets import DATASETS, FOLDER, GOLDEN, record_golden, what_a_reader_sees, what_a_recipe_records
 from support.pinned_models import ARCHIVE, OUTPUTS, STEPS, training_arguments, unpack_models, what_the_models_compute
-from support.small_datasets import run_cli
+from support.small_datasets import run_cli, write_recipe
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -33,6 +34,20 @@ def test_a_stored_dataset_verifies_and_replays_under_its_own_rules(fixture, name
     spec = open_dataset(fixture / name).spec
     same_rules = spec.rules_version == load_engine(spec.name).spec.rules_version
     assert run_cli("verify", fixture / name, "--json", "--workers", 0, *["--replay"] * same_rules).json["ok"]
+
+
+@pytest.mark.parametrize("name", [name for name in DATASETS if name != "played"])
+def test_a_stored_dataset_grows_and_keeps_every_episode_as_it_was(fixture, name, tmp_path):
+    data = shutil.copytree(fixture / name, tmp_path / "data")
+    (entry,) = open_dataset(data).manifest.entries
+    more = f'extends = "./data"\n[[mix]]\nname = "{entry.name}"\nsegments = {2 * entry.segments}'
+    grown = run_cli("capture", write_recipe(tmp_path, more), "--out", data, "--workers", 0, "--json").json
+    assert (grown["complete"], grown["segments"]) == (True, 2 * entry.segments)
+    after = open_dataset(data)
+    for episode in open_dataset(fixture / name).episodes():
+        for table in ("segments", *(table.name for table in after.spec.tables)):
+            assert after.episode(episode.episode_id).table(table).to_pydict() == episode.table(table).to_pydict()
+    assert run_cli("verify", data, "--replay", "--json", "--workers", 0).json["ok"]
 
 
 def test_a_stored_recipe_and_its_scenario_record_what_they_did(fixture, tmp_path):

@@ -3,7 +3,7 @@ import duckdb
 from isoloom.datasets.storage.failures import Failure, set_aside
 from support.painted_datasets import begin_painted, painted_dataset
 from support.s3_server import SECRET_KEY
-from support.small_datasets import run_cli
+from support.small_datasets import run_cli, write_recipe
 
 
 def test_the_counts_equal_a_recount_of_the_files(small_dataset):
@@ -25,10 +25,24 @@ def test_the_counts_equal_a_recount_of_the_files(small_dataset):
 
 def test_an_incomplete_dataset_says_so_with_what_was_set_aside(tmp_path):
     store, _ = begin_painted(tmp_path)
-    set_aside(store, Failure("paint-7", "paint", "It [bold]broke", "isoloom capture --shard paint-7"))
+    set_aside(store, Failure("paint-7", "paint", "It [bold]broke", "sh from-the-dataset.sh"))
     text = run_cli("info", tmp_path).stdout
-    for words in ("INCOMPLETE", "paint-7 was set aside", "It [bold]broke", "isoloom capture --shard paint-7"):
+    for words in ("INCOMPLETE", "paint-7 was set aside", "It [bold]broke", f"--out {tmp_path} --shard paint-7"):
         assert words in text
+    assert "from-the-dataset" not in text
+
+
+def test_after_growth_every_command_says_what_is_behind_until_it_is_made_again(tmp_path):
+    text = 'frames = "none"\nmap_pool = 1\ncorpora = "simulator"\n[[mix]]\nscenario = "wall_push"\nsegments = 2'
+    order = write_recipe(tmp_path, text), "--out", (data := tmp_path / "data"), "--workers", 0, "--json"
+    assert run_cli("run", *order).json["behind"] == []
+    behind = run_cli("capture", *order, "--scale", 2).json["behind"]
+    assert [sentence.rpartition("isoloom ")[2] for sentence in behind] == [f"tokenize {data}", f"audit {data}"]
+    assert all(sentence in run_cli(command, data).stdout for sentence in behind for command in ("info", "verify"))
+    assert run_cli("info", data, "--json").json["corpora"] == []
+    run_cli("run", *order, "--scale", 2)
+    facts = run_cli("info", data, "--json").json
+    assert (facts["corpora"], facts["behind"]) == (["simulator"], [])
 
 
 def test_s3_gives_the_local_fingerprint_and_shows_no_secret(tmp_path, s3_uri):

@@ -18,6 +18,12 @@ def grid(stage, colour, size, ticks=12, speed=1.5):
     stage.run(ticks=ticks + stage.random.randrange(4))
     return stage.moment(stage.tick - 2, subjects=[0])
 """
+DATA_FOLDERS = ("actions/", "entities/", "episodes/", "events/", "frames/", "moments/", "segments/", "views/", "world/")
+
+
+def rig(folder, statement):
+    """Make `grid.py` do this first."""
+    write_recipe(folder, GRID.replace("    stage.run(", f"    {statement}\n    stage.run("), "grid.py")
 
 
 def entry(scenario="paint.py", segments=40, more=""):

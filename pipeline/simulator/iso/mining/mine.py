@@ -30,13 +30,14 @@ class MiningOrder:
     trials: int
     seed: int
     device: str
+    trust_code: bool = False
 
 
 def mine(order: MiningOrder) -> dict[str, Any]:
     """Half of the new ticks go to the worst recorded strata, and the rest to the cases that the search found."""
     dataset, stored = open_dataset(order.data), load_simulator(order.models, order.device)
     stored.card.require_vocabulary(dataset.spec.vocabulary)
-    plan, options = check_destination(dataset, order.out), dataset.manifest.engine_options
+    plan, options = check_destination(dataset, order.out, order.trust_code), dataset.manifest.engine_options
     if "simulator" in options.learned:
         raise InputError(f"A learned world recorded {dataset.store.uri}. Mine a dataset that the engine recorded.")
     judge, random = Judge(stored.network, build_rules(options.rules)), Random(order.seed)

@@ -18,13 +18,14 @@ from .search import SCENARIO_FILE
 MOST_STRATA = 24
 
 
-def check_destination(dataset: Dataset, path: Path) -> Plan:
+def check_destination(dataset: Dataset, path: Path, trust_code: bool) -> Plan:
     """Refuse, before any work, whatever would stop `write_recipe`."""
     plan, beside = check_top_up(dataset, path), path.with_name(SCENARIO_FILE.name)
     if path.suffix != ".toml":
         raise InputError(f"A recipe is a TOML file. Give --out a name such as {path.with_suffix('.toml').name}.")
     if beside.exists() and not (beside.is_file() and beside.read_bytes() == SCENARIO_FILE.read_bytes()):
         raise InputError(f"The recipe needs its scenario beside it, and another {beside} is in the way. Move it.")
+    plan = plan.to_run(dataset.store.uri, trust_code)
     for entry in plan.entries:
         plan.scenario(entry)  # A dataset cannot grow once an installed scenario of its own has changed.
     return plan

@@ -1,0 +1,78 @@
+"""Fits a recipe's plan to what a dataset holds, so that no entry ever mixes two ways of playing.
+
+An entry that no longer plays as it did is closed: it keeps its shards, and a new entry gets the rest of its quota.
+"""
+
+import itertools
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+from ...datasets.storage.commits import ShardSummary
+from ...engine_bridge.errors import InputError
+from ...scenarios.loading.finding import is_built_in
+from .entry_plan import EntryPlan, PlannedShard
+from .plan import Plan
+
+
+def continued(
+    old: Plan, asked: Plan, held: Mapping[str, ShardSummary], replaced: Collection[str], closing: Collection[str]
+) -> Plan:
+    """`replaced` names entries of the recipe that start over, and `closing` entries of the dataset that must end."""
+    entries, sources = [], {}
+    taken = {entry.name for entry in (*old.entries, *asked.entries)}
+    for wanted in asked.entries:
+        earlier = [one for one in old.entries if one.asked_name == wanted.name and wanted.name not in replaced]
+        for entry in _generations(wanted, earlier, held, closing, taken):
+            if entry.name in sources:
+                raise InputError(f"The dataset has an entry {entry.name!r} already. Give yours another `name`.")
+            # The manifest goes on showing the built-in text that an entry began with. No other stored code gets in.
+            began_with = old.sources[entry.name] if entry.source_digest != wanted.source_digest else None
+            sources[entry.name] = began_with if began_with and is_built_in(began_with) else asked.sources[wanted.name]
+            entries.append(entry)
+    return replace(asked, entries=tuple(entries), sources=sources)
+
+
+def _generations(
+    wanted: EntryPlan,
+    earlier: list[EntryPlan],
+    held: Mapping[str, ShardSummary],
+    closing: Collection[str],
+    taken: Collection[str],
+) -> list[EntryPlan]:
+    if not earlier:
+        return [wanted]
+    *closed, last = (entry.changed(frames=wanted.frames, corpora=wanted.corpora) for entry in earlier)
+    closed = [entry.changed(kept=_still_held(entry, held)) for entry in closed]
+    fresh, shards = _rest(wanted, closed, last.name), _longest(one for one in held.values() if last.owns(one.name))
+    if not shards:
+        return [*closed, fresh]
+    # A built-in scenario's text may have changed. The entry keeps the digest that its seeds come from.
+    grown = last.changed(segments=max(fresh.segments, last.segments), extra=fresh.extra)
+    if last.name not in closing:
+        if all(shard.name in held for shard in grown.shards()):
+            return [*closed, grown]
+        if grown.identity == fresh.identity | {"source_digest": grown.source_digest}:
+            return [*closed, grown.changed(isoloom=wanted.isoloom)]
+    closed.append(grown.closed(shards))
+    name = next(name for number in itertools.count(2) if (name := f"{wanted.name}.{number}") not in taken)
+    return [*closed, _rest(wanted, closed, name)]
+
+
+def _rest(wanted: EntryPlan, closed: list[EntryPlan], name: str) -> EntryPlan:
+    """Today's plan, for as much as the closed entries lack."""
+    extra = [
+        item.of(max(item.segments - sum(old.extra_segments(place) for old in closed), 0))
+        for place, item in enumerate(wanted.extra)
+    ]
+    segments = max(wanted.segments - sum(old.segments for old in closed), 0)
+    return wanted.changed(name=name, continues=wanted.name if closed else None, segments=segments, extra=extra)
+
+
+def _still_held(entry: EntryPlan, held: Collection[str]) -> tuple[PlannedShard, ...]:
+    """One that `verify --discard` removed cannot be recorded again."""
+    return tuple(shard for shard in entry.shards() if shard.name in held)
+
+
+def _longest(shards: Iterable[ShardSummary]) -> list[PlannedShard]:
+    by_first = {one.first: one for one in sorted(shards, key=lambda one: (one.first, one.segments))}
+    return list(map(PlannedShard.of, by_first.values()))

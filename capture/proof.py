@@ -1,0 +1,105 @@
+"""Proves that an entry still plays as it did before anything is added to it, whatever may have changed.
+
+Some of its shards are played again, without frames, and must give the digests that were committed.
+"""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+
+from ..datasets.storage.commits import ShardSummary
+from ..engine_bridge.errors import InputError, IsoloomError
+from ..scenarios.loading.finding import is_built_in
+from ..scenarios.playing.failures import ScenarioError
+from .plans.entry_plan import EntryPlan, PlannedShard
+from .plans.plan import Plan
+from .pool import Pool
+from .recording import Recorder
+
+FIRST_SHARDS = 8
+"""At least so many of an entry's first shards are played again, and as many more as it takes to see each stratum."""
+
+
+class Proof:
+    def __init__(
+        self,
+        recorder: Recorder,
+        old: Plan,
+        held: Mapping[str, ShardSummary],
+        damaged: Collection[str],
+        wanted: Iterable[PlannedShard],
+        is_quick: bool,
+    ) -> None:
+        """`wanted` are the shards about to be played. With `is_quick`, one of an entry's first shards will do."""
+        self._recorder, self._old, self._held, self._damaged = recorder, old, held, damaged
+        self._can_repeat = recorder.manifest.spec.abilities.deterministic
+        starts: defaultdict[str, set[int]] = defaultdict(set)
+        for shard in wanted:
+            starts[shard.entry].add(shard.first)
+        own: defaultdict[str, list[ShardSummary]] = defaultdict(list)
+        for summary in sorted(held.values(), key=lambda summary: summary.first):
+            own[summary.entry].append(summary)
+        # Whatever a new shard takes the place of is played again in full, so no episode is ever rewritten.
+        self._rewritten = [one for name in starts for one in own[name] if one.first in starts[name]]
+        first = [one for name in starts for one in _first(recorder.plan.entry(name), own[name], is_quick)]
+        chosen = [*self._rewritten, *first] if self._can_repeat else []
+        self.shards = list(dict.fromkeys(map(PlannedShard.of, chosen)))
+
+    def differences(self, pool: Pool, on_progress: Callable[[int], object]) -> dict[str, IsoloomError | None]:
+        """The entries that play otherwise now, each with its scenario's error if it no longer plays at all."""
+        found: dict[str, IsoloomError | None] = {
+            one.entry: None for one in self._rewritten if self._recorder.plan.entry(one.entry).kept is not None
+        }
+        if not self._can_repeat:
+            return found | {one.entry: None for one in self._rewritten if one.name not in self._damaged}
+        tasks = (shard for shard in self.shards if shard.entry not in found)
+        recorder = self._recorder
+        for outcome in pool.run(recorder.digest, tasks, on_progress=on_progress, warm_up=recorder.warm_up_engine):
+            if outcome.failure and isinstance(outcome.failure.error, ScenarioError):
+                found[outcome.task.entry] = outcome.failure.error
+            elif outcome.value != self._held[outcome.task.name].digest:
+                found.setdefault(outcome.task.entry, None)
+        return found
+
+    def require_closable(self, differences: Mapping[str, IsoloomError | None], may_close: bool) -> None:
+        """Refuse, unless the cause is on our side, so that the user has nothing to put right."""
+        where, plan = self._recorder.store.uri, self._recorder.plan
+        for name, error in sorted(differences.items()):
+            entry = plan.entry(name)
+            is_ours = is_built_in(plan.sources[name]) or (
+                error is None and (not self._can_repeat or self._old.entry(name).isoloom != entry.isoloom)
+            )
+            damaged = sorted(shard for shard in self._damaged if self._held[shard].entry == name)
+            anew = shlex.join(["--replace", entry.asked_name])
+            if damaged:
+                raise IsoloomError(
+                    f"Shard {damaged[0]} of {where} is damaged, and {name} no longer plays as it did, so it cannot be "
+                    f"recorded again. Restore it from a backup, remove it with `isoloom verify --discard`, or record "
+                    f"the whole entry anew with {anew}."
+                )
+            if not (is_ours and may_close):
+                raise InputError(
+                    f"The entry {name} no longer plays as it did when {where} was recorded, so nothing was changed. "
+                    + (f"It now fails:\n{error}\n" if error else _likely_causes(is_ours))
+                    + "You can:\n  - undo that change\n"
+                    f"  - add {anew} to record it anew; the old rows go once the new ones are all there\n"
+                    "  - keep its quota as it was, and add an entry with another `name`"
+                )
+
+
+def _first(entry: EntryPlan, shards: list[ShardSummary], is_quick: bool) -> Iterator[ShardSummary]:
+    segments = 0
+    for number, shard in enumerate(shards[:1] if is_quick else shards):
+        if number >= FIRST_SHARDS and segments >= entry.segments_to_fill_strata():
+            return
+        segments += shard.segments
+        yield shard
+
+
+def _likely_causes(is_ours: bool) -> str:
+    if is_ours:
+        return "Another version of isoloom recorded it; without --shard, a new entry takes over from it.\n"
+    return (
+        "Its own files are the same, so the cause is something that they import or read, or chance that does not come "
+        "from `stage.random`.\n"
+    )

@@ -1,0 +1,193 @@
+"""An entry never mixes two ways of playing, and an edit of ours never stops a dataset from growing."""
+
+import importlib
+import sys
+from dataclasses import replace
+
+import pytest
+
+from isoloom.capture.plans import planning
+from isoloom.capture.proof import FIRST_SHARDS
+from isoloom.datasets.reader import open_dataset
+from isoloom.scenarios.episodes import attempt_seed
+from isoloom.scenarios.loading import finding
+from support import painting_engine
+from support.painting_recipes import GRID, capture, entry, files_of, painting_recipe, rig, rows
+from support.small_datasets import run_cli, write_recipe
+
+LONGER = GRID.replace("ticks=ticks +", "ticks=50 + ticks +")
+
+
+@pytest.fixture
+def data(tmp_path):
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Puts a module outside the scenarios' folder, as a new process would find it."""
+    (tmp_path / "site").mkdir()
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    names = set()
+
+    def forget():
+        for name in names:
+            sys.modules.pop(name, None)
+        finding._built_in.cache_clear()
+
+    def install(name, text):
+        write_recipe(tmp_path / "site", text, f"{name}.py")
+        names.add(name)
+        importlib.invalidate_caches()
+        forget()
+
+    yield install
+    forget()
+
+
+@pytest.fixture
+def built_in(install, monkeypatch):
+    monkeypatch.setattr(finding, "_built_in_modules", lambda: {"grid": "grid"})
+    install("grid", GRID)
+    return lambda text: install("grid", text)
+
+
+@pytest.fixture
+def helper(tmp_path, install):
+    rig(tmp_path, 'stage.run(ticks=__import__("common").wait(colour, size))')
+
+    def edit(expression):
+        install("common", f"def wait(colour, size):\n    return {expression}")
+
+    edit("1")
+    return edit
+
+
+def by_entry(data):
+    return dict(rows(data, "segments", "entry, count(*)", "GROUP BY ALL"))
+
+
+@pytest.mark.parametrize("edit", ["2", '1 + ((colour, size) == ("blue", 5))', "1 / 0"])
+@pytest.mark.parametrize("options", [(), ("--part", "0/1")])
+def test_an_edited_helper_is_refused_before_the_entry_grows(edit, options, helper, tmp_path, data):
+    capture(recipe := painting_recipe(tmp_path, entry("grid.py", 20)), data)
+    before = files_of(data)
+    helper(edit)
+    refusal = capture(recipe, data, "--scale", 2, *options, status=2).stderr
+    assert "no longer plays as it did" in refusal and "--replace grid" in refusal
+    assert files_of(data) == before
+    helper("1")
+    assert capture(recipe, data, "--scale", 2).json["segments"] == 40
+
+
+def test_a_shard_that_is_outgrown_is_played_again_wherever_it_lies(tmp_path, data, monkeypatch):
+    capture(recipe := painting_recipe(tmp_path, entry("grid.py", 200), top='frames = "none"'), data)
+    last, begin = list(open_dataset(data).episodes())[-1], painting_engine.PaintingEngine.begin
+    assert len(open_dataset(data).shards) > FIRST_SHARDS
+
+    def begin_one_otherwise(engine, setup):
+        return begin(engine, replace(setup, seed=setup.seed + (setup.seed == attempt_seed(last.seed, 0))))
+
+    monkeypatch.setattr(painting_engine.PaintingEngine, "begin", begin_one_otherwise)
+    assert "no longer plays as it did" in capture(recipe, data, "--scale", 1.1, status=2).stderr
+
+
+def test_a_repair_never_puts_other_rows_in_a_shards_place(helper, tmp_path, data):
+    capture(recipe := painting_recipe(tmp_path, entry("grid.py", 20)), data)
+    min(data.glob("events/*")).write_bytes(b"")
+    before = files_of(data)
+    helper("2")
+    assert "cannot be recorded again" in run_cli("verify", data, "--repair", "--workers", 0, status=1).stderr
+    assert "cannot be recorded again" in capture(recipe, data, status=1).stderr
+    assert files_of(data) == before
+
+
+def test_after_an_upgrade_a_users_scenario_that_plays_otherwise_goes_on_in_a_new_entry(
+    helper, tmp_path, data, monkeypatch
+):
+    capture(recipe := painting_recipe(tmp_path, entry("grid.py", 20)), data)
+    monkeypatch.setattr(planning, "source_digest", lambda: "the next release")
+    helper("2")
+    capture(recipe, data, "--scale", 2)
+    assert by_entry(data) == {"grid": 20, "grid.2": 20}
+
+
+def test_a_built_in_scenario_that_was_only_reworded_grows_as_it_would_have(built_in, tmp_path, data):
+    capture(recipe := painting_recipe(tmp_path, entry("grid", 20)), data)
+    large = capture(recipe, tmp_path / "large", "--scale", 2).json
+    built_in(f"# Reworded.\n{GRID}")
+    assert capture(recipe, data, "--scale", 2).json["fingerprint"] == large["fingerprint"]
+    min(data.glob("events/*")).unlink()
+    run_cli("verify", data, "--repair", "--workers", 0)
+    assert open_dataset(data).fingerprint == large["fingerprint"]
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [LONGER, GRID.replace("ticks=12", "ticks=60"), LONGER.replace("4, 5]}", "4, 5, 6]}, views=2")],
+    ids=["its code", "a default", "its strata and views"],
+)
+def test_a_built_in_scenario_that_plays_otherwise_keeps_its_rows_and_goes_on_in_a_new_entry(
+    edited, built_in, tmp_path, data
+):
+    capture(recipe := painting_recipe(tmp_path, entry("grid", 20)), data)
+    before = files_of(data, "entities/", "segments/", "frames/")
+    built_in(edited)
+    assert capture(recipe, data).json["recorded"]["shards"] == 0
+    assert capture(recipe, data, "--scale", 2, "--dry-run").json["segments"] in (20, 24)
+    assert "goes into a new entry, grid.2" in capture(recipe, data, "--scale", 2).stderr
+    assert by_entry(data) == {"grid": 20, "grid.2": 20}
+    assert rows(data, "episodes", "DISTINCT entry, ticks > 55") == [("grid", False), ("grid.2", True)]
+    assert capture(data, data).json["recorded"]["shards"] == 0
+    assert "new entry" not in capture(recipe, data, "--scale", 3).stderr
+    assert by_entry(data) == {"grid": 20, "grid.2": 40}
+    assert before.items() <= files_of(data).items()
+    assert "a quota can only grow" in capture(recipe, data, "--scale", 2, status=2).stderr
+    assert run_cli("verify", data, "--replay", "--workers", 0, "--json").json["ok"]
+    replaced = capture(recipe, data, "--replace", "grid").json
+    assert replaced["fingerprint"] == capture(recipe, tmp_path / "fresh").json["fingerprint"]
+
+
+def test_a_run_that_was_interrupted_before_the_edit_is_finished_by_the_new_entry(built_in, tmp_path, data):
+    extra = 'extra = [{ stratum = "colour=red,size=1", segments = 10}, {stratum = "colour=red,size=2", segments = 9}]'
+    recipe = painting_recipe(tmp_path, entry("grid", 70, extra), top='frames = "none"')
+    capture(recipe, data, "--part", "1/2")
+    (old,) = by_entry(data).values()
+    built_in(LONGER)
+    assert capture(recipe, data).json["complete"]
+    assert by_entry(data) == {"grid": old, "grid.2": 89 - old}
+    extras = rows(data, "episodes", "stratum, count(*)", "WHERE index >= 1e10 GROUP BY ALL ORDER BY ALL")
+    assert extras == [("colour=red,size=1", 10), ("colour=red,size=2", 9)]
+    planned = {
+        (one.name, *item) for one in open_dataset(data).manifest.entries for item in one.strata.items() if item[1]
+    }
+    assert planned == set(rows(data, "episodes", "entry, stratum, count(*)", "WHERE index < 1e10 GROUP BY ALL"))
+    assert capture(recipe, data, "--frames", "stored").json["frames"] == 89 * 32
+
+
+def test_a_top_up_of_a_continued_entry_fills_its_holes(built_in, tmp_path, data):
+    capture(recipe := painting_recipe(tmp_path, entry("grid", 4)), data)
+    for number, edited in enumerate((LONGER, LONGER.replace("50", "70")), start=2):
+        built_in(edited)
+        capture(recipe, data, "--scale", number)
+    assert by_entry(data) == {"grid": 4, "grid.2": 4, "grid.3": 4}
+    run_cli("audit", data, "--top-up", tmp_path / "more.toml", "--workers", 0)
+    capture(tmp_path / "more.toml", data)
+    assert rows(data, "segments", "count(DISTINCT stratum)") == [(15,)]
+    assert capture(tmp_path / "more.toml", data).json["recorded"]["shards"] == 0
+
+
+def test_the_users_own_changes_are_still_refused_beside_ours(built_in, tmp_path, data):
+    capture(painting_recipe(tmp_path, entry("grid", 20)), data)
+    built_in(LONGER)
+    changed = painting_recipe(tmp_path, entry("grid", 40, "parameters.ticks = 30"))
+    assert "parameters.ticks was 12, and is now 30" in capture(changed, data, status=2).stderr
+
+
+def test_an_engine_that_cannot_repeat_itself_grows_without_rewriting_an_episode(tmp_path, data, monkeypatch):
+    spec = replace(painting_engine.SPEC, abilities=replace(painting_engine.SPEC.abilities, deterministic=False))
+    monkeypatch.setattr(painting_engine.PaintingEngine, "spec", spec)
+    capture(recipe := painting_recipe(tmp_path, entry("grid.py", 20)), data)
+    capture(recipe, data, "--scale", 2)
+    assert by_entry(data) == {"grid": 20, "grid.2": 20}
