@@ -1,6 +1,8 @@
 """Checks on what an author passes in. Compiled code trusts its arguments, so nothing reaches it unchecked."""
 
-from collections.abc import Sequence
+import contextlib
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,3 +36,26 @@ def code_of(what: str, name: object, names: Sequence[str]) -> int:
     if not isinstance(name, str) or name not in names:
         raise unknown_name(what, name, names)
     return names.index(name)
+
+
+def flag(what: str, value: Any) -> bool:
+    """Python would take any text for true, even "no"."""
+    if not (value is None or isinstance(value, (*_NUMBERS, np.bool_))):
+        raise InputError(f"{what} is {value!r}; give True or False.")
+    return bool(value)
+
+
+def check_callback(what: str, function: Any, *arguments: str) -> None:
+    """Refuse what cannot be called with these arguments, here and not on some later tick."""
+    try:
+        with contextlib.suppress(ValueError):  # Some built-in functions do not say what they take.
+            inspect.signature(function).bind(*arguments)
+    except TypeError:
+        example = f"lambda {', '.join(arguments)}".strip()
+        raise InputError(f"{what} takes a function such as `{example}: ...`, not {function!r}.") from None
+
+
+def usage(function: Callable[..., Any]) -> str:
+    """How it is called, as in `hold(direction=None, *, ticks=None)`."""
+    own = (each for each in inspect.signature(function).parameters.values() if each.name not in ("self", "_cls"))
+    return f"{function.__name__}{inspect.Signature([each.replace(annotation=each.empty) for each in own])}"

@@ -14,7 +14,7 @@ from ..engine_bridge import written_numbers
 from ..engine_bridge.errors import InputError, did_you_mean, unknown_name
 from ..engine_bridge.registry import DEFAULT_ENGINE
 from ..engine_bridge.written_numbers import AMBIGUOUS, as_written, is_ambiguous
-from .arguments import whole_number
+from .arguments import flag, whole_number
 from .episodes import DEFAULT_SEGMENT_TICKS, Stratum, StratumValue
 from .loading.sources import SourceBundle
 
@@ -166,7 +166,7 @@ def scenario(
             stage=stage,
             views=whole_number("views", views, 1, MAX_VIEWS),
             windows=whole_number("windows", windows, 1, MAX_WINDOWS),
-            whole_groups=bool(whole_groups),
+            whole_groups=flag("whole_groups", whole_groups),
             forks=whole_number("forks", forks, 0, MAX_FORKS),
             min_segment_ticks=whole_number("min_segment_ticks", min_segment_ticks, 2, MAX_SEGMENT_TICKS) + 1 & ~1,
             tick_limit=whole_number("tick_limit", tick_limit, 1, MAX_TICK_LIMIT),

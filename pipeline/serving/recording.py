@@ -75,8 +75,8 @@ class Recording:
             "learned": "+".join(part for part, is_learned in self._game.learned.items() if is_learned) or "none",
         }
         match = _OpenMatch(_match_info(number, stratum_label(stratum), setup.seed, setup.split))
-        add = partial(self._storer.submit, self._add, match)
-        recorder = MatchRecorder(seats, self._manifest.segment_ticks, add)
+        ticks = self._manifest.segment_ticks
+        recorder = MatchRecorder(seats, ticks, lambda make_part: self._storer.submit(self._add, match, make_part))
         self._running[recorder] = match
         return recorder
 

@@ -10,9 +10,9 @@ from ...engine_bridge.iso.declaration import VOCABULARY
 from ...engine_bridge.iso.drivers.minds import FOR_EVER, Order, Task
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS
 from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, SKILL_COLUMNS, SKILLS
-from ...engine_bridge.iso.state import EMPTY, ENTITIES, NEVER
+from ...engine_bridge.iso.state import EMPTY, ENTITIES, KNOCKBACK_TICKS, NEVER
 from ...engine_bridge.records import EpisodeRecord
-from ..arguments import code_of, whole_number
+from ..arguments import check_callback, code_of, usage, whole_number
 from ..moments import Entity, entity_id
 from ..staging.counterfactuals import Input
 from .orders import Command
@@ -26,6 +26,11 @@ Cooldowns: TypeAlias = int | Mapping[str, int]
 
 _COLUMNS = {column.name: column for column in ENTITIES.fields}
 _LONGEST_COOLDOWN = SKILL_COLUMNS["cooldown"].highest
+_LONGEST_STATUS = {
+    "slow": SKILL_COLUMNS["slow"].highest,
+    "stun": SKILL_COLUMNS["stun"].highest,
+    "knockback": KNOCKBACK_TICKS,
+}
 
 
 class Actor:
@@ -60,7 +65,7 @@ class Actor:
 
     def __setattr__(self, name: str, value: object) -> None:
         if "_rules" in vars(self):  # The last that `__init__` sets.
-            raise InputError(f"An actor's {name} cannot be assigned. Use actor.set(hp=, cooldowns=, facing=).")
+            raise InputError(f"An actor's {name} cannot be assigned. Use actor.{usage(Actor.set)}.")
         super().__setattr__(name, value)
 
     @property
@@ -166,23 +171,51 @@ class Actor:
 
     def drive(self, policy: Policy) -> None:
         """Call `policy(actor)` on every tick for its input: `{"move": "ne", "button": "attack"}`, or None for none."""
-        if not callable(policy):
-            raise InputError(f"drive takes a function of the actor, not {policy!r}.")
+        check_callback("drive", policy, "actor")
         self._obey(lambda: policy(self))
 
     def set(
-        self, *, hp: int | None = None, cooldowns: Cooldowns | None = None, facing: Direction | None = None
+        self,
+        *,
+        hp: int | None = None,
+        cooldowns: Cooldowns | None = None,
+        facing: Direction | None = None,
+        slow: int | None = None,
+        stun: int | None = None,
+        knockback: int | None = None,
+        knock_direction: Direction | None = None,
     ) -> None:
-        """Change its state; once the stage has run, that is recorded as an intervention. At `hp=0` it dies."""
+        """Change its state; once the stage has run, that is recorded as an intervention. At `hp=0` it dies.
+
+        `slow`, `stun` and `knockback` are ticks left. Set before the stage runs, they begin when the warm-up ends.
+        """
+        statuses = self._status_columns({"slow": slow, "stun": stun, "knockback": knockback}, knock_direction)
         changes = {} if facing is None else {"facing": direction_code(facing)}
         if hp is not None:
             changes["hp"] = whole_number(f"The hp of the {self.kind}", hp, 0, self.max_hp)
         if cooldowns is not None:
             changes |= self._cooldown_columns(cooldowns)
-        self._stage.require(self.alive or not changes, f"the {self.kind} is dead and cannot be changed")
+        self._stage.require(self.alive or not (changes or statuses), f"the {self.kind} is dead and cannot be changed")
+        self._change(changes)
+        if statuses:
+            self._stage.after_warm_up(lambda: self._change(statuses if self.alive else {}))
+
+    def _change(self, changes: Mapping[str, int]) -> None:
         with self._stage.editing():
             for name, value in changes.items():
                 self._row()[name] = value
+
+    def _status_columns(self, given: Mapping[str, int | None], knock_direction: Direction | None) -> dict[str, int]:
+        columns = {
+            name: whole_number(f"The {name} of the {self.kind}", ticks, 0, _LONGEST_STATUS[name])
+            for name, ticks in given.items()
+            if ticks is not None
+        }
+        if self._rules["steadfast"] and (columns.get("stun") or columns.get("knockback")):
+            raise InputError(f"The {self.kind} is steadfast, so it cannot be stunned or thrown. Choose another kind.")
+        if bool(columns.get("knockback")) != (knock_direction is not None):
+            raise InputError('A knockback takes ticks and a direction, as in knockback=6, knock_direction="ne".')
+        return columns if knock_direction is None else columns | {"knock_direction": direction_code(knock_direction)}
 
     def _cooldown_columns(self, cooldowns: Cooldowns) -> dict[str, int]:
         given = cooldowns if isinstance(cooldowns, Mapping) else dict.fromkeys(self.skills[1:], cooldowns)

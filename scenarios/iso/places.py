@@ -18,13 +18,23 @@ from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.protocol import EpisodeSetup
 from ...engine_bridge.records import MapRecord, Rows
 from ...engine_bridge.seeds import stable_id
-from ..arguments import code_of, number, whole_number
+from ..arguments import code_of, flag, number, whole_number
 from ..definition import plain_name
 from ..episodes import SHARED
 from ..playing.failures import Rejected
 from ..staging.base_stage import BaseStage
 from .drawn_maps import parse_drawing
-from .spots import AXIS_DIRECTIONS, CORNER_DIRECTIONS, Direction, Place, Spot, position_of, step_of, turned
+from .spots import (
+    AXIS_DIRECTIONS,
+    CORNER_DIRECTIONS,
+    Direction,
+    Place,
+    Spot,
+    direction_code,
+    position_of,
+    step_of,
+    turned,
+)
 from .terrain import Shape, Terrain, clearing, corner, gap, pooled_terrain, straight_edge
 
 _MAPS_TRIED = 16
@@ -107,7 +117,7 @@ class Places(BaseStage):
     def spot_facing_wall(self, direction: Direction | None = None, cells: float | None = None) -> Spot:
         """So many cells from a wall that stops a walk in that direction; for n, e, s and w, that is a corner."""
         direction = self.any_direction() if direction is None else direction
-        if direction not in CORNER_DIRECTIONS:
+        if DIRECTIONS[direction_code(direction)] not in CORNER_DIRECTIONS:
             return self._before_edge("wall", "walls", direction, cells)
         dx, dy = step_of(direction)
         cells = self.random.uniform(0.8, 2.0) if cells is None else number("cells", cells, 0, 5)
@@ -134,7 +144,7 @@ class Places(BaseStage):
     ) -> Spot:
         """So many cells from a drop in that direction (ne, se, sw or nw); or, `below`, from the foot of a cliff."""
         direction = self._one_of(AXIS_DIRECTIONS, direction, "cliff")
-        return self._before_edge("cliff", "higher" if below else "lower", direction, cells)
+        return self._before_edge("cliff", "higher" if flag("below", below) else "lower", direction, cells)
 
     def spot_near(self, place: Place, cells: float = 2) -> Spot:
         """About so many cells from an actor or a spot, with level ground between them, facing it."""

@@ -1,7 +1,7 @@
 """The stage of the isometric game: what a scenario's function is handed."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import cached_property
 from random import Random
 from types import SimpleNamespace
@@ -17,7 +17,7 @@ from ...engine_bridge.iso.state import ENTITY_SLOTS, EVENTS, HERO_SLOTS, NEVER
 from ...engine_bridge.records import EpisodeRecord, Rows, TableSpec
 from ...engine_bridge.seeds import stable_id
 from ..arguments import code_of, whole_number
-from ..moments import Event
+from ..moments import Event, tick_number
 from ..staging.counterfactuals import Input
 from .actors import Actor, Cooldowns
 from .orders import Orders
@@ -47,6 +47,7 @@ class Stage(Places, IsoTimeline):
         self._bystanders = self.random.choice(_USUAL_BYSTANDERS)
         self._is_open = False
         self._actors: list[Actor] = []
+        self._at_opening: list[Callable[[], None]] = []
         self._recorded: tuple[bytes, EpisodeRecord] | None = None
 
     @cached_property
@@ -130,13 +131,11 @@ class Stage(Places, IsoTimeline):
         """
         if self._is_open or self._actors:
             raise InputError("start_match comes before any spawn and before the stage runs.")
-        count = len(classes or styles or range(HERO_SLOTS))
-        if (
-            isinstance(classes, str)
-            or isinstance(styles, str)
-            or count > HERO_SLOTS
-            or len(styles or range(count)) != count
-        ):
+        are_lists = all(
+            isinstance(given, Sequence | Set | None) and not isinstance(given, str) for given in (classes, styles)
+        )
+        count = len(classes or styles or range(HERO_SLOTS)) if are_lists else 0
+        if not 0 < count <= HERO_SLOTS or len(styles or range(count)) != count:
             raise InputError(f"A match takes lists of 1 to {HERO_SLOTS} classes and of as many styles.")
         heroes = [self.spawn_hero(hero) for hero in classes or self.random.choices(HERO_CLASSES, k=count)]
         for hero, style in zip(heroes, styles or self.random.sample(HERO_STYLES, count), strict=True):
@@ -158,6 +157,13 @@ class Stage(Places, IsoTimeline):
         with self.live.editing() if self.live.tick else contextlib.nullcontext():
             yield
 
+    def after_warm_up(self, change: Callable[[], None]) -> None:
+        """Now, if it is over. This is for what would wear off in it, or keep a hero from pacing back to its place."""
+        if self._is_open:
+            change()
+        else:
+            self._at_opening.append(change)
+
     def _anywhere(self) -> Place:
         if not self._actors:
             return self.spot_in_open(self._usual_room())
@@ -176,6 +182,8 @@ class Stage(Places, IsoTimeline):
         expires_at[(expires_at != NEVER) & (self.live.state.entities["kind"] != 0)] += self._opening
         self._ignored = tuple(add_bystanders(self.live, self.terrain, self._claimed[::-1], self._bystanders, random))
         play_warm_up(self.live, self.terrain, self._actors, self._opening, random)
+        for change in self._at_opening:
+            change()
 
     def _rows_so_far(self, table: TableSpec) -> Rows:
         # Events are asked for all the time, and need no copy of the whole record.
@@ -183,7 +191,8 @@ class Stage(Places, IsoTimeline):
 
     def _past(self, tick: int | None) -> int:
         # Until the warm-up has been played, the first state stands for the one that it will end on.
-        return super()._past(None if not self._is_open and tick == self._opening else tick)
+        is_opening = not self._is_open and tick is not None and tick_number("The tick", tick) == self._opening
+        return super()._past(None if is_opening else tick)
 
     def _random_input(self, random: Random) -> Input:
         return {

@@ -1,27 +1,68 @@
 """Says where in an author's code something failed, and how to see it fail again."""
 
+import functools
+import inspect
 import json
+import re
 import shlex
+import sys
 import traceback
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import Any
 
 from ...engine_bridge.errors import IsoloomError, did_you_mean, one_line
+from ..arguments import usage
 from ..definition import Scenario, plain_name
 from ..episodes import EpisodeRequest, stratum_label
 from .stalls import Stalled
+
+_API = __name__.rsplit(".", 2)[0]
+_REFUSED_CALL = re.compile(
+    r"(?P<name>[\w.]+)\(\) (?:got an unexpected keyword argument '(?P<keyword>\w+)'.*|missing .*: (?P<missing>.+)"
+    r"|got multiple values for argument (?P<twice>.+)|takes .* given)"
+)
 
 
 def describe_error(error: BaseException, authored: Collection[str], fallback: str) -> str:
     """The error, under the deepest line of the author's code that it passed through."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in authored]
     is_ours = isinstance(error, IsoloomError | Stalled)
-    what = str(error) if is_ours else f"{type(error).__name__}: {error}{_hint(error)}"
+    what = str(error) if is_ours else _wrong_call(error) or f"{type(error).__name__}: {error}{_hint(error)}"
     if not frames:
         return f"{fallback}: {what}"
     *callers, last = frames
     lines = [f"{last.filename}, line {last.lineno}: {what}", f"    {last.line}"]
     return "\n".join(lines + [f"  called from {frame.filename}, line {frame.lineno}" for frame in callers[::-1][:5]])
+
+
+def _wrong_call(error: BaseException) -> str:
+    """If Python refused the arguments of one of our functions: what was wrong, and what the function takes.
+
+    Reading that from the error costs the calls that succeed nothing.
+    """
+    refused = _REFUSED_CALL.fullmatch(str(error)) if isinstance(error, TypeError) else None
+    if refused is None or (function := _api_function(refused["name"])) is None:
+        return ""
+    parameters = [name for name in inspect.signature(function).parameters if name != "self"]
+    if keyword := refused["keyword"]:
+        problem = f"has no argument {keyword!r}.{did_you_mean(keyword, parameters)}"
+    elif refused["missing"]:
+        problem = f"needs {refused['missing']}."
+    elif refused["twice"]:
+        problem = f"was given {refused['twice']} twice, by place and by name."
+    else:
+        problem = "was given too many arguments without a name."
+    return f"{function.__name__} {problem} Call it as {usage(function)}."
+
+
+def _api_function(qualified_name: str) -> Callable[..., Any] | None:
+    """A class stands for its constructor."""
+    first, *rest = (part for part in qualified_name.split(".") if part not in ("__init__", "__new__"))
+    for module in [module for name, module in list(sys.modules.items()) if name.startswith(f"{_API}.")]:
+        if getattr(found := vars(module).get(first), "__module__", "") == module.__name__:
+            return functools.reduce(lambda owner, name: getattr(owner, name, None), rest, found)
+    return None
 
 
 def _hint(error: BaseException) -> str:

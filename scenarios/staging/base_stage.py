@@ -13,7 +13,7 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Engine, EpisodeSetup, Session
 from ...engine_bridge.records import EpisodeRecord, Rows
 from ...engine_bridge.seeds import stable_id
-from ..arguments import number, whole_number
+from ..arguments import check_callback, number, whole_number
 from ..definition import MAX_TICK_LIMIT, Scenario
 from ..episodes import EpisodeRequest
 from ..moments import Entity, Event, Moment, OrdinaryPlay, entity_id, entity_ids, tick_number
@@ -116,6 +116,8 @@ class BaseStage(Timeline):
         """
         if callable(what) and filters:
             raise InputError(f"run_until takes {', '.join(filters)} only with a kind of event, not with a function.")
+        if callable(what):
+            check_callback("run_until", what)
         kinds = () if callable(what) else _event_kinds(what)
         wait = self._duration(DEFAULT_WAIT_SECONDS if seconds is None and ticks is None else seconds, ticks)
         deadline = self.tick + wait
@@ -246,8 +248,11 @@ class BaseStage(Timeline):
     def _change(
         self, tick: int, who: Entity, inputs: Callable[[int], Input | None] | None, delay: int, held: Input
     ) -> Change:
+        delay = whole_number("delay", delay, 0, MAX_TICK_LIMIT)
         if (inputs is not None) + bool(delay) + bool(held) > 1 or not (inputs is None or callable(inputs)):
             raise InputError("Give one kind of other input: held values (move='n'), delay=, or a function of the tick.")
+        if inputs is not None:
+            check_callback("Other input", inputs, "tick")
         self._advance(0)
         start, entity = self._past(tick_number("The tick", tick)), entity_id(who)
         self.state(entity, start)
@@ -257,7 +262,7 @@ class BaseStage(Timeline):
             values = inputs(now) if inputs is not None else None if delay else held
             return {**self._given_input, **values} if isinstance(values, dict) else values
 
-        return Change(start, entity, input_at, whole_number("delay", delay, 0, MAX_TICK_LIMIT))
+        return Change(start, entity, input_at, delay)
 
 
 def _event_kinds(given: object) -> tuple[str, ...]:
@@ -275,4 +280,6 @@ def _holds(condition: object) -> bool:
         raise InputError("This condition is a function, which is always true. Call it.")
     if isinstance(condition, Iterator):
         raise InputError("This condition is a generator, which is always true. Put it in any(...) or all(...).")
+    if isinstance(condition, np.ndarray) and condition.size != 1:
+        raise InputError("This condition is an array. Say which is meant: its .any(), its .all() or its len(...).")
     return bool(condition)

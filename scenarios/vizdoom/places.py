@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...engine_bridge.errors import InputError
 from ...engine_bridge.records import Rows
 from ...engine_bridge.vizdoom.declaration import BARRIERS
+from ..arguments import number
 
 _WALL = BARRIERS.index("wall")
 
@@ -20,19 +22,27 @@ class Place(NamedTuple):
     angle: float = 0.0
 
     def ahead(self, distance: float) -> "Place":
-        heading = math.radians(self.angle)
+        heading, distance = math.radians(self.angle), number("distance", distance)
         return Place(self.x + distance * math.cos(heading), self.y + distance * math.sin(heading), self.angle)
 
     def turned(self, degrees: float) -> "Place":
         """The same point, facing so much further left."""
-        return Place(self.x, self.y, (self.angle + degrees) % 360)
+        return Place(self.x, self.y, (self.angle + number("degrees", degrees)) % 360)
 
     def distance_to(self, other: "Place") -> float:
+        other = as_place(other)
         return math.hypot(other.x - self.x, other.y - self.y)
 
     def bearing_to(self, other: "Place") -> float:
         """The turn to the left, from -180 to 180, that would face it."""
+        other = as_place(other)
         return shortest_turn(math.degrees(math.atan2(other.y - self.y, other.x - self.x)) - self.angle)
+
+
+def as_place(given: object) -> Place:
+    if not isinstance(given, Place):
+        raise InputError(f"Expected a Place, such as stage.where(entity) or stage.spot_in_open() gives, not {given!r}.")
+    return given
 
 
 def shortest_turn(degrees: float) -> float:

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...engine_bridge.errors import InputError
 from ...engine_bridge.vizdoom import declaration
 from ...engine_bridge.vizdoom.declaration import COMMANDS, FULL_ANGLE, FULL_TURN, MOVES, PLAYER, SLOTS, STRAFES, UNIT
 from ...engine_bridge.vizdoom.game import Action
 from ...engine_bridge.vizdoom.kinds import KINDS
-from ..arguments import code_of, number, whole_number
+from ..arguments import code_of, flag, number, whole_number
 from ..moments import Entity
 from ..staging.base_stage import BaseStage
-from .places import Place, Walls, shortest_turn
+from .places import Place, Walls, as_place, shortest_turn
 from .spots import Spots
 
 _RADII = {
@@ -111,7 +110,13 @@ class VizdoomStage(BaseStage):
     ) -> None:
         """Hold these from now on, and nothing else. `turn` is in degrees a tick, to the left."""
         keys = code_of("move", move, MOVES), code_of("strafe", strafe, STRAFES)
-        held = Action(0, PLAYER, *keys, _steps(number("turn", turn, -180, 180)), *map(bool, (run, attack, use)))
+        held = Action(
+            0,
+            PLAYER,
+            *keys,
+            _steps(number("turn", turn, -180, 180)),
+            *map(flag, ("run", "attack", "use"), (run, attack, use)),
+        )
         self._input = lambda tick: held
 
     def wander(self) -> None:
@@ -174,9 +179,8 @@ class VizdoomStage(BaseStage):
             self._earliest_start = self.tick
 
 
-def _checked(place: object) -> Place:
-    if not isinstance(place, Place):
-        raise InputError(f"Expected a Place, such as stage.spot_in_open() gives, not {place!r}.")
+def _checked(given: object) -> Place:
+    place = as_place(given)
     x, y = (number("A place's x or y", value, -_FARTHEST, _FARTHEST) for value in place[:2])
     return Place(x, y, number("A place's angle", place.angle))
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from isoloom.datasets.verification.replay import replay
 from isoloom.engine_bridge.iso.declaration import VOCABULARY
 from isoloom.engine_bridge.registry import load_engine
 from isoloom.scenarios import DIRECTIONS, HERO_CLASSES, Direction, HeroClass, Moments, Spot, Stage, scenario
@@ -280,3 +281,27 @@ def test_bad_arguments_never_reach_the_engine(act, message):
     with pytest.raises(ScenarioError) as raised:
         play(scenario(act))
     assert message in str(raised.value) and "test_stage.py, line" in str(raised.value)
+
+
+@pytest.mark.parametrize("after_a_run", [False, True])
+def test_a_status_that_is_set_lasts_its_ticks_from_then_on_and_replays(after_a_run):
+    def act(stage):
+        player = arena_hero(stage)
+        stunned, thrown = (stage.spawn("gnawer", at=player.position.toward(way, 3)) for way in ("ne", "sw"))
+        if after_a_run:
+            stage.run(ticks=3)
+        start = stage.tick
+        player.set(slow=10)
+        stunned.set(stun=5)
+        thrown.set(knockback=4, knock_direction="nw")
+        player.hold("se")
+        stunned.hold("se")
+        stage.run(ticks=20)
+        return start, player.speed, (player.id, stunned.id, thrown.id)
+
+    (start, speed, ids), episode = on_stage(act)
+    slowed, stunned, thrown = (np.diff(track(episode.record, one, start, start + 13)["x"]) for one in ids)
+    assert slowed.tolist() == [speed // 2] * 10 + [speed] * 2
+    assert (stunned > 0).tolist() == [False] * 5 + [True] * 7 and (thrown < 0).tolist() == [True] * 4 + [False] * 8
+    again = replay(shared_engine(), episode.record, None)
+    assert again.tables["entities"].tobytes() == episode.record.tables["entities"].tobytes()

@@ -121,6 +121,8 @@ def test_an_armed_player_can_fire_that_weapon(engine, weapon):
         (lambda stage: stage.place((1, 2)), "Expected a Place"),
         (lambda stage: stage.place(Place(1e9, 0)), "from -32,000 to 32,000"),
         (lambda stage: stage.spawn("Demon; quit", stage.where()), "Unknown kind that can be spawned"),
+        (lambda stage: stage.where().distance_to(stage.player), "Expected a Place"),
+        (lambda stage: stage.hold(atack=True), "Did you mean 'attack'"),
         (lambda stage: stage.arm("sword"), "Unknown weapon"),
         (lambda stage: stage.aim(10**6), "is not in the world"),
         (lambda stage: stage.run(ticks=2) or stage.what_if(0, stage.player), "cannot"),
