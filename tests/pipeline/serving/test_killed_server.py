@@ -1,6 +1,7 @@
 """What a server leaves when it is killed, and what the next one makes of it."""
 
 import asyncio
+import os
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,6 @@ import numpy as np
 import pytest
 
 from isoloom.datasets.reader import open_dataset
-from isoloom.datasets.storage.files.store import Store
 from isoloom.datasets.storage.writing.shard_writer import ShardWriter
 from isoloom.datasets.verification.replay import replay
 from isoloom.engine_bridge.iso.codes import Event
@@ -47,23 +47,23 @@ async def serve_nobody(data):
 def test_a_kill_after_any_write_leaves_a_sound_dataset_that_the_next_server_makes_whole(tmp_path, monkeypatch):
     data, copies = tmp_path / "data", []
 
-    def and_copy(write):
-        def wrapped(store, *arguments):
-            write(store, *arguments)
+    def and_copy(change):
+        def wrapped(*paths, **options):
+            change(*paths, **options)
             # One table stands for all, whose files come and go one after another.
-            if any(str(key).startswith(("_meta/commits", "events/")) for key in arguments[:1]):
+            if Path(paths[-1]).parent in (data / "_meta/commits", data / "events"):
                 others = shutil.ignore_patterns("leases", "tmp")
                 copies.append(shutil.copytree(data, tmp_path / str(len(copies)), ignore=others))
 
         return wrapped
 
     with monkeypatch.context() as patches:
-        for name in ("write", "upload", "delete"):
-            patches.setattr(Store, name, and_copy(getattr(Store, name)))
+        for name in ("replace", "unlink"):
+            patches.setattr(os, name, and_copy(getattr(os, name)))
         recorded_match(data, TICKS)
     (whole,) = open_dataset(data).episodes()
     lengths = [open_dataset(copy).totals().ticks for copy in copies]
-    assert lengths == sorted(lengths) and set(lengths) == {0, 160, 320, TICKS}
+    assert len(copies) == 14 and lengths == sorted(lengths) and set(lengths) == {0, 160, 320, TICKS}
     for copy, ticks in zip(copies, lengths, strict=True):
         run_cli("verify", copy, "--replay", "--workers", 0)
         assert open_dataset(copy).totals().segments == ticks // 32
