@@ -8,7 +8,8 @@ for segment in dataset.segments(scenario="wall_push", split="train"):
 import os
 from typing import TypeAlias
 
-from .reading.clips import Clip
+from ..engine_bridge.errors import InputError
+from .reading.clips import Clip, whole_number
 from .reading.dataset import Dataset
 from .reading.episode import Episode, Segment
 from .reading.source import CACHE_BYTES, Source
@@ -37,6 +38,9 @@ def open_despite_damage(location: Location) -> Dataset:
 
 
 def _source(location: Location, cache_bytes: int) -> Source:
+    if not isinstance(location, str | os.PathLike | Store):
+        raise InputError(f"Give a dataset's folder or URI, not {location!r}.")
+    cache_bytes = whole_number("cache_bytes", cache_bytes, 0)
     store = location if isinstance(location, Store) else Store(location)
     return Source(store, read_manifest(store), cache_bytes)
 

@@ -11,14 +11,15 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Size
 from ...engine_bridge.seeds import stable_id
 from ...engine_bridge.tokens.layout import Arrays
-from ..reader import Segment
-from ..reading.clips import Window, whole_number
+from ..reader import Dataset, Segment
+from ..reading.clips import Window
 from ..reading.cutting import clip_starts, require_every_scenario
-from ..reading.selection import Names, Selection
+from ..reading.selection import Names, Selection, name_list
 from ..reading.shard import Shard
 from ..reading.source import CACHE_BYTES
-from .opening import Data, common_size, name_list, open_all, with_scenarios
+from .opening import common_size, with_scenarios
 from .order import Block, Indices
+from .repeats import ANY_PLAYER
 from .source import Source, Writer, copy_frames
 
 _SEGMENT_BYTES = 8 << 10
@@ -38,10 +39,6 @@ class ClipShape:
     seats: int
     frames: bool
     masks: bool
-
-    def __post_init__(self) -> None:
-        for name in ("length", "skip", "stride", "seats"):
-            whole_number(name, getattr(self, name), 1)
 
     def starts(self, ticks: int) -> Indices:
         """The offsets of the clips in a segment of this length."""
@@ -63,16 +60,17 @@ class ClipSource(Source[_Windows]):
     reads_each_sample = True
 
     def __init__(
-        self, data: Data, shape: ClipShape, scenario: Names, stratum: Names, split: Names, event: Names
+        self, datasets: list[Dataset], shape: ClipShape, scenario: Names, stratum: Names, split: Names, event: Names
     ) -> None:
-        super().__init__(open_all(data))
+        super().__init__(datasets)
         self._shape, self._size = shape, common_size(self.datasets, shape.size)
         actions = self.datasets[0].spec.table("actions")
         self.action_fields = tuple(each.name for each in actions.fields if each.name not in ("tick", "entity_id"))
         self._action_dtype = np.result_type(np.int64, *(actions.dtype[name] for name in self.action_fields))
         self._lengths: Counter[tuple[str, int]] = Counter()
         self._origins: list[_Origin] = []
-        conditions = [name_list(names) for names in (stratum, split, event)]
+        conditions = [name_list("stratum", stratum), name_list("split", split), name_list("event", event)]
+        self.is_held_out = "train" not in (conditions[1] or ["train"])
         for number, scenarios in with_scenarios(self.datasets, scenario):
             self._add_blocks(number, scenarios, *conditions)
         require_every_scenario(self._lengths, shape.length, shape.skip)
@@ -82,6 +80,7 @@ class ClipSource(Source[_Windows]):
                 "No clips match. Check the split, which is 'train' unless given, and the other filters. Entries "
                 'recorded with frames = "none" are left out unless frames=False.'
             )
+        self.drop_repeats([origin.shard for origin in self._origins], self._spans, shape.frames or shape.masks)
         digests = [origin.shard.summary.digest for origin in self._origins]
         self.identity = stable_id(digests, self.blocks, conditions, shape.length, shape.skip, shape.stride)
 
@@ -165,6 +164,21 @@ class ClipSource(Source[_Windows]):
             for scenario, samples in sorted((+clips).items()):
                 self.blocks.append(Block(scenario, samples, self._memory(origin.shard), number))
                 self._origins.append(origin)
+
+    def _spans(self, block: int) -> Indices:
+        shape = self._shape
+        return np.array(
+            [
+                (
+                    segment.episode_id,
+                    ANY_PLAYER if shape.all_views else segment.player,
+                    at,
+                    at + shape.length * shape.skip,
+                )
+                for segment in self.open(block).segments
+                for at in (segment.start_tick + shape.starts(segment.ticks)).tolist()
+            ]
+        )
 
     def _memory(self, shard: Shard) -> int:
         is_decoded = shard.summary.frames and self._size == shard.source.manifest.resolution

@@ -2,6 +2,7 @@
 
 import itertools
 import warnings
+from abc import abstractmethod
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -18,11 +19,12 @@ from ...engine_bridge.tokens.layout import Arrays, blank_samples
 from ..corpora.corpus import Corpus, member_shards, open_corpus
 from ..corpora.description import LAYOUTS
 from ..corpora.spec import RENDERER, SIMULATOR
-from ..reading.clips import Window
-from ..reading.selection import Names
+from ..reading.clips import Window, true_or_false
+from ..reading.selection import Names, name_list
 from ..reading.shard import Shard
-from .opening import Data, common_size, name_list, open_all, with_scenarios
+from .opening import Data, common_size, open_all, with_scenarios
 from .order import Block, Indices
+from .repeats import ANY_PLAYER
 from .source import Opened, Source, Writer, copy_frames
 
 
@@ -48,9 +50,12 @@ class CorpusSource(Source[Opened]):
     kind: str
     reads_each_sample = False
 
-    def __init__(self, data: Data, name: str, scenario: Names, split: Names) -> None:
-        super().__init__(open_all(data))
-        splits = name_list(split)
+    def __init__(self, data: Data, name: str, scenario: Names, split: Names, allow_mismatch: bool = False) -> None:
+        if not isinstance(name, str):
+            raise InputError(f"`corpus` takes a corpus's name, such as {self.kind!r}, not {name!r}.")
+        super().__init__(open_all(data, allow_mismatch))
+        splits = name_list("split", split)
+        self.is_held_out = "train" not in (splits or ["train"])
         for unknown in sorted(set(splits or ()).difference(SPLITS)):
             raise unknown_name("split", unknown, SPLITS)
         self.corpora = [self._checked(open_corpus(dataset, name)) for dataset in self.datasets]
@@ -65,11 +70,16 @@ class CorpusSource(Source[Opened]):
                 f"The corpus {name!r} has no samples that match. Check the scenario, and the split, which is 'train' "
                 "unless given."
             )
+        self.drop_repeats([origin.shard for origin in self._origins], self._spans, shows_art=self.kind == RENDERER)
         chunks = [(origin.shard.summary.digest, origin.chunk) for origin in self._origins]
         self.identity = stable_id(self.kind, self.history, chunks, self.blocks)
 
     def allocate(self, samples: int) -> Arrays:
         return blank_samples(LAYOUTS[self.kind], samples, self.history)
+
+    @abstractmethod
+    def _spans(self, block: int) -> Indices:
+        """As `first_copies` takes them."""
 
     def _read(self, block: int) -> dict[str, Arrays]:
         corpus, shard, chunk = self._origins[block]
@@ -123,13 +133,27 @@ class SimulatorSource(CorpusSource[_Steps]):
             batch["episode_id"][its_rows] = chunk.episode_ids[its_places]
         return batch
 
+    def _spans(self, block: int) -> Indices:
+        steps = self._read(block)["steps"]
+        episode_ids, ticks = (steps[name][np.flatnonzero(steps["sample"])] for name in ("episode_id", "tick"))
+        return np.stack([episode_ids, np.full_like(episode_ids, ANY_PLAYER), ticks, ticks + 1], axis=1)
+
 
 class RendererSource(CorpusSource[_Frames]):
     kind = RENDERER
 
-    def __init__(self, data: Data, name: str, scenario: Names, split: Names, frames: bool, size: Size | None) -> None:
-        super().__init__(data, name, scenario, split)
-        self.reads_each_sample = frames
+    def __init__(
+        self,
+        data: Data,
+        name: str,
+        scenario: Names,
+        split: Names,
+        frames: bool,
+        size: Size | None,
+        allow_mismatch: bool = False,
+    ) -> None:
+        super().__init__(data, name, scenario, split, allow_mismatch)
+        self.reads_each_sample = true_or_false("frames", frames)
         self._size = common_size(self.datasets, size) if frames else None
 
     def open(self, block: int) -> _Frames:
@@ -157,3 +181,9 @@ class RendererSource(CorpusSource[_Frames]):
                 copy_frames(film, batch["frames"][row].reshape(-1, *batch["frames"].shape[-3:]))
 
         return write
+
+    def _spans(self, block: int) -> Indices:
+        opened = self.open(block)
+        keys = opened.frames.keys[opened.samples]
+        last = keys["tick"] + self.history * PAIR - 1
+        return np.stack([keys["episode_id"], keys["player"], keys["tick"], last], axis=1)

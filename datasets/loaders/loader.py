@@ -1,16 +1,20 @@
 """Feeds a training loop: an epoch's order, run on DataLoader workers, with a position that can be saved."""
 
 import dataclasses
+import math
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any
+from numbers import Real
+from types import SimpleNamespace
+from typing import Any, cast
 
 import cv2
 import torch
-from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.tokens.layout import Arrays
+from ..reading.clips import true_or_false, whole_number
 from .order import EpochOrder, OrderSettings
 from .source import Source
 from .stream import stream_batches
@@ -21,10 +25,10 @@ _WORKER_OPTIONS = ("multiprocessing_context", "persistent_workers", "pin_memory"
 
 
 class Loader:
-    """Batches of a dataset. One pass is the rest of the current epoch; the next pass is the next epoch.
+    """Batches of a dataset. Each pass is a whole epoch, unless `load_state_dict` has just given it a place in one.
 
     Over all ranks, an epoch has each sample exactly once, and every rank has the same number of batches. The order
-    does not depend on `num_workers`.
+    does not depend on `num_workers`. The rank is found as a pass begins, so a loader may be made before the ranks are.
     """
 
     def __init__(
@@ -47,68 +51,124 @@ class Loader:
                 f"Loader takes a ClipDataset, SimulatorDataset or RendererDataset, not a {type(dataset).__name__}: "
                 "write Loader(ClipDataset(data), ...)."
             )
-        if unknown := sorted(set(worker_options) - set(_WORKER_OPTIONS)):
-            raise InputError(f"Loader has no option {unknown[0]!r}. Of DataLoader's, it takes {_WORKER_OPTIONS}.")
-        if not buffer_mb > 0:
-            raise InputError(f"buffer_mb is {buffer_mb!r}; give a size above 0.")
-        rank, world_size = _place_in_job(rank, world_size)
-        settings = OrderSettings(
-            batch_size, shuffle, seed, drop_last, dict(weights or {}), world_size, int(buffer_mb * 2**20) or 1
-        )
+        if not isinstance(buffer_mb, Real) or not 0 < buffer_mb < math.inf:
+            raise InputError(f"`buffer_mb` must be a number of megabytes above 0, not {buffer_mb!r}.")
+        if (rank is None) != (world_size is None):
+            raise InputError("Give both rank and world_size, or neither.")
         self.dataset = dataset
-        dataset.source.make_room(settings.window_bytes)
+        self._given_place = None if rank is None else _checked_place(rank, world_size)
+        self._settings = OrderSettings(
+            whole_number("batch_size", batch_size, 1),
+            true_or_false("shuffle", shuffle),
+            whole_number("seed", seed, 0),
+            true_or_false("drop_last", drop_last),
+            _checked_weights(weights),
+            self._place()[1],
+            int(buffer_mb * 2**20) or 1,
+        )
+        """Its `world_size` is that of the position."""
         self._epoch = self._done = 0
-        self._batches = _Batches(dataset.source, settings, rank)
-        self._length = len(self._batches.order(0))
+        self._is_resuming = False
+        self._lengths: dict[int, int] = {}
+        self._kept_workers: dict[tuple[int, int, int], DataLoader[Arrays]] = {}
+        self._worker_options = _checked_worker_options({"num_workers": num_workers, **worker_options})
+        dataset.source.make_room(self._settings.window_bytes)
+        len(self)  # An impossible order is refused here.
         if num_workers:
             dataset[0]  # Loads the kernels once, and shows a fault here rather than in a worker.
-            self._batches.position.share_memory_()  # type: ignore[no-untyped-call]
-        # With a generator of its own, starting a pass draws nothing from the training run's random numbers.
-        self._workers = DataLoader(
-            self._batches, batch_size=None, num_workers=num_workers, generator=torch.Generator(), **worker_options
-        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kept_workers": {}}
 
     @property
     def epoch(self) -> int:
-        """The epoch that the next batch belongs to."""
+        """The epoch that is under way, or else the next one."""
         return self._epoch
 
+    @property
+    def batch_sampler(self) -> SimpleNamespace:
+        """Lightning looks here for the batch size, and calls the sampler's `set_epoch` before each pass."""
+        return SimpleNamespace(sampler=self, batch_size=self._settings.batch_size)
+
     def set_epoch(self, epoch: int) -> None:
-        """Go to the start of another epoch. Naming the current one keeps the position, so a resumed loop can too."""
-        if epoch < 0:
-            raise InputError(f"epoch is {epoch}; epochs count from 0.")
-        if epoch != self._epoch:
-            self._epoch, self._done = epoch, 0
+        """Choose the next pass's epoch. A position that was just loaded is kept if it lies in that epoch."""
+        epoch = whole_number("epoch", epoch, 0)
+        if not self._is_resuming or epoch != self._epoch:
+            self._epoch, self._done, self._is_resuming = epoch, 0, False
 
     def __len__(self) -> int:
-        return self._length
+        rank, world_size = self._place()
+        if world_size not in self._lengths:
+            self._lengths[world_size] = len(self._batches(rank, world_size).order(0))
+        return self._lengths[world_size]
 
     def __iter__(self) -> Iterator[Tensors]:
-        self._batches.position[:] = torch.tensor([self._epoch, self._done])
-        for batch in self._workers:
-            finished, self._done = divmod(self._done + 1, self._length)
-            self._epoch += finished
+        rank, world_size = self._place()
+        if self._done and not self._is_resuming:
+            # A pass that was left counts as one that was finished, so ranks agree wherever each of them stopped.
+            self.set_epoch(self._epoch + 1)
+        if self._done and world_size != self._settings.world_size:
+            raise _another_order(["world_size"], self._epoch)
+        self._settings, self._is_resuming = dataclasses.replace(self._settings, world_size=world_size), False
+        epoch, first, length = self._epoch, self._done, len(self)
+        for done, batch in enumerate(self._workers(rank, world_size), first + 1):
+            self._epoch, self._done = (epoch, done) if done < length else (epoch + 1, 0)
             yield batch
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch that was handed out. It is plain JSON, and the same on every rank."""
-        return {"version": STATE_VERSION, "epoch": self._epoch, "batches_done": self._done, "order": self._order_key()}
+        order = self._order_key(self._settings.world_size if self._done else self._place()[1])
+        return {"version": STATE_VERSION, "epoch": self._epoch, "batches_done": self._done, "order": order}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        if state.get("version") != STATE_VERSION or not set(state) >= set(self.state_dict()):
+        """The next pass gives the rest of the saved epoch."""
+        order = state.get("order") if isinstance(state, Mapping) and state.get("version") == STATE_VERSION else None
+        if not isinstance(order, Mapping):
             raise InputError(f"This is not a version {STATE_VERSION} loader state. If it is newer, upgrade isoloom.")
-        changed = [name for name, value in self._order_key().items() if state["order"].get(name) != value]
-        if changed:
-            raise InputError(
-                f"The saved position belongs to another order, with other {', '.join(changed)}. Use the same as "
-                f"before, or start a fresh epoch with set_epoch({state['epoch'] + 1})."
-            )
-        self._epoch, self._done = state["epoch"], state["batches_done"]
+        epoch, done = (whole_number(name, state.get(name), 0) for name in ("epoch", "batches_done"))
+        saved_size, world_size = whole_number("world_size", order.get("world_size"), 1), self._place()[1]
+        if world_size == 1 and not self._given_place:
+            world_size = saved_size  # The ranks may not exist yet. The pass checks their number.
+        if changed := [name for name, value in self._order_key(world_size).items() if order.get(name) != value]:
+            raise _another_order(changed, epoch)
+        if done >= len(self._batches(0, world_size).order(0)):
+            raise InputError(f"The saved position, batch {done}, is past the end of an epoch.")
+        self._settings = dataclasses.replace(self._settings, world_size=world_size)
+        self._epoch, self._done, self._is_resuming = epoch, done, True
 
-    def _order_key(self) -> dict[str, Any]:
-        key = dataclasses.asdict(self._batches.settings)
+    def _place(self) -> tuple[int, int]:
+        """This process's rank, and the number of ranks."""
+        if self._given_place:
+            return self._given_place
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            return torch.distributed.get_rank(), torch.distributed.get_world_size()
+        texts = [os.environ.get(name) for name in ("RANK", "WORLD_SIZE")]
+        if not all(texts):
+            return 0, 1
+        return _checked_place(*(int(text) if text and text.isdecimal() else text for text in texts))
+
+    def _batches(self, rank: int, world_size: int) -> "_Batches":
+        return _Batches(self.dataset.source, dataclasses.replace(self._settings, world_size=world_size), rank)
+
+    def _workers(self, rank: int, world_size: int) -> DataLoader[Arrays]:
+        """Set to the position. Persistent workers belong to one process: a forked rank starts its own."""
+        key = os.getpid(), rank, world_size
+        # With a generator of its own, starting a pass draws nothing from the training run's random numbers.
+        fresh = DataLoader(
+            self._batches(rank, world_size), batch_size=None, generator=torch.Generator(), **self._worker_options
+        )
+        workers = self._kept_workers.setdefault(key, fresh) if fresh.persistent_workers else fresh
+        position = cast(_Batches, workers.dataset).position
+        if workers.persistent_workers:
+            position.share_memory_()  # type: ignore[no-untyped-call]
+        # Held-out data keeps one order, so that a validation that stops early scores the same samples each time.
+        position[:] = torch.tensor([0 if self.dataset.source.is_held_out else self._epoch, self._done])
+        return workers
+
+    def _order_key(self, world_size: int) -> dict[str, Any]:
+        key = dataclasses.asdict(self._settings) | {"world_size": world_size}
         key["buffer_mb"] = key.pop("window_bytes") / 2**20
-        return {"data": str(self._batches.source.identity), **key}
+        return {"data": str(self.dataset.source.identity), **key}
 
 
 class _Batches(IterableDataset[Arrays]):
@@ -133,11 +193,39 @@ class _Batches(IterableDataset[Arrays]):
         return stream_batches(self.source, order, range(done + turn, len(order), workers))
 
 
-def _place_in_job(rank: int | None, world_size: int | None) -> tuple[int, int]:
-    if rank is not None and world_size is not None:
-        return rank, world_size
-    if rank is not None or world_size is not None:
-        raise InputError("Give both rank and world_size, or neither.")
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        return torch.distributed.get_rank(), torch.distributed.get_world_size()
-    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+def _another_order(changed: list[str], epoch: int) -> InputError:
+    return InputError(
+        f"The saved position belongs to another order, with other {', '.join(changed)}. Use the same as before, or "
+        f"start a fresh epoch with set_epoch({epoch + 1})."
+    )
+
+
+def _checked_place(rank: object, world_size: object) -> tuple[int, int]:
+    return whole_number("rank", rank, 0), whole_number("world_size", world_size, 1)
+
+
+def _checked_weights(weights: object) -> dict[str, Any]:
+    """As plain numbers, which a saved position can hold. The order checks their range."""
+    if not isinstance(weights, Mapping | None):
+        raise InputError(
+            f'`weights` must give a number for each scenario to weight, as in {{"wall_push": 3}}, not {weights!r}. '
+            "The dataset's `scenarios` has their names."
+        )
+    return {name: float(value) if isinstance(value, Real) else value for name, value in (weights or {}).items()}
+
+
+def _checked_worker_options(options: dict[str, Any]) -> dict[str, Any]:
+    for name, value in options.items():
+        if name == "num_workers" or (name == "prefetch_factor" and value is not None):
+            options[name] = whole_number(name, value, int(name == "prefetch_factor"))
+        elif name in ("persistent_workers", "pin_memory"):
+            options[name] = true_or_false(name, value)
+        elif name == "timeout" and (not isinstance(value, Real) or (value and not options["num_workers"])):
+            raise InputError(f"`timeout` is {value!r}. It takes a number of seconds, and needs num_workers above 0.")
+        elif name not in _WORKER_OPTIONS:
+            raise InputError(f"Loader has no option {name!r}. Of DataLoader's, it takes {_WORKER_OPTIONS}.")
+    try:
+        DataLoader(Dataset[Arrays](), **options)
+    except (TypeError, ValueError) as error:
+        raise InputError(str(error)) from None
+    return options

@@ -7,14 +7,17 @@ from typing import TypeAlias
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.protocol import Size
 from ..reader import Dataset, open_dataset
-from ..reading.selection import Names
+from ..reading.clips import true_or_false
+from ..reading.game import differences, game_of, maps_of
+from ..reading.selection import Names, name_list
 
 Location: TypeAlias = str | os.PathLike[str] | Dataset
 Data: TypeAlias = Location | Iterable[Location]
 
 
-def open_all(data: Data) -> list[Dataset]:
-    locations = [data] if isinstance(data, str | os.PathLike | Dataset) else list(data)
+def open_all(data: Data, allow_mismatch: bool) -> list[Dataset]:
+    true_or_false("allow_mismatch", allow_mismatch)
+    locations = list(data) if isinstance(data, Iterable) and not isinstance(data, str | bytes) else [data]
     if not locations:
         raise InputError("Give at least one dataset.")
     datasets = [each if isinstance(each, Dataset) else open_dataset(each) for each in locations]
@@ -25,16 +28,17 @@ def open_all(data: Data) -> list[Dataset]:
                 f"{first.store.uri} and {other.store.uri} have different tables or vocabularies, so one code would "
                 "mean two things. Load them apart."
             )
+        if not allow_mismatch and (found := differences(_game(first), _game(other))):
+            raise InputError(
+                f"{first.store.uri} and {other.store.uri} have different rules, art or maps ({found}). Load them "
+                "apart, or pass allow_mismatch=True and tell their samples apart by `dataset`."
+            )
     return datasets
-
-
-def name_list(names: Names) -> list[str] | None:
-    return None if names is None else [names] if isinstance(names, str) else list(names)
 
 
 def with_scenarios(datasets: Sequence[Dataset], scenario: Names) -> list[tuple[int, list[str] | None]]:
     """The number of each dataset that has any of these scenarios or entries, and which. Only one need have each."""
-    wanted = name_list(scenario)
+    wanted = name_list("scenario", scenario)
     if wanted is None:
         return [(number, None) for number in range(len(datasets))]
     known = [
@@ -52,6 +56,12 @@ def common_size(datasets: Sequence[Dataset], size: Size | None) -> Size:
     if len(sizes) > 1:
         raise InputError(f"These datasets have the resolutions {sorted(sizes)}. Give one `size` for them all.")
     return sizes.pop()
+
+
+def _game(dataset: Dataset) -> dict[str, object]:
+    manifest = dataset.manifest
+    played_by = {"engine": manifest.spec.name, "learned": manifest.engine_options.learned}
+    return played_by | game_of(manifest) | maps_of(manifest)
 
 
 def _meaning(dataset: Dataset) -> object:

@@ -1,7 +1,7 @@
 """What a loader needs from clips or a corpus: samples that lie in blocks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Generic, TypeAlias, TypeVar
 
@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from ...engine_bridge.protocol import Frame
 from ...engine_bridge.tokens.layout import Arrays
 from ..reader import Dataset
-from .order import Block, Indices
+from ..reading.shard import Shard
+from .order import Block, Indices, Picks
+from .repeats import first_copies
 
 Opened = TypeVar("Opened")
 Writer: TypeAlias = Callable[[Arrays, int], None]
@@ -25,11 +27,30 @@ class Source(ABC, Generic[Opened]):
     """Changes whenever a block and a place could mean another sample."""
     reads_each_sample: bool
     """Each sample takes a request of its own, so samples are worth fetching side by side."""
+    is_held_out = False
+    """Whether the train split was left out."""
 
     def __init__(self, datasets: list[Dataset]) -> None:
         self.datasets = datasets
         self.remote = not all(dataset.store.is_local for dataset in datasets)
         self.blocks: list[Block] = []
+        self._kept: dict[int, Indices] = {}
+
+    def drop_repeats(self, shards: Sequence[Shard], spans: Callable[[int], Indices], shows_art: bool) -> None:
+        """Leave out the samples that an earlier dataset has. The arguments are those of `first_copies`."""
+        self._kept = first_copies(self.datasets, self.blocks, shards, spans, shows_art)
+        for block, places in self._kept.items():
+            self.blocks[block] = self.blocks[block]._replace(samples=len(places))
+
+    def as_stored(self, picks: Picks) -> Picks:
+        """An order counts only the samples that are kept, while `fetch` and `gather` count all of a block's."""
+        if not self._kept:
+            return picks
+        places = picks.places.copy()
+        for block in self._kept.keys() & set(picks.blocks.tolist()):
+            rows = picks.blocks == block
+            places[rows] = self._kept[block][places[rows]]
+        return Picks(picks.blocks, places)
 
     @cached_property
     def scenarios(self) -> tuple[str, ...]:

@@ -38,7 +38,7 @@ def _with_blocks(
     opening: dict[int, Future[Any]] = {}
     current = range(0)
     for number in numbers:
-        picks, windows = order.batch(number), order.windows_of(number)
+        picks, windows = source.as_stored(order.batch(number)), order.windows_of(number)
         needed = list(dict.fromkeys(picks.blocks.tolist()))
         if windows != current:
             current = windows

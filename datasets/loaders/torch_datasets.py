@@ -11,11 +11,13 @@ from torch.utils.data import Dataset
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Size
 from ..corpora.spec import RENDERER, SIMULATOR
+from ..reading.clips import true_or_false, whole_number
 from ..reading.selection import Names
 from ..storage.caching import Cache
 from .clip_source import ClipShape, ClipSource
 from .corpus_sources import CorpusSource, RendererSource, SimulatorSource
-from .opening import Data
+from .opening import Data, open_all
+from .order import Picks
 from .source import Source
 
 Tensors: TypeAlias = dict[str, torch.Tensor]
@@ -39,14 +41,15 @@ class SourceDataset(Dataset[Tensors]):
         number = range(len(self))[operator.index(index)]
         block = int(self._firsts.searchsorted(number, "right")) - 1
         opened = self._opened.get(block, lambda: self.source.open(block), lambda _: self.source.blocks[block].memory)
-        batch = self.source.gather({block: opened}, np.array([block]), np.array([number - self._firsts[block]]))
+        picks = self.source.as_stored(Picks(np.array([block]), np.array([number - self._firsts[block]])))
+        batch = self.source.gather({block: opened}, *picks)
         return {name: torch.from_numpy(values)[0] for name, values in batch.items()}
 
 
 class ClipDataset(SourceDataset):
     """Windows of `length` frames, `skip` ticks apart, from inside segments, with every player's actions.
 
-    A window begins every `stride` ticks (by default they do not overlap), and one more ends with its segment.
+    A window begins every `stride` ticks (by default where the one before ends), and the last ends with its segment.
     `views` is "own" for the segment's player, or "all" for a view in each of `seats`.
     """
 
@@ -66,13 +69,22 @@ class ClipDataset(SourceDataset):
         scenario: Names = None,
         stratum: Names = None,
         event: Names = None,
+        allow_mismatch: bool = False,
     ) -> None:
         if views not in ("own", "all"):
             raise InputError(f"views is {views!r}; give 'own' or 'all'.")
+        length, skip = whole_number("length", length, 1), whole_number("skip", skip, 1)
         shape = ClipShape(
-            length, skip, length * skip if stride is None else stride, size, views == "all", seats, frames, masks
+            length,
+            skip,
+            length * skip if stride is None else whole_number("stride", stride, 1),
+            size,
+            views == "all",
+            whole_number("seats", seats, 1),
+            true_or_false("frames", frames),
+            true_or_false("masks", masks),
         )
-        source = ClipSource(data, shape, scenario, stratum, split, event)
+        source = ClipSource(open_all(data, allow_mismatch), shape, scenario, stratum, split, event)
         super().__init__(source)
         self.action_fields = source.action_fields
         """The names along the last axis of `actions`."""
@@ -96,8 +108,16 @@ class CorpusDataset(SourceDataset):
 class SimulatorDataset(CorpusDataset):
     """One sample for each tick: every entity's and effect's tokens, and the labels of that step."""
 
-    def __init__(self, data: Data, corpus: str = SIMULATOR, *, split: Names = "train", scenario: Names = None) -> None:
-        super().__init__(SimulatorSource(data, corpus, scenario, split))
+    def __init__(
+        self,
+        data: Data,
+        corpus: str = SIMULATOR,
+        *,
+        split: Names = "train",
+        scenario: Names = None,
+        allow_mismatch: bool = False,
+    ) -> None:
+        super().__init__(SimulatorSource(data, corpus, scenario, split, allow_mismatch))
 
 
 class RendererDataset(CorpusDataset):
@@ -112,5 +132,6 @@ class RendererDataset(CorpusDataset):
         size: Size | None = None,
         split: Names = "train",
         scenario: Names = None,
+        allow_mismatch: bool = False,
     ) -> None:
-        super().__init__(RendererSource(data, corpus, scenario, split, frames, size))
+        super().__init__(RendererSource(data, corpus, scenario, split, frames, size, allow_mismatch))

@@ -1,6 +1,7 @@
 """A window of an episode: frames, whichever way they are kept, with the actions between them."""
 
 import bisect
+import contextlib
 import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
@@ -54,9 +55,17 @@ class Outliner(Protocol):
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
-    if not hasattr(value, "__index__") or value < least:
-        raise InputError(f"`{name}` must be a whole number, at least {least}, not {value!r}.")
-    return operator.index(value)
+    with contextlib.suppress(TypeError):
+        if not isinstance(value, bool) and operator.index(value) >= least:
+            return operator.index(value)
+    raise InputError(f"`{name}` must be a whole number, at least {least}, not {value!r}.")
+
+
+def true_or_false(name: str, value: object) -> bool:
+    """Refuses text, since "false" would count as true."""
+    if not isinstance(value, int | np.bool_) or value not in (0, 1):
+        raise InputError(f"`{name}` must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def _ticks(episode: "Episode", start: int, length: int | None, skip: int) -> range:
@@ -148,6 +157,8 @@ class Window:
     def _images(self, dtype: type, *channels: int, out: NDArray[Any] | None = None) -> NDArray[Any]:
         shape = (len(self.players), len(self.ticks), self._size[1], self._size[0], *channels)
         if out is not None:
+            if not isinstance(out, np.ndarray) or not out.flags.writeable:
+                raise InputError(f"`out` must be a numpy array that can be written to, not this {type(out).__name__}.")
             if out.shape != shape or out.dtype != dtype:
                 raise InputError(f"`out` must be {np.dtype(dtype)}{list(shape)}, not {out.dtype}{list(out.shape)}.")
             return out

@@ -14,6 +14,7 @@ from ..storage.files.faults import DamagedFileError
 from ..storage.fingerprint import fingerprint, rows_digest
 from ..storage.index import SHARD_INDEX, Indexed
 from ..storage.ledger import Ledger, episode_ids, read_ledger
+from .clips import whole_number
 from .episode import Episode, Segment
 from .selection import Names, Selection
 from .shard import Shard
@@ -95,14 +96,19 @@ class Dataset:
 
     def episode(self, episode_id: int | str) -> Episode:
         """The id may be in digits, as the viewer and `report.json` give it."""
-        if isinstance(episode_id, str):
-            if not episode_id.isdecimal():
-                raise InputError(f"{self.store.uri} has no episode {episode_id!r}: an id is a whole number.")
-            episode_id = int(episode_id)
+        is_digits = isinstance(episode_id, str) and episode_id.isdecimal()
+        if not is_digits and not hasattr(episode_id, "__index__"):  # A float has lost an id's last digits.
+            raise InputError(f"{self.store.uri} has no episode {episode_id!r}: an id is a whole number.")
+        episode_id = whole_number("episode_id", int(episode_id) if is_digits else episode_id, -(2**63))
         ids, ends = self._source.cache.get("episode ids", self._episode_ids, lambda found: found[0].nbytes)
         for place in np.flatnonzero(ids == episode_id):
             return self.shards[ends.searchsorted(place, "right")].episode(episode_id)
         raise InputError(f"{self.store.uri} has no episode {episode_id!r}.")
+
+    def episode_ids(self) -> dict[Shard, NDArray[np.int64]]:
+        """From the index, with no shard read."""
+        by_digest = episode_ids(self.store, [Indexed(shard.summary, shard.commit_bytes or 0) for shard in self.shards])
+        return {shard: by_digest[shard.summary.digest] for shard in self.shards}
 
     def engine(self) -> Engine:
         """The installed engine of this name, with the dataset's options."""
@@ -130,8 +136,7 @@ class Dataset:
 
     def _episode_ids(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Every shard's ids end to end, and where each shard's stop."""
-        by_digest = episode_ids(self.store, [Indexed(shard.summary, shard.commit_bytes or 0) for shard in self.shards])
-        ids = [by_digest[shard.summary.digest] for shard in self.shards]
+        ids = list(self.episode_ids().values())
         return np.concatenate([np.empty(0, np.int64), *ids]), np.cumsum(list(map(len, ids)), dtype=np.int64)
 
     @cached_property

@@ -14,7 +14,7 @@ from ...engine_bridge.protocol import Size
 from ...engine_bridge.records import EpisodeRecord, MapRecord, Rows
 from ..storage.columns import maps_to_arrow
 from ..storage.episode_data import Cut, EpisodeInfo, RecordedMoment
-from .clips import Clip, Window, whole_number
+from .clips import Clip, Window, true_or_false, whole_number
 
 if TYPE_CHECKING:
     from .shard import Shard
@@ -93,8 +93,10 @@ class Episode(EpisodeInfo):
         Frames are decoded where they are stored at this `size`, and drawn from state otherwise. In the frame mode
         `none` they are left out unless `frames` is True. `out` is an array to put them in.
         """
+        for name, value in (("state", state), ("boxes", boxes), ("masks", masks)):
+            true_or_false(name, value)
         window = Window(self, start, length, skip, players, size)
-        wants_frames = self.shard.frame_mode != "none" if frames is None else frames
+        wants_frames = self.shard.frame_mode != "none" if frames is None else true_or_false("frames", frames)
         pixels, cameras = window.frames(out) if wants_frames else (None, None)
         found_boxes, found_masks = window.outlines(masks) if boxes or masks else (None, None)
         return Clip(

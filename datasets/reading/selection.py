@@ -89,12 +89,17 @@ class Selection:
             raise unknown_name("stratum", pair, known)
 
 
-def _names(what: str, given: Names, known: Collection[str] | None) -> set[str]:
+def name_list(what: str, given: Names) -> list[str] | None:
     if given is None:
-        return set()
+        return None
     names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not names or isinstance(given, dict) or not all(isinstance(name, str) for name in names):
         raise InputError(f"`{what}` takes a name, or a list of one or more, not {given!r}.")
+    return names
+
+
+def _names(what: str, given: Names, known: Collection[str] | None) -> set[str]:
+    names = name_list(what, given) or []
     for name in names:
         if known is not None and name not in known:
             raise unknown_name(what, name, known)

@@ -200,13 +200,13 @@ class Shard:
 
     def _stored_table(self, name: str) -> TableSpec:
         tables = stored_tables(self.source.manifest.spec)
-        if name not in tables:
+        if not isinstance(name, str) or name not in tables:
             raise unknown_name("table", name, tables)
         return tables[name]
 
     def _engine_table(self, name: str) -> TableSpec:
         tables = {table.name: table for table in self.source.manifest.spec.tables}
-        if name not in tables:
+        if not isinstance(name, str) or name not in tables:
             raise unknown_name("engine table", name, tables)
         return tables[name]
 

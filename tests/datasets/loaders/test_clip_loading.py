@@ -116,13 +116,6 @@ def test_loading_leaves_the_training_run_s_random_numbers_alone(painted):
     assert torch.equal(torch.get_rng_state(), before)
 
 
-def test_torchrun_s_variables_choose_the_rank(painted, monkeypatch):
-    clips = ClipDataset(painted, 4)
-    monkeypatch.setenv("RANK", "1")
-    monkeypatch.setenv("WORLD_SIZE", "3")
-    assert keys(Loader(clips, 4)) == keys(Loader(clips, 4, rank=1, world_size=3))
-
-
 def test_clips_never_cross_an_episode_s_end_and_short_ones_are_counted(tmp_path):
     datasets = [painted_dataset(tmp_path / str(ticks), (1,), ticks, ticks) for ticks in (6, 8, 10)]
     clips = ClipDataset(datasets, 8)
@@ -151,12 +144,14 @@ def test_a_plain_dataloader_indexes_every_clip(painted):
 
 
 def test_local_and_s3_datasets_stream_together(painted, s3_uri):
-    remote = painted_dataset(s3_uri, shards=(2, 3))
+    remote = painted_dataset(s3_uri, shards=(2, 3, 7))
     batches = list(
         Loader(ClipDataset([painted, s3_uri], 4, split=None), 8, num_workers=2, multiprocessing_context="fork")
     )
-    assert sorted(keys(batches)) == every_clip(painted) + every_clip(remote, number=1)
-    assert_aligned(painted, batches[0])
+    local = every_clip(painted)
+    added = [key for key in every_clip(remote, number=1) if (0, *key[1:]) not in local]
+    assert added and sorted(keys(batches)) == local + added
+    assert_aligned(remote, batches[0])
 
 
 def test_a_damaged_frame_file_stops_the_epoch(tmp_path):

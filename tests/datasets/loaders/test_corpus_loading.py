@@ -84,7 +84,7 @@ def test_corpora_stream_from_s3_as_from_disk(dataset, s3_uri):
         for local, remote in zip(Loader(kind(dataset), 16), Loader(kind(s3_uri), 16), strict=True):
             assert all(np.array_equal(local[name], remote[name]) for name in local)
     both = list(Loader(SimulatorDataset([dataset, s3_uri]), 16))
-    assert Counter(ticks_of(both)) == dict.fromkeys(TRAIN_TICKS, 2)
+    assert Counter(ticks_of(both)) == dict.fromkeys(TRAIN_TICKS, 1)
 
 
 def test_a_corpus_that_is_behind_its_dataset_warns(tmp_path):

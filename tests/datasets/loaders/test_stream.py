@@ -20,6 +20,7 @@ class CountingSource(Source):
     reads_each_sample = True
 
     def __init__(self, remote, before_reading=lambda: None):
+        super().__init__([])
         self.blocks, self.remote, self._before_reading = [Block("a", 10, 1)] * 60, remote, before_reading
         self.alive, self.opened, self.reads = weakref.WeakSet(), [], []
 
