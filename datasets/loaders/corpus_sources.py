@@ -1,7 +1,6 @@
 """The two corpora as a loader's sources. A block is a chunk: one row group of each of a part's tables."""
 
 import itertools
-import warnings
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -90,9 +89,9 @@ class CorpusSource(Source[Opened]):
         if spec.kind != self.kind:
             raise InputError(f"{spec.name!r} is a {spec.kind} corpus. Open it with {spec.kind.title()}Dataset.")
         if lacking := sum(shard not in corpus.parts for shard in member_shards(dataset, spec.kind)):
-            advice = "`isoloom tokenize` brings it up to date."
-            warnings.warn(
-                f"The corpus {spec.name!r} lacks {lacking} shards of {dataset.store.uri}. {advice}", stacklevel=2
+            raise InputError(
+                f"The corpus {spec.name!r} lacks {lacking} shards of {dataset.store.uri}. Bring it up to date with "
+                "`isoloom tokenize`."
             )
         return corpus
 

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import Any, cast
 
 import cv2
+import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
 
@@ -51,7 +52,7 @@ class Loader:
                 f"Loader takes a ClipDataset, SimulatorDataset or RendererDataset, not a {type(dataset).__name__}: "
                 "write Loader(ClipDataset(data), ...)."
             )
-        if not isinstance(buffer_mb, Real) or not 0 < buffer_mb < math.inf:
+        if not isinstance(buffer_mb, int | float | np.number) or not 0 < buffer_mb < math.inf:
             raise InputError(f"`buffer_mb` must be a number of megabytes above 0, not {buffer_mb!r}.")
         if (rank is None) != (world_size is None):
             raise InputError("Give both rank and world_size, or neither.")

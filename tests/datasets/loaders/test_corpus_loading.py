@@ -87,10 +87,12 @@ def test_corpora_stream_from_s3_as_from_disk(dataset, s3_uri):
     assert Counter(ticks_of(both)) == dict.fromkeys(TRAIN_TICKS, 1)
 
 
-def test_a_corpus_that_is_behind_its_dataset_warns(tmp_path):
+def test_a_corpus_that_is_behind_its_dataset_is_refused_until_it_is_tokenized(tmp_path):
     grown = add_shards(with_corpora(tmp_path, "on-demand").store, [[episode_of(5, one_move(), [(0, 0, 16)])]])
-    with pytest.warns(UserWarning, match="lacks 1 shards.*isoloom tokenize"):
-        assert len(SimulatorDataset(grown)) == len(TRAIN_TICKS)
+    with pytest.raises(InputError, match=r"lacks 1 shards.*isoloom tokenize"):
+        SimulatorDataset(grown)
+    tokenized(grown, "simulator")
+    assert len(SimulatorDataset(grown)) == len(TRAIN_TICKS) + 16
 
 
 def test_the_wrong_corpus_or_company_is_refused(dataset, tmp_path):
