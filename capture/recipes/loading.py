@@ -164,9 +164,9 @@ def _extend(base: _Layers, layer: Recipe, path: Path) -> _Layers:
     merged = tables | given | {"extends": None, "mix": list(entries.values())}
     if layer.models or layer.learned:
         models = given.get("models", base.recipe.models)
-        merged["learned"] = identify(models, layer.learned or base.recipe.learned)
+        merged["learned"] = learned = identify(models, layer.learned or base.recipe.learned)
         if not merged["rules"] and base.dataset is None:
-            merged["rules"] = learned_rules(models, merged["learned"])
+            merged["rules"] = learned_rules(models, learned)
     recipe = validate_recipe(merged, str(path))
     return _Layers(recipe, scenarios, base.dataset, import_named(layer, recipe.engine, path, base.imported), written)
 
