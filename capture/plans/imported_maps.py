@@ -2,15 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ...engine_bridge.errors import InputError, unknown_name
-from ...engine_bridge.iso.imports.content import open_content
-from ...engine_bridge.iso.imports.pool import ImportedPool
 from ...engine_bridge.protocol import Engine
 from ...engine_bridge.records import SPLITS
 from ...engine_bridge.registry import load_engine
+from ...engine_bridge.tiled.settings import ImportsMaps, MapFacts
 from ...scenarios.definition import plain_name
 from ...scenarios.episodes import SHARED
 from ...scenarios.loading.finding import scenario_names
@@ -30,7 +29,7 @@ def check_maps(plan: Plan) -> None:
     known = {*map(plain_name, (*scenario_names(), *(entry.scenario for entry in plan.entries)))}
     if unknown := sorted({*options.generated_maps} - known):
         raise InputError(f"In generated_maps: {unknown_name('scenario', unknown[0], known)}")
-    engine = load_engine(recipe.engine, replace(options, learned={}, models=None))
+    engine = _engine(plan)
     tried = [
         entry
         for entry in plan.entries
@@ -47,9 +46,9 @@ def check_maps(plan: Plan) -> None:
 
 
 def map_warnings(plan: Plan) -> Iterator[str]:
-    pool = ImportedPool(plan.engine_options)
-    maps = open_content(plan.imported).maps
-    if uncredited := list(dict.fromkeys(level.name for level in maps if level.credit is None)):
+    homes = _homes(_engine(plan), SPLITS)
+    maps = sorted({level for _, levels in homes.values() for level in levels})
+    if uncredited := list(dict.fromkeys(level.name for level in maps if not level.has_credit)):
         more = f" and {len(uncredited) - _NAMED:,} more" * (len(uncredited) > _NAMED)
         yield (
             f"The dataset will carry no credit for {', '.join(uncredited[:_NAMED])}{more}. For maps or tiles that are "
@@ -58,11 +57,20 @@ def map_warnings(plan: Plan) -> Iterator[str]:
     for level in maps:
         if level.cut_off:
             yield f"{level.name}: {level.cut_off:,} cells cannot be reached from its start, so nothing is played there."
-    if moved := [split for split in _dealt_splits(plan) if pool.home(split) != split]:
+    if moved := [split for split in _dealt_splits(plan) if homes[split][0] != split]:
         yield (
-            f"No map is in {' or '.join(moved)}, so episodes on the recipe's maps go to {pool.home(moved[0])} instead. "
+            f"No map is in {' or '.join(moved)}, so episodes on the recipe's maps go to {homes[moved[0]][0]} instead. "
             f'To evaluate models, give a map split = "{moved[-1]}", or set fixed_map_split = "{SHARED}".'
         )
+
+
+def _engine(plan: Plan) -> Engine:
+    return load_engine(plan.recipe.engine, replace(plan.engine_options, learned={}, models=None))
+
+
+def _homes(engine: Engine, splits: Iterable[str]) -> dict[str, tuple[str, tuple[MapFacts, ...]]]:
+    assert isinstance(engine, ImportsMaps)  # The recipe's maps were read by it.
+    return {split: engine.imported_maps(split) for split in splits}
 
 
 def _dealt_splits(plan: Plan) -> list[str]:
@@ -71,9 +79,9 @@ def _dealt_splits(plan: Plan) -> list[str]:
 
 def _fault(engine: Engine, plan: Plan, entry: EntryPlan) -> str:
     """The strata in which no attempt shows a moment, and the commonest cause."""
-    empty, pool = {*entry.empty_strata()}, ImportedPool(plan.engine_options)
+    empty, homes = {*entry.empty_strata()}, _homes(engine, _dealt_splits(plan)[::-1])
     wanted = {label: stratum for label, stratum in entry.strata.items() if label not in empty}
-    with_own_maps = {tuple(id(level.cells) for level in pool.maps(split)): split for split in _dealt_splits(plan)[::-1]}
+    with_own_maps = {levels: split for split, (_, levels) in homes.items()}
     for split in with_own_maps.values():
         causes: Counter[str] = Counter()
         failed = []
@@ -85,7 +93,7 @@ def _fault(engine: Engine, plan: Plan, entry: EntryPlan) -> str:
                 causes.update(error.rejections)
                 failed.append(label)
         if failed:
-            where = f" in {pool.home(split)}" * (len(with_own_maps) > 1)
+            where = f" in {homes[split][0]}" * (len(with_own_maps) > 1)
             which = "; ".join(failed[:_NAMED]) + "; ..." * (len(failed) > _NAMED)
             some = f" ({len(failed)} of {len(wanted)} strata: {which})" * (len(failed) < len(wanted))
             return f"{where}: {causes.most_common(1)[0][0]}{some}"

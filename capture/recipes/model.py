@@ -20,9 +20,9 @@ from pydantic import (
 
 from ...datasets.audit.thresholds import Thresholds
 from ...engine_bridge.errors import InputError
-from ...engine_bridge.iso.imports.settings import NAMES
 from ...engine_bridge.protocol import EngineOptions
 from ...engine_bridge.registry import DEFAULT_ENGINE
+from ...engine_bridge.tiled.settings import NAMES
 from ...engine_bridge.written_numbers import AMBIGUOUS, as_written, is_ambiguous, real_number, whole_number
 from ...scenarios.definition import MAX_FORKS, MAX_SEGMENT_TICKS, plain_name
 from ...scenarios.episodes import DEFAULT_SEGMENT_TICKS

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 from ..cache import cache_lock
 from ..credits import Credit
 from ..errors import InputError
-from ..protocol import Camera, EngineOptions, EpisodeSetup, Size
+from ..protocol import Camera, EngineOptions, EpisodeSetup, Imported, Size
 from ..records import EpisodeRecord, MapRecord, Rows
 from ..seeds import stable_id
+from ..tiled.settings import MapFacts, MapSettings
 from .codes import HERO_STYLES
 from .declaration import SPEC
 from .event_log import blank_log
@@ -104,6 +106,18 @@ class IsoEngine:
         from .imports.sheets import art_for
 
         return art_for(self._content)
+
+    def import_content(
+        self, maps: Sequence[MapSettings] | None, art: Path | None, base: Imported | None
+    ) -> Imported | None:
+        from .imports.importing import import_content
+
+        return import_content(maps, art, base)
+
+    def imported_maps(self, split: str) -> tuple[str, tuple[MapFacts, ...]]:
+        if not isinstance(self.pool, ImportedPool):
+            return split, ()
+        return self.pool.home(split), self.pool.facts[self.pool.home(split)]
 
     def credits(self) -> Sequence[Credit]:
         return self._content.credits

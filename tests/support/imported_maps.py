@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from isoloom.engine_bridge.iso.imports.importing import import_content
-from isoloom.engine_bridge.iso.imports.settings import MapSettings
 from isoloom.engine_bridge.iso.state import EFFECTS, ENTITIES
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.engine_bridge.registry import load_engine
+from isoloom.engine_bridge.tiled.settings import MapSettings
 
 needs_tiled = pytest.mark.skipif(not shutil.which("tmxrasterizer"), reason="Tiled's tmxrasterizer is not installed")
 

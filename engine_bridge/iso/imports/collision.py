@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from ...errors import InputError, unknown_name
 from ...tiled.model import GID_MASK, Layer, MapObject, ObjectLayer, Tile, TiledMap, TileLayer
+from ...tiled.settings import MapSettings, folded
 from ..codes import Block
 from .layers import Layout, is_marker, is_named
 from .looks import painted_cells
-from .settings import MapSettings, folded
 from .shapes import cells_of, objects_of
 
 _WORDS = {

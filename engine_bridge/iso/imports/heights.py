@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ...records import Rows
 from ...tiled.model import GID_MASK, Layer, TiledMap, TileLayer
+from ...tiled.settings import MapSettings
 from ..geometry import STEP_X, STEP_Y
 from ..validation import HIGHEST_FLOOR
 from .layers import is_named
-from .settings import MapSettings
 
 
 def add_heights(cells: Rows, tiled: TiledMap, settings: MapSettings) -> NDArray[np.bool_]:

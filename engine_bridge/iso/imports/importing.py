@@ -12,6 +12,7 @@ from ...errors import InputError, unknown_name
 from ...protocol import Imported
 from ...tiled.model import TiledMap
 from ...tiled.reading import read_map
+from ...tiled.settings import MapSettings, folded
 from ..art.folder.loading import load_pack
 from ..looks import LOOKS
 from ..state import CELLS
@@ -20,7 +21,6 @@ from .content import MOST_LOOKS, Content, ImportedMap, Look, open_content, seal_
 from .heights import add_heights
 from .layers import Layout
 from .looks import add_looks, drawn_cells
-from .settings import MapSettings, folded
 from .shapes import check_shapes, objects_of
 from .spawns import add_spawns
 

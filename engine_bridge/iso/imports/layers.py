@@ -9,10 +9,10 @@ import numpy as np
 from ...errors import InputError
 from ...tiled.model import ImageLayer, Layer, ObjectLayer, Tile, TiledMap, TileLayer
 from ...tiled.pictures import Picture, TilePictures, tinted
+from ...tiled.settings import MapSettings, folded, is_yes
 from ..art.folder.alpha import premultiplied
 from ..geometry import CELL_HEIGHT, CELL_WIDTH
 from .pieces import Piece, rescaled, step_on_screen
-from .settings import MapSettings, folded, is_yes
 from .shapes import cell_under
 
 FARTHEST_ART = 1024

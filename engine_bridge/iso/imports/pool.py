@@ -7,6 +7,7 @@ from ...errors import InputError, unknown_name
 from ...protocol import EngineOptions
 from ...records import SPLITS, MapRecord
 from ...seeds import stable_id
+from ...tiled.settings import MapFacts
 from ..looks import ENVIRONMENTS
 from .content import open_content
 
@@ -26,9 +27,16 @@ class ImportedPool:
         maps = open_content(options.imported).maps
         self.shared: set[int] = set()
         """The ids of the maps that the recipe declares to be in every split."""
+        self.facts: dict[str, tuple[MapFacts, ...]] = {}
+        """By split."""
         self._maps: dict[tuple[str, str], list[MapRecord]] = {}
         for split in SPLITS:
             own = [level for level in maps if (level.split or options.fixed_map_split) in (split, "shared")]
+            self.facts[split] = tuple(
+                MapFacts(number, level.name, bool(level.credit), level.cut_off)
+                for number, level in enumerate(maps)
+                if any(level is one for one in own)
+            )
             for turn, environment in enumerate(ENVIRONMENTS if own else ()):
                 here, onward = (
                     [stable_id("imported map", level.digest, number, split, name) for number, level in enumerate(own)]

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ...records import Rows
 from ...tiled.model import GID_MASK, ObjectLayer, TiledMap, TileLayer
+from ...tiled.settings import MapSettings, is_yes
 from ..codes import Block, Mark
 from ..maps.generate import LAIR_STEPS
 from ..maps.reach import exits_in, walking_distances
 from .layers import is_named
-from .settings import MapSettings, is_yes
 from .shapes import cells_of
 
 FEWEST_OPEN_CELLS = 9

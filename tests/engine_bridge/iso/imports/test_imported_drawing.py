@@ -7,11 +7,11 @@ from isoloom.engine_bridge.iso.imports.content import open_content
 from isoloom.engine_bridge.iso.imports.importing import import_content
 from isoloom.engine_bridge.iso.imports.overhang import Overhang
 from isoloom.engine_bridge.iso.imports.pieces import rescaled
-from isoloom.engine_bridge.iso.imports.settings import MapSettings
 from isoloom.engine_bridge.iso.picture.minimap import minimap
 from isoloom.engine_bridge.iso.prefix.drawing import draw_pair
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
 from isoloom.engine_bridge.protocol import EpisodeSetup
+from isoloom.engine_bridge.tiled.settings import MapSettings
 from support.imported_maps import (
     best_view,
     cells_in,

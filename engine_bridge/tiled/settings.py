@@ -1,9 +1,11 @@
-"""What a recipe can say about one Tiled map."""
+"""What a recipe can say about one Tiled map, and what an engine offers if it takes such maps."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+from ..protocol import Imported
 
 NAMES: Mapping[str, tuple[str, ...]] = {
     "collision": ("collision",),
@@ -40,6 +42,26 @@ class MapSettings:
     def value(self, meaning: str, properties: Mapping[str, Any]) -> Any:
         """The property with this meaning, or None."""
         return next((value for name, value in properties.items() if self.means(meaning, name)), None)
+
+
+class MapFacts(NamedTuple):
+    number: int
+    """Its place among the recipe's maps, whose names may repeat."""
+    name: str
+    has_credit: bool
+    cut_off: int
+    """How many of its cells cannot be reached."""
+
+
+@runtime_checkable
+class ImportsMaps(Protocol):
+    def import_content(
+        self, maps: Sequence[MapSettings] | None, art: Path | None, base: Imported | None
+    ) -> Imported | None:
+        """For `EngineOptions.imported`. Maps or art that are None stay as `base` has them."""
+
+    def imported_maps(self, split: str) -> tuple[str, tuple[MapFacts, ...]]:
+        """Where an episode that was dealt this split goes, and the imported maps that it may be played on."""
 
 
 def folded(name: object) -> str:
