@@ -17,7 +17,7 @@ from goals.start_up import measure_start_up
 from harness.command_runs import use_one_core
 from harness.watched_runs import warm_up, watch
 
-from isoloom.pipeline.terminal.output import note
+from isoloom.pipeline.console import note
 
 CLIP_SEGMENTS = 12_000
 """Their state is twice what a reader caches by default, and they are on hundreds of maps."""

@@ -1,1 +1,1 @@
-"""The command line and its stages."""
+"""All that uses the data: the models, the game's server, the viewer and the command line."""

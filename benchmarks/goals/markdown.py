@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from isoloom.pipeline.terminal.output import size_text
+from isoloom.pipeline.console import size_text
 
 GOALS = (
     "| On one core | isoloom | Yardstick | Ratio | Goal |",

@@ -7,10 +7,10 @@ from typing import Any
 
 from ...datasets.reader import open_dataset
 from ...engine_bridge.errors import IsoloomError
+from ..console import duration_text, note
 from ..stages.capture import Order, recorded
 from ..stages.tokenize import run_tokenize, usual_corpora
-from ..terminal.output import duration_text, note
-from ..training.every_model import train_every_model
+from ..train_all import train_every_model
 from ..training.folder_lock import locked_folder
 from ..training.machine import choose_device
 from ..training.order import TrainingOrder

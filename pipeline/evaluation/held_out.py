@@ -11,7 +11,7 @@ from ...engine_bridge.iso.imports.content import open_content
 from ...engine_bridge.iso.imports.pool import ImportedPool
 from ...engine_bridge.iso.rulebook import build_rules
 from ...engine_bridge.learned import PARTS
-from ..terminal.output import warn
+from ..console import warn
 from ..training.checkpoints import read_card
 
 

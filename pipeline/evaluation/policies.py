@@ -14,10 +14,10 @@ from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.state import ACTIONS, ENTITY_SLOTS
 from ...engine_bridge.records import Rows
 from ...engine_bridge.seeds import stable_id
+from ..console import progress_bar
 from ..models.policies.network import Policy
 from ..models.policies.observation import MOVE_COUNT
 from ..models.policies.pilot import DECISION_TICKS, Pilot
-from ..terminal.progress import progress_bar
 from ..training.machine import choose_device
 from ..training.policies.cases import SKILLS_TESTED, Case, CaseSpec
 from ..training.policies.recorded import engine_of

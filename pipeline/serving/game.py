@@ -13,7 +13,7 @@ from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.imports.pool import ImportedPool
 from ...engine_bridge.learned import PARTS, WEIGHTS, identify, parts_in
 from ...engine_bridge.protocol import EngineOptions, EpisodeSetup
-from ..terminal.output import note, warn
+from ..console import note, warn
 from ..world.engine import LearnedEngine
 from . import feed
 from .match import Match

@@ -27,7 +27,7 @@ from ...engine_bridge.iso.geometry import VIEW_HEIGHT, VIEW_WIDTH
 from ...engine_bridge.protocol import EpisodeSetup
 from ...engine_bridge.seeds import stable_id
 from ...scenarios.episodes import stratum_label
-from ..terminal.output import note, warn
+from ..console import note, warn
 from .game import Game
 from .match_recorder import MatchRecorder
 from .parts import Part, join_parts

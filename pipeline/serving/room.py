@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ...engine_bridge.protocol import EpisodeSetup
-from ..terminal.output import warn
+from ..console import warn
 from . import feed
 from .clock import Clock
 from .connection import Connection

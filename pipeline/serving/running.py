@@ -13,8 +13,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from ...datasets.storage.files.store import Store
-from ..terminal.output import warn
-from ..terminal.progress import waiting
+from ..console import waiting, warn
 from .clock import Clock, real_time
 from .door import Door
 from .game import Game

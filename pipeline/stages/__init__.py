@@ -1,1 +1,1 @@
-"""What the commands do to a dataset, a stage to a file. `sequence` runs them in order."""
+"""What the commands do to a dataset, a stage to a file. They show their progress, and leave the result to `cli`."""

@@ -1,8 +1,10 @@
-"""The capture stage: from the command line's options to a plan, and from a plan to recorded shards."""
+"""The capture stage: from the command line's options to a plan that fits the disk, and from it to recorded shards."""
 
 import contextlib
 import shlex
 import sys
+import textwrap
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -18,11 +20,17 @@ from ...datasets.storage.files.faults import redact
 from ...datasets.storage.files.store import Store
 from ...engine_bridge.errors import InputError, IsoloomError
 from ...engine_bridge.registry import DEFAULT_ENGINE, load_engine
-from ..terminal.output import note, warn
-from ..terminal.progress import progress_bar, waiting
-from ..terminal.run_summary import failure_text
-from .room import require_room
+from ..console import note, progress_bar, size_text, waiting, warn
 from .writing import writing
+
+_FAILURES_SHOWN = 5
+
+ESTIMATE_ERROR = 0.25
+
+# Several times what the built-in scenarios take. A run that fits even so is spared the sampling.
+_GENEROUS_BYTES_PER_PIXEL = 1
+_GENEROUS_BYTES_PER_TICK = 4096
+_GENEROUS_ASSET_BYTES = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -88,7 +96,7 @@ def recorded(order: Order) -> Iterator[tuple[Capture, Pool, Lease]]:
     store, plan = checked.store, checked.asked
     workers = 0 if order.part and order.workers is None else order.workers
     if not order.ignore_space:
-        require_room(checked, order.derived)
+        require_disk_space(checked, order.derived)
     with writing(store, workers, order.address, order.hang_seconds, order.part, plan.digest) as (pool, lease):
         # The dataset may have changed before it was ours.
         capture = _proven(Capture(store, plan, order.options), pool)
@@ -161,3 +169,53 @@ class _FailureLog:
         if failure.entry not in self._entries:
             self._entries.add(failure.entry)
             warn(f"Shard {failure.shard} was set aside, and the rest goes on:", redact(failure.error))
+
+
+def failure_text(result: CaptureResult) -> str:
+    return "\n".join(_failure_lines(result)) + "\n"
+
+
+def _failure_lines(result: CaptureResult) -> Iterator[str]:
+    counts = Counter(failure.entry for failure in result.failures)
+    untried = result.wanted_shards - result.recorded_shards - len(result.failures)
+    by_entry = ", ".join(f"{count:,} of {entry}" for entry, count in counts.items())
+    yield f"Shards that failed and were set aside: {by_entry}."
+    if untried > 0:
+        yield f"{untried:,} more were not tried, since no shard of their entry had worked."
+    in_order = sorted(result.failures, key=lambda failure: failure.shard)
+    firsts = {failure.entry: failure for failure in reversed(in_order)}
+    shown = [*firsts.values(), *(failure for failure in in_order if failure is not firsts[failure.entry])]
+    for failure in shown[: max(_FAILURES_SHOWN, len(firsts))]:
+        yield f"\nShard {failure.shard}:\n{textwrap.indent(redact(failure.error), '  ')}"
+        yield f"  Record this shard again in one process: {failure.command}"
+
+
+def require_disk_space(capture: Capture, derived: bool) -> None:
+    """Refuse a run that clearly needs more than is free, and warn of one that may. `derived` counts the corpora."""
+    free = capture.store.free_bytes()
+    if free is None or not capture.result.wanted_shards or _generous_bytes(capture) < free:
+        return
+    from ...capture.estimates.projection import estimate_run
+
+    with waiting("Sampling the scenarios, to see whether the dataset will fit."):
+        estimate = estimate_run(capture, skip_failing=True)
+    needed, unfilmed = estimate.total(derived).bytes, estimate.total(derived, "on-demand").bytes
+    facts = f"It needs about {size_text(needed)}, and the disk of {capture.store.uri} has {size_text(free)} free."
+    if needed * (1 - ESTIMATE_ERROR) > free:
+        on_demand = f" use --frames on-demand (about {size_text(unfilmed)})," if unfilmed < needed else ""
+        raise IsoloomError(
+            f"This run will not fit. {facts} Free some space, choose another --out,{on_demand} or lower --scale. "
+            "To start all the same, add --ignore-space."
+        )
+    if needed * (1 + ESTIMATE_ERROR) > free:
+        warn(f"This run may not fit. {facts} If the disk fills, free some space and run it again.")
+
+
+def _generous_bytes(capture: Capture) -> int:
+    width, height = capture.plan.recipe.resolution
+    total = _GENEROUS_ASSET_BYTES
+    for shard in capture.wanted():
+        entry = capture.plan.entry(shard.entry)
+        frame = width * height * _GENEROUS_BYTES_PER_PIXEL if entry.frames == "stored" else 0
+        total += shard.segments * entry.segment_ticks * (frame + _GENEROUS_BYTES_PER_TICK)
+    return total

@@ -7,8 +7,7 @@ from ...datasets.exports.export import Export, ExportSummary
 from ...datasets.exports.options import ExportOptions
 from ...datasets.reader import open_dataset
 from ...datasets.storage.files.store import Store
-from ..terminal.output import note, warn
-from ..terminal.progress import progress_bar
+from ..console import note, progress_bar, warn
 
 
 def export_dataset(

@@ -11,8 +11,7 @@ from ...datasets.corpora.spec import DEFAULT_HISTORY, CorpusSpec, corpus_spec
 from ...datasets.reader import open_dataset, open_unlisted
 from ...datasets.reading.dataset import Dataset
 from ...engine_bridge.errors import InputError
-from ..terminal.output import warn
-from ..terminal.progress import progress_bar
+from ..console import progress_bar, warn
 from .writing import writing
 
 

@@ -8,7 +8,7 @@ from ...capture.pool import Pool, open_pool
 from ...capture.pool.interface import HANG_SECONDS
 from ...datasets.storage.files.store import Store
 from ...datasets.storage.strays import STRAYS
-from ..terminal.output import note, warn
+from ..console import note, warn
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from ..terminal.progress import progress_bar
+from ..console import progress_bar
 from .schedule import TrainingSettings
 
 LOG_STEPS = 20

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ....datasets.reader import Dataset, open_dataset
-from ...terminal.progress import progress_bar, waiting
+from ...console import progress_bar, waiting
 from ...training.checkpoints import Card
 from ...training.codec.stored import StoredCodec, load_codec
 from ...training.machine import choose_device

@@ -8,8 +8,8 @@ import numpy as np
 
 from ....engine_bridge.iso.geometry import TICK_RATE
 from ....engine_bridge.protocol import Pixels
+from ...console import table_text
 from ...previews.clips import encode_clip
-from ...terminal.output import table_text
 from ..page.writing import Media, Section, Table, percent
 from .clips import HeldOutClip
 from .edits import Trial

@@ -26,8 +26,7 @@ from ....datasets.storage.outputs import Outputs
 from ....engine_bridge.errors import IsoloomError
 from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.tokens.layout import Arrays
-from ...terminal.output import note
-from ...terminal.progress import progress_bar
+from ...console import note, progress_bar
 from ..machine import Machine, choose_device
 from .stored import StoredCodec, load_codec
 

@@ -80,7 +80,7 @@ def test_a_resumed_run_equals_an_unbroken_one(model, task, small_dataset, models
 def test_train_all_keeps_the_codec_of_a_renderer_that_it_goes_on_from(
     start, small_dataset, models, models_copy, brief, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("isoloom.pipeline.training.every_model.SHARES", {"codec": 1, "renderer": 1})
+    monkeypatch.setattr("isoloom.pipeline.train_all.SHARES", {"codec": 1, "renderer": 1})
     out, options = (
         (models_copy, ("--steps", 37)) if start == "resume" else (tmp_path / "new", ("--steps", 1, "--init", models))
     )

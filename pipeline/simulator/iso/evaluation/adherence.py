@@ -14,7 +14,7 @@ from .....engine_bridge.iso.engine import IsoEngine
 from .....engine_bridge.iso.geometry import CELL, TICK_RATE
 from .....engine_bridge.records import EpisodeRecord
 from .....scenarios.staging.counterfactuals import Change, replay_with
-from ....terminal.progress import progress_bar
+from ....console import progress_bar
 from .matches import follow
 
 BRANCH_TICKS = TICK_RATE

@@ -13,7 +13,7 @@ from .....engine_bridge.iso.rulebook import Rules
 from .....engine_bridge.iso.state import NEVER
 from .....engine_bridge.records import EpisodeRecord, Rows
 from .....scenarios.staging.counterfactuals import first_difference
-from ....terminal.progress import progress_bar
+from ....console import progress_bar
 from .matches import follow, match_on_test_map
 from .violations import RULES, count_violations
 

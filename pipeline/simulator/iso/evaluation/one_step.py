@@ -17,7 +17,7 @@ from .....engine_bridge.iso.rulebook import Rules
 from .....engine_bridge.iso.tokens import fields
 from .....engine_bridge.records import EpisodeRecord
 from .....engine_bridge.tokens.layout import Arrays
-from ....terminal.progress import progress_bar
+from ....console import progress_bar
 from ..deciding import predict
 from ..network import SimulatorNetwork
 from .matches import match_on_test_map, play_at_random

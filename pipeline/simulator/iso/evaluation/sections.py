@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+from ....console import table_text
 from ....evaluation.page.writing import Media, Section, Table, percent
-from ....terminal.output import table_text
 from .baselines import BASELINES
 from .violations import RULES
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .....datasets.reader import Dataset
 from .....datasets.reading.episode import Episode
-from ....terminal.progress import progress_bar
+from ....console import progress_bar
 from .disagreement import JUDGED, Judge
 
 MINED_SPLITS = ("train", "val")

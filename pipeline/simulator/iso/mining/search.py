@@ -10,7 +10,7 @@ from .....scenarios.episodes import EpisodeRequest
 from .....scenarios.loading.finding import find_scenario
 from .....scenarios.playing.attempts import play_episode
 from .....scenarios.playing.failures import NoMomentError
-from ....terminal.progress import progress_bar
+from ....console import progress_bar
 from .cases import Case, mutated, random_case
 from .disagreement import Judge
 

@@ -1,0 +1,60 @@
+"""What `audit` prints."""
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...datasets.audit.checks.wording import counted, percent
+from ...engine_bridge.errors import one_line
+from ..console import table_text
+
+_WIDTH, _INDENT = 110, " " * 6
+_LABELS_COMPARED = 5
+
+
+def summary_text(report: Mapping[str, Any]) -> str:
+    size = f"{counted(report['totals']['segments'], 'segment')} of {counted(report['totals']['episodes'], 'episode')}"
+    lines = [f"{report['verdict']['headline']}: {size}."]
+    for finding in report["findings"]:
+        key = f" [{finding['check']}]" if finding["check"] else ""
+        lines += ["", f"{finding['severity'].upper()}  {finding['title']}{key}", *_wrapped(finding["detail"])]
+    if "comparison" in report:
+        lines += ["", *_comparison_lines(report["comparison"])]
+    if "top_up" in report:
+        lines += ["", *_top_up_lines(report["top_up"])]
+    lines += ["", f"Fingerprint: {report['dataset']['fingerprint']}", f"Report: {report['page']}"]
+    return "\n".join(map(one_line, lines))
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(
+        one_line(text),
+        _WIDTH,
+        initial_indent=_INDENT,
+        subsequent_indent=_INDENT,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _comparison_lines(comparison: Mapping[str, Any]) -> Iterator[str]:
+    yield f"Against {comparison['other']['location']} ({comparison['other']['verdict']['headline'].lower()}):"
+    totals = [
+        (name.replace("_", " "), *pair, comparison["in_both"].get(name, ""))
+        for name, pair in comparison["totals"].items()
+    ]
+    yield from textwrap.indent(table_text(totals, ("", "this", "other", "in both")), _INDENT).split("\n")
+    distances = {"Scenarios": comparison["scenarios"]["distance"]}
+    distances |= {row["title"]: row["distance"] for row in comparison["labels"]["rows"][:_LABELS_COMPARED]}
+    yield from _wrapped(f"Apart by: {'; '.join(f'{title} {percent(gap)}' for title, gap in distances.items())}.")
+
+
+def _top_up_lines(top_up: Mapping[str, Any]) -> Iterator[str]:
+    added = f"{counted(top_up['segments'], 'segment')} to {counted(top_up['strata'], 'stratum', 'strata')}"
+    parts = [f"adds {added}"] if top_up["segments"] else []
+    parts += [f"records {counted(top_up['missing_shards'], 'missing shard')}"] if top_up["missing_shards"] else []
+    yield f"{top_up['recipe']} {' and '.join(parts)}. Record it: {top_up['command']}" if parts else "Nothing to add."
+    if top_up["mends"]:
+        yield f"It mends: {'; '.join(top_up['mends'])}."
+    if top_up["not_addressed"]:
+        yield f"A top-up cannot be counted on to mend: {'; '.join(top_up['not_addressed'])}."
