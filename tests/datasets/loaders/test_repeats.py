@@ -14,6 +14,8 @@ from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.protocol import EngineOptions
 from support.arenas import match
 from support.recorded_datasets import episode_of, recorded_dataset, tokenized
+from support.small_datasets import run_cli, write_recipe
+from support.tiled_maps import write_map
 
 KINDS = {
     "clips": lambda data, **options: ClipDataset(data, 4, frames=False, **options),
@@ -113,3 +115,14 @@ def test_other_art_makes_other_frames_of_the_same_play_and_another_seed_needs_no
     assert len(ClipDataset(repainted, 4, allow_mismatch=True)) == 2 * len(ClipDataset(monday, 4))
     assert len(SimulatorDataset(repainted, allow_mismatch=True)) == len(SimulatorDataset(monday))
     assert len(ClipDataset([monday, relabelled(monday, tmp_path, engine_options=EngineOptions(seed=9))], 4))
+
+
+@pytest.mark.slow
+def test_a_map_that_one_dataset_trains_on_and_another_holds_out_is_refused(tmp_path):
+    write_map(tmp_path)
+    for split in ("train", "test"):
+        maps = f'maps = [{{ path = "map.tmx", split = "{split}" }}]'
+        recipe = write_recipe(tmp_path, f'frames = "none"\n{maps}\n[[mix]]\nscenario = "solo_movement"\nsegments = 1')
+        run_cli("capture", recipe, "--out", tmp_path / split, "--workers", 0)
+    with pytest.raises(InputError, match="the split of map 1: train against test"):
+        ClipDataset([tmp_path / "train", tmp_path / "test"], frames=False)
