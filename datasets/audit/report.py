@@ -20,10 +20,11 @@ from .games import game_of
 from .page.rendering import render_page
 from .partials import Partial
 from .plan import AuditPlan
-from .routes import Routes, find_routes
+from .routes import find_routes
 from .summarizing import damaged_commits
 from .thresholds import Thresholds
 from .thumbnails import RunTasks, Sample, choose_samples, make_thumbnails
+from .top_up import TopUp, plan_top_up
 from .totals import Totals, merged
 
 REPORT_FORMAT = "isoloom-audit"
@@ -38,7 +39,7 @@ class Audit:
     evidence: Evidence
     totals: Totals
     samples: list[Sample]
-    routes: Routes
+    top_up: TopUp
 
 
 @contextlib.contextmanager
@@ -63,8 +64,10 @@ def audited(
             "samples": _sample_figure(samples),
         }
         evidence = Evidence(figures, game, thresholds)
-        report = {"format": REPORT_FORMAT, "format_version": REPORT_FORMAT_VERSION, **judge(evidence), **figures}
-        yield Audit(report, evidence, totals, samples, routes)
+        top_up = plan_top_up(evidence, totals, routes)
+        verdict = judge(evidence, top_up.mends)
+        report = {"format": REPORT_FORMAT, "format_version": REPORT_FORMAT_VERSION, **verdict, **figures}
+        yield Audit(report, evidence, totals, samples, top_up)
 
 
 def write_report(dataset: Dataset, audit: Audit, run_tasks: RunTasks = map, out: Store | None = None) -> str:

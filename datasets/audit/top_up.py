@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from ...scenarios.episodes import parse_stratum_label
 from .checks.balance import expected_skills
+from .checks.wording import Evidence
 from .plan import PlannedEntry
-from .report import Audit
+from .routes import Routes
+from .totals import Totals
 
 
 class Addition(NamedTuple):
@@ -25,32 +27,32 @@ class TopUp(NamedTuple):
     """The checks that pass once it is recorded."""
 
 
-def plan_top_up(audit: Audit) -> TopUp:
+def plan_top_up(evidence: Evidence, totals: Totals, all_routes: Routes) -> TopUp:
     """Recording a top-up records the missing shards too, so it adds only what the whole plan would still lack."""
-    thresholds, hazards = audit.evidence.thresholds, audit.report["hazards"]
-    casts, has_every_skill = _casts(audit)
+    thresholds, hazards = evidence.thresholds, evidence.figures["hazards"]
+    casts, has_every_skill = _casts(evidence, totals, all_routes)
     additions: list[Addition] = []
     unsure = set() if has_every_skill else {"min_skill_casts"}
-    for row in audit.report["mix"]["strata"]["rows"]:
+    for row in evidence.figures["mix"]["strata"]["rows"]:
         key, least = (row["scenario"], row["stratum"]), thresholds.min_split_segments
         lacking = +Counter({split: least - row["splits"][split] for split in row["meant_for"]})
         short = thresholds.min_stratum_segments - max(row["segments"], row["planned"] or 0)
-        if not (routes := audit.routes.get(key)):  # Only planned strata can be asked for.
+        if not (routes := all_routes.get(key)):  # Only planned strata can be asked for.
             unsure.update(["min_split_segments"] * bool(lacking), ["min_stratum_segments"] * (short > 0))
             continue
         wanted = max(short, casts[key] * max(route.entry.segments_per_episode for route in routes))
         for split, count in lacking.items():
             route = max((route for route in routes if split in route.splits), key=lambda route: route.certain)
-            additions.append(Addition(*key, split, route.entry.name, _in_whole_groups(count, route.entry, audit)))
+            additions.append(Addition(*key, split, route.entry.name, _in_whole_groups(count, route.entry, totals)))
             wanted -= additions[-1].segments
             if not route.certain:
                 unsure.add("min_split_segments")
         if wanted > 0:
             entry = routes[0].entry
-            additions.append(Addition(*key, None, entry.name, _in_whole_groups(wanted, entry, audit)))
+            additions.append(Addition(*key, None, entry.name, _in_whole_groups(wanted, entry, totals)))
 
     # Damage takes a repair, and a shard that was set aside is likely to fail again.
-    if hazards["damaged_files"]["count"] or any(hazards["missing_shards"]["shards"].values()):
+    if not all_routes or hazards["damaged_files"]["count"] or any(hazards["missing_shards"]["shards"].values()):
         return TopUp(additions, set())
     mends = {"min_stratum_segments", "min_split_segments", "min_skill_casts"} - unsure
     if hazards["missing_shards"]["count"]:
@@ -58,21 +60,21 @@ def plan_top_up(audit: Audit) -> TopUp:
     return TopUp(additions, mends)
 
 
-def _in_whole_groups(segments: int, entry: PlannedEntry, audit: Audit) -> int:
+def _in_whole_groups(segments: int, entry: PlannedEntry, totals: Totals) -> int:
     """A scenario may round a quota up to whole groups of views. Whatever size those have, it divides all of these."""
-    groups = (size for name, size in audit.totals.tallies["group_sizes"] if name == entry.name)
+    groups = (size for name, size in totals.tallies["group_sizes"] if name == entry.name)
     return segments + -segments % math.gcd(entry.segments_per_episode, *groups)
 
 
-def _casts(audit: Audit) -> tuple[Counter[tuple[str, str]], bool]:
+def _casts(evidence: Evidence, totals: Totals, routes: Routes) -> tuple[Counter[tuple[str, str]], bool]:
     """The casts that are lacking, spread over the strata that name each skill; and whether that makes up for all."""
-    evidence, hazards = audit.evidence, audit.report["hazards"]
+    hazards = evidence.figures["hazards"]
     wanted: Counter[tuple[str, str]] = Counter()
     if hazards["missing_shards"]["count"]:
         return wanted, False
-    named = {key: evidence.game.skills_named(parse_stratum_label(key[1])) for key in audit.routes}
+    named = {key: evidence.game.skills_named(parse_stratum_label(key[1])) for key in routes}
     # A stratum may name a skill and not cast it, unless it is damage that took the casts away.
-    uncast = () if hazards["damaged_files"]["count"] else audit.totals.tallies["uncast"]
+    uncast = () if hazards["damaged_files"]["count"] else totals.tallies["uncast"]
     has_all = True
     for skill, casts in expected_skills(evidence).items():
         if (lacking := evidence.thresholds.min_skill_casts - casts) > 0:

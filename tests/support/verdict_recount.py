@@ -342,7 +342,12 @@ class Recount:
     def _drift(self):
         labels = LABELS | {"scenario": "SELECT episode_id, scenario AS value, true AS seen FROM episodes"}
         exempt = ("environment", "kind", "skill", "height") if self.wanted.holds_out else ()
-        rows = [row for label in labels.keys() - exempt for row in self.ask(_DRIFT.format(labels[label]))]
+        rows = [
+            row
+            for label in labels
+            for row in self.ask(_DRIFT.format(labels[label]))
+            if row[0] != "test" or label not in exempt
+        ]
         far = [
             f"in {split} ({_percent(apart)} apart)"
             for split, apart, chance in rows

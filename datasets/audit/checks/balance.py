@@ -8,8 +8,6 @@ from ....scenarios.episodes import parse_stratum_label
 from ..thresholds import Required
 from .wording import Evidence, Outcome, counted, listed, percent
 
-_TOP_UP = "`isoloom audit --top-up` writes a recipe that fills the holes."
-
 
 def scenario_shares(evidence: Evidence) -> Outcome:
     rows = [row for row in evidence.figures["mix"]["scenarios"]["rows"] if row["planned"]]
@@ -23,7 +21,7 @@ def scenario_shares(evidence: Evidence) -> Outcome:
         if len(short) == 1
         else f"{len(short)} scenarios are short of their planned share: {listed(row['scenario'] for row in short)}"
     )
-    return Outcome(rows[0]["of_plan"], title, f"{counts}. {_TOP_UP}", notable=rows[0]["of_plan"] < 1)
+    return Outcome(rows[0]["of_plan"], title, f"{counts}.", notable=rows[0]["of_plan"] < 1)
 
 
 def stratum_shares(evidence: Evidence) -> Outcome:
@@ -33,7 +31,7 @@ def stratum_shares(evidence: Evidence) -> Outcome:
     return Outcome(
         min((row["segments"] / row["planned"] for row in rows), default=None),
         f"{counted(len(thin), 'stratum is', 'strata are')} thin or empty against the plan",
-        f"{names}. {_TOP_UP}",
+        f"{names}.",
     )
 
 
@@ -45,7 +43,7 @@ def stratum_segments(evidence: Evidence) -> Outcome:
     return Outcome(
         min((row["segments"] for row in _strata(evidence)), default=0),
         f"{counted(len(thin), 'stratum is', 'strata are')} {state}" if thin else "The dataset has no segments",
-        f"{names}. {_TOP_UP}" if thin else "",
+        f"{names}." if thin else "",
     )
 
 
@@ -56,7 +54,7 @@ def split_segments(evidence: Evidence) -> Outcome:
     return Outcome(
         min((count for *_, count in cells), default=None),
         f"Strata are thin within a split: {counted(len(thin), 'cell')} with fewer than {counted(least, 'segment')}",
-        f"{listed(thin, between='; ')}. {_TOP_UP}",
+        f"{listed(thin, between='; ')}.",
     )
 
 

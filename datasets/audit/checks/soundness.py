@@ -132,7 +132,7 @@ def missing_shards(evidence: Evidence) -> Outcome:
     return Outcome(
         found["count"],
         f"The dataset is incomplete: {counted(found['count'] or 0, 'shard is', 'shards are')} missing",
-        f"{listed(names, found['count'], '; ')}. Run the command that began it again to record them.",
+        f"{listed(names, found['count'], '; ')}. `isoloom run DATA --out DATA` records them.",
         notable=bool(found["count"]),
     )
 

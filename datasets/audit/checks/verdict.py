@@ -1,6 +1,6 @@
 """Runs every check, and ranks what they find."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from ..thresholds import Thresholds
@@ -8,6 +8,7 @@ from . import balance, soundness
 from .wording import Evidence, Outcome, counted
 
 SEVERITIES = FAIL, WARN, NOTE = ("fail", "warn", "note")
+_TOP_UP = " `isoloom audit --top-up` writes a recipe that mends this."
 
 
 class Check(NamedTuple):
@@ -45,8 +46,8 @@ CHECKS = (
 )
 
 
-def judge(evidence: Evidence) -> dict[str, Any]:
-    """The `verdict`, `findings` and `checks` of a report."""
+def judge(evidence: Evidence, mendable: Collection[str]) -> dict[str, Any]:
+    """The `verdict`, `findings` and `checks` of a report. `mendable` are the checks that a top-up would mend."""
     checks: list[dict[str, Any]] = []
     findings: list[dict[str, Any]] = []
     for check in CHECKS:
@@ -54,9 +55,8 @@ def judge(evidence: Evidence) -> dict[str, Any]:
         checks.append(_result(check, outcome.value, evidence.thresholds))
         if checks[-1]["status"] == FAIL or outcome.notable:
             severity = FAIL if checks[-1]["status"] == FAIL else WARN
-            findings.append(
-                {"severity": severity, "check": check.name, "title": outcome.title, "detail": outcome.detail}
-            )
+            detail = outcome.detail + _TOP_UP * (check.name in mendable)
+            findings.append({"severity": severity, "check": check.name, "title": outcome.title, "detail": detail})
     for title, detail in (*soundness.soundness_notes(evidence), *balance.balance_notes(evidence)):
         findings.append({"severity": NOTE, "check": None, "title": title, "detail": detail})
     findings.sort(key=lambda finding: SEVERITIES.index(finding["severity"]))

@@ -28,9 +28,9 @@ def drift_figure(totals: Totals, game: DeclaredGame, manifest: Manifest) -> Figu
         for split in in_split_order(totals.by("episodes", 2))
         if split != _BASE and (key, split) in samples and (key, _BASE) in samples
     ]
-    intended = game.set_by_the_map + (_SET_BY_A_HOLDOUT if manifest.engine_options.holdout_environment else ())
+    held_out = _SET_BY_A_HOLDOUT if manifest.engine_options.holdout_environment else ()
     for row in rows:
-        row["intended"] = row["label"] in intended
+        row["intended"] = row["label"] in game.set_by_the_map + (held_out if row["split"] == "test" else ())
     return figure("Drift from the training split", VISIBLE, rows=rows)
 
 

@@ -112,6 +112,7 @@ def test_a_scenario_whose_files_are_deleted_is_short_whatever_its_commits_claim(
         file.unlink()
     found = failures(figures_of(copy))
     assert "wall_push has 0 of 20" in found["min_scenario_share"] and "is missing" in found["max_damaged_files"]
+    assert "--top-up" not in " ".join(found.values())
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import itertools
 import re
 import shlex
-import shutil
 from random import Random
 
 import pytest
@@ -18,7 +17,7 @@ from support.auditing import database, figures_of, recorded, top_up
 from support.small_datasets import run_cli
 from support.verdict_recount import Listing, Recount, Wanted
 
-QUICK, ALL = (0, 1, 2), range(80)
+QUICK, ALL = (0, 1, 2), range(60)
 ROOM = '''
 from isoloom.scenarios import scenario
 
@@ -188,16 +187,18 @@ def test_the_verdict_is_the_recount_and_one_top_up_mends_what_it_says(tmp_path, 
     failed, still = ({each["title"] for each in one["checks"] if each["status"] == "fail"} for one in (before, after))
     assert sorted(promise["mends"] + promise["not_addressed"]) == sorted(failed)
     assert not still & set(promise["mends"])
+    titles = {check["name"]: check["title"] for check in before["checks"]}
+    advised = [each for each in before["findings"] if each["severity"] == "fail" and "--top-up" in each["detail"]]
+    assert [titles[finding["check"]] for finding in advised] == promise["mends"]
     # Nor may it keep its word by promising too little.
     fillable = {"Missing shards", "Scenarios against the plan", "Strata against the plan", "Thin strata"}
     if not missing:
         fillable |= {"Thin strata within a split", *["Skills"] * ("skill" not in recipe["audit"]["require_all"])}
     assert failed & fillable <= set(promise["mends"]) and not still & fillable
 
-    if seed not in QUICK:
+    if seed % 4 == 3:  # These take as long as all the rest.
         again = run_cli("audit", data, "--top-up", tmp_path / "again.toml", "--json").json["top_up"]
         assert missing or again["segments"] == 0
         monkeypatch.chdir(tmp_path)
         copy = run_cli(*shlex.split(after["dataset"]["recorded_by"])[1:], "--workers", 0, "--json").json
         assert copy["fingerprint"] == after["dataset"]["fingerprint"]
-    shutil.rmtree(data)

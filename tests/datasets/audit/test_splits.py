@@ -42,7 +42,7 @@ def test_a_split_of_the_recipe_that_has_no_segments_fails_until_one_top_up_fills
     assert figures_of(data)["verdict"]["passed"]
 
 
-def test_a_held_out_stratum_is_asked_for_in_test_alone(tmp_path):
+def test_a_held_out_stratum_is_asked_for_in_test_alone(tmp_path, page):
     mix = 'mix = [{ scenario = "solo_movement", segments = 12, strata = { hero = "mage" } }]'
     data = recorded(tmp_path, f'{HEAD}holdout_environment = "caldera"\n{mix}')
     assert top_up(data)["top_up"]["segments"] == 4
@@ -50,6 +50,14 @@ def test_a_held_out_stratum_is_asked_for_in_test_alone(tmp_path):
     assert again["verdict"]["passed"] and again["top_up"]["segments"] == 0
     assert splits_by_stratum(data)["hero=mage,environment=caldera"] == ["test"]
     assert "hero=mage,environment=caldera (test)" in again["findings"][-1]["detail"]
+    drift = {
+        row["split"]: row["intended"] for row in again["hazards"]["drift"]["rows"] if row["label"] == "environment"
+    }
+    assert drift == {"val": False, "test": True}
+
+    page.goto((data / "audit/report.html").as_uri())
+    page.click("label:text-is('val')")
+    assert page.locator("a.cell").last.inner_text() == "–" and not page.locator("a.cell.empty").count()
 
 
 def test_a_stratum_that_is_held_out_without_saying_so_is_known_by_its_episodes(tmp_path):
