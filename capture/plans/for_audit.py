@@ -1,4 +1,4 @@
-"""What the audit needs to know of a dataset's plan. It comes from the manifest, and no scenario's code is run."""
+"""What the audit needs to know of a dataset's plan. It comes from the manifest, and none of its code is run."""
 
 import itertools
 import shlex
@@ -10,8 +10,9 @@ from ...datasets.audit.thresholds import Thresholds
 from ...datasets.reading.dataset import Dataset
 from ...datasets.storage.failures import failures
 from ...engine_bridge.records import SPLITS
+from ...scenarios.loading.finding import is_built_in, load_scenario
 from .backlog import Backlog
-from .entry_plan import EntryPlan
+from .entry_plan import FIRST_EXTRA, EntryPlan
 from .plan import Plan
 
 _MISSING_NAMED = 1_000
@@ -28,23 +29,33 @@ def audit_plan(dataset: Dataset) -> AuditPlan | None:
         (shard.name for shard in backlog.missing() if shard.name not in errors),
     )
     missing = {name: errors.get(name, "") for name in itertools.islice(failed_first, _MISSING_NAMED)}
+    asked = plan.asked()
     by_scenario: dict[str, list[EntryPlan]] = {}
     for entry in plan.entries:
-        if entry.total_segments:
+        if entry.total_segments or entry.continues:
             by_scenario.setdefault(entry.scenario, []).append(entry)
-    scenarios = tuple(_planned_scenario(name, entries) for name, entries in by_scenario.items())
+    scenarios = tuple(_planned_scenario(name, entries, asked) for name, entries in by_scenario.items())
     splits = tuple(split for split, weight in zip(SPLITS, plan.recipe.splits.weights, strict=True) if weight)
-    # The command that began it knows nothing of later growth, and names files that may have changed or gone.
-    command = shlex.join(["isoloom", "run", dataset.store.uri, "--out", f"copy-{dataset.fingerprint[:8]}"])
-    return AuditPlan(scenarios, splits, command, missing, sum(1 for _ in backlog.missing()))
+    return AuditPlan(scenarios, splits, _command(dataset, plan), missing, sum(1 for _ in backlog.missing()))
 
 
 def stored_thresholds(dataset: Dataset) -> Thresholds:
     return Thresholds.model_validate((dataset.manifest.recipe or {}).get("audit", {}))
 
 
-def _planned_scenario(name: str, entries: list[EntryPlan]) -> PlannedScenario:
-    planned = [_planned_entry(entry) for entry in entries]
+def _command(dataset: Dataset, plan: Plan) -> str | None:
+    """Not the one that began the dataset, which knows nothing of its growth and names files that may have changed."""
+    for entry in plan.entries:
+        source = plan.sources[entry.name]
+        # A new dataset takes its seeds from today's text of a built-in scenario.
+        if entry.kept is not None or (is_built_in(source) and load_scenario(source).digest != entry.source_digest):
+            return None
+    words = ["isoloom", "run", dataset.store.uri, "--out", f"copy-{dataset.fingerprint[:8]}"]
+    return shlex.join(words) if dataset.spec.abilities.deterministic else None
+
+
+def _planned_scenario(name: str, entries: list[EntryPlan], asked: Plan) -> PlannedScenario:
+    planned = [_planned_entry(entry, asked.entry(entry.asked_name)) for entry in entries]
     strata: Counter[str] = Counter()
     axes: dict[str, tuple[str, ...]] = {}
     for entry, quotas in zip(entries, planned, strict=True):
@@ -55,17 +66,28 @@ def _planned_scenario(name: str, entries: list[EntryPlan]) -> PlannedScenario:
     return PlannedScenario(name, tuple(planned), dict(strata), axes)
 
 
-def _planned_entry(entry: EntryPlan) -> PlannedEntry:
+def _planned_entry(entry: EntryPlan, asked: EntryPlan) -> PlannedEntry:
     strata = entry.planned_segments()
     for extra in entry.extra:
         strata[extra.stratum] += extra.segments
-    if not entry.segments:  # It asks only for the strata that `extra` names.
-        strata = {stratum: segments for stratum, segments in strata.items() if segments}
-    dealt = partial(_dealt_split, entry)
-    return PlannedEntry(entry.name, strata, entry.fixed_map_split, entry.segments_per_episode, dealt)
+    # With no quota, only what `extra` names is wanted. A closed entry may have strata that the scenario has lost.
+    strata = {
+        stratum: count for stratum, count in strata.items() if count or (asked.segments and stratum in asked.strata)
+    }
+    return PlannedEntry(
+        name=entry.name,
+        asked_name=entry.asked_name,
+        is_open=entry.kept is None,
+        strata=strata,
+        fixed_map_split=entry.fixed_map_split,
+        segments_per_episode=entry.segments_per_episode,
+        dealt_split=partial(_dealt_split, entry),
+    )
 
 
 def _dealt_split(entry: EntryPlan, index: int) -> str | None:
+    if entry.kept is not None and index >= FIRST_EXTRA:  # Closing it has cut `extra` down to what was recorded.
+        return None
     try:
         return entry.place(index).split
     except IndexError:

@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 @dataclass(frozen=True)
 class PlannedEntry:
     name: str
+    asked_name: str
+    """What the recipe calls it, which differs for one that continues a closed entry."""
+    is_open: bool
     strata: Mapping[str, int]
     """Planned segments, `extra` included, for each of its strata."""
     fixed_map_split: str
     segments_per_episode: int
     dealt_split: Callable[[int], str | None]
-    """The split that the episode of an index was dealt; None for an index that is not planned."""
+    """The split that the episode of an index was dealt; None for an index of which that is not known."""
 
 
 @dataclass(frozen=True)

@@ -37,19 +37,26 @@ def plan_top_up(evidence: Evidence, totals: Totals, all_routes: Routes) -> TopUp
         key, least = (row["scenario"], row["stratum"]), thresholds.min_split_segments
         lacking = +Counter({split: least - row["splits"][split] for split in row["meant_for"]})
         short = thresholds.min_stratum_segments - max(row["segments"], row["planned"] or 0)
-        if not (routes := all_routes.get(key)):  # Only planned strata can be asked for.
-            unsure.update(["min_split_segments"] * bool(lacking), ["min_stratum_segments"] * (short > 0))
+        # Only the strata of an open entry can be asked for.
+        routes = [route for route in all_routes.get(key, ()) if route.entry.is_open]
+        for split in lacking.keys() - {split for route in routes for split in route.splits}:
+            unsure.add("min_split_segments")
+            del lacking[split]
+        if not routes:
+            unsure.update(["min_stratum_segments"] * (short > 0))
             continue
         wanted = max(short, casts[key] * max(route.entry.segments_per_episode for route in routes))
         for split, count in lacking.items():
             route = max((route for route in routes if split in route.splits), key=lambda route: route.certain)
-            additions.append(Addition(*key, split, route.entry.name, _in_whole_groups(count, route.entry, totals)))
+            additions.append(
+                Addition(*key, split, route.entry.asked_name, _in_whole_groups(count, route.entry, totals))
+            )
             wanted -= additions[-1].segments
             if not route.certain:
                 unsure.add("min_split_segments")
         if wanted > 0:
             entry = routes[0].entry
-            additions.append(Addition(*key, None, entry.name, _in_whole_groups(wanted, entry, totals)))
+            additions.append(Addition(*key, None, entry.asked_name, _in_whole_groups(wanted, entry, totals)))
 
     # Damage takes a repair, and a shard that was set aside is likely to fail again.
     if not all_routes or hazards["damaged_files"]["count"] or any(hazards["missing_shards"]["shards"].values()):
@@ -72,7 +79,11 @@ def _casts(evidence: Evidence, totals: Totals, routes: Routes) -> tuple[Counter[
     wanted: Counter[tuple[str, str]] = Counter()
     if hazards["missing_shards"]["count"]:
         return wanted, False
-    named = {key: evidence.game.skills_named(parse_stratum_label(key[1])) for key in routes}
+    named = {
+        key: evidence.game.skills_named(parse_stratum_label(key[1]))
+        for key, each in routes.items()
+        if any(route.entry.is_open for route in each)
+    }
     # A stratum may name a skill and not cast it, unless it is damage that took the casts away.
     uncast = () if hazards["damaged_files"]["count"] else totals.tallies["uncast"]
     has_all = True

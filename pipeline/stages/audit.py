@@ -16,13 +16,14 @@ from ...capture.estimates.sampling import Cost
 from ...capture.plans.for_audit import audit_plan, stored_thresholds
 from ...capture.plans.plan import Plan
 from ...capture.pool import Pool
-from ...capture.recipes.top_up import write_top_up
+from ...capture.recipes.top_up import Cell, write_top_up
 from ...datasets.audit.comparison import compare
 from ...datasets.audit.partials import SAMPLES_A_STRATUM, Partial
 from ...datasets.audit.report import Audit, audited, write_report
 from ...datasets.audit.summarizing import kept_partials, prune_partials, summarize_unit
 from ...datasets.audit.thresholds import overridden
 from ...datasets.audit.thumbnails import MOST_STRATA, THUMBNAIL_BYTES
+from ...datasets.audit.top_up import Addition
 from ...datasets.audit.units import list_units
 from ...datasets.reader import Dataset, open_dataset, open_unlisted
 from ...datasets.storage.files.faults import AccessError
@@ -93,7 +94,7 @@ def _for_workers(dataset: Dataset) -> Dataset:
 
 def _top_up(dataset: Dataset, audit: Audit, path: str) -> Mapping[str, Any]:
     additions, mends = audit.top_up
-    cells = {(each.scenario, each.stratum, each.split): each for each in additions}
+    cells: dict[Cell, Addition] = {(each.scenario, each.stratum, each.split): each for each in additions}
     wanted = {cell: each.segments for cell, each in cells.items()}
     # Even with nothing to add, so that an earlier top-up is not left there and a script can go on to record it.
     write_top_up(dataset, path, wanted, {cell: each.entry for cell, each in cells.items()})

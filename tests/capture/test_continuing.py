@@ -12,6 +12,7 @@ from isoloom.datasets.reader import open_dataset
 from isoloom.scenarios.episodes import attempt_seed
 from isoloom.scenarios.loading import finding
 from support import painting_engine
+from support.auditing import figures_of, top_up
 from support.painting_recipes import GRID, capture, entry, files_of, painting_recipe, rig, rows
 from support.small_datasets import run_cli, write_recipe
 
@@ -176,6 +177,28 @@ def test_a_top_up_of_a_continued_entry_fills_its_holes(built_in, tmp_path, data)
     capture(tmp_path / "more.toml", data)
     assert rows(data, "segments", "count(DISTINCT stratum)") == [(15,)]
     assert capture(tmp_path / "more.toml", data).json["recorded"]["shards"] == 0
+
+
+@pytest.mark.parametrize("edited", [f"# Reworded.\n{GRID}", LONGER], ids=["reworded", "longer"])
+def test_the_audit_shows_no_command_once_it_would_record_other_rows(edited, built_in, tmp_path, data):
+    capture(recipe := painting_recipe(tmp_path, entry("grid", 4)), data)
+    assert figures_of(data)["dataset"]["recorded_by"].startswith(f"isoloom run {data} ")
+    built_in(edited)
+    grown = capture(recipe, data, "--scale", 2).json
+    assert capture(data, tmp_path / "again").json["fingerprint"] != grown["fingerprint"]
+    assert figures_of(data)["dataset"]["recorded_by"] is None
+
+
+def test_a_top_up_promises_nothing_of_a_stratum_that_the_scenario_has_lost(built_in, tmp_path, data):
+    capture(recipe := painting_recipe(tmp_path, entry("grid", 15), top='frames = "none"'), data)
+    built_in(LONGER.replace("4, 5]}", "4]}"))
+    capture(recipe, data, "--scale", 2)
+    asked = top_up(data, "--threshold", "min_stratum_segments=3")["top_up"]
+    assert "Thin strata" in asked["not_addressed"]
+    assert rows(data, "segments", "count(*)") == [(30 + asked["segments"],)]
+    counts = rows(data, "segments", "stratum LIKE '%size=5', count(*)", "GROUP BY stratum")
+    assert set(counts) == {(True, 1), (False, 3)}
+    assert all(row["planned"] == row["segments"] for row in figures_of(data)["mix"]["strata"]["rows"])
 
 
 def test_the_users_own_changes_are_still_refused_beside_ours(built_in, tmp_path, data):
