@@ -43,7 +43,7 @@ def test_a_top_up_fills_empty_strata_in_each_split(tmp_path):
     assert counts == [(4,)] * 4 and figures_of(data, wanted)["verdict"]["passed"]
 
 
-def test_a_top_up_asks_for_a_lost_skill_and_is_recorded_once_the_damage_is_repaired(copy):
+def test_a_top_up_asks_for_a_lost_skill_and_promises_nothing_of_a_damaged_dataset(copy):
     lost = tuple(
         row[0] for row in database(copy).sql("SELECT episode_id FROM events WHERE skill = 'rime_burst'").fetchall()
     )
@@ -51,10 +51,7 @@ def test_a_top_up_asks_for_a_lost_skill_and_is_recorded_once_the_damage_is_repai
     recipe = copy.parent / "more.toml"
     asked = run_cli("audit", copy, "--top-up", recipe, "--json").json["top_up"]
     assert (asked["mends"], asked["not_addressed"]) == ([], ["Skills", "Damaged files"])
-    record = ("capture", recipe, "--out", copy, "--workers", 0)
-    assert "verify --repair" in run_cli(*record, status=1).stderr
-    run_cli("verify", copy, "--repair", "--workers", 0)
-    run_cli(*record)
+    run_cli("capture", recipe, "--out", copy, "--workers", 0)
     casting = database(copy).sql("SELECT DISTINCT episode_id FROM events WHERE skill = 'rime_burst'").fetchall()
     assert {row[0] for row in casting} > set(lost)
     assert "min_skill_casts" not in failures(figures_of(copy))
