@@ -56,6 +56,14 @@ decoder = av.CodecContext.create("h264", "r")
 (frame,) = [*decoder.decode(av.Packet(picture.data)), *decoder.decode(None)]
 print(*frame.to_ndarray(format="rgb24")[240, 320])
 """
+STEP = """
+import gymnasium
+from isoloom.pipeline.environments import PartyEnv
+
+party, hero = PartyEnv(heroes=["knight", "archer"]), gymnasium.make("isoloom/Hero-v0")
+party.reset(seed=0), hero.reset(seed=0)
+print(len(party.step(dict.fromkeys(party.agents, 0))[0]), len(hero.step(0)))
+"""
 
 
 def printed(*command, **options):
@@ -120,7 +128,8 @@ def test_the_oldest_versions_that_we_allow_record_the_same_dataset_and_encode_vi
 
     printed(isoloom, "run", "--scale", 0.01, "--workers", 1, "--out", "old", **there)
     printed(isoloom, "verify", "old", **there)
-    printed(isoloom, "export", "old", "--format", "mp4", "--split", "val", "--out", "clips", "--workers", 0, **there)
+    printed(isoloom, "export", "old", "--format", "mp4", "--size", "80x60", "--out", "mp4", "--workers", 0, **there)
     run_cli("capture", "--scale", 0.01, "--workers", 0, "--out", tmp_path / "new")
     assert fingerprint(tmp_path / "old") == fingerprint(tmp_path / "new")
     assert [*map(int, printed(python, "-c", ENCODE, **there).split())] == pytest.approx([200, 90, 30], abs=4)
+    assert printed(python, "-c", STEP, **there).split() == ["2", "5"]

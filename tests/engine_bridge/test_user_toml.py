@@ -54,7 +54,14 @@ def count_after(request, tmp_path):
 
 def test_each_file_reads_the_same_however_it_was_saved_or_typed(count_after):
     assert count_after(lambda text: codecs.BOM_UTF8 + text.encode()) == 1000
-    forms = [("\n", "\r\n"), ("\n", "\r"), (" = ", "\u00a0=\u202f"), ("1000", '"1k"'), ("1000", "1e3")]
+    forms = [
+        ("\n", "\r\n"),
+        ("\n", "\r"),
+        (" = ", "\u00a0=\u202f"),
+        ("1000", '"1k"'),
+        ("1000", "1e3"),
+        ("= 1\n", '= "1"\n'),
+    ]
     for clean, typed in forms:
         assert count_after(lambda text, clean=clean, typed=typed: text.replace(clean, typed)) == 1000
 

@@ -1,5 +1,6 @@
 """`pack.toml`: which sheets a pack replaces, how their images are cut up, and whose work they are."""
 
+import contextlib
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -14,7 +15,7 @@ from ....errors import InputError, unknown_name
 from ....formats import require_known_format
 from ....user_files import LARGEST_FILE, LONGEST_IMAGE_SIDE
 from ....user_toml import read_toml
-from ....written_numbers import as_written, read_counts
+from ....written_numbers import as_written, read_counts, whole_number
 
 INDEX = "pack.toml"
 FORMAT_VERSION = 1
@@ -92,7 +93,8 @@ def read_index(folder: Path) -> Index:
     document = read_toml(path, "an art pack's index", LARGEST_FILE)
     if "format_version" not in document:
         raise InputError(f"{path} must begin with `format_version = {FORMAT_VERSION}`.")
-    require_known_format(str(path), document["format_version"], FORMAT_VERSION)
+    with contextlib.suppress(ValueError):
+        require_known_format(str(path), whole_number(document["format_version"]), FORMAT_VERSION)
     try:
         return Index.model_validate(document)
     except ValidationError as error:
