@@ -129,7 +129,7 @@ def test_the_oldest_versions_that_we_allow_record_the_same_dataset_and_encode_vi
     printed(isoloom, "run", "--scale", 0.01, "--workers", 1, "--out", "old", **there)
     printed(isoloom, "verify", "old", **there)
     printed(isoloom, "export", "old", "--format", "mp4", "--size", "80x60", "--out", "mp4", "--workers", 0, **there)
-    run_cli("capture", "--scale", 0.01, "--workers", 0, "--out", tmp_path / "new")
+    run_cli("capture", "quickstart", "--scale", 0.01, "--workers", 0, "--out", tmp_path / "new")
     assert fingerprint(tmp_path / "old") == fingerprint(tmp_path / "new")
     assert [*map(int, printed(python, "-c", ENCODE, **there).split())] == pytest.approx([200, 90, 30], abs=4)
     assert printed(python, "-c", STEP, **there).split() == ["2", "5"]

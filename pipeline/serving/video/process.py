@@ -12,6 +12,8 @@ from .jobs import LENGTH, Job, Picture, Ready, Setup, packed
 
 JOB_SECONDS = 60
 """A worker that takes longer over one job has hung."""
+START_SECONDS = 1800
+"""Enough to compile the kernels and load a large model."""
 
 
 class WorkerLost(IsoloomError):
@@ -33,7 +35,7 @@ class WorkerProcess:
             limit=2**20,
             process_group=0,  # Ctrl-C is for the server, which then ends its workers.
         )
-        answer: Ready | IsoloomError = await self._ask(self._setup, None)
+        answer: Ready | IsoloomError = await self._ask(self._setup, START_SECONDS)
         if isinstance(answer, IsoloomError):
             raise answer
         return answer
@@ -50,7 +52,7 @@ class WorkerProcess:
             await self._process.communicate()
             self._process = None
 
-    async def _ask(self, message: object, seconds: float | None) -> Any:
+    async def _ask(self, message: object, seconds: float) -> Any:
         process = self._process
         assert process and process.stdin and process.stdout
         try:
