@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from .console import note
+from .policies.training import train_policies
 from .simulator.training import train_simulator
 from .training.checkpoints import has_model
 from .training.codec.latents import Workers
 from .training.codec.task import train_codec
 from .training.machine import open_machine
 from .training.order import TrainingOrder
-from .training.policies.task import train_policies
 from .training.renderer.task import train_renderer
 
 SHARES = {"simulator": 5, "policies": 2, "codec": 1, "renderer": 8}

@@ -66,7 +66,7 @@ class FrameSize(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 
 
 def recording_options(command: Command) -> Command:
-    """What `run` and `capture` share. The names are the fields of `stages.capture.Order`."""
+    """What `run` and `capture` share. The names are the fields of `stages.capture.CaptureRequest`."""
     options = [
         click.option(
             "--out", required=True, metavar="DATA", help="The dataset: a folder or a URI such as s3://b/name."

@@ -5,26 +5,26 @@ from ...capture.pool import Pool
 from ...datasets.reader import open_dataset
 from ...datasets.storage.files.store import Store
 from ..console import note
-from ..stages.capture import Order, check_order, recorded
+from ..stages.capture import CaptureRequest, check_request, recorded
 from .run_summary import Derived, report_run
 
 
-def carry_out(order: Order, dry_run: bool, as_json: bool) -> None:
+def carry_out(request: CaptureRequest, dry_run: bool, as_json: bool) -> None:
     """Do what `run` or `capture` was asked, and report it."""
     if dry_run:
         from .dry_run import report_estimate
 
-        return report_estimate(check_order(order), as_json, order.derived)
-    with recorded(order) as (capture, pool, lease):
-        derived = _derive(capture.store, pool, lease) if order.derived else None
+        return report_estimate(check_request(request), as_json, request.derived)
+    with recorded(request) as (capture, pool, lease):
+        derived = _derive(capture.store, pool, lease) if request.derived else None
     return report_run(capture, derived, as_json)
 
 
 def _derive(store: Store, pool: Pool, lease: Lease) -> Derived:
     """Bring all that follows from the shards up to date. A bare capture is spared these imports."""
     from ...datasets.corpora.build import can_tokenize
-    from ..previews.showreel import write_showreel
     from ..stages.audit import run_audit
+    from ..stages.preview import write_preview_clip
     from ..stages.tokenize import run_tokenize, usual_corpora
 
     dataset = open_dataset(store)
@@ -35,4 +35,4 @@ def _derive(store: Store, pool: Pool, lease: Lease) -> Derived:
     corpora = run_tokenize(dataset, wanted, pool, lease)
     audit = run_audit(dataset, pool)
     lease.check()
-    return Derived(corpora, audit, write_showreel(dataset, pool))
+    return Derived(corpora, audit, write_preview_clip(dataset, pool))

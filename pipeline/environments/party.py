@@ -19,7 +19,7 @@ from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.state import HERO_SLOTS
 from ...engine_bridge.protocol import Camera, EpisodeSetup, Pixels
 from ...engine_bridge.registry import DEFAULT_ENGINE, load_engine
-from ..models.settings import overridden
+from ..settings import overridden
 from .controls import ACTIONS, action_rows
 from .rewards import REWARDS, counts_for, weights_with
 from .senses import LENGTH, sense

@@ -11,7 +11,7 @@ from ...engine_bridge.iso.session import MATCH_POPULATION
 from ...engine_bridge.iso.state import HERO_SLOTS
 from ...engine_bridge.learned import identify, learned_rules
 from ...engine_bridge.protocol import EngineOptions
-from ..models.settings import Settings
+from ..settings import Settings
 
 _Side = Annotated[int, Field(ge=1, le=4096)]
 _ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str | Path) else given)

@@ -1,5 +1,6 @@
-"""Writes frames as a clip for people to watch."""
+"""Frames for people to watch: as a clip, or as a picture in a page."""
 
+import base64
 import io
 import itertools
 import math
@@ -7,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from av.container import OutputContainer
 
@@ -15,6 +17,9 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Pixels
 
 CLIP_SUFFIXES = (".mp4", ".gif")
+
+_JPEG_QUALITY = 92
+_LOSSLESS_BYTES = 320 * 240 * 3
 
 
 def side_by_side(views: Sequence[Pixels]) -> Pixels:
@@ -86,3 +91,12 @@ def _palette_filter(width: int, height: int, fps: int) -> av.filter.Graph:
     mapped.link_to(graph.add("buffersink"))
     graph.configure()
     return graph
+
+
+def picture_url(pixels: Pixels) -> str:
+    """Small pictures are sent exactly. Large ones would take too long to play."""
+    colours = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    kind, options = (
+        ("png", ()) if pixels.size <= _LOSSLESS_BYTES else ("jpeg", (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY))
+    )
+    return f"data:image/{kind};base64,{base64.b64encode(cv2.imencode(f'.{kind}', colours, options)[1].data).decode()}"

@@ -12,7 +12,7 @@ from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, PORTAL_EFFECT, SK
 from ...engine_bridge.iso.state import EMPTY, HERO_SLOTS, State
 from ...engine_bridge.iso.world_rules import RESPAWN_TICKS
 from ...engine_bridge.records import MapRecord, Rows
-from ..viewer.views import picture_url
+from ..previews.clips import picture_url
 from .keys import BUTTONS
 from .match import Match, cooldowns_of
 from .messages import PROTOCOL

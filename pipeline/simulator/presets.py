@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from ..models.settings import Settings
+from ..settings import Settings
 from ..training.schedule import TrainingSettings
 from .iso.network import SimulatorShape
 

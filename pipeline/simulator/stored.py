@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...datasets.loaders import SimulatorDataset
 from ...datasets.reader import Dataset
 from ...engine_bridge.errors import InputError
-from ..models.settings import parsed
+from ..settings import parsed
 from ..training.checkpoints import Card, load_weights, read_card
 from ..training.machine import choose_device
 from .iso.network import SimulatorNetwork

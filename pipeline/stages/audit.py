@@ -29,7 +29,7 @@ from ...datasets.reader import Dataset, open_dataset, open_unlisted
 from ...datasets.storage.files.faults import AccessError
 from ...datasets.storage.files.store import Store
 from ..console import progress_bar
-from ..previews.showreel import write_showreel
+from .preview import write_preview_clip
 
 _CACHE_BYTES = 16 << 20
 """An audit visits each shard once, so a larger cache would only fill with what it is done with."""
@@ -123,7 +123,7 @@ def report_cost(plan: Plan, sample: Store) -> Cost:
     with audited(dataset, partials, audit_plan(dataset), stored_thresholds(dataset), "") as audit:
         write_report(dataset, audit)
         drawn = len(audit.samples)
-    write_showreel(dataset)
+    write_preview_clip(dataset)
     written = {key: size for key, size in sample.list().items() if key not in before}
     sampled = sum(size for key, size in written.items() if key.startswith(_KEPT_PICTURES))
     projected = min(sampled * _pictures(plan, drawn) / max(drawn, 1), THUMBNAIL_BYTES * _BASE64_GROWTH)

@@ -34,7 +34,7 @@ _GENEROUS_ASSET_BYTES = 100_000_000
 
 
 @dataclass(frozen=True)
-class Order:
+class CaptureRequest:
     """What `run` or `capture` was asked to do."""
 
     recipe: str
@@ -59,22 +59,22 @@ class Order:
         return CaptureOptions(self.replace, self.part, self.shards, command)
 
 
-def check_order(order: Order) -> Capture:
+def check_request(request: CaptureRequest) -> Capture:
     """Plan the work, and refuse whatever is wrong with it, touching nothing."""
-    store = Store(order.out)
+    store = Store(request.out)
     loaded = load_recipe(
-        order.recipe, seed=order.seed, scale=order.scale, frames=order.frames, trust_code=order.trust_code
+        request.recipe, seed=request.seed, scale=request.scale, frames=request.frames, trust_code=request.trust_code
     )
-    if loaded.dataset == store.uri and order.scale != 1:
+    if loaded.dataset == store.uri and request.scale != 1:
         raise InputError(
             "--scale on a dataset's own recipe would scale it again on every run. "
             "Scale the recipe that began it, or raise `segments` in one that extends it."
         )
-    if order.part and order.address:
+    if request.part and request.address:
         raise InputError("--part works without a cluster, so it cannot go with --address. Leave one of them out.")
     plan = make_plan(loaded)
     _check_resolution(plan)
-    capture = Capture(store, plan, order.options)
+    capture = Capture(store, plan, request.options)
     for warning in plan_warnings(plan):
         warn(warning)
     return capture
@@ -90,16 +90,16 @@ def _check_resolution(plan: Plan) -> None:
 
 
 @contextlib.contextmanager
-def recorded(order: Order) -> Iterator[tuple[Capture, Pool, Lease]]:
+def recorded(request: CaptureRequest) -> Iterator[tuple[Capture, Pool, Lease]]:
     """Record what the dataset lacks, and keep it and the workers for the stages that follow."""
-    checked = check_order(order)
+    checked = check_request(request)
     store, plan = checked.store, checked.asked
-    workers = 0 if order.part and order.workers is None else order.workers
-    if not order.ignore_space:
-        require_disk_space(checked, order.derived)
-    with writing(store, workers, order.address, order.hang_seconds, order.part, plan.digest) as (pool, lease):
+    workers = 0 if request.part and request.workers is None else request.workers
+    if not request.ignore_space:
+        require_disk_space(checked, request.derived)
+    with writing(store, workers, request.address, request.hang_seconds, request.part, plan.digest) as (pool, lease):
         # The dataset may have changed before it was ours.
-        capture = _proven(Capture(store, plan, order.options), pool)
+        capture = _proven(Capture(store, plan, request.options), pool)
         _record(capture, pool, lease, _replacement(capture, pool, lease))
         yield capture, pool, lease
 

@@ -150,8 +150,8 @@ def _mend_outputs(store: Store, problems: list[Problem], pool: Pool, lease: Leas
     """Run again only the stages whose files are damaged."""
     from ...datasets.corpora.corpus import stored_specs
     from ...datasets.corpora.spec import DEFAULT_HISTORY, corpus_spec
-    from ..previews.showreel import write_showreel
     from .audit import run_audit
+    from .preview import write_preview_clip
     from .tokenize import run_tokenize
 
     damaged = [problem for problem in problems if problem.kind == "output"]
@@ -168,7 +168,7 @@ def _mend_outputs(store: Store, problems: list[Problem], pool: Pool, lease: Leas
     if is_damaged(*AUDIT_FOLDERS):
         run_audit(dataset, pool)
     if is_damaged("preview"):
-        write_showreel(dataset)
+        write_preview_clip(dataset)
     evict(store, [each.file for each in survey(store).problems if each.kind == "output" and not each.record])
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ..models.settings import Group
+    from ..settings import Group
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class TrainingOrder:
 
     def settings(self, model: str, presets: Mapping[str, "Group"]) -> "Group":
         """The preset, then the file's table for this model, then the options. A preset has a `training` group."""
-        from ..models.settings import choose_preset, overridden
+        from ..settings import choose_preset, overridden
         from .config_file import table_for
 
         changes = table_for(self.config, model) if self.config else {}

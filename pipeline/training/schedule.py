@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..models.settings import Settings
+from ..settings import Settings
 
 
 class TrainingSettings(Settings):

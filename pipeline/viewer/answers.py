@@ -13,8 +13,8 @@ from ...datasets.reader import Dataset, Episode, Segment
 from ...datasets.storage.columns import to_arrow
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.records import Rows
+from ..previews.clips import picture_url
 from .minimaps import minimap
-from .views import view
 
 Query: TypeAlias = Mapping[str, str]
 Answer: TypeAlias = dict[str, Any]
@@ -100,7 +100,7 @@ class Answers:
         state = episode.clip(tick, 1, frames=False, state=True).state or {}
         actions = state["actions"]
         return {
-            "views": [view(self._dataset, episode, player, tick) for player in episode.players],
+            "views": [_view(self._dataset, episode, player, tick) for player in episode.players],
             "minimap": minimap(self._dataset, episode, state),
             "actions": self._readable("actions", actions[np.isin(actions["entity_id"], episode.players)]),
             "events": self._readable("events", state["events"]),
@@ -147,3 +147,14 @@ def _number(query: Query, name: str, default: int | None = None) -> int:
     if not (text.isascii() and text.isdecimal() and len(text) < 20 and int(text) < 2**63):
         raise InputError(f"`{name}` must be a whole number, not {query.get(name, '')!r}.")
     return int(text)
+
+
+def _view(dataset: Dataset, episode: Episode, player: int, tick: int) -> dict[str, Any]:
+    """A stored frame where there is one; otherwise one drawn from state, if the engine can do that."""
+    covered = (each.player == player and 0 <= tick - each.start_tick < each.ticks for each in episode.segments())
+    stored = episode.shard.frame_mode == "stored" and any(covered)
+    if not stored and not dataset.spec.abilities.draw_from_state:
+        return {"player": player, "missing": "No frame is stored for this tick, and the engine cannot draw one."}
+    frames = episode.clip(tick, 1, player, frames=True).frames
+    assert frames is not None
+    return {"player": player, "source": "stored" if stored else "drawn from state", "image": picture_url(frames[0, 0])}

@@ -16,7 +16,7 @@ from ...engine_bridge.protocol import EngineOptions
 from ...engine_bridge.records import EpisodeRecord
 
 if TYPE_CHECKING:
-    from ..models.policies.network import Policy
+    from ..policies.network import Policy
     from ..simulator.iso.network import SimulatorNetwork
 
 
@@ -56,9 +56,9 @@ class LearnedEngine(IsoEngine):
     def _creatures(self, seed: int) -> Creatures | None:
         if "policies" not in self.options.learned:
             return None
-        from ..models.policies.pilot import Pilot
+        from ..policies.iso.driver import PolicyDriver
 
-        return Pilot(self._policies, self.rules, seed)
+        return PolicyDriver(self._policies, self.rules, seed)
 
     @cached_property
     def _models(self) -> str:
@@ -78,7 +78,7 @@ class LearnedEngine(IsoEngine):
     @cached_property
     def _policies(self) -> dict[str, "Policy"]:
         from ..models.threads import one_thread
-        from ..training.policies.stored import load_policies
+        from ..policies.iso.driver import load_policies
 
         with one_thread():
             return load_policies(self._models)

@@ -3,7 +3,7 @@
 import datasets
 import pytest
 
-from isoloom.pipeline.evaluation import policies
+from isoloom.pipeline.policies.iso import evaluation as policies
 from support.doc_pages import PAGES, blocks_of
 from support.doc_reader import Reader
 from support.doc_scaling import Supplies

@@ -8,7 +8,7 @@ import aiohttp
 import pytest
 from filelock import FileLock
 
-from isoloom.pipeline.demo.budget import Budget, open_budget, save_budget
+from isoloom.pipeline.demo import Budget, open_budget, save_budget
 from support.small_datasets import ISOLOOM, run_cli
 
 

@@ -16,10 +16,10 @@ import numpy as np
 import pytest
 
 from isoloom.capture.recipes.loading import load_recipe
+from isoloom.pipeline.policies import training as policies
 from isoloom.pipeline.simulator import presets as simulator
 from isoloom.pipeline.training.codec import presets as codec
 from isoloom.pipeline.training.order import TrainingOrder
-from isoloom.pipeline.training.policies import task as policies
 from isoloom.pipeline.training.renderer import presets as renderer
 from support.doc_pages import ROOT
 from support.doc_scaling import (

@@ -10,10 +10,10 @@ from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
 from isoloom.engine_bridge.iso.rulebook import build_rules
 from isoloom.engine_bridge.iso.state import STATE_TABLES, state_from_rows
-from isoloom.pipeline.models.policies.observation import sense
+from isoloom.pipeline.policies.iso.driver import load_policies
+from isoloom.pipeline.policies.iso.observation import sense
 from isoloom.pipeline.simulator.iso.examples import make_lesson
 from isoloom.pipeline.simulator.stored import load_simulator
-from isoloom.pipeline.training.policies.stored import load_policies
 from isoloom.pipeline.training.renderer.stored import load_renderer
 
 STEPS = 2

@@ -16,7 +16,7 @@ def command(dry_run: bool, as_json: bool, **options: Any) -> None:
 
     RECIPE is quickstart, agora2, demo, vizdoom, a TOML file, or a dataset whose own recipe is meant.
     """
-    from ...stages.capture import Order
+    from ...stages.capture import CaptureRequest
     from ..sequence import carry_out
 
-    carry_out(Order(**options), dry_run, as_json)
+    carry_out(CaptureRequest(**options), dry_run, as_json)

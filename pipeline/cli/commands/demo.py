@@ -41,7 +41,7 @@ def command(
         raise InputError(f"--minutes is {minutes:g}; give a number above 0.")
     for extra in ("torch", "serve") if serve else ("torch",):
         require_extra(extra, "isoloom demo")
-    from ...demo.building import build_demo
+    from ...demo import build_demo
     from ...serving.settings import Settings
 
     settings = Settings(port=port, models=str(out / "models"), devices=(device,))

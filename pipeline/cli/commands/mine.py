@@ -32,7 +32,7 @@ def command(allow_mismatch: bool, as_json: bool, **options: Any) -> None:
 
     Only the train and val splits are read. Record the recipe into DATA, then train again.
     """
-    from ...evaluation.held_out import require_learned_game
+    from ...held_out import require_learned_game
     from ...simulator.iso.mining.mine import MiningOrder, mine
 
     require_learned_game(options["data"], options["models"], "simulator", allow_mismatch)

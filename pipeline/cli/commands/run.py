@@ -15,7 +15,7 @@ def command(dry_run: bool, as_json: bool, **options: Any) -> None:
 
     RECIPE is quickstart (the default), agora2, demo, vizdoom, a TOML file, or a dataset whose own recipe is meant.
     """
-    from ...stages.capture import Order
+    from ...stages.capture import CaptureRequest
     from ..sequence import carry_out
 
-    carry_out(Order(**options, derived=options["part"] is None), dry_run, as_json)
+    carry_out(CaptureRequest(**options, derived=options["part"] is None), dry_run, as_json)

@@ -18,12 +18,12 @@ from ....engine_bridge.protocol import Pixels, Size
 from ....engine_bridge.records import EpisodeRecord
 from ....engine_bridge.seeds import stable_id
 from ....engine_bridge.tokens.layout import Arrays
+from ...held_out import require_test_segments
 from ...models.codec.patches import to_bytes
 from ...models.renderer.streaming import Stream
 from ...training.codec.stored import StoredCodec
 from ...training.codec.task import some_batches
 from ...training.renderer.stored import StoredRenderer
-from ..held_out import require_test_segments
 from .scores import Score
 
 MEAN_FRAMES = 256

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from ....datasets.reader import Dataset, open_dataset
 from ...console import progress_bar, waiting
+from ...report_page import report_folder, write_evaluation
 from ...training.checkpoints import Card
 from ...training.codec.stored import StoredCodec, load_codec
 from ...training.machine import choose_device
 from ...training.renderer.stored import load_renderer
-from ..page.writing import report_folder, write_evaluation
 from . import sections
 from .clips import HeldOutClip, held_out_clips, mean_frame, score_baselines, score_renderer, through_codec
 from .edits import edit_figures, try_edits

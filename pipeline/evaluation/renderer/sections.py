@@ -10,7 +10,7 @@ from ....engine_bridge.iso.geometry import TICK_RATE
 from ....engine_bridge.protocol import Pixels
 from ...console import table_text
 from ...previews.clips import encode_clip
-from ..page.writing import Media, Section, Table, percent
+from ...report_page import Media, Section, Table, percent
 from .clips import HeldOutClip
 from .edits import Trial
 

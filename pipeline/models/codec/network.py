@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.protocol import Size
-from ..settings import Settings
+from ...settings import Settings
 from .patches import CHANNELS, COLOURS, COLUMNS, ROWS, from_patches, regression, to_patches
 
 FINE = 4

@@ -15,7 +15,7 @@ from ....engine_bridge.iso.geometry import DIRECTIONS
 from ....engine_bridge.iso.rulebook import build_rules
 from ....engine_bridge.iso.tokens.fields import LAYOUT
 from ....engine_bridge.tokens.layout import blank_samples
-from ...models.settings import Settings
+from ...settings import Settings
 from .features import Inputs, describe
 from .scene import read_scene
 

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from ...models.codec.network import CodecShape
-from ...models.settings import Settings
+from ...settings import Settings
 from ..schedule import TrainingSettings
 
 

@@ -15,7 +15,7 @@ from ....engine_bridge.extras import missing_text
 from ...models.codec.network import Codec, CodecShape, Features
 from ...models.codec.patches import to_patches
 from ...models.codec.representation import Representation
-from ...models.settings import parsed
+from ...settings import parsed
 from ..checkpoints import Card, load_weights, read_card
 from .presets import CodecSettings
 

@@ -9,7 +9,7 @@ from torch import nn
 from ....engine_bridge.errors import InputError
 from ...models.renderer.network import RendererNetwork
 from ...models.renderer.streaming import Stream
-from ...models.settings import parsed
+from ...settings import parsed
 from ..checkpoints import Card, load_weights, read_card
 from ..codec.stored import StoredCodec, load_codec
 from ..machine import Machine, choose_device

@@ -9,7 +9,7 @@ from isoloom.datasets.audit import summarizing as partial
 from isoloom.datasets.storage.files.faults import AccessError
 from isoloom.datasets.storage.files.store import Store
 from isoloom.datasets.storage.ledger import finish
-from isoloom.pipeline.previews.showreel import write_showreel
+from isoloom.pipeline.stages.preview import write_preview_clip
 from support.auditing import database, failures, figures_of, rewrite
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
 from support.painting_engine import FilmOnlyEngine, PaintingCamera
@@ -159,5 +159,5 @@ def test_frames_that_are_drawn_on_demand_are_examined_too(tmp_path, monkeypatch,
 def test_a_shard_whose_episodes_are_too_short_for_a_segment_is_audited_and_left_out_of_the_clip(tmp_path):
     dataset = painted_dataset(tmp_path, shards=(1, 1), ticks=lambda index: 3 + 20 * index, frames="on-demand")
     assert figures_of(tmp_path)["totals"]["segments"] == 4
-    with av.open(write_showreel(dataset)) as clip:
+    with av.open(write_preview_clip(dataset)) as clip:
         assert sum(1 for _ in clip.decode(video=0)) == 8

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 
-from isoloom.pipeline.evaluation.page.writing import write_evaluation
+from isoloom.pipeline.report_page import write_evaluation
 from support.browser_readers import through_javascript
 from support.small_datasets import run_cli, write_recipe
 

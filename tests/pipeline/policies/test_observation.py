@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from isoloom.engine_bridge.iso.geometry import STEP_X, STEP_Y
-from isoloom.pipeline.models.policies.observation import OBSERVATION, decode_actions, encode_actions, sense
+from isoloom.pipeline.policies.iso.observation import OBSERVATION, decode_actions, encode_actions, sense
 from support.arenas import arena
 
 ROOM = ["..........", "..#.......", "..#..^^...", "..#..^^...", "....~.....", ".....##...", *[".........."] * 4]

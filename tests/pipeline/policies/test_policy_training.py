@@ -8,12 +8,11 @@ from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.codes import Driver
 from isoloom.engine_bridge.iso.rulebook import HERO_CLASSES
 from isoloom.engine_bridge.protocol import EpisodeSetup
-from isoloom.pipeline.evaluation import policies as evaluation
-from isoloom.pipeline.models.policies.pilot import Pilot
-from isoloom.pipeline.training.policies.cases import Case
-from isoloom.pipeline.training.policies.recorded import engine_of
-from isoloom.pipeline.training.policies.stored import load_policies
-from isoloom.pipeline.training.policies.task import PolicyTask
+from isoloom.pipeline.policies.iso import evaluation
+from isoloom.pipeline.policies.iso.cases import Case
+from isoloom.pipeline.policies.iso.driver import PolicyDriver, load_policies
+from isoloom.pipeline.policies.iso.experience import engine_of
+from isoloom.pipeline.policies.training import PolicyTask
 from support.arenas import events
 from support.small_datasets import run_cli, write_recipe
 
@@ -67,9 +66,9 @@ def test_every_evaluation_case_is_on_a_test_map(small_dataset):
 def test_the_policies_play_everyone_but_the_heroes_in_a_match(small_dataset, models):
     session = engine_of(open_dataset(small_dataset)).begin(EpisodeSetup(1))
     session.start_match(HERO_CLASSES[:4], ["aggressive"] * 4)
-    pilot = Pilot(load_policies(models), session.rules, seed=0)
+    driver = PolicyDriver(load_policies(models), session.rules, seed=0)
     for _ in range(600):
-        session.step(pilot.actions(session.state, session.map.cells))
+        session.step(driver.actions(session.state, session.map.cells))
     actions = session.record().tables["actions"]
     assert ((actions["driver"] == Driver.POLICY) == (actions["entity_id"] >= 4)).all()
     assert (events(session.record(), "hit")["source_id"] >= 4).any()

@@ -17,12 +17,12 @@ from isoloom.engine_bridge.iso.tokens import fields
 from isoloom.engine_bridge.iso.validation import check_state
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.pipeline import world
-from isoloom.pipeline.models.policies.network import ROLES, Policy
+from isoloom.pipeline.policies.network import ROLES, Policy
+from isoloom.pipeline.policies.training import PRESETS as POLICY_PRESETS
 from isoloom.pipeline.simulator.iso.deciding import Prediction
 from isoloom.pipeline.simulator.iso.evaluation.matches import follow, match_on_test_map
 from isoloom.pipeline.simulator.iso.scene import read_scene, rows_at
 from isoloom.pipeline.training import checkpoints
-from isoloom.pipeline.training.policies.presets import PRESETS as POLICY_PRESETS
 from isoloom.pipeline.world import dynamics
 from isoloom.pipeline.world.engine import learned_engine
 from support.arenas import arena, default_engine, events, history, match, now, press

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from isoloom.engine_bridge.errors import InputError
-from isoloom.pipeline.evaluation.page.writing import Media, Section, Table, write_evaluation
+from isoloom.pipeline.report_page import Media, Section, Table, write_evaluation
 from isoloom.pipeline.simulator.presets import PRESETS
 from isoloom.pipeline.training.machine import choose_device
 from isoloom.pipeline.training.order import TrainingOrder

@@ -16,9 +16,9 @@ def command(
     data: str, models: Path, out: Path | None, device: str, allow_mismatch: bool, as_json: bool, clips: int, frames: int
 ) -> None:
     """Encode and decode clips of the test split of DATA, and score them beside the mean frame."""
-    from ....evaluation.held_out import require_learned_game
     from ....evaluation.renderer.report import evaluate_codec
     from ....evaluation.renderer.sections import summary_text
+    from ....held_out import require_learned_game
 
     require_learned_game(data, models, "codec", allow_mismatch)
     figures = evaluate_codec(data, models, out, device, clips, frames)

@@ -13,8 +13,8 @@ from ...reporting import report
 @evaluation_options
 def command(data: str, models: Path, out: Path | None, device: str, allow_mismatch: bool, as_json: bool) -> None:
     """Play 252 monster episodes and 24 companion cases on the test maps of DATA."""
-    from ....evaluation.held_out import require_learned_game
-    from ....evaluation.policies import evaluate_policies, summary_table
+    from ....held_out import require_learned_game
+    from ....policies.iso.evaluation import evaluate_policies, summary_table
 
     require_learned_game(data, models, "policies", allow_mismatch)
     result = evaluate_policies(data, models, out, device)

@@ -20,9 +20,9 @@ def command(
     data: str, models: Path, out: Path | None, device: str, allow_mismatch: bool, as_json: bool, **effort: int
 ) -> None:
     """Score the renderer on the test split of DATA, beside its codec, the mean frame and a wrong prefix."""
-    from ....evaluation.held_out import require_learned_game
     from ....evaluation.renderer.report import Effort, evaluate_renderer
     from ....evaluation.renderer.sections import summary_text
+    from ....held_out import require_learned_game
 
     require_learned_game(data, models, "renderer", allow_mismatch)
     figures = evaluate_renderer(data, models, out, device, Effort(**effort))

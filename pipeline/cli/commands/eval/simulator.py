@@ -18,7 +18,7 @@ def command(
     data: str, models: Path, out: Path | None, device: str, allow_mismatch: bool, as_json: bool, **effort: int
 ) -> None:
     """Score each head on the test split of DATA beside trivial baselines, and run the learned world freely."""
-    from ....evaluation.held_out import require_learned_game
+    from ....held_out import require_learned_game
     from ....simulator.iso.evaluation.report import Effort, evaluate_simulator
     from ....simulator.iso.evaluation.sections import summary_text
     from ...reporting import report

@@ -11,9 +11,9 @@ from .....engine_bridge.iso.geometry import TICK_RATE
 from .....engine_bridge.iso.looks import ENVIRONMENTS
 from .....engine_bridge.learned import identify
 from ....console import waiting, warn
-from ....evaluation.held_out import require_test_segments
-from ....evaluation.page.writing import Media, report_folder, write_evaluation
+from ....held_out import require_test_segments
 from ....previews.clips import encode_clip, side_by_side
+from ....report_page import Media, report_folder, write_evaluation
 from ....world.engine import LearnedEngine
 from ...stored import NAME, StoredSimulator, load_simulator, open_samples
 from .adherence import measure_adherence

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ....console import table_text
-from ....evaluation.page.writing import Media, Section, Table, percent
+from ....report_page import Media, Section, Table, percent
 from .baselines import BASELINES
 from .violations import RULES
 

@@ -1,4 +1,4 @@
-"""A short clip of a dataset: a scene from each of its first scenarios."""
+"""The preview stage: a short clip of a dataset, with a scene from each of its first scenarios."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -12,14 +12,14 @@ from ...datasets.reading.shard import Shard
 from ...datasets.storage.files.faults import DamagedFileError
 from ...datasets.storage.outputs import Outputs
 from ...engine_bridge.protocol import Pixels
-from .clips import encode_clip
+from ..previews.clips import encode_clip
 
 STAGE, CLIP = "preview", "clip.mp4"
 MAX_SCENES = 10
 MAX_SCENE_TICKS = 48
 
 
-def write_showreel(dataset: Dataset, pool: Pool | None = None) -> str | None:
+def write_preview_clip(dataset: Dataset, pool: Pool | None = None) -> str | None:
     """Returns where the clip is, or None if the dataset has nothing to show. With a pool, a worker draws it."""
     shards = _first_shards(dataset)
     if not shards:

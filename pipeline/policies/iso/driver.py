@@ -1,6 +1,7 @@
-"""Plays monsters and companions with the policy networks, a tick at a time."""
+"""Loads trained policies, and plays monsters and companions with them, a tick at a time."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,14 @@ import torch
 from torch import nn
 
 from ....engine_bridge.iso.codes import Driver
+from ....engine_bridge.iso.declaration import VOCABULARY
 from ....engine_bridge.iso.rulebook import Rules
 from ....engine_bridge.iso.state import ACTIONS, EMPTY, ENTITY_SLOTS, HERO_SLOTS, State
 from ....engine_bridge.records import Rows
-from ..threads import one_thread
-from .network import ROLES, Policy
+from ...models.threads import one_thread
+from ...settings import parsed
+from ...training.checkpoints import CARD, load_weights, read_card
+from ..network import ROLES, Policy, PolicyShape
 from .observation import decode_actions, sense
 
 DECISION_TICKS = 3
@@ -39,7 +43,7 @@ def free_to_act(entities: Rows) -> Rows:
     return np.asarray(is_free & (entities["hp"] > 0))
 
 
-class Pilot:
+class PolicyDriver:
     """The policies at play in one episode."""
 
     def __init__(self, policies: Mapping[str, Policy], rules: Rules, seed: int) -> None:
@@ -66,3 +70,14 @@ class Pilot:
                     chosen = choose(self._policies[role], features, self._random).actions
                 held["move"][due], held["button"][due] = decode_actions(chosen, mirrors)
         return held[driven]
+
+
+def load_policies(models: str | Path) -> dict[str, Policy]:
+    """By role, on the CPU."""
+    policies = {}
+    for role in ROLES:
+        card = read_card(models, f"policies/{role}")
+        card.require_vocabulary(VOCABULARY, "this game")
+        policies[role] = Policy(parsed(PolicyShape, card.config["network"], CARD)).eval()
+        load_weights(policies[role], models, card.name)
+    return policies

@@ -1,4 +1,4 @@
-"""The three stages of a policy's training."""
+"""Trains the policies in three stages: cloning, then recovery with retention, then PPO. Their presets are here too."""
 
 import copy
 from collections.abc import Mapping
@@ -7,27 +7,56 @@ from typing import Any
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from ....datasets.reader import Dataset, open_dataset
-from ....datasets.reading.game import game_of
-from ....engine_bridge.seeds import stable_id
-from ...models.policies.network import ROLES, Policy
-from ..checkpoints import Card
-from ..loop import train
-from ..machine import Machine
-from ..order import TrainingOrder
-from ..task import Batches, NumberedBatches, Stage, Task
-from .presets import PRESETS, PolicySettings
-from .recorded import Examples, engine_of, joined, recorded_examples
-from .rollouts import Experience, practise
+from ...datasets.reader import Dataset, open_dataset
+from ...datasets.reading.game import game_of
+from ...engine_bridge.seeds import stable_id
+from ..settings import Settings
+from ..training.checkpoints import Card
+from ..training.loop import train
+from ..training.machine import Machine
+from ..training.order import TrainingOrder
+from ..training.schedule import TrainingSettings
+from ..training.task import Batches, NumberedBatches, Stage, Task
+from .iso.experience import Examples, Experience, engine_of, joined, practise, recorded_examples
+from .network import ROLES, Policy, PolicyShape
+
+_TRAINING = TrainingSettings(steps=1500, batch_size=256, optimizer="muon", learning_rate=5e-3)
 
 STAGES = (Stage("cloning", 2), Stage("recovery", 5), Stage("ppo", 3, rate=0.06))
 VOCABULARY_USED = ("kind", "branch", "move", "button")
 CLIP, ENTROPY_BONUS = 0.2, 0.003
 ANCHOR = 0.15
 """The weight of cloning during PPO. It keeps what earns no reward, such as strolling when nobody is near."""
+
+
+class Practice(Settings):
+    recorded_examples: int = Field(default=40_000, ge=0)
+    """The most to take from the dataset."""
+    teacher_cases: int = Field(default=160, ge=1)
+    """Cases that the scripted drivers play, to clone as well."""
+    cases_per_round: int = Field(default=24, ge=1)
+    steps_per_round: int = Field(default=60, ge=1)
+
+
+class PolicySettings(Settings):
+    network: PolicyShape = PolicyShape()
+    practice: Practice = Practice()
+    training: TrainingSettings
+
+
+PRESETS = {
+    "tiny": PolicySettings(training=_TRAINING),
+    "small": PolicySettings(training=_TRAINING.model_copy(update={"steps": 6000})),
+    "agora2": PolicySettings(
+        network=PolicyShape(width=256, layers=3),
+        practice=Practice(recorded_examples=400_000, teacher_cases=1000, cases_per_round=64),
+        training=_TRAINING.model_copy(update={"steps": 20_000, "batch_size": 512}),
+    ),
+}
 
 
 def train_policies(order: TrainingOrder) -> list[dict[str, Any]]:
@@ -71,7 +100,7 @@ class PolicyTask(Task):
         return NumberedBatches(partial(self._batch, stage.name))
 
     def loss(self, batch: dict[str, Tensor], stage: Stage) -> tuple[Tensor, Mapping[str, Tensor | float]]:
-        logits, _ = self.model(batch["lesson_features"])
+        logits, _ = self.model(batch["cloning_features"])
         cloning = functional.cross_entropy(logits, batch["taught"])
         figures = {"cloning": cloning, "agreement": (logits.argmax(-1) == batch["taught"]).float().mean()}
         if stage.name != "ppo":
@@ -95,7 +124,7 @@ class PolicyTask(Task):
     def _batch(self, stage: str, number: int) -> dict[str, Tensor]:
         random, size = np.random.default_rng(stable_id(self._seed, stage, number)), self._settings.training.batch_size
         kept = random.integers(len(self._retention.taught), size=size if stage == "cloning" else max(size // 4, 1))
-        lessons = [Examples(self._retention.features[kept], self._retention.taught[kept])]
+        examples = [Examples(self._retention.features[kept], self._retention.taught[kept])]
         arrays = {}
         if stage != "cloning":
             played = self._played(stage, number)
@@ -103,10 +132,10 @@ class PolicyTask(Task):
             if stage == "recovery":
                 stuck = np.flatnonzero(played.is_stuck)
                 rows = np.append(rows[: size // 2], random.choice(stuck, size // 4 if len(stuck) else 0))
-                lessons.append(Examples(played.features[rows], played.taught[rows]))
+                examples.append(Examples(played.features[rows], played.taught[rows]))
             else:
                 arrays = {name: column[rows] for name, column in played._asdict().items()}
-        arrays["lesson_features"], arrays["taught"] = joined(lessons)
+        arrays["cloning_features"], arrays["taught"] = joined(examples)
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def _played(self, stage: str, number: int) -> Experience:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..settings import Settings
-from .observation import ACTION_COUNT, CELLS_BEHIND, FACTS, WINDOW
+from .iso.observation import ACTION_COUNT, CELLS_BEHIND, FACTS, WINDOW
 
 ROLES = ("companion", "monster")
 """Indexed by team."""

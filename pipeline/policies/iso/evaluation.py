@@ -7,23 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from ...datasets.reader import open_dataset
-from ...engine_bridge.iso.codes import Button, Driver
-from ...engine_bridge.iso.drivers.minds import Order, Task
-from ...engine_bridge.iso.engine import IsoEngine
-from ...engine_bridge.iso.state import ACTIONS, ENTITY_SLOTS
-from ...engine_bridge.records import Rows
-from ...engine_bridge.seeds import stable_id
-from ..console import progress_bar
-from ..models.policies.network import Policy
-from ..models.policies.observation import MOVE_COUNT
-from ..models.policies.pilot import DECISION_TICKS, Pilot
-from ..training.machine import choose_device
-from ..training.policies.cases import SKILLS_TESTED, Case, CaseSpec
-from ..training.policies.recorded import engine_of
-from ..training.policies.stored import load_policies
-from .held_out import require_test_maps
-from .page.writing import Section, Table, percent, report_folder, write_evaluation
+from ....datasets.reader import open_dataset
+from ....engine_bridge.iso.codes import Button, Driver
+from ....engine_bridge.iso.drivers.minds import Order, Task
+from ....engine_bridge.iso.engine import IsoEngine
+from ....engine_bridge.iso.state import ACTIONS, ENTITY_SLOTS
+from ....engine_bridge.records import Rows
+from ....engine_bridge.seeds import stable_id
+from ...console import progress_bar
+from ...held_out import require_test_maps
+from ...report_page import Section, Table, percent, report_folder, write_evaluation
+from ...training.machine import choose_device
+from ..network import Policy
+from .cases import SKILLS_TESTED, Case, CaseSpec
+from .driver import DECISION_TICKS, PolicyDriver, load_policies
+from .experience import engine_of
+from .observation import MOVE_COUNT
 
 CASE_COUNTS = {"monster": 252, "companion": 24}
 PLAYERS = ("policy", "teacher", "random")
@@ -87,8 +86,8 @@ def _controls(case: Case, player: str, policies: Mapping[str, Policy]) -> Contro
         session.set_order(int(case.ids[0]), Order(Task.FIGHT))
         return ACTIONS.empty
     if player == "policy":
-        pilot = Pilot(policies, session.rules, case.spec.seed)
-        return partial(pilot.actions, session.state, session.map.cells, np.arange(ENTITY_SLOTS) == case.slots[0])
+        driver = PolicyDriver(policies, session.rules, case.spec.seed)
+        return partial(driver.actions, session.state, session.map.cells, np.arange(ENTITY_SLOTS) == case.slots[0])
     random, held = np.random.default_rng(case.spec.seed), ACTIONS.empty(1)
     held["entity_id"], held["driver"] = case.ids[0], Driver.RANDOM
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from ....engine_bridge.errors import InputError
-from ...console import portable_json
+from ...engine_bridge.errors import InputError
+from ..console import portable_json
 
 FORMAT_VERSION = 1
 

@@ -1,12 +1,12 @@
-"""Checked settings for models and their training: presets by name, overridden from a TOML file."""
+"""Checked settings for models, their training and the environments: presets by name, with overrides."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
-from ...engine_bridge.errors import InputError, unknown_name
-from ...engine_bridge.written_numbers import read_counts
+from ..engine_bridge.errors import InputError, unknown_name
+from ..engine_bridge.written_numbers import read_counts
 
 
 class Settings(BaseModel):

@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ...datasets.reader import Dataset, open_unlisted
-from ...datasets.reading.game import art_of, differences, rules_of
-from ...engine_bridge.errors import InputError
-from ...engine_bridge.iso.imports.content import open_content
-from ...engine_bridge.iso.imports.pool import ImportedPool
-from ...engine_bridge.iso.rulebook import build_rules
-from ...engine_bridge.learned import PARTS
-from ..console import warn
-from ..training.checkpoints import read_card
+from ..datasets.reader import Dataset, open_unlisted
+from ..datasets.reading.game import art_of, differences, rules_of
+from ..engine_bridge.errors import InputError
+from ..engine_bridge.iso.imports.content import open_content
+from ..engine_bridge.iso.imports.pool import ImportedPool
+from ..engine_bridge.iso.rulebook import build_rules
+from ..engine_bridge.learned import PARTS
+from .console import warn
+from .training.checkpoints import read_card
 
 
 def require_learned_game(data: str, models: Path, model: str, allow_mismatch: bool) -> None:

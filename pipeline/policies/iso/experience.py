@@ -1,22 +1,31 @@
-"""Plays many cases in step, with a policy or the teacher at the controls, and keeps what each learner met."""
+"""What the policies learn from.
 
+For cloning, it is what the scripted drivers did in a dataset's train split. For the later stages, many cases are played
+in step, with a policy or the teacher at the controls, and what each learner met is kept.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from torch import nn
 
+from ....datasets.reader import Dataset
+from ....engine_bridge.errors import InputError
 from ....engine_bridge.iso.codes import Branch, Driver
+from ....engine_bridge.iso.declaration import SPEC
 from ....engine_bridge.iso.drivers.choose import choose_inputs
 from ....engine_bridge.iso.drivers.minds import Drivers, Task, blank_minds, blank_paths
 from ....engine_bridge.iso.engine import IsoEngine
 from ....engine_bridge.iso.maps.reach import exits_of
-from ....engine_bridge.iso.state import ACTIONS, ENTITY_SLOTS
-from ....engine_bridge.records import Rows
+from ....engine_bridge.iso.rulebook import Rules
+from ....engine_bridge.iso.state import ACTIONS, ENTITY_SLOTS, STATE_TABLES, state_from_rows
+from ....engine_bridge.records import EpisodeRecord, Rows
 from ....engine_bridge.seeds import stable_id
-from ...models.policies.observation import Sensed, decode_actions, encode_actions, sense
-from ...models.policies.pilot import DECISION_TICKS, Choice, choose, free_to_act
 from .cases import SKILLS_TESTED, Case, CaseSpec
+from .driver import DECISION_TICKS, Choice, choose, free_to_act
+from .observation import FEATURES, Sensed, decode_actions, encode_actions, sense
 
 LEARNERS_IN_A_CASE = 12
 PRACTICE_TICKS = 300
@@ -25,6 +34,52 @@ STUCK_DECISIONS = 8
 """A learner that has got no nearer than its best for this many decisions is stuck."""
 STEP_REWARD, DISCOUNT, TRACE = 0.05, 0.98, 0.9
 _BLOCKED = (Branch.BLOCKED_WALL, Branch.BLOCKED_BODY)
+
+
+class Examples(NamedTuple):
+    features: Rows
+    taught: Rows
+
+
+def engine_of(dataset: Dataset) -> IsoEngine:
+    """The real game, with this dataset's rules and maps."""
+    if dataset.spec.tables != SPEC.tables:
+        raise InputError(f"Policies play the isometric game, but this dataset is of the {dataset.spec.name} engine.")
+    return IsoEngine(dataset.manifest.engine_options)
+
+
+def joined(parts: list[Examples]) -> Examples:
+    nothing = Examples(np.zeros((0, FEATURES), np.float32), np.zeros(0, np.int64))
+    return Examples(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+
+
+def recorded_examples(dataset: Dataset, rules: Rules, role: str, most: int, seed: int) -> Examples:
+    """About `most`, from shards taken in a random order."""
+    parts, count = [], 0
+    for index in np.random.default_rng(seed).permutation(len(dataset.shards)):
+        for episode, record in dataset.shards[index].records():
+            if episode.split == "train":
+                for part in _examples_in(record, rules, Driver[role.upper()]):
+                    parts.append(part)
+                    count += len(part.taught)
+            if count >= most:
+                return joined(parts)
+    return joined(parts)
+
+
+def _examples_in(record: EpisodeRecord, rules: Rules, driver: int) -> Iterator[Examples]:
+    actions = record.tables["actions"]
+    for tick in np.unique(actions["tick"][actions["driver"] == driver])[::DECISION_TICKS].tolist():
+        world, entities, effects = (record.at(table.name, tick) for table in STATE_TABLES)
+        done = record.at("actions", tick)
+        done = done[
+            (done["driver"] == driver) & np.isin(done["entity_id"], entities["entity_id"][free_to_act(entities)])
+        ]
+        # Both tables are in slot order.
+        slots = entities["slot"][np.isin(entities["entity_id"], done["entity_id"])]
+        cells = record.maps[int(world["map_id"][0])].cells
+        features, mirrors = sense(state_from_rows(world, entities, effects), rules, cells, slots)
+        yield Examples(features, encode_actions(done["move"], done["button"], mirrors))
 
 
 class Experience(NamedTuple):
@@ -59,9 +114,9 @@ def practise(engine: IsoEngine, role: str, policy: nn.Module | None, cases: int,
     features, taught, choices, count = [], [], [], 0
     while playing := [practice for practice in practices if practice.is_playing.any()]:
         deciders = [_deciders(practice) for practice in playing]
-        sensed, lessons = zip(*map(_consult, playing, deciders), strict=True)
+        sensed, labels = zip(*map(_consult, playing, deciders), strict=True)
         features.append(np.concatenate([each.features for each in sensed]))
-        taught.append(np.concatenate(lessons))
+        taught.append(np.concatenate(labels))
         nothing = np.zeros(len(taught[-1]), np.float32)
         choices.append(choose(policy, features[-1], random) if policy else Choice(taught[-1], nothing, nothing))
         first = 0

@@ -1,1 +1,0 @@
-"""From an empty folder to trained models that `serve` can play."""

@@ -1,1 +1,0 @@
-"""The evaluation page that every model shares."""

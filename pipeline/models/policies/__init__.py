@@ -1,1 +1,0 @@
-"""The learned drivers of monsters and companions."""

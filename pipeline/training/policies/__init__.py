@@ -1,1 +1,0 @@
-"""Teaching the policies: cloning, then recovery with retention, then PPO."""
