@@ -21,7 +21,7 @@ from harness.command_runs import record_combat, run_command, use_one_core
 from harness.delay_proxy import delayed_port
 
 from isoloom.datasets.loaders import ClipDataset, Loader, RendererDataset
-from isoloom.datasets.storage.files.store import Store
+from isoloom.datasets.storage.store import Store
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.s3_server import S3Server

@@ -19,8 +19,8 @@ from harness.delay_proxy import delayed_port
 
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.commits import COMMITS, commit_key
-from isoloom.datasets.storage.files.store import Store
 from isoloom.datasets.storage.ledger import write_index
+from isoloom.datasets.storage.store import Store
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.s3_server import S3Server

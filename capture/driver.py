@@ -8,10 +8,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
-from ..datasets.storage.commits import ShardSummary, commit_key, read_commit
+from ..datasets.storage.commits import (
+    Failure,
+    ShardSummary,
+    clear_failure,
+    commit_key,
+    failures,
+    read_commit,
+    reproducing_command,
+    set_aside,
+)
 from ..datasets.storage.creation import create_dataset, read_art, remake_assets
-from ..datasets.storage.failures import Failure, clear_failure, failures, reproducing_command, set_aside
-from ..datasets.storage.files.store import Store
 from ..datasets.storage.ledger import (
     REPLACEMENT,
     committed_shards,
@@ -22,14 +29,14 @@ from ..datasets.storage.ledger import (
     write_index,
 )
 from ..datasets.storage.manifest import Manifest, check_destination, holds_dataset, read_manifest, write_manifest
+from ..datasets.storage.store import Store
 from ..engine_bridge.errors import InputError
 from ..engine_bridge.registry import load_engine
 from .lease import Lease
-from .plans.backlog import Backlog
 from .plans.changes import check_changes, entry_changes, replaced_entries
 from .plans.continuing import continued
 from .plans.entry_plan import PlannedShard
-from .plans.plan import Plan
+from .plans.plan import Backlog, Plan
 from .pool import Pool, TaskFailure
 from .proof import Proof
 from .recording import Recorder, draw_samples

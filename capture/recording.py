@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..datasets.backfill import store_frames
 from ..datasets.frames import codec
-from ..datasets.frames.backfill import store_frames
 from ..datasets.reader import open_unlisted
+from ..datasets.storage.checksums import read_checked
 from ..datasets.storage.commits import ShardLabel, ShardSummary
-from ..datasets.storage.creation import SAMPLE_STATE, read_art
+from ..datasets.storage.creation import SAMPLE_STATE, hash_views, read_art
 from ..datasets.storage.episode_data import EpisodeData, EpisodeInfo
-from ..datasets.storage.files.checksums import read_checked
-from ..datasets.storage.files.store import Store
 from ..datasets.storage.fingerprint import add_digests, episode_digest
 from ..datasets.storage.manifest import MANIFEST, Manifest
-from ..datasets.storage.samples import hash_views
-from ..datasets.storage.writing.shard_writer import ShardWriter
+from ..datasets.storage.shard_writer import ShardWriter
+from ..datasets.storage.store import Store
 from ..engine_bridge.errors import IsoloomError
 from ..engine_bridge.protocol import Camera, Engine
 from ..engine_bridge.registry import load_engine

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from ..datasets.storage.files.checksums import read_checked
-from ..datasets.storage.files.store import Store
+from ..datasets.storage.checksums import read_checked
 from ..datasets.storage.ledger import REPLACEMENT
 from ..datasets.storage.manifest import MANIFEST, read_manifest, write_manifest
+from ..datasets.storage.store import Store
 from ..engine_bridge.errors import InputError
 from .driver import Capture, CaptureOptions
 from .plans.plan import Plan

@@ -9,8 +9,8 @@ from typing import Any
 
 from .corpora.corpus import member_shards, outputs_of, stored_specs
 from .reading.dataset import Dataset
-from .storage.failures import failures
-from .storage.files.faults import DamagedFileError
+from .storage.commits import failures
+from .storage.faults import DamagedFileError
 from .storage.ledger import REPLACEMENT
 from .storage.manifest import FORMAT_VERSION, MANIFEST
 from .storage.outputs import Outputs

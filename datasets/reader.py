@@ -9,13 +9,12 @@ import os
 from typing import TypeAlias
 
 from ..engine_bridge.errors import InputError
-from .reading.clips import Clip, whole_number
 from .reading.dataset import Dataset
-from .reading.episode import Episode, Segment
+from .reading.episode import Clip, Episode, Segment, whole_number
 from .reading.source import CACHE_BYTES, Source
-from .storage.files.faults import DamagedFileError
-from .storage.files.store import Store
+from .storage.faults import DamagedFileError
 from .storage.manifest import read_manifest
+from .storage.store import Store
 
 __all__ = ["Clip", "DamagedFileError", "Dataset", "Episode", "Segment", "open_dataset"]
 

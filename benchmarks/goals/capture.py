@@ -18,7 +18,7 @@ from isoloom.capture.recipes.loading import load_recipe
 from isoloom.capture.recording import Recorder
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.commits import ShardSummary
-from isoloom.datasets.storage.files.store import Store
+from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.iso.codes import HERO_STYLES
 from isoloom.engine_bridge.iso.engine import IsoEngine
 from isoloom.engine_bridge.iso.rulebook import HERO_CLASSES

@@ -11,7 +11,7 @@ from unittest import mock
 
 from harness.rounds import rate
 
-from isoloom.datasets.frames import filming
+from isoloom.datasets.storage import filming
 
 from .capture import Recording
 

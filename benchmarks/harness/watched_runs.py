@@ -13,8 +13,8 @@ from typing import Any
 import psutil
 
 from isoloom.datasets.storage.commits import ShardSummary, commit_key
-from isoloom.datasets.storage.files.store import Store
 from isoloom.datasets.storage.ledger import committed_shards
+from isoloom.datasets.storage.store import Store
 
 ISOLOOM = [sys.executable, "-c", "from isoloom.pipeline.cli import main; main()"]
 WARM_UP_RECIPE = '[[mix]]\nscenario = "full_roster_combat"\nsegments = 4\n'

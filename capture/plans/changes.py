@@ -12,7 +12,7 @@ from ...engine_bridge.protocol import EngineSpec
 from ...scenarios.definition import plain_name
 from ...scenarios.loading.finding import is_built_in
 from ...scenarios.loading.sources import SourceBundle
-from ..recipes.model import FRAME_MODES
+from ..recipe import FRAME_MODES
 from .entry_plan import EntryPlan
 from .plan import Plan
 from .planning import plan_entry

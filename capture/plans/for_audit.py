@@ -8,12 +8,11 @@ from functools import partial
 from ...datasets.audit.plan import AuditPlan, PlannedEntry, PlannedScenario
 from ...datasets.audit.thresholds import Thresholds
 from ...datasets.reading.dataset import Dataset
-from ...datasets.storage.failures import failures
+from ...datasets.storage.commits import failures
 from ...engine_bridge.records import SPLITS
 from ...scenarios.loading.finding import is_built_in, load_scenario
-from .backlog import Backlog
 from .entry_plan import FIRST_EXTRA, EntryPlan
-from .plan import Plan
+from .plan import Backlog, Plan
 
 _MISSING_NAMED = 1_000
 

@@ -1,4 +1,4 @@
-"""The plan: every shard of a dataset, listed lazily. It is plain data, and is kept in the manifest."""
+"""The plan: every shard of a dataset, listed lazily, and those still to record. The manifest keeps it as plain data."""
 
 import heapq
 import itertools
@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from ...datasets.storage.commits import ShardSummary
 from ...datasets.storage.manifest import Manifest, PlannedEntry
 from ...engine_bridge.protocol import EngineOptions, Imported
 from ...engine_bridge.seeds import stable_id
@@ -14,8 +15,7 @@ from ...scenarios.definition import Scenario
 from ...scenarios.episodes import EpisodeRequest
 from ...scenarios.loading.finding import load_scenario
 from ...scenarios.loading.sources import SourceBundle
-from ..recipes.model import Recipe
-from ..recipes.validation import validate_recipe
+from ..recipe import Recipe, validate_recipe
 from ..trust import require_trust
 from .entry_plan import EntryPlan, PlannedShard
 
@@ -158,3 +158,32 @@ def _with_progress(entry: EntryPlan) -> Iterator[tuple[float, PlannedShard]]:
     for shard in entry.shards():
         yield done / total, shard
         done += shard.segments
+
+
+@dataclass(frozen=True)
+class Backlog:
+    plan: Plan
+    committed: Mapping[str, ShardSummary]
+
+    def is_done(self, shard: PlannedShard) -> bool:
+        summary = self.committed.get(shard.name)
+        return summary is not None and (summary.frames > 0 or self.plan.entry(shard.entry).frames != "stored")
+
+    def missing(self, part: tuple[int, int] | None = None) -> Iterator[PlannedShard]:
+        """The shards that are not committed, or lack the frames that the plan wants stored."""
+        return (shard for shard in self.plan.shards(part) if not self.is_done(shard))
+
+    def leftovers(self) -> set[str]:
+        """The committed shards that the plan does not have.
+
+        One that a larger quota has outgrown is spared until its successor is committed, so that growing never leaves a
+        dataset with less.
+        """
+        unplanned = set(self.committed)
+        unplanned.difference_update(shard.name for shard in self.plan.shards())
+        by_range = {PlannedShard.name_without_size(name): name for name in unplanned}
+        for shard in self.plan.shards():
+            earlier = by_range.get(shard.name_without_size(shard.name))
+            if earlier and shard.name not in self.committed and self.committed[earlier].segments < shard.segments:
+                unplanned.remove(earlier)
+        return unplanned

@@ -15,8 +15,7 @@ from ...engine_bridge.written_numbers import real_number
 from ...scenarios.definition import Scenario
 from ...scenarios.episodes import NO_STRATA, parse_stratum_label, stratum_label
 from ..pool.versions import source_digest
-from ..recipes.loading import LoadedRecipe
-from ..recipes.model import Entry, Extra, Recipe
+from ..recipe import Entry, Extra, LoadedRecipe, Recipe
 from .entry_plan import Axis, EntryPlan
 from .imported_maps import check_maps, map_warnings
 from .plan import Plan

@@ -9,8 +9,7 @@ from types import FrameType
 
 from ...engine_bridge.pulse import Pulse, listening
 from ...scenarios.playing.stalls import can_interrupt, is_being_debugged, signalling
-from .interface import OnProgress, Pool, WarmUp
-from .outcomes import Outcome, Task, Ticket, Value, failure_from, hang
+from .interface import OnProgress, Outcome, Pool, Retries, Task, Value, WarmUp, failure_from, hang
 
 
 class _Hung(BaseException):
@@ -36,16 +35,16 @@ class InProcessPool(Pool):
         for number, task in enumerate(tasks):
             if warm_up and number == 0:
                 warm_up()
-            yield self._finish(function, Ticket(task), on_progress)
+            yield self._finish(function, Retries(task), on_progress)
 
     def _finish(
-        self, function: Callable[[Task], Value], ticket: Ticket[Task], on_progress: OnProgress | None
+        self, function: Callable[[Task], Value], retries: Retries[Task], on_progress: OnProgress | None
     ) -> Outcome[Task, Value]:
         while True:
-            pulse, patience = Pulse(on_progress), ticket.patience(self._hang_seconds)
+            pulse, patience = Pulse(on_progress), retries.patience(self._hang_seconds)
             try:
                 with listening(pulse), _watchdog(pulse, patience):
-                    return Outcome(ticket.task, None, function(ticket.task))
+                    return Outcome(retries.task, None, function(retries.task))
             except _Hung as stuck:
                 failure = hang(patience, "".join(traceback.format_tb(stuck.__traceback__)[:-1]))
             except bdb.BdbQuit:
@@ -53,8 +52,8 @@ class InProcessPool(Pool):
             except (Exception, SystemExit) as error:
                 failure = failure_from(error)
             pulse.beat(-pulse.amount)
-            if final := ticket.give_up_after(failure):
-                return Outcome(ticket.task, final)
+            if final := retries.give_up_after(failure):
+                return Outcome(retries.task, final)
 
 
 @contextlib.contextmanager

@@ -16,8 +16,8 @@ from collections.abc import Callable, Iterator
 from unittest import mock
 
 from ...engine_bridge.errors import IsoloomError
-from .janitor import janitor_for
-from .threads import ONE_THREAD
+from .clean_up import cleaning_up
+from .cores import ONE_THREAD
 
 # The first asks the metadata services. The others serve autoscaling and log forwarding, and only slow the start.
 UNWANTED_SERVICES = ("start_api_server", "start_monitor", "start_log_monitor")
@@ -40,6 +40,7 @@ def loopback_environment() -> dict[str, str]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "disabled",
         "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
+        "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # or Ray would report a SIGTERM as a crash
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would copy the folder and install it again
     }
 
@@ -58,16 +59,16 @@ def loopback_only(unwanted: tuple[str, ...] = UNWANTED_SERVICES) -> Iterator[Non
 
 
 @contextlib.contextmanager
-def ray_kept_in_its_place() -> Iterator[None]:
+def without_rays_handlers() -> Iterator[None]:
     """Ray would take over SIGTERM and report it as a crash, and print its news on stdout, which is for results."""
 
     def log(data: dict[str, list[str]], ignore_prefix: bool) -> None:
         logging.getLogger(__name__).info("Ray: %s", "\n".join(data["lines"]))
 
     with (
+        _environment({"RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1"}),  # Ray reads it when it is imported, just below.
         mock.patch("ray._private.worker.print_to_stdstream", log),
         mock.patch("ray._private.utils.set_sigterm_handler", lambda _: None),
-        mock.patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
     ):
         yield
 
@@ -79,21 +80,21 @@ def local_ray(cores: int, gpus: int = 0, meanwhile: Callable[[], object] | None 
     `meanwhile` is called while Ray's daemons start, which this process would otherwise spend asleep.
     """
     root = tempfile.gettempdir() if len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_ROOT else "/tmp"
-    with loopback_only(), ray_kept_in_its_place(), contextlib.ExitStack() as cleanup:
+    with loopback_only(), without_rays_handlers(), contextlib.ExitStack() as cleanup:
         import ray
 
         folder = tempfile.mkdtemp(prefix="isoloom-", dir=root)
 
         def once_launched() -> None:
             if meanwhile:
-                cleanup.enter_context(janitor_for(folder))  # A first compile is long enough to be killed in.
+                cleanup.enter_context(cleaning_up(folder))  # A first compile is long enough to be killed in.
                 meanwhile()
 
         try:
             with _after_launch(once_launched):
                 _start(cores, gpus, folder)
         finally:  # also when a signal cuts the start short, and Ray has lost track of its processes
-            cleanup.enter_context(janitor_for(folder))
+            cleanup.enter_context(cleaning_up(folder))
             cleanup.callback(ray.shutdown, wait_for_processes=True)
         yield
 

@@ -1,18 +1,69 @@
-"""Follows a cluster's nodes, and admits each to work only after inspecting it."""
+"""Follows a cluster's nodes, and admits each once it has the driver's versions and sees the driver's files."""
 
+import contextlib
 import dataclasses
+import secrets
 import time
 from collections.abc import Callable
 from concurrent import futures
+from typing import NamedTuple
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from ...datasets.storage.files.store import Store
-from ...engine_bridge.errors import InputError
-from .inspection import Witness, objection, place_witness
-from .versions import installed_versions
+from ...datasets.storage.manifest import MANIFEST
+from ...datasets.storage.store import Store
+from ...engine_bridge.errors import InputError, IsoloomError
+from .versions import differences, installed_versions
+
+_PROBE_PREFIX = "_meta/probe-"
+
+
+class Probe(NamedTuple):
+    """A file that a node can read only if it shares the store."""
+
+    store: Store
+    name: str
+    content: bytes
+
+    def is_seen(self) -> bool:
+        return self.store.exists(self.name) and self.store.read(self.name) == self.content
+
+    def remove(self) -> None:
+        if self.name.startswith(_PROBE_PREFIX):
+            with contextlib.suppress(OSError, IsoloomError):
+                self.store.delete(self.name)
+
+
+def write_probe(store: Store) -> Probe:
+    """A new file with a random name; in a dataset that may only be read, its manifest."""
+    token = secrets.token_hex(8)
+    probe = Probe(store, _PROBE_PREFIX + token, token.encode())
+    try:
+        store.write(probe.name, probe.content)
+    except (OSError, IsoloomError):
+        if not store.exists(MANIFEST):
+            raise
+        return Probe(store, MANIFEST, store.read(MANIFEST))
+    return probe
+
+
+def objection(drivers_versions: dict[str, str], probes: list[Probe]) -> str | None:
+    """Runs on a node. Says why it may not work, as the rest of a sentence that starts with its name."""
+    if found := differences(drivers_versions):
+        return f"has other versions than the driver: {'; '.join(found)}. Install the same ones on every node."
+    for probe in probes:
+        try:
+            if not probe.is_seen():
+                return (
+                    f"does not see the driver's files at {probe.store.uri}. "
+                    "Use a folder that every node mounts at the same path, or an s3:// address."
+                )
+        except (OSError, IsoloomError) as error:
+            return f"cannot read {probe.store.uri} ({error}). Give every node the access that the driver has."
+    return None
+
 
 _SECOND_LOOK_SECONDS = 60.0
 _INSPECTION_SECONDS = 300.0
@@ -39,7 +90,7 @@ class Nodes:
         self._notify = notify
         self._nodes: dict[str, Node] = {}
         self._stores: list[Store] = []
-        self._witnesses: list[Witness] | None = None
+        self._probes: list[Probe] | None = None
 
     @property
     def cores(self) -> int:
@@ -66,7 +117,7 @@ class Nodes:
     def require_all_fit(self, store: Store | None = None) -> None:
         """Inspect every node, also for one more store, and refuse to begin if any would be turned away."""
         self._stores += [store] if store else []
-        self._remove_witnesses()
+        self._remove_probes()
         self._nodes.clear()
         self._list()
         self._begin_inspections()
@@ -86,7 +137,7 @@ class Nodes:
             self._notify(f"Leaving out node {node.name}: it {node.refusal}")
 
     def close(self) -> None:
-        self._remove_witnesses()
+        self._remove_probes()
 
     def _list(self) -> None:
         before = self._nodes
@@ -107,11 +158,11 @@ class Nodes:
         for node_id, node in self._nodes.items():
             if node.admitted or node.inspection or now - node.inspected_at < _SECOND_LOOK_SECONDS:
                 continue
-            if self._witnesses is None:
-                self._witnesses = [place_witness(store) for store in self._stores]
+            if self._probes is None:
+                self._probes = [write_probe(store) for store in self._stores]
             there = NodeAffinitySchedulingStrategy(node_id, soft=False)
             task = _inspect.options(num_cpus=0, scheduling_strategy=there)
-            node.inspection = task.remote(installed_versions(), self._witnesses).future()
+            node.inspection = task.remote(installed_versions(), self._probes).future()
             node.inspected_at = now
 
     def _conclude_inspections(self) -> list[Node]:
@@ -123,13 +174,13 @@ class Nodes:
                 _conclude(node, node.inspection)
                 refused += [node] if node.refusal and not was_refused else []
         if not any(node.inspection for node in self._nodes.values()):
-            self._remove_witnesses()
+            self._remove_probes()
         return refused
 
-    def _remove_witnesses(self) -> None:
-        for witness in self._witnesses or []:
-            witness.remove()
-        self._witnesses = None
+    def _remove_probes(self) -> None:
+        for probe in self._probes or []:
+            probe.remove()
+        self._probes = None
 
 
 def _conclude(node: Node, inspection: "futures.Future[str | None]") -> None:

@@ -2,17 +2,17 @@
 
 import contextlib
 import itertools
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from .interface import OnProgress, Pool, WarmUp
-from .joining import joined_cluster
-from .local_ray import local_ray
-from .outcomes import Outcome, Task, Value
+from ...engine_bridge.errors import InputError
+from .interface import OnProgress, Outcome, Pool, Task, Value, WarmUp
+from .local_ray import local_ray, without_rays_handlers
 
 if TYPE_CHECKING:
-    from ...datasets.storage.files.store import Store
-    from .crew import Crew
+    from ...datasets.storage.store import Store
+    from .actors import Actors
     from .dispatch import Dispatch
 
 
@@ -32,27 +32,27 @@ class RayPool(Pool):
         self._hang_seconds = hang_seconds
         self._notify = notify
         self._cleanup = cleanup
-        self._crew: Crew | None = None
+        self._actors: Actors | None = None
         self._dispatch: Dispatch[Any, Any] | None = None
 
     @property
     def workers(self) -> int:
         if self._address is None:
             return self._limit or 1
-        cores = self._started_crew().nodes.cores
+        cores = self._started_actors().nodes.cores
         return min(cores, self._limit or cores)
 
     def start_during(self, work: Callable[[], Value]) -> Value:
-        if self._address or self._crew:
+        if self._address or self._actors:
             return work()
         done: list[Value] = []
-        self._started_crew(lambda: done.append(work()))
+        self._started_actors(lambda: done.append(work()))
         return done[0]
 
     def require_shared(self, store: "Store") -> None:
         super().require_shared(store)
         if self._address:
-            self._started_crew().nodes.require_all_fit(store)
+            self._started_actors().nodes.require_all_fit(store)
 
     def run(
         self,
@@ -66,13 +66,13 @@ class RayPool(Pool):
         first = list(itertools.islice(tasks, 1))
         if not first:
             return
-        crew = self._started_crew()
+        actors = self._started_actors()
         from .dispatch import Dispatch
 
         self._abandon_run()
         tasks = itertools.chain(first, tasks)
         self._dispatch = dispatch = Dispatch(
-            crew, function, tasks, on_progress, warm_up, self._hang_seconds, self._notify
+            actors, function, tasks, on_progress, warm_up, self._hang_seconds, self._notify
         )
         try:
             yield from dispatch.outcomes()
@@ -83,20 +83,41 @@ class RayPool(Pool):
         if self._dispatch:
             self._dispatch.abandon()
 
-    def _started_crew(self, meanwhile: Callable[[], object] | None = None) -> "Crew":
-        if self._crew is None:
+    def _started_actors(self, meanwhile: Callable[[], object] | None = None) -> "Actors":
+        if self._actors is None:
             connection = (
                 joined_cluster(self._address) if self._address else local_ray(self.workers, self._gpus, meanwhile)
             )
             self._cleanup.enter_context(connection)
-            from .crew import Crew
+            from .actors import Actors
             from .nodes import Nodes
 
             nodes = Nodes(trusted=self._address is None, prefer_gpus=self._gpus > 0, notify=self._notify)
-            self._crew = Crew(nodes, self._limit, elastic=self._address is not None)
-            for close in (nodes.close, self._crew.close, self._abandon_run):
+            self._actors = Actors(nodes, self._limit, elastic=self._address is not None)
+            for close in (nodes.close, self._actors.close, self._abandon_run):
                 self._cleanup.callback(close)
             nodes.require_all_fit()
             if self._limit and self._limit > nodes.cores:
                 self._notify(f"The cluster has {nodes.cores} CPUs for {self._limit} workers. The rest wait for nodes.")
-        return self._crew
+        return self._actors
+
+
+@contextlib.contextmanager
+def joined_cluster(address: str) -> Iterator[None]:
+    """Connect to a user's cluster, with their settings and their token."""
+    with without_rays_handlers(), contextlib.ExitStack() as cleanup:
+        import ray
+        from ray.exceptions import RayError
+
+        if ray.is_initialized():
+            yield
+            return
+        cleanup.callback(ray.shutdown)
+        try:
+            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+        except (OSError, RuntimeError, ValueError, RayError) as error:
+            raise InputError(
+                f"Cannot join the Ray cluster at {address}: {str(error).rstrip('. ')}. Run this on one of the "
+                "cluster's nodes, with the cluster's versions of Python and Ray and its token."
+            ) from None
+        yield

@@ -1,43 +1,32 @@
-"""Finds a recipe by name, file or dataset, lays it over the one that it extends, and finds its scenarios."""
+"""Finds a recipe by name, file or dataset, lays it over the one that it extends, and finds all that it names."""
 
 import math
+import os
+import unicodedata
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...datasets.storage.files.faults import redact
-from ...datasets.storage.files.store import Store
+from ...datasets.storage.faults import redact
 from ...datasets.storage.manifest import read_manifest
+from ...datasets.storage.store import Store
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.learned import identify, learned_rules
 from ...engine_bridge.protocol import EngineOptions, Imported
+from ...engine_bridge.registry import load_engine
+from ...engine_bridge.tiled.settings import ImportsMaps, MapSettings
+from ...engine_bridge.user_toml import read_toml
 from ...scenarios.definition import Scenario, plain_name
 from ...scenarios.loading.finding import find_scenario, load_scenario, scenario_names, split_file_reference
 from ...scenarios.loading.sources import SourceBundle
 from ..plans.plan import Plan
+from ..recipe import Entry, LoadedRecipe, Recipe, validate_recipe
 from ..trust import require_trust
-from .files import locate, read_recipe
-from .importing import import_named
-from .model import Entry, Recipe
-from .validation import validate_recipe
 
 DEFAULT_RECIPE = "quickstart"
 MAX_EXTENDS_DEPTH = 20
 _BUILT_IN = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}
-
-
-@dataclass(frozen=True)
-class LoadedRecipe:
-    """A recipe that extends nothing more, and whose entries each have a name, a quota and a scenario."""
-
-    recipe: Recipe
-    scenarios: Mapping[str, Scenario] = field(default_factory=dict)
-    """By entry name."""
-    dataset: str | None = None
-    """The dataset whose own recipe it started from, if any."""
-    imported: Imported | None = None
-    """The content of its `maps` and `art`."""
 
 
 class _Stored(NamedTuple):
@@ -213,3 +202,42 @@ def _tables(recipe: Recipe) -> dict[str, Any]:
 def _merged(base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
     both = [key for key in layer if isinstance(layer[key], dict) and isinstance(base.get(key), dict)]
     return {**base, **layer, **{key: _merged(base[key], layer[key]) for key in both}}
+
+
+def import_named(layer: Recipe, engine: str, path: Path, base: Imported | None) -> Imported | None:
+    """What the file at `path` leaves out stays as in the recipe that it extends, whose files need not exist."""
+    has_maps = "maps" in layer.model_fields_set
+    if not (layer.maps or layer.art or (has_maps and base)):
+        return base
+    importer = load_engine(engine)
+    if not isinstance(importer, ImportsMaps):
+        raise InputError(f"In {path}: `maps` and `art` are for the built-in game, not the engine {engine}.")
+    maps = [
+        MapSettings(locate(name, path.parent), **table.model_dump(exclude={"path"}, exclude_none=True))
+        for table in layer.maps
+        for name in table.path
+    ]
+    imported = importer.import_content(
+        maps if has_maps else None, locate(layer.art, path.parent) if layer.art else None, base
+    )
+    return imported and replace(imported, origin=str(path))
+
+
+def read_recipe(path: Path) -> dict[str, Any]:
+    return dict(_with_plain_spaces(read_toml(path, "a recipe")))
+
+
+def _with_plain_spaces(value: Any) -> Any:
+    """A recipe's text is names and paths, where a no-break space was meant as a space."""
+    if isinstance(value, dict):
+        return {_with_plain_spaces(key): _with_plain_spaces(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_plain_spaces(item) for item in value]
+    return value.replace("\u00a0", " ") if isinstance(value, str) else value
+
+
+def locate(name: str, folder: Path) -> Path:
+    """The absolute path of `name` as seen from `folder`, whichever system it was typed on."""
+    spellings = [name, *(unicodedata.normalize(form, name.strip().replace("\\", "/")) for form in ("NFC", "NFD"))]
+    paths = [Path(os.path.realpath(folder / os.path.expanduser(spelling))) for spelling in spellings]
+    return next((path for path in paths if os.path.exists(path)), paths[0])

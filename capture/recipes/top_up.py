@@ -10,7 +10,7 @@ import tomli_w
 from ...datasets.reading.dataset import Dataset
 from ...engine_bridge.errors import InputError
 from ..plans.plan import Plan
-from .model import RECIPE_FORMAT
+from ..recipe import RECIPE_FORMAT
 
 Cell: TypeAlias = tuple[str, str | None, str | None]
 """A scenario, a stratum's label (None for all in turn), and a split (None for the usual fractions)."""

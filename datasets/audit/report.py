@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..reader import Dataset
-from ..storage.files.store import Store
 from ..storage.outputs import Outputs
+from ..storage.store import Store
 from .checks.verdict import judge
 from .checks.wording import Evidence
 from .figures.figure import figure

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterable
 
 from ..reader import Dataset
-from ..storage.files.faults import AccessError, DamagedFileError
+from ..storage.faults import AccessError, DamagedFileError
 from ..storage.ledger import read_ledger
 from ..storage.outputs import Outputs
 from .counting.content import count_idle_segments, count_prefix_omissions, list_content

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.seeds import stable_id
 from ..reader import Dataset
-from ..storage.files.faults import AccessError, DamagedFileError
+from ..storage.faults import AccessError, DamagedFileError
 from ..storage.outputs import Outputs
 from .games import game_of
 from .page.strips import Strip, draw_strip

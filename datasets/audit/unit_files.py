@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 
 from ...engine_bridge.records import TableSpec
 from ..reader import Dataset
+from ..storage.checksums import FileRecord, record_bytes
 from ..storage.commits import Commit, read_commit
-from ..storage.files.checksums import FileRecord, record_bytes
-from ..storage.files.faults import DamagedFileError
+from ..storage.faults import DamagedFileError
 from ..storage.schemas import arrow_schema, stored_tables
 from .units import ASSETS, Unit
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...engine_bridge.records import EpisodeRecord, Rows, TableSpec
-from ..storage.columns import to_rows
+from ..storage.schemas import to_rows
 from .unit_files import UnitFiles
 
 Row: TypeAlias = dict[str, Any]

@@ -19,7 +19,7 @@ from ...engine_bridge.iso.tokens.samples import next_state
 from ...engine_bridge.records import MapRecord
 from ...engine_bridge.tokens.excerpts import Chunk, Take, View
 from ..reading.dataset import Dataset
-from ..reading.shard import Shard
+from ..reading.episode import Shard
 from . import simulator as simulator
 from .corpus import ChunkEntry, Corpus, CorpusSummary, outputs_of, stored_spec
 from .description import DESCRIPTION, FORMAT_VERSION, TABLES, describe_corpus

@@ -11,8 +11,8 @@ from ...engine_bridge.records import TableSpec
 from ...engine_bridge.tokens.excerpts import Chunk
 from ...engine_bridge.tokens.layout import Arrays
 from ..reading.source import Source
-from ..storage.columns import wrap_array
 from ..storage.outputs import Part
+from ..storage.schemas import wrap_array
 
 
 def table_key(table: str, shard: str) -> str:

@@ -11,13 +11,12 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.formats import require_known_format
 from ...engine_bridge.records import SPLITS
 from ...engine_bridge.seeds import stable_id
-from ..reading.episode import Segment
-from ..reading.shard import Shard
+from ..reading.episode import Segment, Shard
+from ..storage.checksums import read_sealed, seal
 from ..storage.commits import SHARD_NAME, shard_of
-from ..storage.files.faults import DamagedFileError
-from ..storage.files.sealing import read_sealed, seal
-from ..storage.files.store import TEMPORARY_FOLDER, Store
-from .videos import INDEX, INDEX_PART
+from ..storage.faults import DamagedFileError
+from ..storage.store import TEMPORARY_FOLDER, Store
+from .formats import INDEX, INDEX_PART
 
 FORMAT, FORMAT_VERSION = "isoloom-export", 2
 DESCRIPTION = "export.json"

@@ -12,17 +12,12 @@ from ...engine_bridge.protocol import EngineSpec
 from ...engine_bridge.records import SPLITS
 from ...engine_bridge.seeds import stable_id
 from ..reader import Dataset
-from ..reading.clips import whole_number
-from ..reading.cutting import require_every_scenario
-from ..reading.selection import Selection
-from ..storage.files.store import Store
-from .card import dataset_card
+from ..reading.episode import whole_number
+from ..reading.selection import Selection, require_every_scenario
+from ..storage.store import Store
 from .destination import Destination, Receipt
-from .hub_tables import write_table
-from .items import Item, input_fields, items_of
-from .options import ExportOptions
-from .tars import tar_features, write_tar
-from .videos import INDEX, write_index, write_videos
+from .formats import INDEX, dataset_card, tar_features, write_index, write_table, write_tar, write_videos
+from .items import ExportOptions, Item, input_fields, items_of
 
 FILE_PIXELS = 4096 * 640 * 480
 """A file closes once its frames add up to this, which is a few hundred megabytes of JPEG."""

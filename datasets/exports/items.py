@@ -1,4 +1,4 @@
-"""The clips of an export, as every format sees them."""
+"""What to export, and its clips as every format sees them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,11 +8,25 @@ import cv2
 import numpy as np
 import pyarrow as pa
 
-from ...engine_bridge.protocol import EngineSpec, Pixels
+from ...engine_bridge.protocol import EngineSpec, Pixels, Size
 from ...engine_bridge.records import Field
 from ..reader import Segment
-from ..reading.cutting import clip_starts
-from .options import ExportOptions
+from ..reading.selection import clip_starts
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    format: str
+    size: Size | None = None
+    length: int | None = None
+    """Frames in a clip; by default, a whole segment."""
+    skip: int = 1
+    lossless: bool = False
+    scenario: tuple[str, ...] = ()
+    stratum: tuple[str, ...] = ()
+    split: tuple[str, ...] = ()
+    event: tuple[str, ...] = ()
+
 
 JPEG_QUALITY = 95
 _FRAMES_AT_ONCE = 32

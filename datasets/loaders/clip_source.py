@@ -12,10 +12,8 @@ from ...engine_bridge.protocol import Size
 from ...engine_bridge.seeds import stable_id
 from ...engine_bridge.tokens.layout import Arrays
 from ..reader import Dataset, Segment
-from ..reading.clips import Window
-from ..reading.cutting import clip_starts, require_every_scenario
-from ..reading.selection import Names, Selection, name_list
-from ..reading.shard import Shard
+from ..reading.episode import Shard, Window
+from ..reading.selection import Names, Selection, clip_starts, name_list, require_every_scenario
 from ..reading.source import CACHE_BYTES
 from .opening import common_size, with_scenarios
 from .order import Block, Indices

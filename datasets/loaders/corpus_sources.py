@@ -18,9 +18,8 @@ from ...engine_bridge.tokens.layout import Arrays, blank_samples
 from ..corpora.corpus import Corpus, member_shards, open_corpus
 from ..corpora.description import LAYOUTS
 from ..corpora.spec import RENDERER, SIMULATOR
-from ..reading.clips import Window, true_or_false
+from ..reading.episode import Shard, Window, true_or_false
 from ..reading.selection import Names, name_list
-from ..reading.shard import Shard
 from .opening import Data, common_size, open_all, with_scenarios
 from .order import Block, Indices
 from .repeats import ANY_PLAYER

@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_in
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.tokens.layout import Arrays
-from ..reading.clips import true_or_false, whole_number
+from ..reading.episode import true_or_false, whole_number
 from .order import EpochOrder, OrderSettings
 from .source import Source
 from .stream import stream_batches

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.protocol import Size
 from ..reader import Dataset, open_dataset
-from ..reading.clips import true_or_false
+from ..reading.episode import true_or_false
 from ..reading.game import differences, game_of, maps_of
 from ..reading.selection import Names, name_list
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from ...engine_bridge.records import Rows
 from ..reader import Dataset, Episode
+from ..reading.episode import Shard
 from ..reading.game import art_of
-from ..reading.shard import Shard
 from .order import Block, Indices
 
 ANY_PLAYER = -1

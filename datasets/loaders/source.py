@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...engine_bridge.protocol import Frame
 from ...engine_bridge.tokens.layout import Arrays
 from ..reader import Dataset
-from ..reading.shard import Shard
+from ..reading.episode import Shard
 from .order import Block, Indices, Picks
 from .repeats import first_copies
 

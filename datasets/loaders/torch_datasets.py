@@ -11,9 +11,9 @@ from torch.utils.data import Dataset
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Size
 from ..corpora.spec import RENDERER, SIMULATOR
-from ..reading.clips import true_or_false, whole_number
+from ..reading.episode import true_or_false, whole_number
 from ..reading.selection import Names
-from ..storage.caching import Cache
+from ..reading.source import Cache
 from .clip_source import ClipShape, ClipSource
 from .corpus_sources import CorpusSource, RendererSource, SimulatorSource
 from .opening import Data, open_all

@@ -10,14 +10,11 @@ from numpy.typing import NDArray
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Camera, Engine, Size
 from ..storage.commits import COMMITS, commit_key, read_commit
-from ..storage.files.faults import DamagedFileError
+from ..storage.faults import DamagedFileError
 from ..storage.fingerprint import fingerprint, rows_digest
-from ..storage.index import SHARD_INDEX, Indexed
-from ..storage.ledger import Ledger, episode_ids, read_ledger
-from .clips import whole_number
-from .episode import Episode, Segment
+from ..storage.ledger import SHARD_INDEX, Indexed, Ledger, episode_ids, read_ledger
+from .episode import Episode, Segment, Shard, whole_number
 from .selection import Names, Selection
-from .shard import Shard
 from .source import Source
 
 

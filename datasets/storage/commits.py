@@ -1,14 +1,14 @@
-"""The commit record: written last, it makes a shard part of the dataset."""
+"""How a shard ends: with a commit record, written last, that makes it part of the dataset; or set aside as failed."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from .files.checksums import FileRecord
-from .files.faults import DamagedFileError
-from .files.sealing import open_record, read_sealed, seal
-from .files.store import Store
+from .checksums import FileRecord, open_record, read_sealed, seal
+from .faults import DamagedFileError, redact
+from .store import Store
 
 COMMITS = "_meta/commits"
 FRAMES = "frames"
@@ -103,3 +103,39 @@ def read_commit(store: Store, shard: str, size: int | None = None) -> Commit:
     if commit.summary.name != shard:
         raise DamagedFileError(store.uri, key, f"is the record of another shard, {commit.summary.name}")
     return commit
+
+
+FAILURES = "_meta/failures"
+
+
+@dataclass(frozen=True)
+class Failure:
+    shard: str
+    entry: str
+    error: str
+    command: str
+    attempts: int = 1
+
+
+def set_aside(store: Store, failure: Failure) -> None:
+    safe = replace(failure, error=redact(failure.error), command=redact(failure.command))
+    store.write(_key(failure.shard), seal(asdict(safe), indent=1))
+
+
+def failures(store: Store) -> list[Failure]:
+    keys = (key for key in store.list(FAILURES) if key.endswith(".json"))
+    stored = store.each(lambda key: Failure(**read_sealed(store, key)), keys)
+    # People paste the command, so it is never taken from a dataset, which may be somebody else's or have moved.
+    return [replace(failure, command=reproducing_command(store, failure.shard)) for failure in stored]
+
+
+def reproducing_command(store: Store, shard: str) -> str:
+    return shlex.join(["isoloom", "capture", store.uri, "--out", store.uri, "--shard", shard, "--workers", "0"])
+
+
+def clear_failure(store: Store, *shards: str) -> None:
+    store.delete(*map(_key, shards))
+
+
+def _key(shard: str) -> str:
+    return f"{FAILURES}/{shard}.json"

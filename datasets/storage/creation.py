@@ -1,25 +1,28 @@
 """Begins a dataset: the manifest, and the files that belong to no shard."""
 
 import hashlib
+import io
+import json
 import platform
 from collections.abc import Collection
 from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
+import numpy as np
+import xxhash
+
 from ...engine_bridge.credits import CREDITS_FILE, credits_of, credits_text
 from ...engine_bridge.errors import IsoloomError
-from ...engine_bridge.protocol import Engine, EngineOptions, Size
-from .columns import maps_to_arrow
-from .files.checksums import read_checked, record_bytes
-from .files.faults import redact
-from .files.parquet import MAPS_IN_A_GROUP, parquet_bytes
-from .files.store import Store
+from ...engine_bridge.protocol import Camera, Engine, EngineOptions, Size
+from ...engine_bridge.records import EpisodeRecord, MapRecord
+from .checksums import read_checked, record_bytes
+from .faults import redact
 from .fingerprint import add_digests, map_digest
-from .imported import imported_files
-from .manifest import MANIFEST_COPY, Manifest, check_destination, holds_dataset, write_manifest
-from .samples import hash_views, pack_last_state
-from .schemas import VIEWS, arrow_schema
+from .manifest import MANIFEST_COPY, Manifest, check_destination, holds_dataset, imported_files, write_manifest
+from .parquet import MAPS_IN_A_GROUP, parquet_bytes
+from .schemas import VIEWS, arrow_schema, maps_to_arrow
+from .store import Store
 
 ART = "art.bin"
 SAMPLE_STATE = "_meta/sample.npz"
@@ -100,3 +103,25 @@ def installed_versions() -> dict[str, str]:
         except PackageNotFoundError:
             versions[package] = "unknown"
     return versions
+
+
+def pack_last_state(record: EpisodeRecord) -> bytes:
+    """The record's last state and its maps. By its views, any later camera shows that it draws the same pixels."""
+    maps = [vars(level) | {"cells": f"map {number}"} for number, level in enumerate(record.maps.values())]
+    facts = {"ticks": record.ticks, "players": record.players, "tables": list(record.tables), "maps": maps}
+    arrays: dict[str, Any] = {name: record.at(name, record.ticks) for name in record.tables}
+    arrays |= {f"map {number}": level.cells for number, level in enumerate(record.maps.values())}
+    archive = io.BytesIO()
+    np.savez_compressed(archive, facts=np.frombuffer(json.dumps(facts).encode(), np.uint8), **arrays)
+    return archive.getvalue()
+
+
+def hash_views(packed: bytes | memoryview, camera: Camera) -> tuple[str, ...]:
+    """A hash of what each player sees of a packed state."""
+    with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
+        facts = json.loads(arrays["facts"].tobytes())
+        maps = (replace(MapRecord(**level), cells=arrays[level["cells"]]) for level in facts["maps"])
+        tables = {name: arrays[name] for name in facts["tables"]}
+        record = EpisodeRecord(facts["ticks"], tables, tuple(facts["players"]), {each.map_id: each for each in maps})
+    frames = (frame for player in record.players for frame in camera.film(record, player, [record.ticks]))
+    return tuple(xxhash.xxh3_64_hexdigest(frame.pixels.tobytes()) for frame in frames)

@@ -3,24 +3,25 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ...engine_bridge.credits import Credit
-from ...engine_bridge.errors import InputError
+from ...engine_bridge.errors import InputError, IsoloomError
 from ...engine_bridge.formats import require_known_format
-from ...engine_bridge.protocol import Abilities, EngineOptions, EngineSpec, Size
+from ...engine_bridge.protocol import Abilities, EngineOptions, EngineSpec, Imported, Size
 from ...engine_bridge.records import Field, TableSpec
+from .checksums import FileRecord, is_sealed, read_checked, seal, unseal
 from .commits import COMMITS
-from .files.checksums import FileRecord
-from .files.faults import MissingFileError
-from .files.sealing import is_sealed, seal, unseal
-from .files.store import Store
-from .imported import options_document, stored_options
+from .faults import DamagedFileError, MissingFileError
+from .store import Store
 
 FORMAT = "isoloom-dataset"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 MANIFEST_COPY = "_meta/manifest.json"
+IMPORTED_FILES = ("_meta/imported.zip", "_meta/imported-copy.zip")
+"""Nothing could make the imported maps and art again, so there are two copies."""
 _NOT_CONTENT = ("_meta", "lost+found")
 _SCHEMES = ("s3:", "gs:", "gcs:", "abfs:", "hdfs:", "file:")
 
@@ -170,3 +171,33 @@ def _engine_spec(document: dict[str, Any]) -> EngineSpec:
 def _table_spec(document: dict[str, Any]) -> TableSpec:
     document.update(fields=tuple(Field(**column) for column in document["fields"]))
     return TableSpec(**document)
+
+
+def imported_files(options: EngineOptions) -> dict[str, bytes]:
+    return dict.fromkeys(IMPORTED_FILES, options.imported.read()) if options.imported else {}
+
+
+def options_document(options: EngineOptions) -> dict[str, Any]:
+    """The options as the manifest holds them: with what identifies the imported content, and not the content."""
+    imported = options.imported and {"digest": options.imported.digest, "parts": dict(options.imported.parts)}
+    return asdict(replace(options, imported=None)) | {"imported": imported}
+
+
+def stored_options(document: Mapping[str, Any], store: Store, assets: Sequence[FileRecord]) -> EngineOptions:
+    """Their imported content is read from the dataset when an engine first needs it."""
+    read = partial(_read_either, store, [file for file in assets if file.key in IMPORTED_FILES])
+    imported = document.get("imported") and Imported(**document["imported"], read=read, origin=store.uri)
+    scenarios = tuple(document.get("generated_maps", ()))
+    return EngineOptions(**{**document, "imported": imported, "generated_maps": scenarios})
+
+
+def _read_either(store: Store, files: Sequence[FileRecord]) -> bytes:
+    for file in files:
+        try:
+            return bytes(read_checked(store, file))
+        except DamagedFileError:
+            continue
+    raise IsoloomError(
+        f"Both copies of the imported maps and art in {store.uri} are missing or damaged. Restore {IMPORTED_FILES[0]} "
+        "from a backup, or from any dataset that was recorded with the same maps and art."
+    )

@@ -8,12 +8,11 @@ from typing import Any, Protocol, TypeVar
 
 import xxhash
 
+from .checksums import FileRecord, read_checked, read_sealed, record_bytes, seal
 from .commits import shard_of
-from .files.checksums import FileRecord, read_checked, record_bytes
-from .files.faults import DamagedFileError
-from .files.parquet import CheckedParquet
-from .files.sealing import read_sealed, seal
-from .files.store import Store
+from .faults import DamagedFileError
+from .parquet import CheckedParquet
+from .store import Store
 from .strays import PLANNED_SHARD, evict
 
 OUTPUTS = "_meta/outputs"

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable
 
-from .files.store import Store
+from .store import Store
 
 STRAYS = "_meta/strays"
 PLANNED_SHARD = re.compile(r"[a-z0-9_]+-[0-9a-f]{10}-\d{8,}-\d+(x[0-9a-f]{8})?")

@@ -1,23 +1,61 @@
-"""Checks what belongs to no shard, and lists the per-shard checks that remain."""
+"""Checks and mends what belongs to no shard, and lists the per-shard checks that remain."""
 
+import contextlib
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ...engine_bridge.errors import InputError
-from ..storage.commits import file_key, shard_of
-from ..storage.failures import FAILURES
-from ..storage.files.checksums import check_file
-from ..storage.files.faults import DamagedFileError
-from ..storage.files.sealing import is_sealed, read_sealed
-from ..storage.files.store import Store
-from ..storage.index import EPISODE_INDEX, SHARD_INDEX, Indexed, read_episode_index, read_shard_index
-from ..storage.ledger import Ledger, episode_ids, read_ledger, stray_files
-from ..storage.manifest import MANIFEST, MANIFEST_COPY, Manifest, read_manifest
+from ...engine_bridge.registry import load_engine
+from ..backfill import store_frames
+from ..reader import open_unlisted
+from ..storage.checksums import check_file, is_sealed, read_sealed
+from ..storage.commits import FAILURES, file_key, shard_of
+from ..storage.creation import remake_assets
+from ..storage.faults import DamagedFileError
+from ..storage.ledger import (
+    EPISODE_INDEX,
+    SHARD_INDEX,
+    Indexed,
+    Ledger,
+    episode_ids,
+    read_episode_index,
+    read_ledger,
+    read_shard_index,
+    stray_files,
+    write_index,
+)
+from ..storage.manifest import MANIFEST, MANIFEST_COPY, Manifest, read_manifest, write_manifest
 from ..storage.outputs import OUTPUTS, WHOLE, read_part, stage_of
-from .problems import Problem, Problems
+from ..storage.store import Store
+from ..storage.strays import evict
+
+Kind: TypeAlias = Literal["manifest", "asset", "bookkeeping", "rows", "frames", "output", "stray"]
+"""What is damaged, which decides how it is mended."""
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    file: str
+    problem: str
+    kind: Kind
+    shard: str = ""
+    record: str = ""
+    """For a derived output, the record that committed it."""
+
+
+class Problems(list[Problem]):
+    @contextlib.contextmanager
+    def noting(self, kind: Kind, shard: str = "", record: str = "") -> Iterator[None]:
+        """Turn the damage that a block runs into, if any, into a problem."""
+        try:
+            yield
+        except DamagedFileError as error:
+            self.append(Problem(error.key, error.problem, kind, shard, record))
+
 
 AUDIT_FOLDERS = ("audit", "_meta/audit", "_meta/thumbnails")
 _DERIVED_FOLDERS = ("corpora", "preview", *AUDIT_FOLDERS)
@@ -129,3 +167,21 @@ def _doubled_episodes(store: Store, ledger: Ledger) -> list[Problem]:
     return [
         Problem(file_key("episodes", name), "has episodes that another shard has too", "rows", name) for name in names
     ]
+
+
+def mend_foundation(store: Store, manifest: Manifest, problems: Sequence[Problem]) -> None:
+    """Restore the manifest from its twin and the assets from the engine, and clear out what does not belong."""
+    kinds = {problem.kind for problem in problems}
+    if "manifest" in kinds:
+        write_manifest(store, manifest)
+    if "asset" in kinds:
+        keys = {problem.file for problem in problems if problem.kind == "asset"}
+        remake_assets(store, load_engine(manifest.spec.name, manifest.engine_options), manifest, keys)
+    if "bookkeeping" in kinds:
+        store.delete(*(problem.file for problem in problems if problem.kind == "bookkeeping"))
+        write_index(store, read_ledger(store, trust_index=False))
+    evict(store, [problem.file for problem in problems if problem.kind == "stray"])
+
+
+def redraw_frames(store: Store, shard: str) -> None:
+    store_frames(open_unlisted(store).shard(shard), again=True)

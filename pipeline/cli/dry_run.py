@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...capture.driver import Capture
-from ...capture.estimates.projection import Estimate, estimate_run, total_of
-from ...capture.estimates.sampling import Cost
-from ...capture.recipes.model import FRAME_MODES
+from ...capture.estimates import Cost, Estimate, estimate_run, total_of
+from ...capture.recipe import FRAME_MODES
 from ...datasets.audit.report import FOLDER as AUDIT_FOLDER
 from ...engine_bridge.registry import load_engine
 from ..console import progress_bar, size_text, table_text

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ...capture.driver import Capture
 from ...datasets.overview import behind
 from ...datasets.reader import Dataset, open_dataset
-from ...datasets.storage.files.faults import redact
+from ...datasets.storage.faults import redact
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.registry import DEFAULT_ENGINE
 from ..console import size_text, table_text

@@ -3,7 +3,7 @@
 from ...capture.lease import Lease
 from ...capture.pool import Pool
 from ...datasets.reader import open_dataset
-from ...datasets.storage.files.store import Store
+from ...datasets.storage.store import Store
 from ..console import note
 from ..stages.capture import CaptureRequest, check_request, recorded
 from .run_summary import Derived, report_run

@@ -17,11 +17,11 @@ from ...datasets.reader import open_unlisted
 from ...datasets.storage.commits import ShardLabel
 from ...datasets.storage.creation import create_dataset
 from ...datasets.storage.episode_data import EpisodeInfo
-from ...datasets.storage.files.store import Store
 from ...datasets.storage.ledger import finish, read_ledger, remove_shards
 from ...datasets.storage.manifest import Manifest, check_destination, holds_dataset, read_manifest
-from ...datasets.storage.writing.shard_writer import ShardWriter
-from ...datasets.verification.replay import replay
+from ...datasets.storage.shard_writer import ShardWriter
+from ...datasets.storage.store import Store
+from ...datasets.verification.shard_check import replay
 from ...engine_bridge.errors import InputError, IsoloomError
 from ...engine_bridge.iso.geometry import VIEW_HEIGHT, VIEW_WIDTH
 from ...engine_bridge.protocol import EpisodeSetup

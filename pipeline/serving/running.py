@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from ...datasets.storage.files.store import Store
+from ...datasets.storage.store import Store
 from ..console import waiting, warn
 from .clock import Clock, real_time
 from .door import Door

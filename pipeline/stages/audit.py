@@ -12,7 +12,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from ...capture.estimates.sampling import Cost
+from ...capture.estimates import Cost
 from ...capture.plans.for_audit import audit_plan, stored_thresholds
 from ...capture.plans.plan import Plan
 from ...capture.pool import Pool
@@ -26,8 +26,8 @@ from ...datasets.audit.thumbnails import MOST_STRATA, THUMBNAIL_BYTES
 from ...datasets.audit.top_up import Addition
 from ...datasets.audit.units import list_units
 from ...datasets.reader import Dataset, open_dataset, open_unlisted
-from ...datasets.storage.files.faults import AccessError
-from ...datasets.storage.files.store import Store
+from ...datasets.storage.faults import AccessError
+from ...datasets.storage.store import Store
 from ..console import progress_bar
 from .preview import write_preview_clip
 

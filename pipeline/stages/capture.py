@@ -15,9 +15,9 @@ from ...capture.plans.planning import make_plan, plan_warnings
 from ...capture.pool import Pool
 from ...capture.recipes.loading import load_recipe
 from ...capture.replacing import open_replacement
-from ...datasets.storage.failures import Failure
-from ...datasets.storage.files.faults import redact
-from ...datasets.storage.files.store import Store
+from ...datasets.storage.commits import Failure
+from ...datasets.storage.faults import redact
+from ...datasets.storage.store import Store
 from ...engine_bridge.errors import InputError, IsoloomError
 from ...engine_bridge.registry import DEFAULT_ENGINE, load_engine
 from ..console import note, progress_bar, size_text, waiting, warn
@@ -195,7 +195,7 @@ def require_disk_space(capture: Capture, derived: bool) -> None:
     free = capture.store.free_bytes()
     if free is None or not capture.result.wanted_shards or _generous_bytes(capture) < free:
         return
-    from ...capture.estimates.projection import estimate_run
+    from ...capture.estimates import estimate_run
 
     with waiting("Sampling the scenarios, to see whether the dataset will fit."):
         estimate = estimate_run(capture, skip_failing=True)

@@ -4,9 +4,9 @@ from functools import partial
 
 from ...capture.pool import open_pool, report_progress
 from ...datasets.exports.export import Export, ExportSummary
-from ...datasets.exports.options import ExportOptions
+from ...datasets.exports.items import ExportOptions
 from ...datasets.reader import open_dataset
-from ...datasets.storage.files.store import Store
+from ...datasets.storage.store import Store
 from ..console import note, progress_bar, warn
 
 

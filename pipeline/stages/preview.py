@@ -8,8 +8,8 @@ import cv2
 from ...capture.pool import Pool
 from ...datasets.reader import open_unlisted
 from ...datasets.reading.dataset import Dataset
-from ...datasets.reading.shard import Shard
-from ...datasets.storage.files.faults import DamagedFileError
+from ...datasets.reading.episode import Shard
+from ...datasets.storage.faults import DamagedFileError
 from ...datasets.storage.outputs import Outputs
 from ...engine_bridge.protocol import Pixels
 from ..previews.clips import encode_clip

@@ -8,23 +8,19 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ...capture.lease import Lease
-from ...capture.plans.backlog import Backlog
-from ...capture.plans.plan import Plan
+from ...capture.plans.plan import Backlog, Plan
 from ...capture.pool import Pool, open_pool
 from ...datasets.overview import behind
 from ...datasets.reader import open_dataset
 from ...datasets.storage.commits import commit_key, shard_of
-from ...datasets.storage.files.faults import redact
-from ...datasets.storage.files.store import Store
+from ...datasets.storage.faults import redact
 from ...datasets.storage.ledger import finish, remove_shards
 from ...datasets.storage.manifest import Manifest
 from ...datasets.storage.outputs import stage_of
+from ...datasets.storage.store import Store
 from ...datasets.storage.strays import evict
-from ...datasets.verification.mending import mend_foundation, redraw_frames
-from ...datasets.verification.problems import Problem
-from ...datasets.verification.replay import require_replayable
-from ...datasets.verification.shard_check import ShardCheck
-from ...datasets.verification.survey import AUDIT_FOLDERS, Survey, survey
+from ...datasets.verification.shard_check import ShardCheck, require_replayable
+from ...datasets.verification.survey import AUDIT_FOLDERS, Problem, Survey, mend_foundation, redraw_frames, survey
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.learned import identify
 from ...engine_bridge.registry import load_engine

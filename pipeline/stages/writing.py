@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ...capture.lease import Lease, hold_lease
 from ...capture.pool import Pool, open_pool
 from ...capture.pool.interface import HANG_SECONDS
-from ...datasets.storage.files.store import Store
+from ...datasets.storage.store import Store
 from ...datasets.storage.strays import STRAYS
 from ..console import note, warn
 

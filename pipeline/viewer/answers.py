@@ -10,7 +10,7 @@ import numpy as np
 from ...datasets.audit.figures.figure import in_split_order
 from ...datasets.audit.games.labelling import column_names
 from ...datasets.reader import Dataset, Episode, Segment
-from ...datasets.storage.columns import to_arrow
+from ...datasets.storage.schemas import to_arrow
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.records import Rows
 from ..previews.clips import picture_url

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ...datasets.reader import Dataset, Episode
-from ...datasets.reading.shard import Shard
+from ...datasets.reading.episode import Shard
 from ...engine_bridge.iso.codes import Team
 from ...engine_bridge.iso.picture.minimap import Minimap
 from ...engine_bridge.iso.picture.minimap import minimap as draw_iso_ground

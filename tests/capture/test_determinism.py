@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from isoloom.capture.pool.allotment import allotted_cores
+from isoloom.capture.pool.cores import allotted_cores
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.registry import load_engine
 from isoloom.scenarios.playing.attempts import play_episode

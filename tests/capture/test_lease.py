@@ -7,9 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from isoloom.capture.lease import LEASE_FOLDER, Lease, hold_lease
-from isoloom.capture.processes import ProcessName
-from isoloom.datasets.storage.files.store import Store
+from isoloom.capture.lease import LEASE_FOLDER, Lease, ProcessName, hold_lease
+from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.errors import IsoloomError
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from isoloom.capture.recording import Recorder
 from isoloom.capture.signals import Stopped
-from isoloom.datasets.storage.files.store import Store
+from isoloom.datasets.storage.store import Store
 from support.painting_recipes import DATA_FOLDERS, GRID, PAINT, capture, entry, files_of, painting_recipe, rig, rows
 from support.small_datasets import run_cli, write_recipe
 

@@ -8,8 +8,8 @@ import pytest
 
 from isoloom.capture.plans.plan import Plan
 from isoloom.capture.recipes.loading import game_of
-from isoloom.datasets.storage.files.store import Store
 from isoloom.datasets.storage.manifest import read_manifest, write_manifest
+from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.errors import InputError
 from support.painting_recipes import GRID, capture, entry, files_of, painting_recipe
 from support.small_datasets import run_cli, write_recipe

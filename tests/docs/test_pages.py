@@ -10,7 +10,7 @@ import click
 import pytest
 import yaml
 
-from isoloom.capture.recipes.validation import validate_recipe
+from isoloom.capture.recipe import validate_recipe
 from isoloom.engine_bridge.errors import InputError
 from support.doc_pages import PAGES, ROOT, Block, anchors_of, blocks_of, links_of, spans_of
 from support.doc_reader import check_config, kind_of_toml

@@ -10,7 +10,7 @@ import pytest
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from isoloom.capture.recipes.model import Recipe
+from isoloom.capture.recipe import Recipe
 from support import public_interfaces as interfaces
 from support import public_names
 from support.public_names import API_PAGE, documented_modules, python_lines

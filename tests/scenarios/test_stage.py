@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from isoloom.datasets.verification.replay import replay
+from isoloom.datasets.verification.shard_check import replay
 from isoloom.engine_bridge.iso.declaration import VOCABULARY
 from isoloom.engine_bridge.registry import load_engine
 from isoloom.scenarios import DIRECTIONS, HERO_CLASSES, Direction, HeroClass, Moments, Spot, Stage, scenario

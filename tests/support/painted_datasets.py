@@ -4,9 +4,9 @@ from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.commits import ShardLabel
 from isoloom.datasets.storage.creation import create_dataset
 from isoloom.datasets.storage.episode_data import Cut, EpisodeData, EpisodeInfo, RecordedMoment
-from isoloom.datasets.storage.files.store import Store
 from isoloom.datasets.storage.ledger import finish
-from isoloom.datasets.storage.writing.shard_writer import ShardWriter
+from isoloom.datasets.storage.shard_writer import ShardWriter
+from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.protocol import EngineOptions, EpisodeSetup
 from isoloom.engine_bridge.seeds import stable_id
 from support.painting_engine import ACTIONS, PLAYERS, PaintingEngine, painted_map

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from isoloom.capture.pool import report_progress
-from isoloom.datasets.storage.files.faults import DiskFullError
+from isoloom.datasets.storage.faults import DiskFullError
 from isoloom.engine_bridge.cache import report_compiling
 from isoloom.engine_bridge.errors import InputError, IsoloomError
 

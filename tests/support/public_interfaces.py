@@ -8,8 +8,8 @@ from unittest.mock import Mock
 import click
 from pydantic import BaseModel
 
+from isoloom.capture.recipe import Recipe
 from isoloom.capture.recipes import loading
-from isoloom.capture.recipes.model import Recipe
 from isoloom.engine_bridge.registry import BUILT_IN
 from isoloom.pipeline.cli import main
 from isoloom.pipeline.environments.settings import EnvSettings

@@ -10,9 +10,9 @@ import numpy as np
 from ....engine_bridge.errors import IsoloomError
 from ....engine_bridge.protocol import Pixels
 from ...frames.frame_file import FrameFile, pixel_checksum
-from ...reading.clips import Window
+from ...reading.episode import Window
 from ...storage.commits import FRAMES, file_key
-from ...storage.files.faults import DamagedFileError
+from ...storage.faults import DamagedFileError
 from ..games.declared import DeclaredGame
 from ..hashing import Hashes, hash_columns
 from ..partials import Partial, place_of

@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 
 from ....engine_bridge.seeds import stable_id
-from ...storage.columns import maps_from_arrow
+from ...storage.schemas import maps_from_arrow
 from ..games.declared import DeclaredGame
 from ..hashing import hash_columns, signed
 from ..partials import SAMPLES_A_STRATUM, Partial, place_of

@@ -34,7 +34,7 @@ def command(
     """Find what is wrong with a dataset, and write a report."""
     from ....capture.pool import open_pool
     from ....datasets.reader import open_despite_damage
-    from ....datasets.storage.files.store import Store
+    from ....datasets.storage.store import Store
     from ...stages.audit import AuditOptions, run_audit
     from ..audit_summary import summary_text
 

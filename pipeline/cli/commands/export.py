@@ -26,7 +26,7 @@ from ..options import FrameSize, data_argument, json_option, pool_options
 @json_option
 def command(data: str, out: str, workers: int | None, address: str | None, as_json: bool, **chosen: Any) -> None:
     """Write the segments of DATA as clips with their actions. Run it again to resume, or after the dataset grew."""
-    from ....datasets.exports.options import ExportOptions
+    from ....datasets.exports.items import ExportOptions
     from ...console import size_text
     from ...stages.export import export_dataset
     from ..reporting import report

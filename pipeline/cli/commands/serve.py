@@ -45,7 +45,7 @@ def command(
 ) -> None:
     """Host the game, for up to four people a match, in a browser."""
     require_extra("serve", "isoloom serve")
-    from ....datasets.storage.files.faults import redact
+    from ....datasets.storage.faults import redact
     from ...serving.settings import Settings
 
     # A TURN server's address holds its password.

@@ -33,7 +33,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Check a dataset's checksums, row counts and links, and name each bad file."""
-    from ....datasets.storage.files.faults import redact
+    from ....datasets.storage.faults import redact
     from ...stages.verify import verify_dataset
 
     verdict = verify_dataset(data, replay, repair, discard, trust_code, workers, address)

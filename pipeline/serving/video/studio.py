@@ -8,7 +8,7 @@ from pathlib import Path
 
 from aiohttp import WSCloseCode, web
 
-from ....capture.pool.allotment import allotted_cores
+from ....capture.pool.cores import allotted_cores
 from ....engine_bridge.iso.state import State
 from ....engine_bridge.records import MapRecord, Rows
 from .feed import Feed

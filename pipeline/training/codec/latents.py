@@ -19,10 +19,10 @@ from ....datasets.corpora.description import TABLES
 from ....datasets.corpora.part_files import read_chunk
 from ....datasets.corpora.spec import RENDERER, corpus_spec
 from ....datasets.reader import Dataset, open_unlisted
-from ....datasets.reading.shard import Shard
-from ....datasets.storage.files.faults import DamagedFileError
-from ....datasets.storage.files.store import Store
+from ....datasets.reading.episode import Shard
+from ....datasets.storage.faults import DamagedFileError
 from ....datasets.storage.outputs import Outputs
+from ....datasets.storage.store import Store
 from ....engine_bridge.errors import IsoloomError
 from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.tokens.layout import Arrays

@@ -8,7 +8,7 @@ import urllib.request
 
 import pytest
 
-from isoloom.datasets.storage.files.store import Store
+from isoloom.datasets.storage.store import Store
 from support.gated_runs import Driver
 from support.processes import wait_until
 from support.ray_cluster import ray_cluster

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from isoloom.capture.pool.local_ray import UNWANTED_SERVICES, loopback_only, ray_kept_in_its_place
+from isoloom.capture.pool.local_ray import UNWANTED_SERVICES, loopback_only, without_rays_handlers
 from support.namespaces import OWN_NETWORK, works
 from support.small_datasets import ISOLOOM
 
@@ -14,7 +14,7 @@ TRACE = ("strace", "--follow-forks", "--seccomp-bpf", "--trace=bind,connect,send
 
 
 def test_the_private_parts_of_ray_that_we_replace_exist():
-    with loopback_only(unwanted=()), ray_kept_in_its_place():
+    with loopback_only(unwanted=()), without_rays_handlers():
         from ray._private import node, services
 
         assert all(callable(getattr(node.Node, name)) for name in UNWANTED_SERVICES)

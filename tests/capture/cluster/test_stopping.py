@@ -10,7 +10,7 @@ import time
 import psutil
 import pytest
 
-from isoloom.capture.pool.allotment import allotted_cores
+from isoloom.capture.pool.cores import allotted_cores
 from support.gated_runs import GatedRecipe, commits
 from support.namespaces import OWN_MOUNTS, works
 from support.painting_recipes import capture, files_of
@@ -22,7 +22,7 @@ import sys
 from isoloom.capture.plans.plan import Plan
 from isoloom.capture.recording import Recorder
 from isoloom.datasets.storage.manifest import read_manifest
-from isoloom.datasets.storage.files.store import Store
+from isoloom.datasets.storage.store import Store
 
 store = Store(sys.argv[1])
 plan = Plan.from_manifest(manifest := read_manifest(store))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from isoloom.datasets.storage.files.store import Store
+from isoloom.datasets.storage.store import Store
 from support.painting_recipes import capture, entry, files_of, painting_recipe
 from support.small_datasets import SMALL_RECIPE, run_cli, write_recipe
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isoloom.capture.plans.dealing import Cycle, deal_split, diagonal_order
+from isoloom.capture.plans.entry_plan import Cycle, deal_split, diagonal_order
 from isoloom.capture.plans.planning import plan_warnings
 from support.painting_recipes import PAINT, entry, painting_recipe, plan_of
 from support.small_datasets import write_recipe

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from isoloom.capture.pool import open_pool
-from isoloom.datasets.storage.files.store import Store
+from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.errors import InputError
 from support.pool_tasks import attempts, wait_at_gate
 from support.processes import wait_until

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from isoloom.capture.pool import allotment, open_pool
+from isoloom.capture.pool import cores as allotment
+from isoloom.capture.pool import open_pool
 from isoloom.engine_bridge.errors import InputError
 from support.processes import wait_until_gone
 

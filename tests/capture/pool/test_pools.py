@@ -7,8 +7,8 @@ from functools import partial
 import pytest
 
 from isoloom.capture.pool import open_pool
-from isoloom.capture.pool.allotment import allotted_cores
-from isoloom.datasets.storage.files.faults import DiskFullError
+from isoloom.capture.pool.cores import allotted_cores
+from isoloom.datasets.storage.faults import DiskFullError
 from isoloom.engine_bridge.cache import watching_compilation
 from isoloom.engine_bridge.errors import InputError
 from support import pool_tasks

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from isoloom.capture.recipes.model import Entry, Recipe
+from isoloom.capture.recipe import Entry, Recipe
 from support.painting_recipes import plan_of
 from support.small_datasets import write_recipe
 

@@ -6,9 +6,9 @@ import av
 import pytest
 
 from isoloom.datasets.audit import summarizing as partial
-from isoloom.datasets.storage.files.faults import AccessError
-from isoloom.datasets.storage.files.store import Store
+from isoloom.datasets.storage.faults import AccessError
 from isoloom.datasets.storage.ledger import finish
+from isoloom.datasets.storage.store import Store
 from isoloom.pipeline.stages.preview import write_preview_clip
 from support.auditing import database, failures, figures_of, rewrite
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard

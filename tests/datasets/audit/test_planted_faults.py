@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from isoloom.datasets.frames.frame_file import FrameFile, FrameFileWriter
+from isoloom.datasets.storage.checksums import record_bytes
 from isoloom.datasets.storage.commits import commit_key, read_commit
-from isoloom.datasets.storage.files.checksums import record_bytes
-from isoloom.datasets.storage.files.store import Store
+from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.protocol import Frame
 from support.auditing import EPISODE_TABLES, database, failures, figures_of, rewrite
 from support.small_datasets import run_cli

@@ -10,8 +10,8 @@ import tomli_w
 
 from isoloom.datasets.audit.thresholds import Thresholds
 from isoloom.datasets.reader import open_dataset
-from isoloom.datasets.storage.files.store import Store
 from isoloom.datasets.storage.ledger import finish, remove_shards
+from isoloom.datasets.storage.store import Store
 from isoloom.scenarios.loading.finding import find_scenario
 from support.auditing import database, figures_of, recorded, top_up
 from support.small_datasets import run_cli

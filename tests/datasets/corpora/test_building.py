@@ -12,8 +12,8 @@ from isoloom.datasets.corpora.corpus import corpus_names, open_corpus, stored_sp
 from isoloom.datasets.corpora.spec import corpus_spec
 from isoloom.datasets.reader import DamagedFileError
 from isoloom.datasets.storage.creation import create_dataset
-from isoloom.datasets.storage.files.store import Store
 from isoloom.datasets.storage.outputs import Outputs
+from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.rulebook import KINDS
 from isoloom.engine_bridge.protocol import EngineOptions

@@ -13,7 +13,7 @@ from huggingface_hub import DatasetCard
 
 from isoloom.datasets.exports import export
 from isoloom.datasets.reader import open_dataset
-from isoloom.datasets.storage.files.store import Store
+from isoloom.datasets.storage.store import Store
 from support.arenas import arena, default_engine, press
 from support.browser_readers import through_javascript
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard

@@ -5,9 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isoloom.datasets.frames.codec import KEY_FRAME_INTERVAL, Encoder
+from isoloom.datasets.frames.codec import KEY_FRAME_INTERVAL, Encoder, apply_changes
 from isoloom.datasets.frames.frame_file import FrameFile, FrameFileWriter
-from isoloom.datasets.frames.runs import apply_changes
 from isoloom.engine_bridge.errors import InputError, IsoloomError
 from isoloom.engine_bridge.protocol import Frame
 

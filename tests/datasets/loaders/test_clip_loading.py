@@ -8,7 +8,7 @@ import torch
 
 from isoloom.datasets.loaders import ClipDataset, Loader, clip_source
 from isoloom.datasets.reader import DamagedFileError, open_dataset
-from isoloom.datasets.reading.shard import Shard
+from isoloom.datasets.reading.episode import Shard
 from isoloom.engine_bridge.errors import InputError
 from support.painted_datasets import painted_dataset
 from support.painting_engine import mark_of, read_paint

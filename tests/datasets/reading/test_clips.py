@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from isoloom.datasets.reader import open_dataset
-from isoloom.datasets.storage.files.store import Store
+from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.errors import InputError, IsoloomError
 from isoloom.engine_bridge.protocol import Frame
 from support.painted_datasets import SIZE, painted_dataset, painted_episode

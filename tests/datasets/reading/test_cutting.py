@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from isoloom.datasets.reading.cutting import clip_starts, require_every_scenario
+from isoloom.datasets.reading.selection import clip_starts, require_every_scenario
 from isoloom.engine_bridge.errors import InputError
 
 

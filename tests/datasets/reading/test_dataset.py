@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from isoloom.datasets.reader import open_dataset
-from isoloom.datasets.storage.files.store import Store
+from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.errors import InputError
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
 from support.painting_engine import ENTITIES, mark_of, read_paint

@@ -2,7 +2,7 @@ import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from isoloom.datasets.storage.caching import Cache
+from isoloom.datasets.reading.source import Cache
 
 
 def test_the_least_recently_used_values_go_when_the_budget_is_spent():

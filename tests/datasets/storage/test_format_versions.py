@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from isoloom.datasets.storage.failures import Failure, set_aside
-from isoloom.datasets.storage.files.sealing import seal
+from isoloom.datasets.storage.checksums import seal
+from isoloom.datasets.storage.commits import Failure, set_aside
 from isoloom.datasets.storage.outputs import Outputs
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.formats import require_known_format

@@ -4,10 +4,10 @@ import duckdb
 import pytest
 
 from isoloom.datasets.reader import DamagedFileError, open_dataset
-from isoloom.datasets.storage.failures import Failure, failures, set_aside
-from isoloom.datasets.storage.files.store import Store
+from isoloom.datasets.storage.commits import Failure, failures, set_aside
 from isoloom.datasets.storage.ledger import committed_shards, finish, remove_shards
 from isoloom.datasets.storage.outputs import Outputs
+from isoloom.datasets.storage.store import Store
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
 
 

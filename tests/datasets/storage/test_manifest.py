@@ -4,9 +4,8 @@ from dataclasses import replace
 import pytest
 
 from isoloom.datasets.reader import DamagedFileError, open_dataset
+from isoloom.datasets.storage.checksums import seal
 from isoloom.datasets.storage.creation import create_dataset
-from isoloom.datasets.storage.files.sealing import seal
-from isoloom.datasets.storage.files.store import Store
 from isoloom.datasets.storage.manifest import (
     FORMAT_VERSION,
     PlannedEntry,
@@ -14,6 +13,7 @@ from isoloom.datasets.storage.manifest import (
     read_manifest,
     write_manifest,
 )
+from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.declaration import SPEC
 from isoloom.engine_bridge.protocol import EngineOptions

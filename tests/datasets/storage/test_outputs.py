@@ -1,10 +1,10 @@
 import pyarrow as pa
 import pytest
 
-from isoloom.datasets.frames.backfill import store_frames
+from isoloom.datasets.backfill import store_frames
 from isoloom.datasets.reader import DamagedFileError, open_dataset
-from isoloom.datasets.storage.files.parquet import parquet_bytes
 from isoloom.datasets.storage.outputs import Outputs, stages
+from isoloom.datasets.storage.parquet import parquet_bytes
 from support.painted_datasets import painted_dataset
 
 

@@ -1,6 +1,6 @@
 import duckdb
 
-from isoloom.datasets.storage.failures import Failure, set_aside
+from isoloom.datasets.storage.commits import Failure, set_aside
 from support.painted_datasets import begin_painted, painted_dataset
 from support.s3_server import SECRET_KEY
 from support.small_datasets import run_cli, write_recipe

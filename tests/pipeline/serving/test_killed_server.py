@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 from isoloom.datasets.reader import open_dataset
-from isoloom.datasets.storage.writing.shard_writer import ShardWriter
-from isoloom.datasets.verification.replay import replay
+from isoloom.datasets.storage.shard_writer import ShardWriter
+from isoloom.datasets.verification.shard_check import replay
 from isoloom.engine_bridge.iso.codes import Event
 from isoloom.engine_bridge.iso.engine import IsoEngine
 from isoloom.engine_bridge.iso.geometry import TICK_RATE

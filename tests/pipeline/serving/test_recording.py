@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 from isoloom.datasets.reader import open_dataset
-from isoloom.datasets.storage.writing.shard_writer import ShardWriter
+from isoloom.datasets.storage.shard_writer import ShardWriter
 from isoloom.engine_bridge.errors import InputError, IsoloomError
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.pipeline.serving.running import open_server

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from isoloom.datasets.reader import open_dataset
-from isoloom.datasets.storage.files.store import Store
 from isoloom.datasets.storage.ledger import finish
 from isoloom.datasets.storage.manifest import write_manifest
+from isoloom.datasets.storage.store import Store
 from support.damage import DAMAGE, delete, flip_byte, snapshot
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
 from support.painting_engine import SCENARIO, SPEC, PaintingCamera, PaintingEngine

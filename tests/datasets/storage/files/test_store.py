@@ -11,9 +11,9 @@ from unittest.mock import Mock
 
 import pytest
 
-from isoloom.datasets.storage.files import faults
-from isoloom.datasets.storage.files.checksums import read_checked, record_bytes
-from isoloom.datasets.storage.files.faults import (
+from isoloom.datasets.storage import faults
+from isoloom.datasets.storage.checksums import read_checked, record_bytes
+from isoloom.datasets.storage.faults import (
     AccessError,
     DamagedFileError,
     DiskFullError,
@@ -23,7 +23,7 @@ from isoloom.datasets.storage.files.faults import (
     redact,
     with_retries,
 )
-from isoloom.datasets.storage.files.store import Store
+from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.errors import InputError
 from support.s3_server import ACCESS_KEY, BUCKET, HOST, SECRET_KEY
 
@@ -186,7 +186,7 @@ def test_errors_survive_the_trip_from_a_worker():
 def test_a_large_upload_goes_in_pieces_and_an_interrupted_one_leaves_no_object(s3_uri, tmp_path, monkeypatch):
     store, data = Store(s3_uri), random.Random(0).randbytes(23 << 20)
     (tmp_path / "large").write_bytes(data)
-    monkeypatch.setattr("isoloom.datasets.storage.files.store._UPLOAD_BYTES", 7 << 20)
+    monkeypatch.setattr("isoloom.datasets.storage.store._UPLOAD_BYTES", 7 << 20)
     store.upload("large", tmp_path / "large")
     assert store.read("large") == data
 

@@ -7,15 +7,15 @@ import duckdb
 import pyarrow.parquet as pq
 import pytest
 
-from isoloom.datasets.frames.backfill import store_frames
+from isoloom.datasets.backfill import store_frames
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.commits import ShardLabel
-from isoloom.datasets.storage.files.faults import DiskFullError
-from isoloom.datasets.storage.files.parquet import GROUP_ROWS
+from isoloom.datasets.storage.faults import DiskFullError
 from isoloom.datasets.storage.ledger import finish
+from isoloom.datasets.storage.parquet import GROUP_ROWS
 from isoloom.datasets.storage.schemas import stored_tables
-from isoloom.datasets.storage.writing.shard_writer import ShardWriter
-from isoloom.datasets.storage.writing.table_writers import EngineTableWriter
+from isoloom.datasets.storage.shard_writer import ShardWriter
+from isoloom.datasets.storage.table_writers import EngineTableWriter
 from isoloom.engine_bridge.errors import IsoloomError
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
 from support.painting_engine import ENTITIES, MOVES, SPEC

@@ -9,9 +9,9 @@ import pyarrow as pa
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.protocol import Camera, Size
 from ...engine_bridge.records import EpisodeRecord
-from ..storage.episode_data import Cut
-from ..storage.schemas import VIEWS, arrow_schema
-from .frame_file import FrameFileWriter, StoredFrame
+from ..frames.frame_file import FrameFileWriter, StoredFrame
+from .episode_data import Cut
+from .schemas import VIEWS, arrow_schema
 
 
 class Filming:

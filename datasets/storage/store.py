@@ -17,7 +17,7 @@ from typing import Any, TypeAlias, TypeVar
 import pyarrow as pa
 from pyarrow import fs
 
-from ....engine_bridge.errors import InputError
+from ...engine_bridge.errors import InputError
 from . import disk
 from .connections import added_options, connect, parse_uri, read_s3_range
 from .faults import MissingFileError, Result, StorageError, redact, with_retries

@@ -1,4 +1,4 @@
-"""One committed shard: the unit in which a dataset is tokenized, audited, verified and streamed."""
+"""Reads the tables, maps and frames of one committed shard."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,17 +10,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.errors import unknown_name
 from ...engine_bridge.protocol import Frame
-from ...engine_bridge.pulse import report_progress
-from ...engine_bridge.records import EpisodeRecord, MapRecord, Rows, TableSpec
-from ..storage.columns import to_rows
+from ...engine_bridge.records import MapRecord, Rows, TableSpec
+from ..storage.checksums import read_checked
 from ..storage.commits import FRAMES, Commit, ShardSummary, commit_key, read_commit
-from ..storage.files.checksums import read_checked
-from ..storage.files.faults import DamagedFileError, MissingFileError
-from ..storage.files.parquet import CheckedParquet
-from ..storage.schemas import arrow_schema, stored_tables
-from .episode import Episode, Segment
+from ..storage.faults import DamagedFileError, MissingFileError
+from ..storage.parquet import CheckedParquet
+from ..storage.schemas import arrow_schema, stored_tables, to_rows
 from .source import Source
 
 if TYPE_CHECKING:
@@ -29,8 +26,6 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 
 _STREAMED_ROWS = 1 << 17
-_OBJECT_BYTES = 600
-"""About what an `Episode` or a `Segment` takes in memory."""
 
 
 class ShardRows(NamedTuple):
@@ -39,13 +34,8 @@ class ShardRows(NamedTuple):
     """The shard's episode `i` has `rows[offsets[i] : offsets[i + 1]]`."""
 
 
-class _Catalogue(NamedTuple):
-    episodes: dict[int, Episode]
-    segments: list[Segment]
-
-
 @dataclass(frozen=True, eq=False)
-class Shard:
+class ShardFiles:
     """Holds only a summary; all else is read on demand, through the dataset's cache."""
 
     source: Source = field(repr=False)
@@ -77,18 +67,6 @@ class Shard:
         """Attempts that gave no episode, by stratum and cause."""
         return self.commit.rejections
 
-    def episodes(self) -> list[Episode]:
-        return list(self._catalogue.episodes.values())
-
-    def episode(self, episode_id: int) -> Episode:
-        if episode_id not in self._catalogue.episodes:
-            raise InputError(f"Shard {self.name} has no episode {episode_id}.")
-        return self._catalogue.episodes[episode_id]
-
-    def segments(self, position: int | None = None) -> list[Segment]:
-        """All of them, or those of the episode at this position."""
-        return self._catalogue.segments[slice(None) if position is None else self._span("segments", position)]
-
     def maps(self) -> list[MapRecord]:
         """The maps that its own episodes drew."""
         file = self.commit.files.get("maps")
@@ -112,13 +90,6 @@ class Shard:
     def rows(self, name: str) -> ShardRows:
         """One of the engine's tables, whole, with codes for names."""
         return ShardRows(self._read_rows(name, None), self._offsets(name))
-
-    def records(self) -> Iterator[tuple[Episode, EpisodeRecord]]:
-        """Each episode in turn, holding only a few row groups at a time."""
-        streams = {table.name: self._stream(table.name) for table in self.source.manifest.spec.tables}
-        for episode in self.episodes():
-            report_progress()
-            yield episode, episode.record_of({name: next(stream) for name, stream in streams.items()})
 
     def episode_table(self, name: str, position: int) -> pa.Table:
         if self._stored_table(name).name not in self.commit.rows or not self.commit.rows[name][position]:
@@ -144,14 +115,6 @@ class Shard:
                 return FrameFile(partial(read_checked, self.source.store, file), file.size)
 
         return self._cached(FRAMES, load, lambda file: file.held_bytes)
-
-    def prefetch(self, tables: Iterable[str], frames: bool) -> None:
-        """Cache its catalogue, these tables' footers and its frame index side by side, in one round trip."""
-        files = self.commit.files
-        loads: list[Callable[[], object]] = [self.segments]
-        loads += [partial(self._parquet, name) for name in tables if name in files]
-        loads += [self.frame_file] if frames and FRAMES in files else []
-        list(self.source.store.each(lambda load: load(), loads))
 
     def stored_frames(self, numbers: Iterable[int]) -> Iterator[Frame]:
         """Frames by their `views.frame`. Each is valid until the next is asked for."""
@@ -183,17 +146,6 @@ class Shard:
         if commit.summary.digest != self.summary.digest:
             raise DamagedFileError(store.uri, key, f"is not the record that was listed {hint}")
         return commit
-
-    @property
-    def _catalogue(self) -> _Catalogue:
-        def load() -> _Catalogue:
-            files = [self.commit.files[name] for name in ("episodes", "segments")]
-            store = self.source.store
-            episode_rows, segment_rows = store.each(lambda file: CheckedParquet(store, file).read().to_pylist(), files)
-            episodes = {row["episode_id"]: Episode.from_row(row, self, at) for at, row in enumerate(episode_rows)}
-            return _Catalogue(episodes, [Segment(**row, episode=episodes[row["episode_id"]]) for row in segment_rows])
-
-        return self._cached("catalogue", load, lambda each: _OBJECT_BYTES * (len(each.episodes) + len(each.segments)))
 
     def _parquet(self, name: str) -> CheckedParquet:
         return self.source.parquet(self.commit.files[name])

@@ -1,7 +1,8 @@
-"""How many workers this process may start on its machine. Ray would count every core, allotted or not."""
+"""Keeps to the allotted cores: Ray would count every core of the machine, and limits only OpenMP's threads."""
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -67,3 +68,17 @@ def _text(file: Path) -> str:
         return file.read_text()
     except OSError:
         return ""
+
+
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
+)
+
+
+def limit_library_threads() -> None:
+    """Libraries that load later read the variables; those already loaded are told directly."""
+    os.environ.update(ONE_THREAD)
+    if cv2 := sys.modules.get("cv2"):
+        cv2.setNumThreads(0)
+    if pyarrow := sys.modules.get("pyarrow"):
+        pyarrow.set_cpu_count(1)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ....engine_bridge.records import Rows, TableSpec, Vocabulary
-from ..columns import to_arrow
-from ..files.parquet import GROUP_ROWS, open_writer
-from ..schemas import EPISODE_ID, arrow_schema
+from ...engine_bridge.records import Rows, TableSpec, Vocabulary
+from .parquet import GROUP_ROWS, open_writer
+from .schemas import EPISODE_ID, arrow_schema, to_arrow
 
 
 class TableWriter:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from ...engine_bridge.protocol import Camera
-from ..reading.shard import Shard
-from ..storage.commits import ShardSummary
-from ..storage.writing.staging import Staging
+from ..engine_bridge.protocol import Camera
+from .reading.episode import Shard
+from .storage.commits import ShardSummary
+from .storage.shard_writer import Staging
 
 
 def store_frames(shard: Shard, camera: Camera | None = None, again: bool = False) -> ShardSummary:

@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from ....engine_bridge.errors import InputError, IsoloomError
-from ....engine_bridge.redaction import redact as redact
+from ...engine_bridge.errors import InputError, IsoloomError
+from ...engine_bridge.redaction import redact as redact
 
 Result = TypeVar("Result")
 

@@ -1,10 +1,12 @@
-"""The keys of a recipe, with their defaults and limits."""
+"""The keys of a recipe, with their defaults and limits, and the plain words for what is wrong with one."""
 
+import contextlib
 import json
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
@@ -14,19 +16,33 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationError,
     field_validator,
     model_validator,
 )
+from pydantic_core import ErrorDetails
 
-from ...datasets.audit.thresholds import Thresholds
-from ...engine_bridge.errors import InputError
-from ...engine_bridge.protocol import EngineOptions
-from ...engine_bridge.registry import DEFAULT_ENGINE
-from ...engine_bridge.tiled.settings import NAMES
-from ...engine_bridge.written_numbers import AMBIGUOUS, as_written, is_ambiguous, real_number, whole_number
-from ...scenarios.definition import MAX_FORKS, MAX_SEGMENT_TICKS, plain_name
-from ...scenarios.episodes import DEFAULT_SEGMENT_TICKS
-from .spelling import match_name
+from ..datasets.audit.thresholds import Thresholds
+from ..engine_bridge.errors import InputError, unknown_name
+from ..engine_bridge.formats import require_known_format
+from ..engine_bridge.protocol import EngineOptions, Imported
+from ..engine_bridge.registry import DEFAULT_ENGINE
+from ..engine_bridge.tiled.settings import NAMES
+from ..engine_bridge.written_numbers import AMBIGUOUS, as_written, is_ambiguous, real_number, whole_number
+from ..scenarios.definition import MAX_FORKS, MAX_SEGMENT_TICKS, Scenario, plain_name
+from ..scenarios.episodes import DEFAULT_SEGMENT_TICKS
+
+
+def match_name(what: str, name: object, known: Iterable[str]) -> str:
+    """The one of `known` that `name` spells, or an error that suggests the nearest."""
+    choices = list(known)
+    if str(name) in choices:
+        return str(name)
+    alike = [choice for choice in choices if plain_name(choice) == plain_name(name)]
+    if len(alike) != 1:
+        raise unknown_name(what, plain_name(name), choices)
+    return alike[0]
+
 
 RECIPE_FORMAT = 1
 MAX_SEED = 2**63 - 1
@@ -260,3 +276,82 @@ class Recipe(Table):
             fixed_map_split=self.fixed_map_split if self.maps else EngineOptions.fixed_map_split,
             generated_maps=tuple(sorted({*self.generated_maps})) if self.maps else (),
         )
+
+
+@dataclass(frozen=True)
+class LoadedRecipe:
+    """A recipe that extends nothing more, and whose entries each have a name, a quota and a scenario."""
+
+    recipe: Recipe
+    scenarios: Mapping[str, Scenario]
+    """By entry name."""
+    dataset: str | None
+    """The dataset whose own recipe it started from, if any."""
+    imported: Imported | None
+    """The content of its `maps` and `art`."""
+
+
+_FAULTS_SHOWN = 8
+_TABLES: dict[str, type[BaseModel]] = {"mix": Entry, "extra": Extra, "maps": Map, "splits": Splits, "audit": Thresholds}
+_FIXES = {
+    "greater_than_equal": "it must be at least {ge:,}",
+    "less_than_equal": "the limit is {le:,}",
+    "multiple_of": "it must be even",
+    "too_short": "it must not be empty",
+    "bool_parsing": "it must be true or false",
+    "bool_type": "it must be true or false",
+    "too_long": "the limit is {max_length:,} items",
+    "model_type": "it must be a table",
+    "dict_type": "it must be a table",
+    "tuple_type": "it must be a list",
+    "string_too_short": "it must not be empty",
+    "string_type": "it must be text, in quotes",
+    "string_pattern_mismatch": "it holds a control character; write paths with / instead of \\",
+}
+
+
+def validate_recipe(tables: Mapping[str, Any], source: str) -> Recipe:
+    """`source` says where the tables came from, for messages."""
+    with contextlib.suppress(ValueError):
+        if (version := whole_number(tables.get("format", RECIPE_FORMAT))) > RECIPE_FORMAT:
+            require_known_format(source, version, RECIPE_FORMAT)
+    try:
+        return Recipe.model_validate(tables)
+    except ValidationError as error:
+        faults = [_describe(fault) for fault in error.errors()]
+    more = [f"... and {len(faults) - _FAULTS_SHOWN} more."] if len(faults) > _FAULTS_SHOWN else []
+    separator = "\n  " if len(faults) > 1 else " "
+    raise InputError(separator.join([f"In {source}:", *faults[:_FAULTS_SHOWN], *more]))
+
+
+def _describe(fault: ErrorDetails) -> str:
+    path, context = fault["loc"], fault.get("ctx", {})
+    if fault["type"] == "extra_forbidden":
+        return _unknown_key(path[:-1], str(path[-1]))
+    if fault["type"] == "missing":
+        return f"{_place(path)} is missing."
+    fix = str(context.get("error") or _FIXES.get(fault["type"], "").format(**context) or fault["msg"]).rstrip(".")
+    value = fault["input"]
+    if fix.startswith("Unknown") or isinstance(value, Mapping):
+        return f"{_place(path)}: {fix}."
+    return f"{_place(path)} is {as_written(value):.80}; {fix[0].lower()}{fix[1:]}."
+
+
+def _unknown_key(path: tuple[int | str, ...], key: str) -> str:
+    names = [part for part in path if isinstance(part, str)]
+    if names and key in Recipe.model_fields:
+        return f"{_place(path)}: {key!r} is a key of the whole recipe. Move it above the first [table] or [[mix]]."
+    if not names and key in Map.model_fields:
+        return f"{key!r} is a key of a map. Put it, with the map's path, under a [[maps]] line."
+    if not names and key in Entry.model_fields:
+        return f"{key!r} is a key of an entry. Put it under a [[mix]] line."
+    unknown = unknown_name("key", key, (_TABLES[names[-1]] if names else Recipe).model_fields)
+    return f"{_place(path)}: {unknown}" if path else str(unknown)
+
+
+def _place(path: tuple[int | str, ...]) -> str:
+    """`("mix", 1, "segments")` is `[[mix]] entry 2: segments`."""
+    if len(path) > 1 and path[0] == "mix":
+        return f"[[mix]] entry {int(path[1]) + 1}" + (f": {_place(path[2:])}" if path[2:] else "")
+    parts = (f" (item {part + 1})" if isinstance(part, int) else f".{part}" for part in path)
+    return "".join(parts).lstrip(".") or "the recipe"

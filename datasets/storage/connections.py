@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pyarrow as pa
 from pyarrow import fs
 
-from ....engine_bridge.errors import InputError
+from ...engine_bridge.errors import InputError
 from .faults import redact
 
 _connections: dict[tuple[int, str], tuple[Any, str]] = {}

@@ -1,7 +1,7 @@
 """Clears up after a driver that was killed before it could stop its local Ray.
 
 Ray's daemons die with the driver, but their agents would spend a minute trying to report it, and the temporary folder
-would stay. This file is also the janitor's program, which loads nothing beyond the standard library.
+would stay. This file is also the program that does it, which loads nothing beyond the standard library.
 """
 
 import contextlib
@@ -15,7 +15,7 @@ from pathlib import Path
 
 
 @contextlib.contextmanager
-def janitor_for(folder: str) -> Iterator[None]:
+def cleaning_up(folder: str) -> Iterator[None]:
     """Once the block ends or this process dies, kill the Ray that was started in `folder`, and remove that."""
     # Unlike a pid, a handle can never come to mean another process.
     handles = []

@@ -1,0 +1,133 @@
+"""Writes an export's files: WebDataset tars, MP4s with an index, Parquet for Hugging Face, and the dataset card."""
+
+import io
+import itertools
+import json
+import re
+import tarfile
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import jinja2
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...engine_bridge.protocol import EngineSpec
+from ..frames.video import encode_h264
+from ..storage.store import Store
+from .items import ExportOptions, Item, facts_type, image_suffix
+
+
+def write_tar(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec) -> None:
+    """The clips must be of one length.
+
+    Where it has no card, Hugging Face takes its columns from the first tar, and drops the frames that have none. So
+    the names sort the longest clips first.
+    """
+    remaining = iter(items)
+    first = next(remaining)
+    path = folder / f"{99_999 - first.length:05}-{stem}.tar"
+    with tarfile.open(path, "w") as archive:
+        for item in itertools.chain([first], remaining):
+            _add(archive, f"{item.key}.json", json.dumps(item.json_facts()).encode())
+            for number, image in enumerate(item.images()):
+                _add(archive, f"{item.key}.{_frame_name(number, item.options)}", image)
+
+
+def tar_features(spec: EngineSpec, options: ExportOptions, longest: int) -> list[dict[str, Any]]:
+    """Every column of the samples, as a Hugging Face card declares them."""
+    return [
+        *({"name": name, "dtype": "string"} for name in ("__key__", "__url__")),
+        {"name": "json", **_feature(facts_type(spec, pa.string()))},
+        *({"name": _frame_name(number, options), "dtype": "image"} for number in range(longest)),
+    ]
+
+
+def _feature(kind: pa.DataType) -> dict[str, Any]:
+    if pa.types.is_struct(kind):
+        return {"struct": [{"name": field.name, **_feature(field.type)} for field in kind]}
+    if pa.types.is_list(kind):
+        (element,) = _feature(kind.value_type).values()
+        return {"list": element}
+    return {"dtype": str(kind)}
+
+
+def _frame_name(number: int, options: ExportOptions) -> str:
+    return f"{number:05}{image_suffix(options)}"
+
+
+def _add(archive: tarfile.TarFile, name: str, data: bytes) -> None:
+    member = tarfile.TarInfo(name)  # With no time and no owner, the same clips give the same bytes.
+    member.size = len(data)
+    archive.addfile(member, io.BytesIO(data))
+
+
+INDEX, INDEX_PART = "metadata.jsonl", "clips.jsonl"
+# Without `cpu-independent`, the same frames give other bytes from run to run on a CPU with AVX-512.
+_X264 = {"crf": "18", "preset": "veryfast", "g": "32", "threads": "1", "x264-params": "cpu-independent=1"}
+
+
+def write_videos(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec) -> None:
+    (folder / stem).mkdir()
+    with (folder / stem / INDEX_PART).open("w", encoding="utf-8") as lines:
+        for item in items:
+            video, sidecar = (folder / stem / f"{item.key}{suffix}" for suffix in (".mp4", ".json"))
+            _encode(item, video, Fraction(spec.tick_rate, item.options.skip))
+            facts = item.json_facts()
+            sidecar.write_text(json.dumps(facts), encoding="utf-8")
+            print(json.dumps({"file_name": f"{stem}/{video.name}", **facts}), file=lines)
+
+
+def write_index(store: Store, split: str) -> None:
+    """One for the whole split: Hugging Face reads several in an order that differs from process to process."""
+    parts = [key for key in store.list(split) if key.endswith(f"/{INDEX_PART}")]
+    with store.scratch_folder() as folder:
+        with (folder / INDEX).open("wb") as index:
+            index.writelines(store.each(store.read, parts))
+        store.upload(f"{split}/{INDEX}", folder / INDEX)
+
+
+def _encode(item: Item, path: Path, rate: Fraction) -> None:
+    with av.open(str(path), "w", options={"movflags": "faststart"}) as container:
+        encode_h264(container, item.frames(), rate, _X264, item.options.lossless)
+
+
+ROW_GROUP_BYTES = 32 << 20
+_IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
+# Every release of `datasets` reads a list of features that is written this way.
+_FEATURES = {"huggingface": json.dumps({"info": {"features": {"frames": [{"_type": "Image"}]}}})}
+
+
+def write_table(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec) -> None:
+    path = folder / f"{stem}.parquet"
+    schema = pa.schema([("frames", pa.list_(_IMAGE)), *facts_type(spec, pa.int64())], _FEATURES)
+    with pq.ParquetWriter(path, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer:
+        rows, size = [], 0
+        for item in items:
+            images = list(item.images())
+            rows.append(item.facts() | {"frames": [{"bytes": image, "path": None} for image in images]})
+            size += sum(map(len, images))
+            if size >= ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_pylist(rows, schema))
+                rows, size = [], 0
+        if rows:
+            writer.write_table(pa.Table.from_pylist(rows, schema))
+
+
+_MARKUP = re.compile(r"[^\w \-.,]|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
+
+
+def dataset_card(description: Mapping[str, Any], patterns: Sequence[str], features: Sequence[Any]) -> str:
+    """From the settings and facts in `export.json`. `patterns` match a split's files, and `features` may be empty."""
+    environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
+    environment.filters["text"] = _as_text
+    template = Path(__file__).with_name("card.md.jinja").read_text(encoding="utf-8")
+    return environment.from_string(template).render(description, patterns=patterns, features=features)
+
+
+def _as_text(name: str) -> str:
+    """Character references mean themselves to both Markdown and HTML."""
+    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", name)

@@ -1,1 +1,0 @@
-"""Writes one shard, and commits it."""
