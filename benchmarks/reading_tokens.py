@@ -15,11 +15,11 @@ from typing import Any
 import torch
 from harness.command_runs import record_combat, run_command, use_one_core
 
-from isoloom.datasets.corpora.simulator import LiveTokenizer
 from isoloom.datasets.loaders import Loader, SimulatorDataset
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.prefix.live import LivePrefixes
 from isoloom.engine_bridge.iso.state import STATE_TABLES, state_from_rows
+from isoloom.pipeline.world.dynamics import RecentSteps
 
 BATCH_SIZE, LAYERS, WIDTH = 64, 2, 64
 PER_ENTITY = ("entities", "terrain", "neighbours", "nearby_effects")
@@ -64,7 +64,11 @@ def live_milliseconds(data: str, seconds: float) -> dict[str, float]:
         (state_from_rows(*(record.at(table.name, tick) for table in STATE_TABLES)), record.at("actions", tick))
         for tick in range(record.ticks // 2 * 2)[-16:]
     ]
-    tokenizer, prefixes, again = LiveTokenizer(dataset.engine().rules), LivePrefixes(), itertools.cycle(ticks)
+    steps, prefixes, again = RecentSteps(dataset.engine(), 4), LivePrefixes(), itertools.cycle(ticks)
+
+    def one_tick() -> None:
+        steps.add(*next(again), level)
+        steps.batch()
 
     def four_views() -> None:
         for state, actions in ticks[:2]:
@@ -72,7 +76,7 @@ def live_milliseconds(data: str, seconds: float) -> dict[str, float]:
         prefixes.prefixes(record.players)
 
     return {
-        "simulator_tick": round(1000 / per_second(lambda: tokenizer.sample(*next(again), level), seconds), 2),
+        "simulator_tick": round(1000 / per_second(one_tick, seconds), 2),
         "renderer_pair_for_four_players": round(1000 / per_second(four_views, seconds), 2),
     }
 

@@ -15,14 +15,13 @@ import numpy as np
 import torch
 from harness.command_runs import record_combat, run_command, use_one_core
 
-from isoloom.datasets.loaders import Loader
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.geometry import TICK_RATE
 from isoloom.engine_bridge.learned import parts_in
+from isoloom.pipeline.simulator.data import Samples
 from isoloom.pipeline.simulator.iso.evaluation.matches import match_on_test_map
 from isoloom.pipeline.simulator.presets import PRESETS
-from isoloom.pipeline.simulator.stored import open_samples
-from isoloom.pipeline.simulator.training import SimulatorTask
+from isoloom.pipeline.simulator.training import SimulatorTask, card_of
 from isoloom.pipeline.training.learner import Learner
 from isoloom.pipeline.training.machine import Machine
 from isoloom.pipeline.world.engine import learned_engine
@@ -45,12 +44,13 @@ def time_world(models: Path, parts: list[str], seconds: int) -> dict[str, float]
 
 
 def time_training(data: Path, preset: str, steps: int) -> dict[str, float]:
-    """CPU time, which includes the loader's reading threads. The loader is timed over a whole epoch."""
+    """CPU time, which includes the loader's reading threads. The loader, which also prepares each batch, is timed
+    over a whole epoch."""
     settings, dataset, machine = PRESETS[preset], open_dataset(data), Machine(torch.device("cpu"))
-    samples = open_samples(dataset, settings, "train")
-    task = SimulatorTask(dataset, samples, settings, machine)
+    samples = Samples(dataset, settings, "train")
+    task = SimulatorTask(samples, settings, card_of(samples, settings), machine)
     learner = Learner(task.model, (), settings.training, machine)
-    loader = Loader(samples, settings.training.batch_size, buffer_mb=settings.data.buffer_mb)
+    loader = task.batches(task.stages[0])
     batches = list(itertools.islice(loader, steps + 1))
     loader.set_epoch(loader.epoch + 1)
     began = time.process_time()
@@ -58,7 +58,7 @@ def time_training(data: Path, preset: str, steps: int) -> dict[str, float]:
     for step, batch in enumerate(batches):
         if step == 1:
             began = time.process_time()
-        learner.update(task.loss(task.lesson(batch, step), task.stages[0])[0], 1e-3, step)
+        learner.update(task.loss(batch, task.stages[0])[0], 1e-3, step)
     stepping = (len(batches) - 1) / (time.process_time() - began)
     rates = {"loader_batches_per_second": loading, "steps_per_second": stepping, "loader_over_step": loading / stepping}
     return {name: round(rate, 2) for name, rate in rates.items()}
@@ -81,7 +81,7 @@ def main() -> None:
         data = Path(folder, "data")
         record_combat(Path(folder), str(data), options.segments, "none")
         run_command("tokenize", data, "--corpus", "simulator")
-        steps = {"tiny": options.steps, "agora2": max(options.steps // 20, 1)}
+        steps = {"tiny": options.steps, "raw": options.steps, "agora2": max(options.steps // 20, 1)}
         result["training"] = {preset: time_training(data, preset, count) for preset, count in steps.items()}
     print(json.dumps(result, indent=2))
 

@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 from ..datasets.audit.summarizing import summarize_unit
 from ..datasets.audit.units import list_units
-from ..datasets.corpora.build import can_tokenize, prepare_corpus, tokenize_shard
-from ..datasets.corpora.spec import DEFAULT_HISTORY, corpus_spec
+from ..datasets.corpora.build import prepare_corpus, tokenize_shard
+from ..datasets.corpora.corpus import corpus_kinds
+from ..datasets.corpora.spec import corpus_spec
 from ..datasets.reader import open_dataset, open_unlisted
 from ..datasets.storage.creation import MAP_POOL, create_dataset
 from ..datasets.storage.filming import Filming
@@ -88,7 +89,7 @@ class Sampler:
         unsampled_maps = has_generated_maps * sizes[MAP_POOL] * (plan.recipe.map_pool / recipe.map_pool - 1)
         self.assets = {STATE: Cost(0.0, sum(sizes.values()) + unsampled_maps, len(sizes))}
         """What each part of a dataset holds before its first shard."""
-        for kind in DEFAULT_HISTORY if can_tokenize(self._dataset) else ():
+        for kind in corpus_kinds(self._dataset):
             self.assets[kind] = self._measure(partial(prepare_corpus, self._dataset, corpus_spec(kind), ()))
 
     def rates(self, entry: EntryPlan) -> dict[str, Rate]:
@@ -114,7 +115,7 @@ class Sampler:
 
     def _make(self, shard: PlannedShard) -> dict[str, Cost]:
         costs = {STATE: self._measure(partial(self._recorder.record, shard))}
-        for kind in DEFAULT_HISTORY if can_tokenize(self._dataset) else ():
+        for kind in corpus_kinds(self._dataset):
             costs[kind] = self._measure(partial(tokenize_shard, self._dataset, shard.name, [corpus_spec(kind)]))
         unit = next(unit for unit in list_units(open_dataset(self.store)) if unit.name == shard.name)
         return costs | {AUDIT: self._measure(partial(summarize_unit, self._dataset, unit))}

@@ -5,6 +5,8 @@ from .errors import InputError, IsoloomError
 from .protocol import Abilities, Camera, Engine, EngineOptions, EngineSpec, EpisodeSetup, Frame, Session
 from .records import NOBODY, TICK, EpisodeRecord, Field, MapRecord, TableSpec
 from .registry import load_engine
+from .tokens.declaration import Input, Near, Target, Tokens, TokenTable
+from .tokens.maps import Grid, Lines
 
 __all__ = [
     "NOBODY",
@@ -19,10 +21,17 @@ __all__ = [
     "EpisodeSetup",
     "Field",
     "Frame",
+    "Grid",
+    "Input",
     "InputError",
     "IsoloomError",
+    "Lines",
     "MapRecord",
+    "Near",
     "Session",
     "TableSpec",
+    "Target",
+    "TokenTable",
+    "Tokens",
     "load_engine",
 ]

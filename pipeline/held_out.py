@@ -11,6 +11,7 @@ from ..engine_bridge.iso.imports.content import open_content
 from ..engine_bridge.iso.imports.pool import ImportedPool
 from ..engine_bridge.iso.rulebook import build_rules
 from ..engine_bridge.learned import PARTS
+from ..engine_bridge.registry import DEFAULT_ENGINE
 from .console import warn
 from .training.checkpoints import read_card
 
@@ -21,10 +22,13 @@ def require_learned_game(data: str, models: Path, model: str, allow_mismatch: bo
     given = rules_of(manifest) | ({} if model in PARTS else art_of(manifest))
     for name in PARTS.get(model, (model,)):
         details = read_card(models, name).details
+        if (engine := details.get("engine", DEFAULT_ENGINE)) != manifest.spec.name:
+            raise InputError(f"The {model} in {models} learned the engine {engine}, not {manifest.spec.name}.")
         # The first release's cards lack `game`. Its simulator and policies have `rules`, and the others nothing.
         known = {"rules_version": 1, **details, **details.get("game", {})}
         learned = {key: known.get(key, value) for key, value in given.items()}
-        if all(map(np.array_equal, build_rules(learned["rules"]), build_rules(given["rules"]))):
+        tables = (build_rules(each["rules"]) for each in (learned, given))
+        if engine == DEFAULT_ENGINE and all(map(np.array_equal, *tables)):
             learned["rules"] = given["rules"]  # An override may say what holds anyway.
         if found := differences(learned, given):
             problem = f"The {model} in {models} learned other rules or art than those of this dataset ({found})."

@@ -55,3 +55,9 @@ def test_hugging_faces_datasets_wins_even_from_the_repository_root():
     found = PathFinder.find_spec("datasets", [str(ROOT), *sys.path])
     assert found.origin is not None
     assert not Path(found.origin).is_relative_to(ROOT / "datasets")
+
+
+def test_tokens_are_read_without_naming_an_engine():
+    folders = ("engine_bridge/tokens", "datasets/corpora", "datasets/loaders", "pipeline/simulator")
+    for path in (path for folder in folders for path in (ROOT / folder).glob("*.py")):
+        assert not [name for name in imports_of(path) if {"iso", "vizdoom"} & set(name.split("."))], path

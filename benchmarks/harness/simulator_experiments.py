@@ -13,9 +13,11 @@ import torch
 
 from harness.command_runs import run_command
 from isoloom.datasets.loaders import Loader, SimulatorDataset
+from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.rulebook import build_rules
 from isoloom.engine_bridge.iso.state import NEVER
 from isoloom.engine_bridge.iso.tokens.fields import ENTITY_KEYS
+from isoloom.pipeline.simulator.data import Samples
 from isoloom.pipeline.simulator.iso.evaluation.one_step import score_corpus
 from isoloom.pipeline.simulator.presets import PRESETS
 from isoloom.pipeline.simulator.stored import load_simulator
@@ -63,7 +65,8 @@ class Bench:
         torch.set_num_threads(1)
         self.folder, self.settings, self._began = folder, settings, time.perf_counter()
         half = settings.test_ticks / 2
-        self._test = SimulatorDataset(self.record("test", TEST_SEED, mix(half, half), "test"), split="test")
+        test = open_dataset(self.record("test", TEST_SEED, mix(half, half), "test"))
+        self._test = Samples(test, PRESETS["tiny"], "test")
 
     def record(self, name: str, seed: int, ticks: Mapping[str, float], split: str = "train") -> Path:
         """Make the dataset, or grow it."""

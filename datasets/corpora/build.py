@@ -1,6 +1,6 @@
 """Makes corpora shard by shard: prepare on the driver, tokenize on any worker, and sum up."""
 
-import functools
+import contextlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,49 +10,47 @@ from typing import Any
 import numpy as np
 
 from ...engine_bridge.cache import cache_lock
-from ...engine_bridge.errors import InputError
-from ...engine_bridge.iso.declaration import SPEC
-from ...engine_bridge.iso.prefix import tokenizing as renderer
-from ...engine_bridge.iso.rulebook import Rules, build_rules
-from ...engine_bridge.iso.state import CELLS, blank_state
-from ...engine_bridge.iso.tokens.samples import next_state
-from ...engine_bridge.records import MapRecord
-from ...engine_bridge.tokens.excerpts import Chunk, Take, View
+from ...engine_bridge.tokens.excerpts import Take, View
 from ..reading.dataset import Dataset
 from ..reading.episode import Shard
-from . import simulator as simulator
-from .corpus import ChunkEntry, Corpus, CorpusSummary, outputs_of, stored_spec
-from .description import DESCRIPTION, FORMAT_VERSION, TABLES, describe_corpus
+from ..storage.faults import DamagedFileError
+from .corpus import (
+    DESCRIPTION,
+    FORMAT_VERSION,
+    ChunkEntry,
+    Corpus,
+    CorpusSummary,
+    outputs_of,
+    stored_columns,
+    stored_spec,
+)
 from .part_files import PartWriter
-from .simulator import LiveTokenizer
+from .simulator import declared_tokens
 from .spec import RENDERER, CorpusSpec
 
 CHUNK_TICKS = 1024
 """A chunk closes once its segments add up to this. Smaller ones shuffle better, and larger ones read faster."""
 
 
-def can_tokenize(dataset: Dataset) -> bool:
-    """The tokenizers serve any engine that records the isometric game's tables."""
-    return [table.dtype for table in dataset.spec.tables] == [table.dtype for table in SPEC.tables]
-
-
 def prepare_corpus(dataset: Dataset, spec: CorpusSpec, shards: Iterable[str]) -> list[str]:
     """Make the corpus one of these shards and no others, and return those that are still to be tokenized."""
-    if not can_tokenize(dataset):
-        raise InputError(f"There is no tokenizer for the engine {dataset.spec.name!r}. Its clips need no tokens.")
+    corpus = Corpus(dataset, spec)
+    description = corpus.describe()
     stored_spec(dataset, spec.name)  # A corpus of a newer format is refused, not overwritten.
     outputs, members = outputs_of(dataset, spec), [dataset.shard(name) for name in shards]
-    description = json.dumps(describe_corpus(spec, dataset.spec), indent=1).encode()
-    outputs.write(None, {DESCRIPTION: description}, _identity(spec))
+    with contextlib.suppress(DamagedFileError):  # It has no description yet, or is being mended.
+        if _meaning(corpus.description) != _meaning(description):
+            outputs.prune([])
+    outputs.write(None, {DESCRIPTION: json.dumps(description, indent=1).encode()}, _identity(spec))
     outputs.prune(members)
     return [shard.name for shard in outputs.missing(members)]
 
 
 def tokenize_shard(dataset: Dataset, shard: str, specs: Sequence[CorpusSpec]) -> None:
     """Read a shard once and commit its part of each corpus. Doing so again writes the same bytes."""
-    source, rules = dataset.shard(shard), _rules(json.dumps(dict(dataset.manifest.engine_options.rules)))
+    source = dataset.shard(shard)
     views = _views_by_episode(source, locate_frames=any(spec.kind == RENDERER for spec in specs))
-    parts = [_PartBuilder(spec, rules) for spec in specs]
+    parts = [_PartBuilder(Corpus(dataset, spec)) for spec in specs]
     waiting: dict[tuple[str, str], list[Take]] = {}
 
     def close_chunk(scenario: str, split: str) -> None:
@@ -76,25 +74,31 @@ def finish_corpus(dataset: Dataset, spec: CorpusSpec) -> CorpusSummary:
     return Corpus(dataset, spec).summary()
 
 
-def warm_up() -> None:
-    """Compile the kernels, by taking an empty world through one step."""
-    with cache_lock("tokenizer"):
-        rules, state = build_rules(), blank_state()
-        level = MapRecord(0, "", "", np.zeros((2, 2), CELLS.dtype), 0)
-        batch = LiveTokenizer(rules).sample(state, SPEC.table("actions").empty(), level)
-        next_state({name: values[0] for name, values in batch.items()}, rules, lambda _: level)
+def warm_up(dataset: Dataset) -> None:
+    tokens = declared_tokens(dataset.engine())
+    if tokens and tokens.warm_up:
+        with cache_lock("tokenizer"):
+            tokens.warm_up()
 
 
 class _PartBuilder:
-    def __init__(self, spec: CorpusSpec, rules: Rules) -> None:
-        self.spec, self._rules = spec, rules
-        self.writer = PartWriter(TABLES[spec.kind])
+    def __init__(self, corpus: Corpus) -> None:
+        self.spec, self._corpus = corpus.spec, corpus
+        self.writer = PartWriter(corpus.declared_tables)
+        self._most_rows: Counter[str] = Counter()
         self._chunks: list[ChunkEntry] = []
         self._totals: Counter[str] = Counter()
         self._overflow: Counter[str] = Counter()
 
     def add(self, scenario: str, split: str, takes: Sequence[Take]) -> None:
-        chunk = self._tokenize(takes)
+        corpus, spec = self._corpus, self.spec
+        if spec.kind == RENDERER:
+            takes = [take._replace(record=corpus.tokenizer.up_to_date(take.record)) for take in takes]
+            chunk = corpus.prefix.tokenize(takes, spec.history, spec.stride)
+        else:
+            chunk = corpus.tokenizer.tokenize(takes, spec.stride)
+            counts = chunk.tables["steps"]
+            self._most_rows |= Counter({name: int(counts[name].max()) for name in chunk.tables if name in counts})
         self.writer.add(chunk)
         values = sum(column.size for table in chunk.tables.values() for column in table.values())
         # Opened for loading, a stored value takes about three bytes.
@@ -103,17 +107,13 @@ class _PartBuilder:
         self._overflow.update(chunk.overflow)
 
     def details(self) -> dict[str, Any]:
-        return _identity(self.spec) | {"chunks": self._chunks, "totals": self._totals, "overflow": self._overflow}
-
-    def _tokenize(self, takes: Sequence[Take]) -> Chunk:
-        if self.spec.kind == RENDERER:
-            return renderer.tokenize(takes, self.spec.history, self.spec.stride)
-        return simulator.tokenize(takes, self._rules, self.spec.history, self.spec.stride)
+        counts = {"totals": self._totals, "overflow": self._overflow, "most_rows": self._most_rows}
+        return _identity(self.spec) | {"chunks": self._chunks, **counts}
 
 
-@functools.lru_cache(maxsize=4)
-def _rules(overrides: str) -> Rules:
-    return build_rules(json.loads(overrides))
+def _meaning(description: dict[str, Any]) -> object:
+    """Parts that were made with other columns or codes are made again."""
+    return stored_columns(description), description["vocabulary"]
 
 
 def _identity(spec: CorpusSpec) -> dict[str, Any]:

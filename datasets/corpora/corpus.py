@@ -2,21 +2,29 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.formats import require_known_format
+from ...engine_bridge.records import Field, TableSpec
+from ...engine_bridge.seeds import stable_id
+from ...engine_bridge.tokens.declaration import Prefix, Samples
 from ...engine_bridge.tokens.layout import Arrays
 from ..reading.dataset import Dataset
 from ..storage.outputs import Outputs, Part, stages
-from .description import DESCRIPTION, FORMAT_VERSION, TABLES
+from .batches import PaddedSamples
 from .part_files import read_chunk
-from .spec import CorpusSpec
+from .simulator import Tokenizer, declared_tokens
+from .spec import RENDERER, SIMULATOR, CorpusSpec
 
 CORPORA = "corpora/"
+FORMAT = "isoloom-corpus"
+FORMAT_VERSION = 1
+"""Raise it whenever the same episodes would give other tokens."""
+DESCRIPTION = "corpus.json"
 
 
 class ChunkEntry(NamedTuple):
@@ -50,6 +58,65 @@ class Corpus:
         self.dataset, self.spec = dataset, spec
         self._outputs = outputs_of(dataset, spec)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An engine's declaration need not pickle, so another process asks its own engine."""
+        return Corpus, (self.dataset, self.spec), {"parts": self.parts, "description": self.description}
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.dataset.engine(), self.spec.history, self.dataset.spec)
+
+    @property
+    def prefix(self) -> Prefix:
+        if self.tokenizer.tokens.prefix is None:
+            raise InputError(f"The engine {self.dataset.spec.name} declares no tokens for a renderer corpus.")
+        return self.tokenizer.tokens.prefix
+
+    @property
+    def declared_tables(self) -> tuple[TableSpec, ...]:
+        """What tokenizing would store now."""
+        return self.prefix.tables if self.spec.kind == RENDERER else self.tokenizer.tables
+
+    @cached_property
+    def tables(self) -> tuple[TableSpec, ...]:
+        """Those of the declared tables and columns that it does store."""
+        stored = stored_columns(self.description)
+        return tuple(
+            replace(table, fields=tuple(each for each in table.fields if each.name in stored[table.name]))
+            for table in self.declared_tables
+            if table.name in stored
+        )
+
+    def samples(self, tables: Sequence[TableSpec], slots: Mapping[str, int] | None = None) -> Samples:
+        """How a simulator corpus of these tables is padded."""
+        tokens = self.tokenizer.tokens
+        return tokens.samples or PaddedSamples(tokens, self.tokenizer.spec, tables, slots)
+
+    def describe(self) -> dict[str, Any]:
+        """What `corpus.json` would now hold: all that a reader with none of our code needs."""
+        tables = self.declared_tables
+        arrays = self.prefix.layout if self.spec.kind == RENDERER else self.samples(tables).layout
+        used = {each.enum for group in (*arrays, *tables) for each in group.fields}  # type: ignore[attr-defined]
+        vocabulary = {name: [*words] for name, words in sorted(self.tokenizer.spec.vocabulary.items()) if name in used}
+        return {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "spec": asdict(self.spec),
+            "rules_version": self.dataset.spec.rules_version,
+            "vocabulary": vocabulary,
+            "vocabulary_digest": f"{stable_id(vocabulary):016x}",
+            "arrays": {
+                array.name: {
+                    "role": array.role,
+                    "shape": list(array.shape(self.spec.history)),
+                    "dtype": array.dtype,
+                    "fields": [_entry(column) for column in array.fields],
+                }
+                for array in arrays
+            },
+            "tables": {table.name: [_entry(column) for column in table.fields] for table in tables},
+        }
+
     @cached_property
     def description(self) -> dict[str, Any]:
         description: dict[str, Any] = json.loads(self._outputs.open(None).read(DESCRIPTION))
@@ -66,9 +133,13 @@ class Corpus:
     def chunks(self, shard: str) -> list[ChunkEntry]:
         return [ChunkEntry(*entry) for entry in self.parts[shard].details["chunks"]]
 
+    def most_rows(self, table: str) -> int:
+        """That any one step has."""
+        return max((part.details.get("most_rows", {}).get(table, 0) for part in self.parts.values()), default=0)
+
     def read(self, shard: str, chunk: int, *, edits: bool = False) -> dict[str, Arrays]:
         """A chunk's columns, by table."""
-        tables = [table for table in TABLES[self.spec.kind] if edits or table.name != "edits"]
+        tables = [table for table in self.tables if edits or table.name != "edits"]
         return read_chunk(self.parts[shard], shard, chunk, tables, self.dataset.shard(shard).source)
 
     def summary(self) -> CorpusSummary:
@@ -81,6 +152,20 @@ class Corpus:
         return CorpusSummary(
             self.spec.name, self.spec.kind, len(self.parts), steps, samples, size, short, dict(overflow)
         )
+
+
+def _entry(column: Field) -> dict[str, str | None]:
+    return {"name": column.name, "vocabulary": column.enum, "doc": column.doc}
+
+
+def stored_columns(description: Mapping[str, Any]) -> dict[str, list[str]]:
+    return {table: [column["name"] for column in columns] for table, columns in description["tables"].items()}
+
+
+def corpus_kinds(dataset: Dataset) -> tuple[str, ...]:
+    """Those for which its engine declares tokens."""
+    tokens = declared_tokens(dataset.engine())
+    return () if tokens is None else (SIMULATOR, RENDERER) if tokens.prefix else (SIMULATOR,)
 
 
 def outputs_of(dataset: Dataset, spec: CorpusSpec) -> Outputs:

@@ -1,118 +1,245 @@
-"""Turns recorded episodes into the simulator corpus's rows, or straight into samples."""
+"""The simulator's tokenizer, for any engine that declares its tokens. Stored columns are matched by name."""
 
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...engine_bridge.errors import InputError
-from ...engine_bridge.iso import state
-from ...engine_bridge.iso.interventions import changes_between
-from ...engine_bridge.iso.prefix.live import live_rows
-from ...engine_bridge.iso.rulebook import Rules
-from ...engine_bridge.iso.state import State
-from ...engine_bridge.iso.tokens.declaration import describe
-from ...engine_bridge.iso.tokens.fields import LABEL, LAYOUT
-from ...engine_bridge.iso.tokens.labels import effect_labels, entity_labels
-from ...engine_bridge.iso.tokens.samples import Assembler, Steps, next_state, unpack_steps
-from ...engine_bridge.records import EpisodeRecord, MapRecord, Rows
-from ...engine_bridge.tokens.excerpts import Chunk, Excerpt, Stretch, Take, join_rows, record_of, runs_of, window_starts
-from ...engine_bridge.tokens.layout import Arrays, blank_samples, columns_of
+from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.protocol import Engine, EngineSpec
+from ...engine_bridge.records import EpisodeRecord, Field, Rows, TableSpec
+from ...engine_bridge.tokens.declaration import KNOWN, LABEL, Flags, Target, Tokens, TokenTable, as_inputs
+from ...engine_bridge.tokens.excerpts import Chunk, Excerpt, Stretch, Take, matching_rows, runs_of, window_starts
+from ...engine_bridge.tokens.layout import Arrays, columns_of, prefixed
+from .batches import Batch, gather_batch, open_steps
+
+_EPISODE = Field("episode_id", "i8", "The episode")
+_KNOWN = Field(KNOWN, "u1", "1 if the record shows the labels")
 
 
-def tokenize(takes: Sequence[Take], rules: Rules, history: int, stride: int) -> Chunk:
-    """Each tick that any segment covers, once, with the ticks before it that make its history."""
-    stretches, is_sample = [], []
-    for take in takes:
-        sampled = _sampled_ticks(take, stride)
-        for start, stop in runs_of(np.convolve(sampled, np.ones(history))[history - 1 :] > 0):
-            stretches.append(Stretch(take.episode_id, take.record, start, stop))
-            is_sample.append(sampled[start:stop])
-    excerpt = Excerpt(stretches)
-    tables = _labelled(excerpt, rules, history)
-    samples = tables["steps"]["sample"] = np.concatenate(is_sample)
-    tables["edits"] = _edits(excerpt, tables, rules)
-    short = np.count_nonzero(tables["steps"]["earlier"][samples] < history - 1)
-    return Chunk(tables, excerpt.steps, int(samples.sum()), int(short))
+def declared_tokens(engine: Engine) -> Tokens | None:
+    tokens = getattr(engine, "tokens", None)
+    if tokens is not None and not isinstance(tokens, Tokens):
+        raise InputError(f"The `tokens` of the engine {engine.spec.name} must be a Tokens. See docs/engines.md.")
+    return tokens
 
 
-def recorded_samples(record: EpisodeRecord, start: int, stop: int, rules: Rules, history: int = 4) -> Arrays:
-    """A batch with the sample of each tick from `start` to `stop` of any episode, as a corpus would give it."""
-    if not 0 <= start < stop <= record.ticks:
-        raise InputError(f"Ticks {start} to {stop} are outside this episode, which has {record.ticks} steps.")
-    first = max(start - history + 1, 0)
-    tables = _labelled(Excerpt([Stretch(0, record, first, stop)]), rules, history)
-    return samples_at(unpack_steps(tables), np.arange(start - first, stop - first), history)
+class Tokenizer:
+    """`recorded` is the spec that the episodes were recorded under, if not the engine's present one.
+
+    Columns that it lacks are left out, with their labels.
+    """
+
+    def __init__(self, engine: Engine, history: int = 4, recorded: EngineSpec | None = None) -> None:
+        self.spec, self.history, self._recorded = engine.spec, history, recorded or engine.spec
+        tokens = declared_tokens(engine)
+        if tokens is None:
+            raise InputError(f"There is no tokenizer for the engine {self.spec.name!r}. Its clips need no tokens.")
+        self._columns = {table.name: {each.name: each for each in table.fields} for table in self.spec.tables}
+        for name in ("world", *(table.name for table in tokens.tables)):
+            if name not in self._columns:
+                raise InputError(f"The tokens of {self.spec.name} need a table named {name!r}, which its spec lacks.")
+        self._is_up_to_date = _coding(self._recorded) == _coding(self.spec)
+        self._present = {table.name: set(table.dtype.names or ()) for table in self._recorded.tables}
+        self.tokens = replace(tokens, tables=tuple(each for each in tokens.tables if each.name in self._present))
+        self._borrowed = {table.name: self._borrowed_inputs(table, tokens) for table in self.tokens.tables}
+        edits = (tokens.edits.table,) if tokens.edits else ()
+        self.tables = (self._steps_table(), *map(self._stored_table, self.tokens.tables), *edits)
+        """What a corpus stores."""
+
+    def tokenize(self, takes: Sequence[Take], stride: int) -> Chunk:
+        """Each tick that any segment covers, once, with the ticks before it that make its history."""
+        stretches, is_sample = [], []
+        for take in takes:
+            sampled, record = _sampled_ticks(take, stride), self.up_to_date(take.record)
+            for start, stop in runs_of(np.convolve(sampled, np.ones(self.history))[self.history - 1 :] > 0):
+                stretches.append(Stretch(take.episode_id, record, start, stop))
+                is_sample.append(sampled[start:stop])
+        excerpt = Excerpt(stretches)
+        tables = self.columns(excerpt)
+        samples = tables["steps"]["sample"] = np.concatenate(is_sample)
+        if self.tokens.edits:
+            tables[self.tokens.edits.table.name] = self.tokens.edits.compute(excerpt, tables)
+        short = np.count_nonzero(tables["steps"]["earlier"][samples] < self.history - 1)
+        return Chunk(tables, excerpt.steps, int(samples.sum()), int(short))
+
+    def recorded(self, record: EpisodeRecord, start: int, stop: int) -> dict[str, Arrays]:
+        """The columns that a corpus would hold for the ticks from `start` to `stop` of any episode."""
+        if not 0 <= start < stop <= record.ticks:
+            raise InputError(f"Ticks {start} to {stop} are outside this episode, which has {record.ticks} steps.")
+        tables = self.columns(Excerpt([Stretch(0, self.up_to_date(record), max(start - self.history + 1, 0), stop)]))
+        tables["steps"]["sample"] = tables["steps"]["tick"] >= start
+        return tables
+
+    def batch(self, record: EpisodeRecord, start: int, stop: int) -> Batch:
+        """A sample for each of those ticks."""
+        return self._batch(self.recorded(record, start, stop))
+
+    def latest(self, record: EpisodeRecord) -> Batch:
+        """One sample with no labels, for a running world's last state. The record also has the actions to come."""
+        first = max(record.ticks + 1 - self.history, int(record.tables["world"]["tick"][0]))
+        tables = self.columns(Excerpt([Stretch(0, record, first, record.ticks + 1)]), labelled=False)
+        tables["steps"]["sample"] = tables["steps"]["tick"] == record.ticks
+        return self._batch(tables)
+
+    def columns(self, excerpt: Excerpt, labelled: bool = True) -> dict[str, Arrays]:
+        """By table. Inputs come from state t, action t and the map, and from nothing later."""
+        numbers = np.arange(excerpt.steps)
+        since_cut = numbers - np.maximum.accumulate(numbers * (self.tokens.cuts or self._follows_intervention)(excerpt))
+        steps = {"episode_id": excerpt.episode_ids, **columns_of(excerpt.world, self._columns["world"].values())}
+        steps["earlier"] = np.minimum(np.minimum(excerpt.steps_before(), since_cut), self.history - 1)
+        tables = {"steps": steps}
+        for table in self.tokens.tables:
+            rows, row_steps = excerpt.table(table.name)
+            columns = self._inputs(excerpt, table)
+            if labelled:
+                columns |= {LABEL + name: values for name, values in self._labels(excerpt, table, columns).items()}
+            if table.where and not self.tokens.edits:
+                kept = np.flatnonzero(table.where(rows))
+                columns, row_steps = {name: values[kept] for name, values in columns.items()}, row_steps[kept]
+            if table.map:
+                x, y = (columns[axis] for axis in table.position)
+                parts = [table.map.sample(level, x[part], y[part]) for level, part in excerpt.by_map(row_steps)]
+                columns |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            tables[table.name], steps[table.name] = columns, np.bincount(row_steps, minlength=excerpt.steps)
+        return tables
+
+    def up_to_date(self, record: EpisodeRecord) -> EpisodeRecord:
+        """The record in the engine's present tables and codes. Columns that came later hold 0."""
+        if self._is_up_to_date:
+            return record
+        tables = {
+            table.name: self._converted(record.tables.get(table.name, table.empty()), table)
+            for table in self.spec.tables
+        }
+        cells = self.spec.map_cells
+        maps = {key: replace(one, cells=self._converted(one.cells, cells)) for key, one in record.maps.items() if cells}
+        return replace(record, tables=tables, maps=maps)
+
+    def _converted(self, old: Rows, table: TableSpec) -> Rows:
+        rows = np.zeros(old.shape, table.dtype)
+        for column in (each for each in table.fields if each.name in (old.dtype.names or ())):
+            values = old[column.name]
+            if column.enum and column.enum in self._recorded.vocabulary:
+                then, now = self._recorded.vocabulary[column.enum], self.spec.vocabulary[column.enum]
+                codes = {name: code for code, name in enumerate(now)}
+                values = np.array([codes.get(name, -1) for name in then])[values]
+                if (values < 0).any():
+                    raise InputError(
+                        f"The dataset has the {column.enum} {then[old[column.name][values < 0][0]]!r}, which the "
+                        f"engine {self.spec.name} no longer names. Put the name back in its vocabulary."
+                    )
+            rows[column.name] = values
+        return rows
+
+    def _batch(self, tables: dict[str, Arrays]) -> Batch:
+        steps = open_steps(tables, self.tables, self.tokens)
+        return gather_batch([steps] * len(steps.samples), steps.samples, self.tokens, self.history)
+
+    def _inputs(self, excerpt: Excerpt, table: TokenTable) -> Arrays:
+        things, borrowed = excerpt.table(table.name), self._borrowed[table.name]
+        columns = {"episode_id": excerpt.episode_ids[things.steps]}
+        columns |= columns_of(things.rows, self._columns[table.name].values())
+        if "actions" in borrowed.values():
+            actions, acts = matching_rows(things, excerpt.table("actions"), "entity_id")
+        for name, owner in borrowed.items():
+            columns[name] = actions[name] * acts if owner == "actions" else excerpt.world[name][things.steps]
+        return columns | (table.derived.compute(excerpt, columns) if table.derived else {})
+
+    def _labels(self, excerpt: Excerpt, table: TokenTable, now: Arrays) -> Arrays:
+        labels = table.labels.compute(excerpt, now) if table.labels else {}
+        plain = [target for target in table.targets if target.name not in labels]
+        if plain or KNOWN not in labels:
+            things = excerpt.table(table.name)
+            after, stays = matching_rows(things, excerpt.table(table.name, later=1), table.key)
+            labels = {KNOWN: stays & ~self._has_intervention(excerpt)[things.steps]} | labels
+            labels |= {target.name: _label(target, now[target.name], after[target.name]) * stays for target in plain}
+        return labels
+
+    def _has_intervention(self, excerpt: Excerpt) -> Flags:
+        steps = excerpt.table("interventions").steps if "interventions" in self._columns else np.zeros(0, np.int64)
+        return np.bincount(steps, minlength=excerpt.steps) > 0
+
+    def _follows_intervention(self, excerpt: Excerpt) -> Flags:
+        return np.roll(self._has_intervention(excerpt), 1)
+
+    def _borrowed_inputs(self, table: TokenTable, tokens: Tokens) -> dict[str, str]:
+        """For each input that is another table's, that table. It also checks every name of the declaration."""
+        own, inputs = self._columns[table.name], [each.name for each in as_inputs(table.inputs)]
+        derived = [each.name for each in table.derived.fields] if table.derived else []
+        labels = [each.name for each in table.labels.fields] if table.labels else []
+        others = ("world", "actions") if "entity_id" in own else ("world",)
+        owners = {name: other for other in others for name in self._columns[other]}
+
+        def require(what: str, names: Iterable[str], known: Iterable[str]) -> None:
+            for name in sorted(set(names).difference(known)):
+                raise unknown_name(f"{what} in the tokens of {self.spec.name}'s {table.name}", name, known)
+
+        require("input", inputs, [*own, *derived, *owners])
+        require("column", [table.key, *table.position, *(table.velocity or ())], own)
+        require("target", [target.name for target in table.targets], [*own, *labels])
+        require("label", [target.known for target in table.targets], [KNOWN, *labels])
+        require("past input", table.past, inputs)
+        require("table", [near.table for near in table.near], [each.name for each in tokens.tables])
+        for other in (table.name, *(near.table for near in table.near)):
+            require("relative column", [each.name for each in as_inputs(table.relative)], self._columns[other])
+        require("column of `world`", ["map_id"] if table.map else [], self._columns["world"])
+        return {name: owners[name] for name in inputs if name not in own and name not in derived}
+
+    def _recorded_fields(self, table: str) -> tuple[Field, ...]:
+        return tuple(each for each in self._columns[table].values() if each.name in self._present.get(table, ()))
+
+    def _steps_table(self) -> TableSpec:
+        fields = (
+            Field("sample", "u1", "1 if a sample ends at this step"),
+            Field("earlier", "i2", "How many of the rows before this one are its history"),
+            *(Field(table.name, "i4", f"Its rows in `{table.name}`") for table in self.tokens.tables),
+        )
+        row = "tick that is a sample or in a sample's history"
+        return TableSpec("steps", row, (_EPISODE, *self._recorded_fields("world"), *fields))
+
+    def _stored_table(self, table: TokenTable) -> TableSpec:
+        own = {each.name: each for each in self._recorded_fields(table.name)}
+        borrowed = self._borrowed[table.name].items()
+        labels = {each.name: each for each in table.labels.fields} if table.labels else {}
+        for target in table.targets:
+            if target.name not in labels and target.name in own:
+                column = own[target.name]
+                change = Field(column.name, _wide(column.dtype), f"The change in `{column.name}`")
+                labels[target.name] = change if target.change else column
+        fields = (
+            *(self._columns[owner][name] for name, owner in borrowed if name in self._present.get(owner, ())),
+            *(table.derived.fields if table.derived else ()),
+            *(table.map.stored(self.spec) if table.map else ()),
+            *prefixed(LABEL, (labels | {KNOWN: labels.get(KNOWN, _KNOWN)}).values()),
+        )
+        return TableSpec(table.name, f"step and row of `{table.name}`", (_EPISODE, *own.values(), *fields))
 
 
-def samples_at(steps: Steps, places: NDArray[np.int64], history: int) -> Arrays:
-    batch = blank_samples(LAYOUT, len(places), history)
-    Assembler(batch).fill(np.arange(len(places)), steps, places)
-    return batch
+def _coding(spec: EngineSpec) -> object:
+    tables = (*spec.tables, *filter(None, [spec.map_cells]))
+    return [(each.name, each.dtype) for each in tables], {name: [*words] for name, words in spec.vocabulary.items()}
 
 
-def _sampled_ticks(take: Take, stride: int) -> NDArray[np.bool_]:
+def _wide(dtype: Any) -> str:
+    """A type that holds any difference of two values of this one."""
+    kind = np.dtype(dtype)
+    return "f8" if kind.kind == "f" else f"i{min(2 * kind.itemsize, 8)}"
+
+
+def _label(target: Target, now: NDArray[Any], after: NDArray[Any]) -> NDArray[Any]:
+    if not target.change:
+        return after
+    change: NDArray[Any] = after.astype(_wide(after.dtype)) - now
+    return (change + target.period // 2) % target.period - target.period // 2 if target.period else change
+
+
+def _sampled_ticks(take: Take, stride: int) -> Flags:
     covered, sampled = np.zeros((2, take.record.ticks), bool)
     for view in take.views:
         covered[view.start_tick : view.start_tick + view.ticks] = True
     for start, stop in runs_of(covered):
         sampled[start + window_starts(stop - start, 1, stride)] = True
     return sampled
-
-
-def _labelled(excerpt: Excerpt, rules: Rules, history: int) -> dict[str, Arrays]:
-    tables = describe(excerpt, rules, history)
-    for name, labels in (("entities", entity_labels(excerpt, tables["entities"])), ("effects", effect_labels(excerpt))):
-        tables[name] |= {LABEL + label: values for label, values in labels.items()}
-    return tables
-
-
-def _edits(excerpt: Excerpt, tables: dict[str, Arrays], rules: Rules) -> Arrays:
-    """What is left to set, after the steps whose labels the record hides.
-
-    The recorded interventions will not do: they overwrite values, so the labels read off them may lead elsewhere.
-    """
-    entities = tables["entities"]
-    is_hidden = (entities["died_at"] == state.NEVER) & ~entities[LABEL + "known"]
-    doubtful = np.union1d(excerpt.table("interventions").steps, excerpt.table("entities").steps[is_hidden])
-    found, episodes = [state.INTERVENTIONS.empty()], [np.zeros(0, np.int64)]
-    if len(doubtful):
-        steps = unpack_steps(tables)
-        for step in doubtful.tolist():
-            found.append(_left_to_set(excerpt.record_at(step), samples_at(steps, np.array([step]), 1), rules))
-            episodes.append(np.full(len(found[-1]), excerpt.episode_ids[step]))
-    return {"episode_id": np.concatenate(episodes), **columns_of(join_rows(found), state.INTERVENTIONS.fields)}
-
-
-def _left_to_set(record: EpisodeRecord, batch: Arrays, rules: Rules) -> Rows:
-    rebuilt = next_state({name: values[0] for name, values in batch.items()}, rules, record.maps.__getitem__)
-    tick = int(rebuilt.world["tick"][0])
-    recorded = state.state_from_rows(*(record.at(table.name, tick) for table in state.STATE_TABLES))
-    return changes_between(rebuilt, recorded, tick - 1)
-
-
-class LiveTokenizer:
-    """Remembers the last few steps of one world. Its samples equal the corpus's, with the labels left 0."""
-
-    def __init__(self, rules: Rules, history: int = 4) -> None:
-        self._rules, self._history = rules, history
-        self._steps: deque[dict[str, Rows]] = deque(maxlen=history)
-        self._last: tuple[int, MapRecord] | None = None
-
-    def sample(self, state: State, actions: Rows, level: MapRecord) -> Arrays:
-        """A batch of one, for this state and the `actions` rows about to be applied to it. Call it once a tick.
-
-        History starts again if the state does not follow the last one on the same map.
-        """
-        tick = int(state.world["tick"][0])
-        if self._last != (tick - 1, level):
-            self._steps.clear()
-        self._last = (tick, level)
-        actions = actions.copy()
-        actions["tick"] = tick
-        self._steps.append(live_rows(state) | {"actions": actions})
-        count = len(self._steps)
-        excerpt = Excerpt([Stretch(0, record_of(self._steps, [level]), tick + 1 - count, tick + 1)])
-        steps = unpack_steps(describe(excerpt, self._rules, self._history))
-        return samples_at(steps, np.array([count - 1]), self._history)

@@ -3,20 +3,18 @@
 import itertools
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...engine_bridge.errors import InputError, unknown_name
-from ...engine_bridge.iso.prefix import assembly as renderer
-from ...engine_bridge.iso.prefix.fields import PAIR
-from ...engine_bridge.iso.tokens import samples as simulator
 from ...engine_bridge.protocol import Size
 from ...engine_bridge.records import SPLITS
 from ...engine_bridge.seeds import stable_id
-from ...engine_bridge.tokens.layout import Arrays, blank_samples
+from ...engine_bridge.tokens.declaration import Samples
+from ...engine_bridge.tokens.layout import Arrays, TokenArray, blank_samples
 from ..corpora.corpus import Corpus, member_shards, open_corpus
-from ..corpora.description import LAYOUTS
 from ..corpora.spec import RENDERER, SIMULATOR
 from ..reading.episode import Shard, Window, true_or_false
 from ..reading.selection import Names, name_list
@@ -33,14 +31,15 @@ class _Origin(NamedTuple):
 
 
 class _Steps(NamedTuple):
-    steps: simulator.Steps
+    steps: Any
     samples: Indices
     episode_ids: Indices
 
 
 class _Frames(NamedTuple):
     shard: Shard
-    frames: renderer.Frames
+    frames: Any
+    columns: Arrays
     samples: Indices
 
 
@@ -72,8 +71,12 @@ class CorpusSource(Source[Opened]):
         chunks = [(origin.shard.summary.digest, origin.chunk) for origin in self._origins]
         self.identity = stable_id(self.kind, self.history, chunks, self.blocks)
 
+    @property
+    @abstractmethod
+    def layout(self) -> tuple[TokenArray, ...]: ...
+
     def allocate(self, samples: int) -> Arrays:
-        return blank_samples(LAYOUTS[self.kind], samples, self.history)
+        return blank_samples(self.layout, samples, self.history)
 
     @abstractmethod
     def _spans(self, block: int) -> Indices:
@@ -107,14 +110,28 @@ class CorpusSource(Source[Opened]):
 class SimulatorSource(CorpusSource[_Steps]):
     kind = SIMULATOR
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_samples"}
+
+    @cached_property
+    def _samples(self) -> Samples:
+        slots = {
+            table.name: max(corpus.most_rows(table.name) for corpus in self.corpora) for table in self.corpora[0].tables
+        }
+        return self.corpora[0].samples(self.corpora[0].tables, slots)
+
+    @property
+    def layout(self) -> tuple[TokenArray, ...]:
+        return self._samples.layout
+
     def open(self, block: int) -> _Steps:
         tables = self._read(block)
         samples = np.flatnonzero(tables["steps"]["sample"])
-        return _Steps(simulator.unpack_steps(tables), samples, tables["steps"]["episode_id"][samples])
+        return _Steps(self._samples.unpack(tables), samples, tables["steps"]["episode_id"][samples])
 
     def fetch(self, opened: _Steps, place: int) -> Writer:
         def write(batch: Arrays, row: int) -> None:
-            simulator.Assembler(batch).fill(np.array([row]), opened.steps, opened.samples[[place]])
+            self._samples.filler(batch)(np.array([row]), opened.steps, opened.samples[[place]])
             batch["episode_id"][row] = opened.episode_ids[place]
 
         return write
@@ -122,12 +139,12 @@ class SimulatorSource(CorpusSource[_Steps]):
     def gather(self, opened: Mapping[int, _Steps], blocks: Indices, places: Indices) -> Arrays:
         """A sample takes less time than a call from Python, so each chunk's are assembled together."""
         batch = self.blank_batch(blocks)
-        assembler, rows = simulator.Assembler(batch), np.argsort(blocks, kind="stable")
+        fill, rows = self._samples.filler(batch), np.argsort(blocks, kind="stable")
         numbers, starts = np.unique(blocks[rows], return_index=True)
         for block, ends in zip(numbers.tolist(), itertools.pairwise([*starts.tolist(), None]), strict=True):
             chunk, its_rows = opened[block], rows[slice(*ends)]
             its_places = places[its_rows]
-            assembler.fill(its_rows, chunk.steps, chunk.samples[its_places])
+            fill(its_rows, chunk.steps, chunk.samples[its_places])
             batch["episode_id"][its_rows] = chunk.episode_ids[its_places]
         return batch
 
@@ -154,26 +171,35 @@ class RendererSource(CorpusSource[_Frames]):
         self.reads_each_sample = true_or_false("frames", frames)
         self._size = common_size(self.datasets, size) if frames else None
 
+    @property
+    def layout(self) -> tuple[TokenArray, ...]:
+        return self.corpora[0].prefix.layout
+
+    @property
+    def _frames(self) -> int:
+        """In a sample."""
+        return self.history * self.corpora[0].prefix.frames
+
     def open(self, block: int) -> _Frames:
         tables, shard = self._read(block), self._origins[block].shard
-        return _Frames(shard, renderer.unpack_frames(tables, shard.map), np.flatnonzero(tables["frames"]["sample"]))
+        frames = self.corpora[0].prefix.unpack(tables, shard.map)
+        return _Frames(shard, frames, tables["frames"], np.flatnonzero(tables["frames"]["sample"]))
 
     def allocate(self, samples: int) -> Arrays:
         batch = super().allocate(samples)
         if self._size:
-            batch["frames"] = np.empty((samples, self.history, PAIR, self._size[1], self._size[0], 3), np.uint8)
+            shape = samples, self.history, self.corpora[0].prefix.frames, self._size[1], self._size[0], 3
+            batch["frames"] = np.empty(shape, np.uint8)
         return batch
 
     def fetch(self, opened: _Frames, place: int) -> Writer:
         first, film = opened.samples[place], None
-        episode_id, player, tick = (int(opened.frames.keys[first][name]) for name in ("episode_id", "player", "tick"))
+        episode_id, player, tick = (int(opened.columns[name][first]) for name in ("episode_id", "player", "tick"))
         if self._size:
-            film = Window(opened.shard.episode(episode_id), tick, self.history * PAIR, 1, player, self._size).film(
-                player
-            )
+            film = Window(opened.shard.episode(episode_id), tick, self._frames, 1, player, self._size).film(player)
 
         def write(batch: Arrays, row: int) -> None:
-            renderer.assemble(batch, np.array([row]), opened.frames, np.array([first]))
+            self.corpora[0].prefix.assemble(batch, np.array([row]), opened.frames, np.array([first]))
             batch["episode_id"][row] = episode_id
             if film is not None:
                 copy_frames(film, batch["frames"][row].reshape(-1, *batch["frames"].shape[-3:]))
@@ -181,7 +207,6 @@ class RendererSource(CorpusSource[_Frames]):
         return write
 
     def _spans(self, block: int) -> Indices:
-        opened = self.open(block)
-        keys = opened.frames.keys[opened.samples]
-        last = keys["tick"] + self.history * PAIR - 1
-        return np.stack([keys["episode_id"], keys["player"], keys["tick"], last], axis=1)
+        frames = self._read(block)["frames"]
+        episode_ids, players, ticks = (frames[name][frames["sample"] > 0] for name in ("episode_id", "player", "tick"))
+        return np.stack([episode_ids, players, ticks, ticks + self._frames - 1], axis=1)

@@ -98,10 +98,7 @@ class CorpusDataset(SourceDataset):
         self.description = source.corpora[0].description
         """The corpus's `corpus.json`."""
         self.vocabulary = {name: tuple(names) for name, names in self.description["vocabulary"].items()}
-        self.fields = {
-            name: tuple(column["name"] for column in array["fields"])
-            for name, array in self.description["arrays"].items()
-        }
+        self.fields = {array.name: array.names for array in source.layout}
         """For each array, the names along its last axis."""
 
 

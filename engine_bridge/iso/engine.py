@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +29,9 @@ from .state import HERO_SLOTS, State, blank_state, state_from_rows
 from .transition import FindMap, enter_map
 from .validation import check_map, check_state
 
+if TYPE_CHECKING:
+    from ..tokens.declaration import Tokens
+
 SAMPLE_TICKS = 90
 
 
@@ -47,6 +52,12 @@ class IsoEngine:
         if self._content.maps:
             self.spec = replace(SPEC, vocabulary={**SPEC.vocabulary, "look": self._content.look_names})
             self.pool = ImportedPool(options, self.generated if options.generated_maps else None)
+
+    @cached_property
+    def tokens(self) -> "Tokens":
+        from .tokens.declaration import declare_tokens
+
+        return declare_tokens(self.rules)
 
     def pool_map(self, split: str, environment: str, pick: int) -> MapRecord:
         """One of a split's maps of an environment; any `pick` will do."""

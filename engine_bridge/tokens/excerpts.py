@@ -88,7 +88,7 @@ def matching_rows(mine: StepRows, theirs: StepRows, key: str) -> tuple[Rows, NDA
     """For each of my rows, their row with its step and key, and whether there is one. If not, the row is arbitrary."""
     if not len(theirs.rows):
         return np.zeros(len(mine.rows), theirs.rows.dtype), np.zeros(len(mine.rows), bool)
-    wanted, offered = ((side.steps << 32) + side.rows[key] for side in (mine, theirs))
+    wanted, offered = ((side.steps << 32) + side.rows[key].astype(np.int64) for side in (mine, theirs))
     order = np.argsort(offered, kind="stable")
     places = order.take(np.searchsorted(offered[order], wanted), mode="clip")
     return theirs.rows.take(places), offered[places] == wanted

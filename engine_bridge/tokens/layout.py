@@ -19,7 +19,7 @@ HISTORY = "history"
 
 @dataclass(frozen=True)
 class TokenArray:
-    """An integer array whose last axis has one value for each field."""
+    """An array whose last axis has one value for each field."""
 
     name: str
     role: str
@@ -37,8 +37,8 @@ class TokenArray:
     def record(self) -> np.dtype[Any]:
         return np.dtype([(name, self.dtype) for name in self.names])
 
-    def shape(self, history: int) -> tuple[int, ...]:
-        return (*(history if axis == HISTORY else int(axis) for axis in self.axes), len(self.fields))
+    def shape(self, history: int) -> tuple[Any, ...]:
+        return (*(history if axis == HISTORY else axis for axis in self.axes), len(self.fields))
 
     def named(self, values: NDArray[Any]) -> Rows:
         """The values with their last axis as named fields. If they are contiguous, this is a view of them."""

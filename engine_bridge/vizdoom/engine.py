@@ -15,12 +15,14 @@ from .declaration import ACTIONS, MOVES, NAME, SPEC
 from .game import SIZES, Game
 from .levels import level_map
 from .settings import read_settings
+from .tokens import TOKENS
 
 _SAMPLE_TICKS = 32
 
 
 class VizdoomEngine:
     spec = SPEC
+    tokens = TOKENS
 
     def __init__(self, options: EngineOptions) -> None:
         self._settings = read_settings(options)

@@ -28,22 +28,28 @@ def count_option(name: str, default: int, least: int, text: str) -> Callable[[Co
     )
 
 
-def for_our_game(command: Command) -> Command:
-    """Refuses a dataset of another engine, before torch is loaded or a model is blamed."""
+def needing_tokens(command: Command) -> Command:
+    """Refuses a dataset whose engine lacks the tokens for this model, before torch is loaded or a model is blamed."""
 
     @functools.wraps(command)
     def checked(**options: Any) -> None:
-        from ...datasets.corpora.build import can_tokenize
+        from ...datasets.corpora.corpus import corpus_kinds
         from ...datasets.reader import open_unlisted
 
         try:
             dataset = open_unlisted(options["data"])
+            kinds = corpus_kinds(dataset)
         except IsoloomError:
             dataset = None  # The command says what is wrong, after checking its other options.
-        if dataset is not None and not can_tokenize(dataset):
+        if dataset is not None and not kinds:
             raise InputError(
-                f"{dataset.store.uri} is of the engine {dataset.spec.name}, which has no tokenizer, and these models "
-                "learn only from the built-in game's tokens. To train your own on its clips, see docs/loaders.md."
+                f"{dataset.store.uri} is of the engine {dataset.spec.name}, which has no tokenizer. To declare its "
+                "tokens, see docs/engines.md; to train your own model on its clips, docs/loaders.md."
+            )
+        if dataset is not None and "renderer" not in kinds and click.get_current_context().command.name != "simulator":
+            raise InputError(
+                f"{dataset.store.uri} is of the engine {dataset.spec.name}, whose tokens serve only `train simulator` "
+                "and `eval simulator`. To train your own model on its clips, see docs/loaders.md."
             )
         command(**options)
 
@@ -66,7 +72,7 @@ def training_options(command: Command) -> Command:
         device_option,
         json_option,
     ]
-    return with_options(options, for_our_game(command))
+    return with_options(options, needing_tokens(command))
 
 
 def evaluation_options(command: Command) -> Command:
@@ -75,7 +81,7 @@ def evaluation_options(command: Command) -> Command:
         "--out", metavar="DIR", type=click.Path(path_type=Path), help="For the report.  [default: MODELS/<model>/eval]"
     )
     options = [data_argument, models_option, out, device_option, mismatch_option, json_option]
-    return with_options(options, for_our_game(command))
+    return with_options(options, needing_tokens(command))
 
 
 def report_training(as_json: bool, runs: Sequence[Mapping[str, Any]]) -> None:

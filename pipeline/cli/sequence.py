@@ -22,16 +22,15 @@ def carry_out(request: CaptureRequest, dry_run: bool, as_json: bool) -> None:
 
 def _derive(store: Store, pool: Pool, lease: Lease) -> Derived:
     """Bring all that follows from the shards up to date. A bare capture is spared these imports."""
-    from ...datasets.corpora.build import can_tokenize
+    from ...datasets.corpora.corpus import corpus_kinds
     from ..stages.audit import run_audit
     from ..stages.preview import write_preview_clip
     from ..stages.tokenize import run_tokenize, usual_corpora
 
     dataset = open_dataset(store)
     wanted = usual_corpora(dataset)
-    if wanted and not can_tokenize(dataset):
+    if not corpus_kinds(dataset) and any(entry.corpora for entry in dataset.manifest.entries):
         note(f"Tokenizing is skipped: the engine {dataset.spec.name} has no tokenizer.")
-        wanted = []
     corpora = run_tokenize(dataset, wanted, pool, lease)
     audit = run_audit(dataset, pool)
     lease.check()

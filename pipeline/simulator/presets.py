@@ -4,7 +4,7 @@ from pydantic import Field
 
 from ..settings import Settings
 from ..training.schedule import TrainingSettings
-from .iso.network import SimulatorShape
+from .network import SimulatorShape
 
 
 class SimulatorData(Settings):
@@ -26,7 +26,11 @@ class SimulatorSettings(Settings):
     data: SimulatorData = SimulatorData()
 
 
-PRESETS = {
+class RawSettings(SimulatorSettings):
+    """For the network that reads only what the engine declares."""
+
+
+PRESETS: dict[str, SimulatorSettings] = {
     "tiny": SimulatorSettings(
         network=SimulatorShape(layers=3, width=96, heads=4, expansion=2),
         training=TrainingSettings(steps=5_000, batch_size=256, optimizer="muon", learning_rate=8e-3, weight_decay=0.02),
@@ -35,8 +39,20 @@ PRESETS = {
         network=SimulatorShape(layers=4, width=128, heads=4, expansion=2),
         training=TrainingSettings(steps=8_000, batch_size=512, optimizer="muon", learning_rate=6e-3, weight_decay=0.02),
     ),
-    "agora2": SimulatorSettings(
-        network=SimulatorShape(layers=4, width=256, heads=4, expansion=4),
+    "raw": RawSettings(
+        network=SimulatorShape(layers=3, width=96, heads=4, expansion=2),
+        training=TrainingSettings(minutes=60, batch_size=256, optimizer="muon", learning_rate=6e-3, weight_decay=0.02),
+    ),
+    "agora2": RawSettings(
+        network=SimulatorShape(layers=4, width=256, heads=4, expansion=3),
         training=TrainingSettings(steps=60_000, batch_size=1024, optimizer="muon", learning_rate=3e-3),
     ),
 }
+RAW_PRESETS: dict[str, SimulatorSettings] = PRESETS | {
+    "tiny": RawSettings(
+        network=SimulatorShape(layers=2, width=64, heads=4, expansion=2),
+        training=TrainingSettings(steps=2_000, batch_size=64, optimizer="muon", learning_rate=8e-3, weight_decay=0.02),
+    ),
+    "small": RawSettings(**dict(PRESETS["small"])),
+}
+"""For an engine that no network was made for."""

@@ -1,43 +1,47 @@
-"""Opens a trained simulator, and the samples that suit it."""
+"""Builds a simulator's network from its card, and finds what was made for one engine in particular."""
 
-from collections.abc import Sequence
+import importlib
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
-from ...datasets.loaders import SimulatorDataset
-from ...datasets.reader import Dataset
-from ...engine_bridge.errors import InputError
+from ...engine_bridge.registry import DEFAULT_ENGINE
 from ..settings import parsed
 from ..training.checkpoints import Card, load_weights, read_card
 from ..training.machine import choose_device
-from .iso.network import SimulatorNetwork
+from .network import Network, RawNetwork, SimulatorShape
 from .presets import SimulatorSettings
+from .schema import schema_from_json
 
 NAME = "simulator"
+SCHEMA = "tokens"
+"""Where a `raw` network's card has its schema, among the details."""
 
 
 class StoredSimulator(NamedTuple):
-    network: SimulatorNetwork
+    network: Network
     settings: SimulatorSettings
     card: Card
+
+
+def made_for(engine: str, module: str) -> ModuleType | None:
+    """A module of the folder beside this file that is named for the engine, if there is one."""
+    is_there = engine.isidentifier() and (Path(__file__).parent / engine).is_dir() and engine != "__pycache__"
+    return importlib.import_module(f".{engine}.{module}", __package__) if is_there else None
+
+
+def build_network(shape: SimulatorShape, card: Card) -> Network:
+    if SCHEMA in card.details:
+        return RawNetwork(shape, schema_from_json(card.details[SCHEMA]))
+    module = made_for(DEFAULT_ENGINE, "network")
+    assert module
+    network: Network = module.FeatureNetwork(shape)
+    return network
 
 
 def load_simulator(models: str | Path, device: str = "cpu") -> StoredSimulator:
     card = read_card(models, NAME)
     settings = parsed(SimulatorSettings, card.config, f"the simulator in {models}")
-    network = SimulatorNetwork(settings.network)
+    network = build_network(settings.network, card)
     load_weights(network, models, NAME)
     return StoredSimulator(network.to(choose_device(device)).eval(), settings, card)
-
-
-def open_samples(
-    dataset: Dataset, settings: SimulatorSettings, split: str, scenarios: Sequence[str] | None = None
-) -> SimulatorDataset:
-    samples = SimulatorDataset(dataset, settings.data.corpus, split=split, scenario=scenarios)
-    has, wanted = samples.description["spec"]["history"], settings.network.history
-    if has != wanted:
-        raise InputError(
-            f"The network reads {wanted} steps of history, and the corpus {settings.data.corpus!r} has {has}. "
-            f"Make one with `isoloom tokenize DATA --history {wanted}`, and name it as `corpus` in [simulator.data]."
-        )
-    return samples

@@ -1,91 +1,88 @@
 """`train simulator`: the task that the shared loop runs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
-import torch
 from torch import Tensor
 
-from ...datasets.loaders import Loader, SimulatorDataset
-from ...datasets.reader import Dataset, open_dataset
+from ...datasets.loaders import Loader
+from ...datasets.reader import open_dataset
 from ...datasets.reading.game import game_of
 from ...engine_bridge.errors import InputError
-from ...engine_bridge.iso.rulebook import build_rules
 from ..training.checkpoints import Card
 from ..training.loop import train
 from ..training.machine import Machine
 from ..training.order import TrainingOrder
 from ..training.task import Batches, Stage, Task
-from .iso.examples import Lesson, make_lesson, simulator_loss
-from .iso.network import SimulatorNetwork
-from .presets import PRESETS, SimulatorSettings
-from .stored import NAME, open_samples
+from .data import Prepare, Samples
+from .examples import make_example, select_changing
+from .heads import raw_loss
+from .network import RawNetwork
+from .presets import PRESETS, RAW_PRESETS, RawSettings, SimulatorSettings
+from .schema import schema_of, schema_to_json
+from .stored import NAME, SCHEMA, build_network, made_for
 
 VALIDATION_BATCHES = 8
 
 
 def train_simulator(order: TrainingOrder) -> dict[str, Any]:
-    settings, dataset = order.settings(NAME, PRESETS), open_dataset(order.data)
-    samples = open_samples(dataset, settings, "train", settings.data.scenarios)
+    order.settings(NAME, PRESETS)  # Bad settings are named before the dataset is opened.
+    dataset = open_dataset(order.data)
+    settings = order.settings(NAME, PRESETS if made_for(dataset.spec.name, "network") else RAW_PRESETS)
+    samples = Samples(dataset, settings, "train", settings.data.scenarios)
+    card = card_of(samples, settings)
+    return train(lambda machine: SimulatorTask(samples, settings, card, machine), card, settings.training, order)
+
+
+def card_of(samples: Samples, settings: SimulatorSettings) -> Card:
+    dataset = samples.corpus.dataset
     vocabulary = {name: list(words) for name, words in samples.vocabulary.items()}
     options = dataset.manifest.engine_options
-    details = {"holdout_environment": options.holdout_environment, "rules": dict(options.rules)}
+    details: dict[str, Any] = {"holdout_environment": options.holdout_environment, "rules": dict(options.rules)}
     details["game"] = game_of(dataset.manifest)
-    card = Card(NAME, settings.model_dump(mode="json"), vocabulary, dataset.fingerprint, details)
-    return train(lambda machine: SimulatorTask(dataset, samples, settings, machine), card, settings.training, order)
+    if isinstance(settings, RawSettings):
+        details |= {"engine": dataset.spec.name, SCHEMA: schema_to_json(schema_of(samples.corpus))}
+    return Card(NAME, settings.model_dump(mode="json"), vocabulary, dataset.fingerprint, details)
 
 
 class SimulatorTask(Task):
-    def __init__(
-        self, dataset: Dataset, samples: SimulatorDataset, settings: SimulatorSettings, machine: Machine
-    ) -> None:
-        self.model = SimulatorNetwork(settings.network)
-        self._dataset, self._samples, self._settings, self._machine = dataset, samples, settings, machine
-        self._rules = build_rules(dataset.manifest.engine_options.rules)
-        self._held_out: list[Lesson] | None = None
+    def __init__(self, samples: Samples, settings: SimulatorSettings, card: Card, machine: Machine) -> None:
+        self.model = network = build_network(settings.network, card)
+        self._samples, self._settings, self._machine = samples, settings, machine
+        dataset, ordinary = samples.corpus.dataset, settings.data.ordinary
+        own, rules = made_for(dataset.spec.name, "examples"), getattr(dataset.engine(), "rules", None)
+        if isinstance(network, RawNetwork):
+            select = partial(own.select_eventful, rules) if own else partial(select_changing, network.schema)
+            self._prepare: Prepare = partial(make_example, network.schema, partial(select, ordinary))
+            self._loss = partial(raw_loss, network)
+        else:
+            assert own
+            self._prepare, self._loss = partial(own.make_example, rules, ordinary), partial(own.feature_loss, network)
+        samples.prepare_with(self._prepare)
 
     def batches(self, stage: Stage) -> Batches:
         data, training = self._settings.data, self._settings.training
         options: dict[str, Any] = {"weights": data.weights, "buffer_mb": data.buffer_mb, "num_workers": data.workers}
-        return _Lessons(Loader(self._samples, training.batch_size, seed=training.seed, **options), self)
+        return Loader(self._samples, training.batch_size, seed=training.seed, **options)
 
-    def lesson(self, batch: Mapping[str, Tensor], seed: int) -> Lesson:
-        samples = {name: values.numpy() for name, values in batch.items()}
-        return make_lesson(samples, self._rules, self._settings.data.ordinary, np.random.default_rng(seed))
-
-    def loss(self, batch: Lesson, stage: Stage) -> tuple[Tensor, Mapping[str, Tensor]]:
-        return simulator_loss(self.model(batch.inputs), batch)
+    def loss(self, batch: Any, stage: Stage) -> tuple[Tensor, Mapping[str, Tensor]]:
+        return self._loss(batch)
 
     def validate(self) -> dict[str, float]:
-        if self._held_out is None:
-            self._held_out = self._validation_lessons()
         figures: dict[str, float] = {}
-        for lesson in self._held_out:
-            loss, parts = self.loss(self._machine.moved(lesson), self.stages[0])
+        for example in self._held_out:
+            loss, parts = self.loss(self._machine.moved(example), self.stages[0])
             for name, value in {"loss": loss, **parts}.items():
                 figures[name] = figures.get(name, 0) + float(value) / len(self._held_out)
         return figures
 
-    def _validation_lessons(self) -> list[Lesson]:
+    @cached_property
+    def _held_out(self) -> list[Any]:
         try:
-            samples = open_samples(self._dataset, self._settings, "val")
+            samples = Samples(self._samples.corpus.dataset, self._settings, "val")
         except InputError:
             return []  # The dataset has no val split.
+        samples.prepare_with(self._prepare)
         loader = Loader(samples, 512, rank=0, world_size=1)
-        return [self.lesson(batch, seed) for seed, batch in zip(range(VALIDATION_BATCHES), loader, strict=False)]
-
-
-class _Lessons:
-    def __init__(self, loader: Loader, task: SimulatorTask) -> None:
-        self._loader, self._task = loader, task
-
-    def __iter__(self) -> Iterator[Lesson]:
-        for batch in self._loader:
-            yield self._task.lesson(batch, torch.initial_seed())
-
-    def state_dict(self) -> dict[str, Any]:
-        return self._loader.state_dict()
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._loader.load_state_dict(state)
+        return [example for _, example in zip(range(VALIDATION_BATCHES), loader, strict=False)]

@@ -1,16 +1,21 @@
 """The simulator network in the place of the engine's movement, collision and combat."""
 
+from collections import deque
+
 import numpy as np
 
-from ...datasets.corpora.simulator import LiveTokenizer
+from ...datasets.corpora.batches import Batch
+from ...datasets.corpora.simulator import Tokenizer
 from ...engine_bridge.iso.codes import ANIM_PHASES, Anim, Branch, Event
-from ...engine_bridge.iso.rulebook import Rules
+from ...engine_bridge.iso.engine import IsoEngine
+from ...engine_bridge.iso.prefix.live import live_rows
 from ...engine_bridge.iso.state import EMPTY, EVENTS, STATE_TABLES, Decisions, State, blank_decisions, state_from_rows
 from ...engine_bridge.records import NOBODY, EpisodeRecord, MapRecord, Rows
+from ...engine_bridge.tokens.excerpts import record_of
 from ..models.threads import one_thread
 from ..simulator.iso.deciding import Prediction, predict
-from ..simulator.iso.network import SimulatorNetwork
 from ..simulator.iso.scene import Numbers, course, pick, steps_of
+from ..simulator.network import Network
 
 _STOPS = (Branch.BLOCKED_WALL, Branch.BLOCKED_BODY, Branch.DASH_BLOCKED, Branch.KNOCKBACK_BLOCKED)
 _IS_STOP = np.isin(np.arange(len(Branch)), _STOPS)
@@ -19,24 +24,47 @@ _IS_STOP = np.isin(np.arange(len(Branch)), _STOPS)
 class LearnedDynamics:
     """For one episode, whose last few steps it remembers."""
 
-    def __init__(self, network: SimulatorNetwork, rules: Rules, past: EpisodeRecord | None = None) -> None:
-        self._network, self._rules = network, rules
-        self._tokenizer = LiveTokenizer(rules, network.shape.history)
+    def __init__(self, network: Network, engine: IsoEngine, past: EpisodeRecord | None = None) -> None:
+        self._network, self._rules = network, engine.rules
+        self._steps = RecentSteps(engine, network.shape.history)
         if past:
             self._remember(past)
-
-    def decide(self, state: State, actions: Rows, level: MapRecord) -> tuple[Decisions, Rows]:
-        with one_thread():
-            prediction = predict(self._network, self._tokenizer.sample(state, actions, level), self._rules)
-        decisions = _as_if_all_were_corpses(state)
-        decisions.outcomes[prediction.scene.bodies.slot] = prediction.outcomes
-        decisions.impacts[prediction.scene.effects.slot] = prediction.impacts
-        return decisions, np.array(_blows(prediction) + _stops(prediction), EVENTS.dtype)
 
     def _remember(self, past: EpisodeRecord) -> None:
         for tick in range(max(past.ticks - self._network.shape.history + 1, 0), past.ticks):
             state = state_from_rows(*(past.at(table.name, tick) for table in STATE_TABLES))
-            self._tokenizer.sample(state, past.at("actions", tick), past.maps[int(state.world["map_id"][0])])
+            self._steps.add(state, past.at("actions", tick), past.maps[int(state.world["map_id"][0])])
+
+    def decide(self, state: State, actions: Rows, level: MapRecord) -> tuple[Decisions, Rows]:
+        self._steps.add(state, actions, level)
+        with one_thread():
+            prediction = predict(self._network, self._steps.batch(), self._rules)
+        decisions = _as_if_all_were_corpses(state)
+        decisions.outcomes[prediction.scene.bodies.now["slot"]] = prediction.outcomes
+        decisions.impacts[prediction.scene.effects.now["slot"]] = prediction.impacts
+        return decisions, np.array(_blows(prediction) + _stops(prediction), EVENTS.dtype)
+
+
+class RecentSteps:
+    """The last few steps of a running world. Its batch equals the corpus's, with no labels."""
+
+    def __init__(self, engine: IsoEngine, history: int) -> None:
+        self._tokenizer = Tokenizer(engine, history)
+        self._steps: deque[dict[str, Rows]] = deque(maxlen=history)
+        self._tick, self._maps = -1, list[MapRecord]()
+
+    def add(self, state: State, actions: Rows, level: MapRecord) -> None:
+        """Take in a state and the actions about to be applied. History starts again after a gap or on another map."""
+        tick = int(state.world["tick"][0])
+        if (self._tick, self._maps) != (tick - 1, [level]):
+            self._steps.clear()
+        self._tick, self._maps = tick, [level]
+        actions = actions.copy()
+        actions["tick"] = tick
+        self._steps.append(live_rows(state) | {"actions": actions})
+
+    def batch(self) -> Batch:
+        return self._tokenizer.latest(record_of(self._steps, self._maps))
 
 
 def _as_if_all_were_corpses(state: State) -> Decisions:
@@ -55,20 +83,20 @@ def _blows(prediction: Prediction) -> list[tuple[int, ...]]:
     wanting = scene.bodies.now["max_hp"] - scene.bodies.now["hp"]
     landed = zip(scene.contacts.other[prediction.strikes], scene.contacts.body[prediction.strikes], strict=True)
     for effect, body in sorted(landed):
-        now, keys = scene.effects.now[effect], scene.effects.keys[effect]
+        now = scene.effects.now[effect]
         skill, is_friendly = scene.rules.skills[now["kind"]], now["team"] == scene.bodies.now["team"][body]
         kind, amount = (Event.HEAL, min(skill["heal"], wanting[body])) if is_friendly else (Event.HIT, skill["damage"])
         wanting[body] -= amount * is_friendly
         if amount or not is_friendly:
-            who = keys["owner_id"], scene.bodies.keys["entity_id"][body]
-            events.append((0, kind, *who, now["kind"], keys["effect_id"], amount, keys["x"], keys["y"]))
+            who = now["owner_id"], scene.bodies.now["entity_id"][body]
+            events.append((0, kind, *who, now["kind"], now["effect_id"], amount, now["x"], now["y"]))
     return events
 
 
 def _stops(prediction: Prediction) -> list[tuple[int, ...]]:
     """A `blocked` for each body that the network stopped."""
     stopped = np.flatnonzero(_IS_STOP[prediction.outcomes["branch"]]).tolist()
-    places = prediction.scene.bodies.keys[["entity_id", "x", "y"]][stopped].tolist()
+    places = prediction.scene.bodies.now[["entity_id", "x", "y"]][stopped].tolist()
     return [
         (0, Event.BLOCKED, entity_id, _blamed(prediction, body), EMPTY, NOBODY, 0, x, y)
         for body, (entity_id, x, y) in zip(stopped, places, strict=True)
@@ -87,4 +115,4 @@ def _blamed(prediction: Prediction, body: int) -> int:
     apart -= steps_of(now, course(now, scene.rules)[1], scene.rules)
     gaps: Numbers = abs(apart).max(1) - scene.bodies.now["radius"][others] - now["radius"]
     is_to_blame = branch == Branch.BLOCKED_BODY or gaps.min() < 0
-    return int(scene.bodies.keys["entity_id"][others[gaps.argmin()]]) if is_to_blame else NOBODY
+    return int(scene.bodies.now["entity_id"][others[gaps.argmin()]]) if is_to_blame else NOBODY

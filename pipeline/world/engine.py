@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...engine_bridge.errors import InputError
 from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.stand_ins import Creatures, Dynamics, StandInSession
@@ -17,7 +18,7 @@ from ...engine_bridge.records import EpisodeRecord
 
 if TYPE_CHECKING:
     from ..policies.network import Policy
-    from ..simulator.iso.network import SimulatorNetwork
+    from ..simulator.network import Network
 
 
 def learned_engine(
@@ -51,7 +52,7 @@ class LearnedEngine(IsoEngine):
             return None
         from .dynamics import LearnedDynamics
 
-        return LearnedDynamics(self._simulator, self.rules, past)
+        return LearnedDynamics(self._simulator, self, past)
 
     def _creatures(self, seed: int) -> Creatures | None:
         if "policies" not in self.options.learned:
@@ -66,12 +67,16 @@ class LearnedEngine(IsoEngine):
         return str(self.options.models)
 
     @cached_property
-    def _simulator(self) -> "SimulatorNetwork":
+    def _simulator(self) -> "Network":
         from ..models.threads import one_thread
         from ..simulator.stored import load_simulator
 
         with one_thread():
             stored = load_simulator(self._models)
+        if (engine := stored.card.details.get("engine", self.spec.name)) != self.spec.name:
+            raise InputError(
+                f"The simulator in {self._models} learned the engine {engine}, so it cannot play this game."
+            )
         stored.card.require_vocabulary(self.spec.vocabulary, "this game")
         return stored.network
 

@@ -50,9 +50,9 @@ def data(recorded):
     return recorded[0] / "data"
 
 
-def test_run_skips_tokenizing_passes_its_audit_and_writes_nothing_else(recorded, data):
+def test_run_builds_a_simulator_corpus_passes_its_audit_and_writes_nothing_else(recorded, data):
     folder, ran = recorded
-    assert "Tokenizing is skipped: the engine vizdoom has no tokenizer." in ran.stderr
+    assert [path.name for path in (data / "corpora").iterdir()] == ["simulator"]
     assert "Audit: Passes all" in ran.stdout
     assert sorted(path.name for path in folder.iterdir()) == ["data", "recipe.toml"]
     assert open_dataset(data).manifest.credits[0].licence == "BSD-3-Clause"
@@ -162,16 +162,16 @@ def test_a_dataset_is_read_without_the_extra_and_recording_says_how_to_get_it(da
 @pytest.mark.parametrize(
     "command",
     [
-        "tokenize {data}",
+        "tokenize {data} --corpus renderer",
         "train all {data} --out {new}",
         "train codec {data} --out {new}",
         "eval renderer {data} --models {new}",
         "mine {data} --models {new} --out {new}",
     ],
 )
-def test_a_command_that_needs_tokens_says_that_the_engine_has_none(data, tmp_path, command):
+def test_a_command_that_needs_other_tokens_says_that_the_engine_has_none(data, tmp_path, command):
     ran = run_cli(*command.format(data=data, new=tmp_path / "new").split(), status=2)
-    assert "engine vizdoom" in ran.stderr and "no tokenizer" in ran.stderr
+    assert "engine vizdoom" in ran.stderr and "tokens" in ran.stderr
     assert not list(tmp_path.iterdir())
 
 
@@ -228,3 +228,9 @@ def test_a_corpus_recorded_on_two_workers_killed_and_resumed_equals_an_unbroken_
     folders = ("frames", "views", "entities", "actions", "events", "segments")
     assert files_of(data, *folders) == files_of(unbroken, *folders)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "recipe.toml", "unbroken"]
+
+
+def test_a_simulator_trains_on_it_and_beats_constant_velocity(data, tmp_path):
+    run_cli("train", "simulator", data, "--out", tmp_path, "--steps", 40)
+    position = run_cli("eval", "simulator", data, "--models", tmp_path, "--json").json["targets"]["entities.position"]
+    assert position["error"] < position["baselines"]["constant_velocity"]

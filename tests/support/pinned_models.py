@@ -5,16 +5,16 @@ import tarfile
 import numpy as np
 import torch
 
-from isoloom.datasets.corpora.simulator import recorded_samples
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
 from isoloom.engine_bridge.iso.rulebook import build_rules
 from isoloom.engine_bridge.iso.state import STATE_TABLES, state_from_rows
 from isoloom.pipeline.policies.iso.driver import load_policies
 from isoloom.pipeline.policies.iso.observation import sense
-from isoloom.pipeline.simulator.iso.examples import make_lesson
+from isoloom.pipeline.simulator.iso.examples import make_example
 from isoloom.pipeline.simulator.stored import load_simulator
 from isoloom.pipeline.training.renderer.stored import load_renderer
+from support.tokens import recorded_batch
 
 STEPS = 2
 ARCHIVE = "models.tar.xz"
@@ -46,8 +46,8 @@ def unpack_models(archive, models):
 def what_the_models_compute(models, dataset):
     """Raw outputs on recorded ticks, so that a change to the features or to the networks shows."""
     record, rules = next(open_dataset(dataset).episodes()).record(), build_rules()
-    lesson = make_lesson(recorded_samples(record, 8, 12, rules, 4), rules, 1.0, np.random.default_rng(0))
-    outputs = {"simulator": load_simulator(models).network(lesson.inputs).bodies.numpy()}
+    example = make_example(rules, 1.0, recorded_batch(record, 8, 12), np.random.default_rng(0))
+    outputs = {"simulator": load_simulator(models).network(example.inputs).bodies.numpy()}
 
     state = state_from_rows(*(record.at(table.name, 8) for table in STATE_TABLES))
     cells = record.maps[int(state.world["map_id"][0])].cells

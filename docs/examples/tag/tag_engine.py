@@ -31,6 +31,16 @@ SPEC = api.EngineSpec(
     ),
     vocabulary={"move": MOVES, "event": ("tagged",)},
 )
+TOKENS = api.Tokens(
+    tables=(
+        api.TokenTable(
+            "entities",
+            inputs=(api.Input("entity_id", classes=2), "x", "y", "move"),
+            targets=(api.Target("x", "integer", change=True), api.Target("y", "integer", change=True)),
+            near=(api.Near("entities", within=10),),
+        ),
+    )
+)
 
 
 class Process:
@@ -91,6 +101,7 @@ class TagCamera:
 
 class TagEngine:
     spec = SPEC
+    tokens = TOKENS
 
     def __init__(self, options):
         if options.rules:

@@ -1,75 +1,127 @@
-"""The stored inputs of a step. They come from state t, action t and the map, and from nothing later."""
+"""The game's tokens: its living bodies and live effects, and what the dynamics decide for each."""
+
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...records import TableSpec
-from ...tokens.excerpts import Excerpt, StepRows, matching_rows
-from ...tokens.layout import Arrays, columns_of
+from ...protocol import EngineSpec
+from ...records import Field, Rows
+from ...tokens.declaration import Computed, Edits, Flags, Input, Near, Prefix, Target, Tokens, TokenTable
+from ...tokens.excerpts import Excerpt
+from ...tokens.layout import Arrays
+from ...tokens.maps import Grid
 from .. import state
-from ..codes import Block
+from ..codes import ANIM_PHASES, Block
 from ..geometry import CELL
-from ..rulebook import Rules
-from .fields import CELLS_AROUND
+from ..prefix import assembly, tokenizing
+from ..prefix import fields as prefix_fields
+from ..rulebook import PORTAL_EFFECT, Rules
+from . import fields, samples
+from .labels import effect_labels, entity_labels
 
-_DOWN, _ACROSS = np.mgrid[-1:2, -1:2].reshape(2, CELLS_AROUND)
-_DIGITS = 10 ** np.arange(CELLS_AROUND - 1, -1, -1)
+_CLOCKS = ("windup", "active", "recovery")
+_PHASES = max(ANIM_PHASES)
+_FLOORS = 5
+_BODY_ROOM = 32
+"""Bodies are near while the widest two would have less than this between them."""
+_DIGITS = 10 ** np.arange(fields.CELLS_AROUND - 1, -1, -1, dtype=np.int32)
 
-
-def describe(excerpt: Excerpt, rules: Rules, history: int) -> dict[str, Arrays]:
-    """The columns of `steps`, `entities` and `effects`, without labels."""
-    entities, effects = excerpt.table("entities"), excerpt.table("effects")
-    steps = {
-        "episode_id": excerpt.episode_ids,
-        **columns_of(excerpt.world, state.WORLD.fields),
-        "earlier": np.minimum(_steps_in_same_area(excerpt), history - 1),
-        "entities": np.bincount(entities.steps, minlength=excerpt.steps),
-        "effects": np.bincount(effects.steps, minlength=excerpt.steps),
-    }
-    return {
-        "steps": steps,
-        "entities": _placed(excerpt, entities, state.ENTITIES) | _body_and_action(excerpt, entities, rules),
-        "effects": _placed(excerpt, effects, state.EFFECTS) | _nature(effects, rules),
-    }
-
-
-def _steps_in_same_area(excerpt: Excerpt) -> NDArray[np.int64]:
-    numbers = np.arange(excerpt.steps)
-    arrivals = np.maximum.accumulate(numbers * (np.diff(excerpt.world["area"], prepend=0) != 0))
-    earlier: NDArray[np.int64] = np.minimum(excerpt.steps_before(), numbers - arrivals)
-    return earlier
-
-
-def _placed(excerpt: Excerpt, things: StepRows, table: TableSpec) -> Arrays:
-    """The rows' own columns, and the cells around each."""
-    columns = columns_of(things.rows, table.fields)
-    blocks, floors = np.zeros((2, len(things.rows)), np.int32)
-    for level, part in excerpt.by_map(things.steps):
-        height, width = level.cells.shape
-        # Bodies stay in a cell for many ticks, so each cell is looked up once.
-        places = (columns["y"][part] // CELL).astype(np.int32) << 16 | (columns["x"][part] // CELL).view(np.uint16)
-        places, place_of_row = np.unique(places, return_inverse=True)
-        y, x = (places >> 16)[:, None] + _DOWN, places.astype(np.int16)[:, None] + _ACROSS
-        on_map = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-        cells = level.cells.take(y * width + x, mode="clip")
-        blocks[part] = (np.where(on_map, cells["block"], Block.EVERYTHING) @ _DIGITS)[place_of_row]
-        floors[part] = (np.where(on_map, cells["floor"], 0) @ _DIGITS)[place_of_row]
-    return {"episode_id": excerpt.episode_ids[things.steps], **columns, "blocks": blocks, "floors": floors}
+_ENTITY_INPUTS: tuple[str | Input, ...] = (
+    *("kind", "team", "z", "facing", "hp", "max_hp", "anim_mode", "branch", "skill", *_CLOCKS),
+    *("cooldown_1", "cooldown_2", "cooldown_3", "stun", "slow", "knockback", "knock_direction", "damage"),
+    *("move", "button", "radius", "speed"),
+    Input("anim_phase", classes=_PHASES),
+)
+_EFFECT_INPUTS: tuple[str | Input, ...] = (
+    *("kind", "team", "z", "facing", "age", "impact", "radius", "beat"),
+    *(Input(flag, classes=2) for flag in ("landed", "harms", "heals")),
+)
+_ENTITY_TARGETS = (
+    Target("branch", "class", weight=4),
+    Target("facing", "class"),
+    Target("launch", "class", classes=2),
+    Target("damage", "integer", weight=2),
+    *(Target(name, "class", known="all_known") for name in ("started", *_CLOCKS, "knock", "anim_mode")),
+    *(Target(name, "integer", known="all_known") for name in ("heal", "stun", "slow")),
+    Target("anim_phase", "class", classes=_PHASES, known="all_known", weight=0.25),
+)
 
 
-def _body_and_action(excerpt: Excerpt, entities: StepRows, rules: Rules) -> Arrays:
-    actions, acts = matching_rows(entities, excerpt.table("actions"), "entity_id")
-    kinds = entities.rows["kind"]
-    return {
-        "move": actions["move"] * acts,
-        "button": actions["button"] * acts,
-        "radius": rules.kinds["radius"][kinds],
-        "speed": rules.kinds["speed"][kinds],
-    }
+def declare_tokens(rules: Rules) -> Tokens:
+    widest = int(rules.kinds["radius"].max())
+    reach = widest + int(rules.skills["radius"].max())
+    ground = _DecimalGrid(("block", Input("floor", classes=_FLOORS)), CELL, outside={"block": Block.EVERYTHING})
+    entities = TokenTable(
+        "entities",
+        _ENTITY_INPUTS,
+        _ENTITY_TARGETS,
+        past=("move", "branch"),
+        near=(Near("entities", 2 * widest + _BODY_ROOM), Near("effects", reach)),
+        relative=("z", "slot"),
+        map=ground,
+        where=_is_alive,
+        derived=Computed(fields.BODY, partial(_body, rules)),
+        labels=Computed((*state.OUTCOMES.fields, *fields.KNOWN), entity_labels),
+    )
+    effects = TokenTable(
+        "effects",
+        _EFFECT_INPUTS,
+        (Target("impact", "class"),),
+        key="effect_id",
+        near=(Near("entities", reach),),
+        relative=("z",),
+        map=ground,
+        where=_is_live,
+        derived=Computed(fields.NATURE, partial(_nature, rules)),
+        labels=Computed(fields.IMPACTS.fields, effect_labels),
+    )
+    prefix = Prefix(
+        prefix_fields.PAIR,
+        prefix_fields.LAYOUT,
+        prefix_fields.TABLES,
+        tokenizing.tokenize,
+        assembly.unpack_frames,
+        assembly.assemble,
+    )
+    edits = Edits(fields.EDITS, partial(samples.left_to_set, rules))
+    return Tokens((entities, effects), _enters_area, edits, samples.SlotSamples(), prefix, samples.warm_up)
 
 
-def _nature(effects: StepRows, rules: Rules) -> Arrays:
-    skills, kinds, ages = rules.skills, effects.rows["kind"], effects.rows["age"]
+class _DecimalGrid(Grid):
+    """Stores a column's nine cells as the digits of one number."""
+
+    def stored(self, spec: EngineSpec) -> tuple[Field, ...]:
+        return fields.GROUND
+
+    def pack(self, around: Arrays) -> Arrays:
+        return {f"{name}s": values @ _DIGITS for name, values in around.items()}
+
+    def unpack(self, rows: Rows) -> Arrays:
+        digits = {name: rows[f"{name}s"] // _DIGITS[:, None] % 10 for name in ("block", "floor")}
+        return {f"{name}_{cell}": values for name, cells in digits.items() for cell, values in enumerate(cells)}
+
+
+def _is_alive(entities: Rows) -> Flags:
+    flags: Flags = entities["died_at"] == state.NEVER
+    return flags
+
+
+def _is_live(effects: Rows) -> Flags:
+    flags: Flags = (effects["kind"] > PORTAL_EFFECT) & (effects["fade"] == 0)
+    return flags
+
+
+def _enters_area(excerpt: Excerpt) -> Flags:
+    flags: Flags = np.diff(excerpt.world["area"], prepend=0) != 0
+    return flags
+
+
+def _body(rules: Rules, excerpt: Excerpt, entities: Arrays) -> Arrays:
+    return {name: rules.kinds[name][entities["kind"]] for name in ("radius", "speed")}
+
+
+def _nature(rules: Rules, excerpt: Excerpt, effects: Arrays) -> Arrays:
+    skills, kinds, ages = rules.skills, effects["kind"], effects["age"]
     pulses = skills["pulse"][kinds]
     return {
         "radius": skills["radius"][kinds],

@@ -1,7 +1,7 @@
-"""Every field of the simulator's samples, and of the tables that store them."""
+"""Every field of the arrays in which `SimulatorDataset` gives the game's samples."""
 
-from ...records import TICK, Field, TableSpec
-from ...tokens.layout import HISTORY, TokenArray, feature, fields_except, fields_of, prefixed
+from ...records import Field, TableSpec
+from ...tokens.layout import HISTORY, TokenArray, feature, fields_except, fields_of
 from .. import state
 
 NEAREST_BODIES = 4
@@ -10,18 +10,17 @@ CELLS_AROUND = 9
 """No body covers, and no step reaches, a cell beyond the 3 x 3 around a position."""
 NEAR = 512
 """What is farther than this along either axis is nobody's neighbour."""
-LABEL = "label_"
 
 _ENTITY_KEYS = ("entity_id", "slot", "x", "y", "hit_by", "died_at", "expires_at")
 _EFFECT_KEYS = ("effect_id", "slot", "owner_id", "x", "y")
 _IN_CELL = (feature("cell_x", "Offset inside its cell along x, 0 to 63"), feature("cell_y", "The same along y"))
 _OFFSET = (feature("dx", "Its x less that of the token's owner"), feature("dy", "The same for y"))
 _RISE = feature("dz", "Its height less that of the token's owner, in pixels")
-_BODY = (feature("radius", "Half the side of its square body"), feature("speed", "Units that it walks in a tick"))
+BODY = (feature("radius", "Half the side of its square body"), feature("speed", "Units that it walks in a tick"))
 _ACTION = fields_of(state.ACTIONS, "move", "button")
 _REACH = feature("radius", "The effect's reach")
 _BEAT = feature("beat", "Its age, counted from 0 again at each of its skill's pulses")
-_NATURE = (
+NATURE = (
     _REACH,
     _BEAT,
     feature("harms", "1 if its skill damages, stuns, slows or throws enemies"),
@@ -37,8 +36,12 @@ _NEIGHBOUR = (
     *fields_of(state.ENTITIES, "kind"),
     *_OFFSET,
     _RISE,
-    _BODY[0],
+    BODY[0],
     _ENEMY,
+)
+KNOWN = (
+    Field("known", "u1", "1 if the record shows `branch`, `facing`, `launch`, `damage` and `hit_by`"),
+    Field("all_known", "u1", "1 if it shows the rest too, which a death erases"),
 )
 
 ENTITIES = TokenArray(
@@ -51,7 +54,7 @@ ENTITIES = TokenArray(
     (
         *fields_except(state.ENTITIES, "tick", *_ENTITY_KEYS),
         *_ACTION,
-        *_BODY,
+        *BODY,
         *_IN_CELL,
         feature("dx", "Its x at that step less its x now"),
         feature("dy", "The same for y"),
@@ -92,7 +95,7 @@ EFFECTS = TokenArray(
     (state.EFFECT_SLOTS,),
     "i2",
     "By slot, each projectile or effect; all zeros where the slot is free.",
-    (*fields_except(state.EFFECTS, "tick", *_EFFECT_KEYS), *_NATURE, *_IN_CELL),
+    (*fields_except(state.EFFECTS, "tick", *_EFFECT_KEYS), *NATURE, *_IN_CELL),
 )
 EFFECT_TERRAIN = TokenArray(
     "effect_terrain", "input", (state.EFFECT_SLOTS, CELLS_AROUND), "i2", "The 3 x 3 cells around each effect.", _CELL
@@ -111,11 +114,7 @@ OUTCOMES = TokenArray(
     (state.ENTITY_SLOTS,),
     "i4",
     "What movement, collision and combat decided for each entity in this step.",
-    (
-        *state.OUTCOMES.fields,
-        Field("known", "u1", "1 if the record shows `branch`, `facing`, `launch`, `damage` and `hit_by`"),
-        Field("all_known", "u1", "1 if it shows the rest too, which a death erases"),
-    ),
+    (*state.OUTCOMES.fields, *KNOWN),
 )
 IMPACTS = TokenArray(
     "impacts",
@@ -148,37 +147,12 @@ LABELS = (OUTCOMES, IMPACTS)
 KEYS = (ENTITY_KEYS, EFFECT_KEYS, WORLD)
 LAYOUT = (*INPUTS, *LABELS, *KEYS)
 
-_EPISODE = Field("episode_id", "i8", "The episode")
-_GROUND = (
+GROUND = (
     Field("blocks", "i4", "The `block` of the 3 x 3 cells around it, one decimal digit each"),
     Field("floors", "i4", "Their `floor`, likewise"),
 )
-TABLES = (
-    TableSpec(
-        "steps",
-        "tick that is a sample or in a sample's history",
-        (
-            _EPISODE,
-            *state.WORLD.fields,
-            Field("sample", "u1", "1 if a sample ends at this step"),
-            Field("earlier", "i2", "How many of the rows before this one are its history"),
-            Field("entities", "u1", "Its rows in `entities`"),
-            Field("effects", "u1", "Its rows in `effects`"),
-        ),
-    ),
-    TableSpec(
-        "entities",
-        "step and entity",
-        (_EPISODE, *state.ENTITIES.fields, *_ACTION, *_BODY, *_GROUND, *prefixed(LABEL, OUTCOMES.fields)),
-    ),
-    TableSpec(
-        "effects",
-        "step and effect",
-        (_EPISODE, *state.EFFECTS.fields, *_NATURE, *_GROUND, *prefixed(LABEL, IMPACTS.fields)),
-    ),
-    TableSpec(
-        "edits",
-        "field to set after a step whose labels the record hides, as an intervention does",
-        (_EPISODE, TICK, *fields_except(state.INTERVENTIONS, "tick")),
-    ),
+EDITS = TableSpec(
+    "edits",
+    "field to set after a step whose labels the record hides, as an intervention does",
+    (Field("episode_id", "i8", "The episode"), *state.INTERVENTIONS.fields),
 )

@@ -40,10 +40,10 @@ def entity_labels(excerpt: Excerpt, now: Arrays) -> Arrays:
     return labels | {"known": known & untouched, "all_known": all_known & untouched}
 
 
-def effect_labels(excerpt: Excerpt) -> Arrays:
+def effect_labels(excerpt: Excerpt, now: Arrays) -> Arrays:
     effects = excerpt.table("effects")
     after, stays = matching_rows(effects, excerpt.table("effects", later=1), "effect_id")
-    known = (stays | (effects.rows["fade"] > 0)) & ~_is_touched(excerpt, effects, "effects")
+    known = (stays | (now["fade"] > 0)) & ~_is_touched(excerpt, effects, "effects")
     return {"impact": after["impact"] * stays, "known": known}
 
 

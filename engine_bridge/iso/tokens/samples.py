@@ -1,23 +1,24 @@
-"""Assembles samples from stored steps: history, the cells around, and what is nearest."""
+"""The game's samples by slot, with history, the cells around and what is nearest; and the next state from one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...compilation import Record, kernel, subkernel
-from ...records import Rows
-from ...tokens.excerpts import row_starts
-from ...tokens.layout import Arrays, TokenArray
+from ...records import MapRecord, Rows
+from ...tokens.declaration import LABEL
+from ...tokens.excerpts import Excerpt, join_rows, row_starts
+from ...tokens.layout import Arrays, TokenArray, blank_samples, columns_of
 from .. import state
 from ..event_log import blank_log
 from ..geometry import CELL
-from ..interventions import apply_interventions
-from ..rulebook import Rules
+from ..interventions import apply_interventions, changes_between
+from ..rulebook import Rules, build_rules
 from ..transition import FindMap, advance
 from . import fields
-from .fields import CELLS_AROUND, LABEL, NEAR
+from .fields import CELLS_AROUND, NEAR
 
 Numbers = NDArray[np.int64]
 _MIDDLE_DIGIT = 10 ** (CELLS_AROUND // 2)
@@ -59,27 +60,29 @@ class _Samples(NamedTuple):
     world: Rows
 
 
-def unpack_steps(tables: Mapping[str, Arrays]) -> Steps:
-    """The stored columns, laid out for assembling. Labels that the columns lack are 0."""
-    steps = tables["steps"]
-    return Steps(
-        fields.WORLD.gather(steps),
-        steps["earlier"].astype(np.int64),
-        _things(tables["entities"], steps["entities"], fields.ENTITIES, fields.ENTITY_KEYS, fields.OUTCOMES),
-        _things(tables["effects"], steps["effects"], fields.EFFECTS, fields.EFFECT_KEYS, fields.IMPACTS),
-    )
+class SlotSamples:
+    layout = fields.LAYOUT
+
+    def unpack(self, tables: Mapping[str, Arrays]) -> Steps:
+        """Columns that are not stored are 0."""
+        steps = tables["steps"]
+        return Steps(
+            fields.WORLD.gather(steps),
+            steps["earlier"].astype(np.int64),
+            _things(tables["entities"], steps["entities"], fields.ENTITIES, fields.ENTITY_KEYS, fields.OUTCOMES),
+            _things(tables["effects"], steps["effects"], fields.EFFECTS, fields.EFFECT_KEYS, fields.IMPACTS),
+        )
+
+    def filler(self, batch: Arrays) -> Callable[[Numbers, Steps, Numbers], None]:
+        samples = _Samples(**{array.name: array.named(batch[array.name]) for array in fields.LAYOUT})
+        ranking = np.empty((2, _MOST_NEAREST), np.int64)
+        return lambda rows, steps, places: _assemble(samples, rows, steps, places, ranking)
 
 
-class Assembler:
-    """Fills one blank batch, from any number of chunks."""
-
-    def __init__(self, batch: Arrays) -> None:
-        self._samples = _Samples(**{array.name: array.named(batch[array.name]) for array in fields.LAYOUT})
-        self._ranking = np.empty((2, _MOST_NEAREST), np.int64)
-
-    def fill(self, rows: Numbers, steps: Steps, places: Numbers) -> None:
-        """Put the samples that end at these steps into these rows."""
-        _assemble(self._samples, rows, steps, places, self._ranking)
+def samples_at(steps: Steps, places: Numbers, history: int) -> Arrays:
+    batch = blank_samples(fields.LAYOUT, len(places), history)
+    SlotSamples().filler(batch)(np.arange(len(places)), steps, places)
+    return batch
 
 
 def _things(columns: Arrays, counts: NDArray[Any], *arrays: TokenArray) -> Things:
@@ -207,7 +210,7 @@ def _rank(ranking: Numbers, found: int, room: int, origin: Record, things: Thing
 
 
 def next_state(sample: Arrays, rules: Rules, find_map: FindMap, edits: Rows | None = None) -> state.State:
-    """State t + 1 from the sample of tick t (one row of a batch), whose labels may be a model's.
+    """State t + 1 from the sample of tick t (one row of a batch), with no movement, collision or combat code.
 
     `edits` are `interventions` rows for whatever changed the world from outside at the end of the step.
     """
@@ -231,3 +234,34 @@ def state_of(sample: Arrays) -> state.State:
     for rows in (entities, effects):
         rows["tick"][rows["kind"] != state.EMPTY] = world["tick"][0]
     return state.State(world, entities, effects)
+
+
+def left_to_set(rules: Rules, excerpt: Excerpt, tables: Mapping[str, Arrays]) -> Arrays:
+    """The edits that follow the steps whose labels the record hides.
+
+    The recorded interventions will not do: they overwrite values, so the labels read off them may lead elsewhere.
+    """
+    entities = tables["entities"]
+    is_hidden = (entities["died_at"] == state.NEVER) & ~entities[LABEL + "known"]
+    doubtful = np.union1d(excerpt.table("interventions").steps, excerpt.table("entities").steps[is_hidden])
+    found, episodes = [state.INTERVENTIONS.empty()], [np.zeros(0, np.int64)]
+    if len(doubtful):
+        steps = SlotSamples().unpack(tables)
+        for step in doubtful.tolist():
+            record, batch = excerpt.record_at(step), samples_at(steps, np.array([step]), 1)
+            rebuilt = next_state({name: values[0] for name, values in batch.items()}, rules, record.maps.__getitem__)
+            tick = int(rebuilt.world["tick"][0])
+            recorded = state.state_from_rows(*(record.at(table.name, tick) for table in state.STATE_TABLES))
+            found.append(changes_between(rebuilt, recorded, tick - 1))
+            episodes.append(np.full(len(found[-1]), excerpt.episode_ids[step]))
+    return {"episode_id": np.concatenate(episodes), **columns_of(join_rows(found), state.INTERVENTIONS.fields)}
+
+
+def warm_up() -> None:
+    """Compile the kernels, by taking an empty world through one step."""
+    nothing, one = np.zeros(0, np.int16), np.zeros(1, np.int64)
+    things = dict.fromkeys(("x", "y", "blocks", "floors"), nothing)
+    counts = dict.fromkeys(("earlier", "entities", "effects"), one)
+    batch = samples_at(SlotSamples().unpack({"steps": counts, "entities": things, "effects": things}), one, 1)
+    level = MapRecord(0, "", "", np.zeros((2, 2), state.CELLS.dtype), 0)
+    next_state({name: values[0] for name, values in batch.items()}, build_rules(), lambda _: level)

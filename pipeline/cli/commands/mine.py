@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ...console import table_text
-from ..model_commands import count_option, device_option, for_our_game, mismatch_option, models_option
+from ..model_commands import count_option, device_option, mismatch_option, models_option, needing_tokens
 from ..options import data_argument, json_option, trust_option
 from ..reporting import report
 
@@ -26,7 +26,7 @@ _MOMENTS_SHOWN = 8
 @device_option
 @mismatch_option
 @json_option
-@for_our_game
+@needing_tokens
 def command(allow_mismatch: bool, as_json: bool, **options: Any) -> None:
     """Rank the moments of DATA by the simulator's disagreement with the engine, and search for worse ones.
 

@@ -1,17 +1,22 @@
-"""Runs the network on samples, and reads a step's decisions off its heads."""
+"""Runs either network on a batch, and reads the decisions of each step off its heads."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from ....datasets.corpora.batches import Batch
 from ....engine_bridge.iso.codes import ANIM_PHASES, Branch
 from ....engine_bridge.iso.rulebook import Rules
 from ....engine_bridge.iso.state import OUTCOMES
-from ....engine_bridge.records import Rows
+from ....engine_bridge.records import NOBODY, Rows
 from ....engine_bridge.tokens.layout import Arrays
+from ..heads import decide
+from ..network import Network, RawNetwork
+from .examples import SUBSETS, possible_blows
 from .features import Inputs, describe
-from .network import HEADS, SimulatorNetwork
+from .network import HEADS, FeatureNetwork
 from .scene import Numbers, Scene, pick, read_scene, steps_of
 
 _EDGES = np.cumsum([0, *HEADS.values()]).tolist()
@@ -30,13 +35,40 @@ class Prediction(NamedTuple):
     """For each of its contacts, whether the effect lands."""
 
 
+def predict(network: Network, batch: Batch, rules: Rules) -> Prediction:
+    """It reads no label."""
+    scene = read_scene(batch, rules)
+    if isinstance(network, RawNetwork):
+        return _attributed(scene, decide(network, batch))
+    assert isinstance(network, FeatureNetwork)
+    return _settled(network, scene)
+
+
+def _attributed(scene: Scene, decided: Mapping[str, Arrays]) -> Prediction:
+    """The `raw` network says all that happens, and how much. Only who is credited with it is left to a rule:
+    the contacts whose amounts add up most nearly, and of those the first due and nearest."""
+    outcomes = OUTCOMES.empty(len(scene.bodies.now))
+    for name in decided["entities"].keys() & set(OUTCOMES.dtype.names or ()):
+        outcomes[name] = decided["entities"][name].clip(0, min(np.iinfo(OUTCOMES.dtype[name]).max, _MOST_IN_A_TICK))
+    outcomes["anim_phase"] = np.minimum(outcomes["anim_phase"], np.array(ANIM_PHASES)[outcomes["anim_mode"]] - 1)
+
+    felt = np.flatnonzero((outcomes["damage"] | outcomes["heal"])[scene.contacts.body])
+    touched, contacts, damage, healing = possible_blows(scene, felt)
+    amounts = outcomes[touched, None]
+    best = (abs(damage - amounts["damage"]) + abs(healing - amounts["heal"])).argmin(1)
+    strikes = np.zeros(len(scene.contacts.body), bool)
+    strikes[felt[contacts[(SUBSETS[best] > 0) & (contacts >= 0)]]] = True
+    outcomes["hit_by"] = _last_to_hit(scene, strikes)
+    return Prediction(scene, outcomes, decided["effects"]["impact"], strikes)
+
+
 @torch.inference_mode()
-def predict(network: SimulatorNetwork, samples: Arrays, rules: Rules) -> Prediction:
-    """It reads no label. A body whose earlier neighbour stepped otherwise than was assumed is decided again."""
-    scene = read_scene(samples, rules)
+def _settled(network: FeatureNetwork, scene: Scene) -> Prediction:
+    """A body whose earlier neighbour stepped otherwise than was assumed is decided again."""
+    rules = scene.rules
     now, meetings = scene.bodies.now, scene.meetings
     assumed = steps_of(now, np.where(now["branch"] == Branch.IDLE, Branch.WALK.value, now["branch"]), rules)
-    logits, impacts, strikes = _run(network, scene, np.arange(len(now)), np.arange(len(scene.effects.slot)), assumed)
+    logits, impacts, strikes = _run(network, scene, np.arange(len(now)), np.arange(len(scene.effects.now)), assumed)
     while True:
         steps = steps_of(now, logits[:, _COLUMNS["branch"]].argmax(1), rules)
         is_stale = (steps != assumed).any(1)[meetings.other] & (meetings.other < meetings.body)
@@ -47,10 +79,10 @@ def predict(network: SimulatorNetwork, samples: Arrays, rules: Rules) -> Predict
 
 
 def _run(
-    network: SimulatorNetwork, scene: Scene, bodies: Numbers, effects: Numbers, steps: Numbers
+    network: FeatureNetwork, scene: Scene, bodies: Numbers, effects: Numbers, steps: Numbers
 ) -> tuple[Numbers, Numbers, Numbers]:
     inputs, felt = describe(scene, bodies, effects, steps)
-    device = network.body.weight.device
+    device = network.device
     logits, impacts, strikes = (part.cpu().numpy() for part in network(Inputs(*(part.to(device) for part in inputs))))
     return logits, impacts, strikes[: len(felt)]
 
@@ -73,7 +105,15 @@ def _outcomes(scene: Scene, logits: Numbers, strikes: Numbers) -> Rows:
         largest = np.zeros(len(outcomes), np.int32)
         np.maximum.at(largest, body, amounts * is_hostile)
         outcomes[name] = outcomes[name] * largest
-    harmful = np.flatnonzero(is_hostile & (skill["damage"] > 0))
-    last_wins = harmful[np.argsort(effect[harmful])]
-    outcomes["hit_by"][body[last_wins]] = scene.effects.keys["owner_id"][effect[last_wins]]
+    outcomes["hit_by"] = _last_to_hit(scene, strikes)
     return outcomes
+
+
+def _last_to_hit(scene: Scene, strikes: Numbers) -> Numbers:
+    body, effect = scene.contacts.body[strikes], scene.contacts.other[strikes]
+    now = pick(scene.effects.now, effect)
+    is_hostile = now["team"] != scene.bodies.now["team"][body]
+    harmful = np.flatnonzero(is_hostile & (scene.rules.skills["damage"][now["kind"]] > 0))
+    last_wins, hit_by = harmful[np.argsort(effect[harmful])], np.full(len(scene.bodies.now), NOBODY)
+    hit_by[body[last_wins]] = now["owner_id"][last_wins]
+    return hit_by

@@ -1,4 +1,4 @@
-"""Turns a batch of samples into a lesson: the bodies and effects that are worth a step's time, and their labels."""
+"""The bodies and effects that are worth a training step's time, and the `tiny` network's loss on them."""
 
 from typing import NamedTuple
 
@@ -7,14 +7,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ....datasets.corpora.batches import Batch
 from ....engine_bridge.iso.codes import Branch, ClockStep, Impact
 from ....engine_bridge.iso.rulebook import Rules
-from ....engine_bridge.iso.tokens import fields
 from ....engine_bridge.records import Rows
-from ....engine_bridge.tokens.layout import Arrays
+from ....engine_bridge.tokens.declaration import LABEL
+from ..examples import Weights
 from .features import Inputs, describe
-from .network import HEADS, Logits
-from .scene import MOST_CONTACTS, Numbers, Scene, pick, places_among, read_scene, rows_at, steps_of
+from .network import HEADS, FeatureNetwork, Logits
+from .scene import MOST_CONTACTS, Numbers, Scene, pick, places_among, read_scene, steps_of
 
 UNKNOWN = -100
 SUBSETS = (np.arange(2**MOST_CONTACTS)[:, None] >> np.arange(MOST_CONTACTS) & 1).astype(np.float32)
@@ -24,7 +25,7 @@ _IS_UNHINDERED = np.isin(np.arange(len(Branch)), (Branch.IDLE, Branch.WALK, Bran
 _CLOSE = 16
 
 
-class Lesson(NamedTuple):
+class Example(NamedTuple):
     inputs: Inputs
     outcomes: Tensor
     """[bodies, heads]: a class, or `UNKNOWN`."""
@@ -37,24 +38,34 @@ class Lesson(NamedTuple):
     """The sample that each row of `outcomes`, then of `impacts`, then of `contacts` is from."""
 
 
-def make_lesson(samples: Arrays, rules: Rules, ordinary: float, random: np.random.Generator) -> Lesson:
-    """Most of a tick is easy, so a body or an effect with nothing going on is kept only with the chance `ordinary`."""
-    scene = read_scene(samples, rules)
-    labels = rows_at(samples, fields.OUTCOMES, scene.bodies[:2])
-    impacts = rows_at(samples, fields.IMPACTS, scene.effects[:2])
-    body_interest, effect_interest = _interest(scene, labels, impacts)
-    bodies = np.flatnonzero((random.random(len(labels)) < ordinary + body_interest) & (labels["known"] > 0))
-    effects = np.flatnonzero((random.random(len(impacts)) < ordinary + effect_interest) & (impacts["known"] > 0))
-    inputs, felt = describe(scene, bodies, effects, steps_of(scene.bodies.now, labels["branch"], rules))
-    touched, contacts, explanations = _blows(scene, labels, felt)
+def make_example(rules: Rules, ordinary: float, batch: Batch, random: np.random.Generator) -> Example:
+    scene = read_scene(batch, rules)
+    bodies, effects = map(np.flatnonzero, _kept(scene, ordinary, random))
+    now, impacts = scene.bodies.now, scene.effects.now["label_impact"]
+    inputs, felt = describe(scene, bodies, effects, steps_of(now, now["label_branch"], rules))
+    touched, contacts, explanations = _blows(scene, felt)
     origins = np.concatenate([scene.bodies.sample[bodies], scene.effects.sample[effects], scene.bodies.sample[touched]])
-    classes = _classes(pick(labels, bodies)), impacts["impact"][effects].astype(np.int64)
-    return Lesson(inputs, *map(torch.from_numpy, (*classes, contacts, explanations, origins)))
+    classes = _classes(pick(now, bodies)), impacts[effects].astype(np.int64)
+    return Example(inputs, *map(torch.from_numpy, (*classes, contacts, explanations, origins)))
 
 
-def _interest(scene: Scene, labels: Rows, impacts: Rows) -> tuple[Numbers, Numbers]:
+def select_eventful(rules: Rules, ordinary: float, batch: Batch, random: np.random.Generator) -> Weights:
+    """The same tokens, for the `raw` network to train on."""
+    return dict(zip(("entities", "effects"), _kept(read_scene(batch, rules), ordinary, random), strict=True))
+
+
+def _kept(scene: Scene, ordinary: float, random: np.random.Generator) -> list[Numbers]:
+    """Most of a tick is easy, so a body or an effect with nothing going on is kept only with the chance `ordinary`."""
+    return [
+        (random.random(len(interest)) < ordinary + interest) & (things.now["label_known"] > 0)
+        for things, interest in zip((scene.bodies, scene.effects), _interest(scene), strict=True)
+    ]
+
+
+def _interest(scene: Scene) -> tuple[Numbers, Numbers]:
     """Chances of being kept. Rare outcomes rank high, and so do the near misses that they must be told from."""
     now, meetings, contacts = scene.bodies.now, scene.meetings, scene.contacts
+    labels, impacts = scene.bodies.labels("branch", "anim_mode", "windup"), scene.effects.now["label_impact"]
     is_due = (scene.effects.now["beat"][contacts.other] == 0) & (contacts.gap < _CLOSE)
     is_hindered = ~_IS_UNHINDERED[labels["branch"]]
     is_walking = labels["branch"] == Branch.WALK
@@ -71,23 +82,26 @@ def _interest(scene: Scene, labels: Rows, impacts: Rows) -> tuple[Numbers, Numbe
     )
     is_shot = scene.rules.skills["speed"][scene.effects.now["kind"]] > 0
     effects = 0.1 * is_shot + 0.4 * _among(contacts.other[is_due], len(impacts))
-    return bodies, effects + (impacts["impact"] == Impact.STOPPED_BY_WALL)
+    return bodies, effects + (impacts == Impact.STOPPED_BY_WALL)
 
 
 def _among(members: Numbers, total: int) -> Numbers:
     return np.bincount(members, minlength=total) > 0
 
 
-def _classes(labels: Rows) -> Numbers:
+def _classes(bodies: Rows) -> Numbers:
     columns = [
-        np.where(labels["all_known"] | (name in KNOWN_AT_DEATH), np.minimum(labels[name], classes - 1), UNKNOWN)
+        np.where(
+            bodies["label_all_known"] | (name in KNOWN_AT_DEATH), bodies[LABEL + name].clip(max=classes - 1), UNKNOWN
+        )
         for name, classes in HEADS.items()
     ]
     return np.stack(columns, 1).astype(np.int64)
 
 
-def _blows(scene: Scene, labels: Rows, felt: Numbers) -> tuple[Numbers, Numbers, Numbers]:
-    """The record shows how much damage a body took, and not from which effects."""
+def possible_blows(scene: Scene, felt: Numbers) -> tuple[Numbers, Numbers, Numbers, Numbers]:
+    """The bodies of these contacts; each one's contacts, padded with -1; and for each subset of those that could
+    land, its damage and its healing."""
     body, effect = scene.contacts.body[felt], scene.contacts.other[felt]
     touched, row = np.unique(body, return_inverse=True)
     places = row, places_among(body)
@@ -97,9 +111,15 @@ def _blows(scene: Scene, labels: Rows, felt: Numbers) -> tuple[Numbers, Numbers,
     is_hostile = scene.effects.now["team"][effect] != scene.bodies.now["team"][body]
     contacts[places] = np.arange(len(felt))
     damage[places], healing[places] = skill["damage"] * is_hostile, skill["heal"] * ~is_hostile
-    now, truth = pick(scene.bodies.now, touched)[:, None], pick(labels, touched)[:, None]
-    heals_right = np.minimum(healing @ SUBSETS.T, now["max_hp"] - now["hp"]) == truth["heal"]
-    explains = (damage @ SUBSETS.T == truth["damage"]) & (heals_right | (truth["all_known"] == 0))
+    now = pick(scene.bodies.now, touched)[:, None]
+    return touched, contacts, damage @ SUBSETS.T, np.minimum(healing @ SUBSETS.T, now["max_hp"] - now["hp"])
+
+
+def _blows(scene: Scene, felt: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+    """The record shows how much damage a body took, and not from which effects."""
+    touched, contacts, damage, healing = possible_blows(scene, felt)
+    now = pick(scene.bodies.now, touched)[:, None]
+    explains = (damage == now["label_damage"]) & ((healing == now["label_heal"]) | (now["label_all_known"] == 0))
     is_explained = explains.any(1)
     return touched[is_explained], contacts[is_explained], explains[is_explained]
 
@@ -108,27 +128,30 @@ WEIGHTS = {"branch": 3.0, "strike": 3.0, "knock": 2.0, "stun": 2.0}
 _ABSENT = -30.0
 
 
-def simulator_loss(logits: Logits, lesson: Lesson) -> tuple[Tensor, dict[str, Tensor]]:
-    """The weighted sum, and each head's part, for each body of the lesson."""
-    parts = {name: rows.sum() / max(len(lesson.outcomes), 1) for name, rows in surprises(logits, lesson).items()}
+def feature_loss(network: FeatureNetwork, example: Example) -> tuple[Tensor, dict[str, Tensor]]:
+    """The weighted sum, and each head's part, for each body of the example."""
+    parts = {
+        name: rows.sum() / max(len(example.outcomes), 1)
+        for name, rows in surprises(network(example.inputs), example).items()
+    }
     return torch.stack([WEIGHTS.get(name, 1.0) * part for name, part in parts.items()]).sum(), parts
 
 
-def surprises(logits: Logits, lesson: Lesson) -> dict[str, Tensor]:
+def surprises(logits: Logits, example: Example) -> dict[str, Tensor]:
     """Minus the log of the chance that each head gives to each of its labels."""
-    heads = zip(HEADS, torch.split(logits.bodies, list(HEADS.values()), 1), lesson.outcomes.unbind(1), strict=True)
+    heads = zip(HEADS, torch.split(logits.bodies, list(HEADS.values()), 1), example.outcomes.unbind(1), strict=True)
     # With the classes down the columns, the softmax runs along whole rows, which is far quicker on a CPU.
     found = {
         name: functional.cross_entropy(scores.T[None], truth[None], ignore_index=UNKNOWN, reduction="none")[0]
-        for name, scores, truth in (*heads, ("impact", logits.impacts, lesson.impacts))
+        for name, scores, truth in (*heads, ("impact", logits.impacts, example.impacts))
     }
-    return found | {"strike": _strike_surprises(logits.strikes, lesson)}
+    return found | {"strike": _strike_surprises(logits.strikes, example)}
 
 
-def _strike_surprises(strikes: Tensor, lesson: Lesson) -> Tensor:
+def _strike_surprises(strikes: Tensor, example: Example) -> Tensor:
     """A body's label is any subset of its contacts that explains the record."""
-    padded = functional.pad(strikes, (0, 1), value=_ABSENT)[lesson.contacts]
+    padded = functional.pad(strikes, (0, 1), value=_ABSENT)[example.contacts]
     with torch.autocast(strikes.device.type, enabled=False):
         scores = padded @ torch.from_numpy(SUBSETS).to(strikes.device).T
-    explained = scores.masked_fill(~lesson.explanations, -torch.inf).logsumexp(1)
+    explained = scores.masked_fill(~example.explanations, -torch.inf).logsumexp(1)
     return functional.softplus(padded).sum(1) - explained

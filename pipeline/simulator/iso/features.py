@@ -1,4 +1,4 @@
-"""The network's inputs: relative facts about each body, each effect, and each pair that is close.
+"""The `tiny` network's inputs: relative facts about each body, each effect, and each pair that is close.
 
 Geometry is turned or mirrored so that every course runs along +x, or along +x and +y. Kinds and skills are given by
 their numbers in the rule tables and not by name, so that one which was never seen is no stranger.
@@ -27,7 +27,9 @@ _QUARTERS = (0, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 1)
 _CLOCKS = ("windup", "active", "recovery")
 _TRAITS = ("speed", "pulse", "cone", "pierces", "follows", "dash", "damage", "heal", "stun", "slow", "knocks")
 
-
+FEATURES = (283, 170, 64, 62)
+"""Of a body with no history, an effect, a meeting and a contact."""
+FEATURES_OF_A_PAST_STEP = len(Anim) + len(Branch) + 2
 DISTANCES = (-32, -24, -16, -8, -4, -1, 0, 1, 4, 8, 16, 32, 64)
 """Knots for a gap in world units: exact where things touch, and coarser away from that."""
 
@@ -87,8 +89,8 @@ def describe(scene: Scene, bodies: Numbers, effects: Numbers, steps: Numbers) ->
 
     Bodies move in slot order. So a body is told the `steps` of its neighbours in lower slots, and never its own.
     """
-    body_number = _numbering(bodies, len(scene.bodies.slot))
-    effect_number = _numbering(effects, len(scene.effects.slot))
+    body_number = _numbering(bodies, len(scene.bodies.now))
+    effect_number = _numbering(effects, len(scene.effects.now))
     meetings = Pairs(*(column[body_number[scene.meetings.body] >= 0] for column in scene.meetings))
     felt = np.flatnonzero(body_number[scene.contacts.body] >= 0)
     dealt = np.flatnonzero(effect_number[scene.contacts.other] >= 0)
@@ -139,7 +141,7 @@ def _bodies(scene: Scene, chosen: Numbers, courses: _Courses) -> Numbers:
     encoder.numbers(button > 0, now["skill"] > 0, now["skill"] == skills[:, 1], skill["dash"] > 0)
     encoder.numbers(now["damage"] > 0, now["speed"] > 0, rules.kinds["steadfast"][now["kind"]])
 
-    middle = np.stack([now["cell_x"], now["cell_y"]], 1) - CELL / 2
+    middle = np.stack([now["x"], now["y"]], 1) % CELL - CELL / 2
     cells = _surroundings(encoder, pick(scene.bodies.terrain, chosen), middle, now["radius"], courses)
     is_open = cells["block"] == Block.NOTHING
     encoder.numbers(*~is_open)
@@ -151,7 +153,7 @@ def _effects(scene: Scene, chosen: Numbers) -> Numbers:
     now, encoder = pick(scene.effects.now, chosen), Encoder()
     speed = _nature(encoder, now, scene)["speed"]
     ahead = np.where(now["facing"] % 2 == 0, np.round(speed * 0.5**0.5), speed)
-    middle = np.stack([now["cell_x"], now["cell_y"]], 1) - (CELL - 1) / 2
+    middle = np.stack([now["x"], now["y"]], 1) % CELL - (CELL - 1) / 2
     courses = _Courses(now["facing"], ahead, ahead * (now["facing"] % 2 == 0))
     cells = _surroundings(encoder, pick(scene.effects.terrain, chosen), middle, 0.5, courses)
     encoder.choice(len(Block), *cells["block"])
@@ -206,7 +208,7 @@ def _nature(encoder: Encoder, effects: Rows, scene: Scene) -> Rows:
 def _is_nearest(scene: Scene) -> Numbers:
     """For each contact, whether no other body is nearer to that effect."""
     distance = abs(scene.contacts.offset).sum(1, dtype=np.int64)
-    least = np.full(len(scene.effects.slot), 1 << 30)
+    least = np.full(len(scene.effects.now), 1 << 30)
     np.minimum.at(least, scene.contacts.other, distance)
     is_nearest: Numbers = distance == least[scene.contacts.other]
     return is_nearest

@@ -1,18 +1,20 @@
-"""A batch of samples without its padding: the living bodies, the live effects, and which are near which."""
+"""A batch as the game sees it: living bodies, live effects, which are near which, and what a movement branch means."""
 
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ....datasets.corpora.batches import Batch, TokenRows
 from ....engine_bridge.compilation import kernel
 from ....engine_bridge.iso.codes import Branch
 from ....engine_bridge.iso.kinematics import displacement
-from ....engine_bridge.iso.rulebook import PORTAL_EFFECT, Rules
-from ....engine_bridge.iso.state import ENTITY_SLOTS, NEVER
-from ....engine_bridge.iso.tokens import fields
+from ....engine_bridge.iso.rulebook import Rules
+from ....engine_bridge.iso.state import ENTITY_SLOTS
+from ....engine_bridge.iso.tokens.fields import CELLS_AROUND, TERRAIN
 from ....engine_bridge.records import Rows
-from ....engine_bridge.tokens.layout import Arrays, TokenArray
+from ....engine_bridge.tokens.declaration import LABEL
+from ....engine_bridge.tokens.layout import Arrays
 
 Numbers: TypeAlias = NDArray[Any]
 
@@ -27,10 +29,13 @@ class Things(NamedTuple):
     """Bodies or effects, a row each, in order of sample and slot."""
 
     sample: Numbers
-    slot: Numbers
     now: Rows
-    keys: Rows
+    """With the corpus's columns."""
     terrain: Rows
+    """[rows, the 3 x 3 cells]"""
+
+    def labels(self, *names: str) -> Arrays:
+        return {name: self.now[LABEL + name] for name in names}
 
 
 class Pairs(NamedTuple):
@@ -54,22 +59,18 @@ class Scene(NamedTuple):
     rules: Rules
 
 
-def read_scene(samples: Arrays, rules: Rules) -> Scene:
+def read_scene(batch: Batch, rules: Rules) -> Scene:
     """It reads no label."""
-    entities, keys = (array.named(samples[array.name]) for array in (fields.ENTITIES, fields.ENTITY_KEYS))
-    living = np.nonzero(keys["died_at"] == NEVER)
-    tokens = entities[living]
-    own_keys, terrain = (rows_at(samples, array, living) for array in (fields.ENTITY_KEYS, fields.TERRAIN))
-    bodies = Things(living[0], living[1], tokens[:, -1], own_keys, terrain)
-    all_effects = fields.EFFECTS.named(samples["effects"])
-    live = np.nonzero((all_effects["kind"] > PORTAL_EFFECT) & (all_effects["fade"] == 0))
-    arrays = fields.EFFECTS, fields.EFFECT_KEYS, fields.EFFECT_TERRAIN
-    effects = Things(live[0], live[1], *(rows_at(samples, array, live) for array in arrays))
-    return Scene(bodies, tokens[:, :-1], effects, _meetings(bodies), _contacts(bodies, effects), rules)
+    bodies, effects = (_things(batch.tables[name]) for name in ("entities", "effects"))
+    return Scene(bodies, batch.tables["entities"].past, effects, _meetings(bodies), _contacts(bodies, effects), rules)
 
 
-def rows_at(samples: Arrays, array: TokenArray, places: tuple[Numbers, ...]) -> Rows:
-    return array.named(samples[array.name][places])
+def _things(tokens: TokenRows) -> Things:
+    terrain = np.empty((len(tokens.now), CELLS_AROUND), TERRAIN.record)
+    for name in ("block", "floor"):
+        terrain[name] = np.stack([tokens.map[f"{name}_{cell}"] for cell in range(CELLS_AROUND)], 1)
+    terrain["rise"] = terrain["floor"] - terrain["floor"][:, CELLS_AROUND // 2, None]
+    return Things(tokens.sample, tokens.now, terrain)
 
 
 def pick(rows: Rows, numbers: Numbers) -> Rows:
@@ -88,10 +89,10 @@ def _near(things: Things, bodies: Things, within: int) -> tuple[Numbers, Numbers
     """Each thing and body of one sample whose squares, of their radii, are this close; and the body's offset."""
     samples = int(max(bodies.sample.max(initial=0), things.sample.max(initial=0))) + 1
     x, y, radius, number = np.full((4, samples, ENTITY_SLOTS), -(1 << 20), np.int32)
-    places = bodies.sample, bodies.slot
-    x[places], y[places], radius[places] = bodies.keys["x"], bodies.keys["y"], bodies.now["radius"]
-    number[places] = np.arange(len(bodies.slot))
-    dx, dy = x[things.sample] - things.keys["x"][:, None], y[things.sample] - things.keys["y"][:, None]
+    places = bodies.sample, bodies.now["slot"]
+    x[places], y[places], radius[places] = bodies.now["x"], bodies.now["y"], bodies.now["radius"]
+    number[places] = np.arange(len(bodies.now))
+    dx, dy = x[things.sample] - things.now["x"][:, None], y[things.sample] - things.now["y"][:, None]
     reach = radius[things.sample] + (things.now["radius"] + within)[:, None]
     thing, slot = np.nonzero(np.maximum(abs(dx), abs(dy)) < reach)
     return thing, number[things.sample[thing], slot].astype(np.int64), np.stack([dx[thing, slot], dy[thing, slot]], 1)

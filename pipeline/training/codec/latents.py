@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from ....capture.pool import open_pool, report_progress
 from ....datasets.corpora.corpus import Corpus, open_corpus, outputs_of
-from ....datasets.corpora.description import TABLES
 from ....datasets.corpora.part_files import read_chunk
 from ....datasets.corpora.spec import RENDERER, corpus_spec
 from ....datasets.reader import Dataset, open_unlisted
@@ -24,7 +23,7 @@ from ....datasets.storage.faults import DamagedFileError
 from ....datasets.storage.outputs import Outputs
 from ....datasets.storage.store import Store
 from ....engine_bridge.errors import IsoloomError
-from ....engine_bridge.iso.prefix.fields import PAIR
+from ....engine_bridge.iso.prefix.fields import PAIR, TABLES
 from ....engine_bridge.tokens.layout import Arrays
 from ...console import note, progress_bar
 from ..machine import Machine, choose_device
@@ -127,7 +126,7 @@ class _ShardEncoder:
     def __call__(self, task: tuple[str, list[int]]) -> None:
         shard = self.dataset.shard(task[0])
         part = outputs_of(self.dataset, corpus_spec(RENDERER)).open(shard)
-        frames = [table for table in TABLES[RENDERER] if table.name == "frames"]
+        frames = [table for table in TABLES if table.name == "frames"]
         chunks = {chunk: read_chunk(part, shard.name, chunk, frames)["frames"] for chunk in task[1]}
         self.cache.write(shard, {chunk: self._latents(shard, columns) for chunk, columns in chunks.items()})
 

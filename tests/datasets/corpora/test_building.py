@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from isoloom.datasets.corpora import build
-from isoloom.datasets.corpora.build import can_tokenize, prepare_corpus, tokenize_shard
-from isoloom.datasets.corpora.corpus import corpus_names, open_corpus, stored_specs
+from isoloom.datasets.corpora.build import prepare_corpus, tokenize_shard
+from isoloom.datasets.corpora.corpus import corpus_kinds, corpus_names, open_corpus, stored_specs
 from isoloom.datasets.corpora.spec import corpus_spec
 from isoloom.datasets.reader import DamagedFileError
 from isoloom.datasets.storage.creation import create_dataset
@@ -165,7 +165,7 @@ def test_a_flipped_byte_is_never_read_as_tokens(dataset):
 
 def test_an_engine_with_no_tokenizer_says_so(tmp_path, dataset):
     painted = painted_dataset(tmp_path / "painted")
-    assert can_tokenize(dataset) and not can_tokenize(painted)
+    assert (corpus_kinds(dataset), corpus_kinds(painted)) == (("simulator", "renderer"), ())
     with pytest.raises(InputError, match="no tokenizer for the engine 'painting'"):
         tokenized(painted, "simulator")
 

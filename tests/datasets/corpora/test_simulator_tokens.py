@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from isoloom.datasets.corpora.corpus import open_corpus
-from isoloom.datasets.corpora.simulator import LiveTokenizer, recorded_samples, samples_at
 from isoloom.engine_bridge.iso import state
 from isoloom.engine_bridge.iso.codes import Block, Branch
 from isoloom.engine_bridge.iso.declaration import MOVES
@@ -13,10 +12,12 @@ from isoloom.engine_bridge.iso.dynamics.decide import blank_bodies, decide
 from isoloom.engine_bridge.iso.event_log import blank_log
 from isoloom.engine_bridge.iso.rulebook import KINDS, build_rules
 from isoloom.engine_bridge.iso.tokens import fields
-from isoloom.engine_bridge.iso.tokens.samples import next_state, unpack_steps
-from support.arenas import arena, events, press
+from isoloom.engine_bridge.iso.tokens.samples import next_state
+from isoloom.pipeline.world.dynamics import RecentSteps
+from support.arenas import arena, default_engine, events, press
 from support.eventful_episodes import massacre, meddled, one_move, saga
 from support.recorded_datasets import episode_of, recorded_dataset, tokenized
+from support.tokens import by_slot, recorded_batch, recorded_samples
 
 RULES = build_rules()
 EPISODES = {"saga": lambda: saga(1), "other saga": lambda: saga(2), "meddled": lambda: meddled(3), "massacre": massacre}
@@ -50,7 +51,7 @@ def stored(corpus, episode):
     edits = np.rec.fromarrays(
         [tables["edits"][name] for name in state.INTERVENTIONS.dtype.names], state.INTERVENTIONS.dtype
     )
-    return EPISODES[episode](), samples_at(unpack_steps(tables), np.flatnonzero(tables["steps"]["sample"]), 4), edits
+    return EPISODES[episode](), by_slot(tables), edits
 
 
 def test_the_episodes_hold_everything_that_the_rebuild_must_survive():
@@ -78,7 +79,7 @@ def test_labels_alone_suffice_wherever_nobody_intervened(corpus, episode):
 
 
 def test_the_rebuild_imports_no_movement_collision_or_combat_code():
-    script = "import sys, isoloom.datasets.corpora.build; print(*sys.modules)"
+    script = "import sys, isoloom.engine_bridge.iso.tokens.declaration; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "isoloom.engine_bridge.iso.tokens.samples" in loaded
     assert "isoloom.engine_bridge.iso.update" in loaded
@@ -105,19 +106,37 @@ def test_labels_marked_as_known_are_what_the_dynamics_decided(corpus, episode):
     assert outcomes["all_known"].sum() > 0.9 * np.count_nonzero(named(batch, fields.ENTITIES)["kind"][..., -1])
 
 
-def test_a_live_world_that_knows_no_future_gets_the_corpus_s_inputs(corpus):
-    record, batch, _ = stored(corpus, "saga")
-    tokenizer = LiveTokenizer(RULES)
-    for tick in range(440, len(batch["world"])):
-        live = tokenizer.sample(state_at(record, tick), record.at("actions", tick), level_at(record, tick))
-        for array in (*fields.INPUTS, *fields.KEYS) if tick >= 443 else ():
-            assert np.array_equal(live[array.name][0], batch[array.name][tick]), (tick, array.name)
-        assert not any(live[array.name].any() for array in fields.LABELS)
+def test_a_live_world_that_knows_no_future_gets_the_corpus_s_inputs():
+    record, steps = saga(1), RecentSteps(default_engine(), 4)
+    for tick in range(557, 600):  # through a portal
+        steps.add(state_at(record, tick), record.at("actions", tick), level_at(record, tick))
+        for name, live in steps.batch().tables.items() if tick >= 560 else ():
+            recorded, columns = recorded_batch(record, tick, tick + 1).tables[name], list(live.now.dtype.names)
+            assert columns == [each for each in recorded.now.dtype.names if not each.startswith("label_")]
+            assert live.now[columns].tolist() == recorded.now[columns].tolist()
+            assert live.past[columns[:-1]].tolist() == recorded.past[columns[:-1]].tolist()
+
+
+def test_an_unpadded_batch_holds_what_the_arrays_by_slot_do(corpus):
+    record, padded, _ = stored(corpus, "saga")
+    tokens, living = (
+        recorded_batch(record, 0, len(padded["world"])).tables["entities"],
+        named(padded, fields.ENTITY_KEYS),
+    )
+    places = np.nonzero(living["died_at"] == state.NEVER)
+    assert (tokens.sample.tolist(), tokens.now["slot"].tolist()) == tuple(axis.tolist() for axis in places)
+    history = named(padded, fields.ENTITIES)[places]
+    assert np.array_equal(tokens.existed, history["kind"][:, :-1] > 0) and not tokens.existed.all()
+    for name in ("kind", "hp", "move", "branch"):
+        assert np.array_equal(np.column_stack([tokens.past[name], tokens.now[name]]), history[name])
+    for name in ("block", "floor"):
+        cells = np.column_stack([tokens.map[f"{name}_{cell}"] for cell in range(9)])
+        assert np.array_equal(cells, named(padded, fields.TERRAIN)[places][name])
 
 
 def test_any_recorded_ticks_give_the_corpus_s_samples(corpus):
     record, batch, _ = stored(corpus, "saga")
-    for name, values in recorded_samples(record, 100, 140, RULES).items():
+    for name, values in recorded_samples(record, 100, 140).items():
         assert np.array_equal(values, batch[name][100:140]), name
 
 
@@ -166,7 +185,7 @@ def test_terrain_shows_walls_cliffs_and_the_map_s_edge():
     session.spawn("archer", 96, 96)
     session.spawn("mage", 32, 224)
     session.run(1)
-    terrain = named(recorded_samples(session.record(), 0, 1, RULES), fields.TERRAIN)[0]
+    terrain = named(recorded_samples(session.record(), 0, 1), fields.TERRAIN)[0]
     wall, water = Block.EVERYTHING, Block.WALKERS
     assert terrain[0]["block"].tolist() == [0, wall, 0, 0, 0, water, 0, 0, 0]
     assert terrain[0]["rise"].tolist() == terrain[0]["floor"].tolist() == [0, 0, 2, 0, 0, 0, 0, 0, 0]
@@ -174,7 +193,7 @@ def test_terrain_shows_walls_cliffs_and_the_map_s_edge():
 
 
 def test_one_move_at_tick_7_is_the_action_and_label_of_7_and_the_state_of_8():
-    batch = recorded_samples(one_move(tick=7), 0, 16, RULES)
+    batch = recorded_samples(one_move(tick=7), 0, 16)
     hero = named(batch, fields.ENTITIES)[:, 0, -1]
     assert np.flatnonzero(hero["move"]).tolist() == [7]
     assert np.flatnonzero(named(batch, fields.OUTCOMES)["branch"][:, 0] == Branch.WALK).tolist() == [7]
@@ -188,5 +207,5 @@ def test_every_input_survives_tokenizing():
     pressed = [(move, button) for move in range(len(MOVES)) for button in range(len(buttons))]
     for move, button in pressed:
         press(session, hero, MOVES[move], buttons[button])
-    tokens = named(recorded_samples(session.record(), 0, len(pressed), RULES), fields.ENTITIES)
+    tokens = named(recorded_samples(session.record(), 0, len(pressed)), fields.ENTITIES)
     assert tokens[:, hero, -1][["move", "button"]].tolist() == pressed

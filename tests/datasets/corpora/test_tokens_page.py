@@ -6,10 +6,14 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from isoloom.datasets.corpora.description import LAYOUTS, TABLES
+from isoloom.datasets.corpora.simulator import Tokenizer
 from isoloom.engine_bridge.iso.declaration import SPEC
+from isoloom.engine_bridge.registry import load_engine
 
 PAGE = Path(__file__).parents[3] / "docs/tokens.md"
+TOKENIZER = Tokenizer(load_engine("iso"))
+LAYOUTS = {"simulator": TOKENIZER.tokens.samples.layout, "renderer": TOKENIZER.tokens.prefix.layout}
+TABLES = {"simulator": TOKENIZER.tables, "renderer": TOKENIZER.tokens.prefix.tables}
 
 
 def array_section(array, earlier):

@@ -3,16 +3,15 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from isoloom.datasets.corpora.simulator import recorded_samples
 from isoloom.datasets.loaders import ClipDataset, Loader, RendererDataset, SimulatorDataset
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.prefix.drawing import draw_pair
-from isoloom.engine_bridge.iso.rulebook import build_rules
 from support.arenas import match
 from support.eventful_episodes import one_move
 from support.painted_datasets import painted_dataset
 from support.recorded_datasets import add_shards, episode_of, recorded_dataset, tokenized
+from support.tokens import recorded_samples
 
 
 def shards():
@@ -49,7 +48,7 @@ def test_simulator_samples_come_once_each_and_equal_the_tokenizer_s(dataset):
     assert sorted(ticks_of(ranks[0] + ranks[1])) == TRAIN_TICKS
     for batch in ranks[1]:
         for row, (episode_id, tick) in enumerate(ticks_of([batch])):
-            expected = recorded_samples(dataset.episode(episode_id).record(), tick, tick + 1, build_rules())
+            expected = recorded_samples(dataset.episode(episode_id).record(), tick, tick + 1)
             assert all(np.array_equal(batch[name][row], values[0]) for name, values in expected.items())
             assert steps.scenarios[batch["scenario"][row]] == dataset.episode(episode_id).scenario
     for name, array in steps.description["arrays"].items():

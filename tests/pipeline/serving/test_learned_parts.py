@@ -10,10 +10,14 @@ import pytest
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.errors import InputError
 from isoloom.pipeline.serving.game import Game
+from isoloom.pipeline.simulator.iso.deciding import predict
+from isoloom.pipeline.simulator.stored import load_simulator
+from support.arenas import default_engine, history
 from support.pinned_models import ARCHIVE, unpack_models
 from support.served import FEW_MAPS, entity, in_event_loop, venue_with
 from support.small_datasets import run_cli, write_recipe
 from support.tiled_maps import write_map
+from support.tokens import recorded_batch
 
 BRIEF = "[simulator.network]\nlayers = 1\nwidth = 32\n[simulator.training]\nbatch_size = 16\n"
 LITTLE_EFFORT = ("--runs", 1, "--seconds", 1, "--branches", 1, "--clips", 0, "--samples", 64)
@@ -46,7 +50,15 @@ def test_the_simulators_report_scores_the_person_in_the_test_match(taught, tmp_p
     data, models = taught
     report = run_cli("eval", "simulator", data, "--models", models, "--out", tmp_path, *LITTLE_EFFORT, "--json").json
     assert report["human_play"]["samples"] == 64
-    assert 0 <= report["human_play"]["heads"]["movement_branch"]["accuracy"] <= 1
+
+    record = next(open_dataset(data).episodes(split="test")).record()
+    decided = predict(load_simulator(models).network, recorded_batch(record, 0, 64), default_engine().rules)
+    guesses = decided.outcomes["branch"][decided.scene.bodies.now["entity_id"] == 0]
+    truth = history(record, 0)["branch"][1:]
+    holds_a_key = record.tables["actions"]["move"][record.tables["actions"]["entity_id"] == 0] > 0
+    scores = report["human_play"]["heads"]["movement_branch"]
+    assert scores["count"] == holds_a_key.sum() > 32
+    assert scores["accuracy"] == (guesses == truth)[holds_a_key].mean()
 
 
 @in_event_loop

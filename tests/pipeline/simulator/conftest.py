@@ -36,15 +36,17 @@ class Trained(NamedTuple):
     data: object
     models: object
     config: object
+    raw: object
 
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
-    """A small dataset, and a simulator after a few seconds of training. Tests must leave both as they are."""
+    """A small dataset, and both simulators after a few seconds of training. Tests must leave them as they are."""
     torch.set_num_threads(1)
     folder = tmp_path_factory.mktemp("simulator")
-    done = Trained(folder / "data", folder / "models", write_recipe(folder, BRIEF, "brief.toml"))
+    done = Trained(folder / "data", folder / "models", write_recipe(folder, BRIEF, "brief.toml"), folder / "raw")
     run_cli("capture", write_recipe(folder, RECIPE), "--out", done.data, "--workers", 0)
     run_cli("tokenize", done.data, "--workers", 0)
-    run_cli("train", "simulator", done.data, "--out", done.models, "--config", done.config, "--steps", 400)
+    run_cli("train", "simulator", done.data, "--out", done.models, "--config", done.config, "--steps", 480)
+    run_cli("train", "simulator", done.data, "--out", done.raw, "--config", done.config, "--preset=raw", "--steps", 200)
     return done

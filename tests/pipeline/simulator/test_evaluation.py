@@ -3,22 +3,22 @@ import json
 from pathlib import Path
 
 import av
+import numpy as np
 import pytest
 
-from isoloom.datasets.corpora.simulator import recorded_samples
 from isoloom.datasets.reader import open_dataset
-from isoloom.engine_bridge.iso.state import OUTCOMES
-from isoloom.engine_bridge.iso.tokens import fields
-from isoloom.pipeline.simulator.iso.deciding import Prediction
+from isoloom.engine_bridge.iso.codes import Branch
+from isoloom.pipeline.simulator.iso.evaluation.baselines import see_the_walls
 from isoloom.pipeline.simulator.iso.evaluation.one_step import score_human_play
 from isoloom.pipeline.simulator.iso.evaluation.scoring import mark, summarize
 from isoloom.pipeline.simulator.iso.evaluation.violations import RULES, count_violations
-from isoloom.pipeline.simulator.iso.scene import read_scene, rows_at
+from isoloom.pipeline.simulator.iso.scene import read_scene
 from isoloom.pipeline.simulator.stored import load_simulator
 from isoloom.pipeline.training import checkpoints
 from support.arenas import arena, branches, default_engine, events, match, press
 from support.recorded_datasets import episode_of, recorded_dataset
 from support.small_datasets import run_cli
+from support.tokens import recorded_batch, true_prediction
 
 GAME = default_engine().rules
 WALLED = ["......#......."] * 14
@@ -41,12 +41,6 @@ def into_the_wall():
     return session, hero
 
 
-def perfect(samples):
-    scene = read_scene(samples, GAME)
-    outcomes = fields.OUTCOMES.rows(OUTCOMES, samples["outcomes"][scene.bodies[:2]])
-    return Prediction(scene, outcomes, rows_at(samples, fields.IMPACTS, scene.effects[:2])["impact"], None)
-
-
 @pytest.mark.parametrize("head", ["movement_branch", "blocked", "anim_mode", "facing", "launch", "damage", "windup"])
 def test_brief_training_halves_the_best_baselines_errors_on_held_out_maps(report, head):
     scores = report["heads"][head]
@@ -67,7 +61,7 @@ def test_the_report_covers_the_test_split_and_nothing_else(trained, report):
     assert report["transfer"]["environment"] == "caldera"
     assert report["human_play"] is None
     at_random = report["random_input"]["heads"]["movement_branch"]
-    assert at_random["accuracy"] > at_random["baseline"]
+    assert at_random["accuracy"] > max(at_random["baselines"][name] for name in ("repeat_last", "as_commanded"))
 
 
 def test_the_page_shows_free_runs_branches_and_both_worlds(report):
@@ -85,10 +79,9 @@ def test_the_page_shows_free_runs_branches_and_both_worlds(report):
 def test_scores_equal_a_count_by_hand():
     session, hero = into_the_wall()
     blocked = branches(session, hero).count("blocked_wall")
-    samples = recorded_samples(session.record(), 0, 25, GAME)
-    guess = perfect(samples)
+    guess = true_prediction(read_scene(recorded_batch(session.record(), 0, 25), GAME))
     guess.outcomes["branch"][-2] = 0  # the hero's last step
-    figures = summarize(mark(samples, guess).total())
+    figures = summarize(mark(guess, 25).total())
     heads = figures["heads"]
     assert [heads[name]["count"] for name in ("movement_branch", "blocked", "blocked_onset")] == [20, blocked, 1]
     assert heads["anim_mode"]["count"] == 2 * 25
@@ -97,6 +90,7 @@ def test_scores_equal_a_count_by_hand():
         "repeat_last": 18 / 20,
         "as_commanded": (20 - blocked) / 20,
         "nothing_happens": 0,
+        "sees_walls": 1,
     }
     assert figures["rare"]["branch.blocked_wall"] == {
         "count": blocked,
@@ -107,11 +101,30 @@ def test_scores_equal_a_count_by_hand():
     assert figures["mode_switch_rate"] == {"recorded": 1 / 50, "model": 1 / 50, "ratio": 1}
 
 
+def test_the_baseline_that_sees_the_walls_errs_only_at_other_bodies_and_at_corners():
+    scene = read_scene(recorded_batch(match(1, 600), 0, 600), GAME)
+    truth, guess = scene.bodies.now["label_branch"], see_the_walls(scene)["branch"]
+    alone = ~np.isin(np.arange(len(truth)), scene.meetings.body) & (scene.bodies.now["label_known"] > 0)
+    assert set(truth[alone & (guess != truth)]) == {Branch.VEER_LEFT, Branch.VEER_RIGHT}
+    assert {Branch.SLIDE_X, Branch.SLIDE_Y, Branch.ROOTED} <= set(guess[alone])
+
+
+def test_the_raw_network_is_scored_and_plays_and_mines_as_the_other_does(trained, tmp_path):
+    effort = ("--runs", 1, "--seconds", 1, "--branches", 1, "--clips", 0, "--json")
+    report = run_cli("eval", "simulator", trained.data, "--models", trained.raw, "--out", tmp_path, *effort).json
+    for head in ("started", "windup", "anim_mode"):
+        assert report["heads"][head]["errors_against_baseline"] < 0.5, head
+    error = report["free_running"]["error"]["1"]
+    assert error["position_cells"] < error["frozen_world"]["position_cells"] / 2
+    options = ("--out", tmp_path / "more.toml", "--ticks", 512, "--rank-ticks", 200, "--trials", 0, "--json")
+    assert run_cli("mine", trained.data, "--models", trained.raw, *options).json["strata"]
+
+
 def test_peoples_play_is_scored_on_their_own_heroes(trained, tmp_path):
     record = into_the_wall()[0].record()
     episodes = [episode_of(index, record, [(0, 0, 24)], split=split) for index, split in enumerate(("train", "test"))]
     dataset = recorded_dataset(tmp_path / "data", [episodes], frames="none")
-    figures = score_human_play(load_simulator(trained.models).network, dataset, GAME, 1000)
+    figures = score_human_play(load_simulator(trained.models).network, dataset, default_engine(), 1000)
     assert (figures["heads"]["facing"]["count"], figures["heads"]["movement_branch"]["count"]) == (25, 20)
 
 

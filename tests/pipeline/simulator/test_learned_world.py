@@ -1,4 +1,3 @@
-import ast
 import shutil
 from pathlib import Path
 
@@ -6,27 +5,26 @@ import numpy as np
 import pytest
 import torch
 
-from isoloom.datasets.corpora.simulator import recorded_samples
 from isoloom.datasets.reader import open_dataset
+from isoloom.engine_bridge.iso import loop, stand_ins
 from isoloom.engine_bridge.iso import session as iso_session
 from isoloom.engine_bridge.iso.codes import Branch, Driver
 from isoloom.engine_bridge.iso.declaration import VOCABULARY
 from isoloom.engine_bridge.iso.drivers.minds import Order, Task
-from isoloom.engine_bridge.iso.state import OUTCOMES
-from isoloom.engine_bridge.iso.tokens import fields
 from isoloom.engine_bridge.iso.validation import check_state
 from isoloom.engine_bridge.protocol import EngineOptions
-from isoloom.pipeline import world
 from isoloom.pipeline.policies.network import ROLES, Policy
 from isoloom.pipeline.policies.training import PRESETS as POLICY_PRESETS
-from isoloom.pipeline.simulator.iso.deciding import Prediction
+from isoloom.pipeline.simulator.iso import deciding
+from isoloom.pipeline.simulator.iso import scene as scenes
 from isoloom.pipeline.simulator.iso.evaluation.matches import follow, match_on_test_map
-from isoloom.pipeline.simulator.iso.scene import read_scene, rows_at
+from isoloom.pipeline.simulator.iso.scene import read_scene
 from isoloom.pipeline.training import checkpoints
 from isoloom.pipeline.world import dynamics
 from isoloom.pipeline.world.engine import learned_engine
-from support.arenas import arena, default_engine, events, history, match, now, press
+from support.arenas import arena, events, history, match, now, press
 from support.small_datasets import run_cli, write_recipe
+from support.tokens import recorded_batch, true_prediction
 
 OPTIONS = EngineOptions(map_pool=8)
 RECIPE = """
@@ -69,20 +67,18 @@ def rig_branch(models, branch):
 
 def test_with_the_true_labels_for_heads_the_world_is_the_engines(trained, monkeypatch):
     record = match(1, 600)
-    labelled = recorded_samples(record, 0, 600, default_engine().rules)
     blows = np.concatenate([events(record, "hit"), events(record, "heal")])
     blows = set(blows[["tick", "effect_id", "target_id"]].tolist())
 
     def oracle(network, sample, rules):
-        scene, tick = read_scene(sample, rules), int(sample["world"][0, 0])
-        truth = {name: values[tick : tick + 1] for name, values in labelled.items()}
+        tick = int(sample.steps["tick"][0])
+        scene = read_scene(recorded_batch(record, tick, tick + 1), rules)
         pairs = (
-            scene.effects.keys["effect_id"][scene.contacts.other],
-            scene.bodies.keys["entity_id"][scene.contacts.body],
+            scene.effects.now["effect_id"][scene.contacts.other],
+            scene.bodies.now["entity_id"][scene.contacts.body],
         )
         strikes = np.array([(tick, *pair) in blows for pair in zip(*pairs, strict=True)], bool)
-        outcomes = fields.OUTCOMES.rows(OUTCOMES, truth["outcomes"][scene.bodies[:2]])
-        return Prediction(scene, outcomes, rows_at(truth, fields.IMPACTS, scene.effects[:2])["impact"], strikes)
+        return true_prediction(scene, strikes)
 
     monkeypatch.setattr(dynamics, "predict", oracle)
     followed = follow(learned_engine(trained.models, options=OPTIONS), record, 0, 600)
@@ -110,12 +106,50 @@ def test_the_network_decides_and_the_engines_dynamics_are_never_run(models, monk
     check_state(session.state)
 
 
-def test_nothing_that_steps_the_world_imports_the_engines_dynamics():
-    pipeline = Path(world.__file__).parents[1]
-    files = [*pipeline.glob("world/*.py"), *pipeline.glob("simulator/iso/*.py")]
-    for path in (*files, Path(iso_session.__file__).with_name("stand_ins.py")):
-        imports = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
-        assert not [node.module for node in imports if "dynamics." in (node.module or "")], path
+def kernels_reached(*modules):
+    """Every compiled function that the kernels defined in these modules can call, by the names in their code."""
+    found = set()
+    waiting = [
+        each for one in modules for each in vars(one).values() if getattr(each, "__module__", "") == one.__name__
+    ]
+    while waiting:
+        function = getattr(waiting.pop(), "py_func", None)
+        if function and function not in found:
+            found.add(function)
+            waiting += [function.__globals__.get(name) for name in function.__code__.co_names]
+    return {(function.__module__.partition("iso.")[2], function.__name__) for function in found}
+
+
+def test_no_kernel_of_a_learned_step_can_call_a_phase_of_the_engines_dynamics():
+    phases = {(f"dynamics.{name}", name) for name in ("decide", "move", "strike", "attack", "animate")}
+    assert phases < kernels_reached(loop)
+    learned = kernels_reached(stand_ins, scenes, dynamics)
+    assert ("update", "apply_decisions") in learned
+    # Drivers choose their keys by these, and spawning finds free ground.
+    assert {name for module, name in learned if module.startswith("dynamics.")} <= {
+        "ground_fits",
+        "is_ready",
+        "can_act",
+        "stops_shot",
+    }
+
+
+def test_a_raw_network_that_is_right_credits_the_hits_that_the_engine_did(trained, monkeypatch):
+    record = match(1, 600)
+
+    def oracle(network, batch):
+        tables = recorded_batch(record, *(int(batch.steps["tick"][0]) + later for later in (0, 1))).tables
+        return {
+            table.name: {head.target.name: tables[table.name].now[f"label_{head.target.name}"] for head in table.heads}
+            for table in network.schema
+        }
+
+    monkeypatch.setattr(deciding, "decide", oracle)
+    followed = follow(learned_engine(trained.raw, options=OPTIONS), record, 0, 600)
+    columns = [name for name in record.tables["entities"].dtype.names if name != "hit_by"]
+    assert followed.tables["entities"][columns].tolist() == record.tables["entities"][columns].tolist()
+    true, credited = (set(events(one, "hit").tolist()) for one in (record, followed))
+    assert len(true & credited) > 0.95 * len(true | credited) > 20
 
 
 def test_a_restored_tick_has_the_same_future(trained):

@@ -48,10 +48,10 @@ def test_the_mined_recipe_grows_the_train_split_and_never_draws_on_test(trained,
 
 
 def test_disagreement_is_high_where_the_model_errs(trained):
-    network, record, rules = load_simulator(trained.models).network, match(1, 600), default_engine().rules
-    expected = Judge(network, rules).disagreement(record, 0, 600)[:, JUDGED.index("branch")]
+    network, record, engine = load_simulator(trained.models).network, match(1, 600), default_engine()
+    expected = Judge(network, engine).disagreement(record, 0, 600)[:, JUDGED.index("branch")]
     errors = np.concatenate(
-        [marks.row("head", "movement_branch", "model") for _, marks in marked_record(network, record, rules)]
+        [marks.row("head", "movement_branch", "model") for marks in marked_record(network, record, engine)]
     )
     assert expected[errors > 0].mean() > 5 * expected[errors == 0].mean()
 

@@ -17,12 +17,11 @@ from ...model_commands import count_option, evaluation_options
 def command(
     data: str, models: Path, out: Path | None, device: str, allow_mismatch: bool, as_json: bool, **effort: int
 ) -> None:
-    """Score each head on the test split of DATA beside trivial baselines, and run the learned world freely."""
+    """Score each head on the test split of DATA beside simple baselines. On our game, run the world freely too."""
     from ....held_out import require_learned_game
-    from ....simulator.iso.evaluation.report import Effort, evaluate_simulator
-    from ....simulator.iso.evaluation.sections import summary_text
+    from ....simulator.report import Effort, evaluate_simulator
     from ...reporting import report
 
     require_learned_game(data, models, "simulator", allow_mismatch)
-    figures = evaluate_simulator(data, models, out, device, Effort(**effort))
-    report(as_json, figures, summary_text(figures))
+    figures, text = evaluate_simulator(data, models, out, device, Effort(**effort))
+    report(as_json, figures, text)

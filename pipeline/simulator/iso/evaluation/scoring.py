@@ -8,11 +8,10 @@ import numpy as np
 
 from .....engine_bridge.iso.codes import Anim, Branch, Impact
 from .....engine_bridge.iso.state import OUTCOMES
-from .....engine_bridge.iso.tokens import fields
 from .....engine_bridge.tokens.layout import Arrays, columns_of
 from ..deciding import Prediction
 from ..examples import KNOWN_AT_DEATH
-from ..scene import Numbers, Scene, rows_at, steps_of
+from ..scene import Numbers, Scene, steps_of
 from .baselines import BASELINES, CLOCKS
 
 Key: TypeAlias = tuple[str, str, str]
@@ -46,9 +45,9 @@ class _Truth(NamedTuple):
     sample: Arrays
 
 
-def mark(samples: Arrays, prediction: Prediction, among: Numbers | None = None) -> Marks:
-    """Only living bodies and live effects count. With `among`, [samples, slots], only those bodies and no effects."""
-    scene, truth = prediction.scene, _truth(samples, prediction.scene, among)
+def mark(prediction: Prediction, samples: int, among: Numbers | None = None) -> Marks:
+    """Only living bodies and live effects count. With `among`, only the bodies that it marks, and no effects."""
+    scene, truth = prediction.scene, _truth(prediction.scene, among)
     decided = columns_of(prediction.outcomes, OUTCOMES.fields) | {"impact": prediction.impacts}
     wanting = scene.bodies.now["max_hp"] - scene.bodies.now["hp"]
     guesses = {MODEL: decided | {"heal": np.minimum(decided["heal"], wanting)}}
@@ -57,8 +56,7 @@ def mark(samples: Arrays, prediction: Prediction, among: Numbers | None = None) 
     for name, guess in (("recorded", truth.values), *guesses.items()):
         switches = (guess["anim_mode"] != scene.bodies.now["anim_mode"]) & truth.known["anim_mode"]
         marks.append((("switches", "anim_mode", name), "anim_mode", switches))
-    size = len(samples["world"])
-    counts = [np.bincount(truth.sample[field][flags], minlength=size) for _, field, flags in marks]
+    counts = [np.bincount(truth.sample[field][flags], minlength=samples) for _, field, flags in marks]
     return Marks([key for key, _, _ in marks], np.stack(counts))
 
 
@@ -75,11 +73,10 @@ def summarize(tally: Tally) -> dict[str, Any]:
     }
 
 
-def _truth(samples: Arrays, scene: Scene, among: Numbers | None) -> _Truth:
-    labels = rows_at(samples, fields.OUTCOMES, scene.bodies[:2])
-    impacts = rows_at(samples, fields.IMPACTS, scene.effects[:2])
-    counts = True if among is None else among[scene.bodies[:2]]
-    values = columns_of(labels, OUTCOMES.fields)
+def _truth(scene: Scene, among: Numbers | None) -> _Truth:
+    values = scene.bodies.labels(*(column.name for column in OUTCOMES.fields))
+    labels, impacts = scene.bodies.labels("known", "all_known"), scene.effects.labels("impact", "known")
+    counts = True if among is None else among
     known = {name: (labels["known" if name in KNOWN_AT_DEATH else "all_known"] > 0) & counts for name in values}
     return _Truth(
         values | {"impact": impacts["impact"]},

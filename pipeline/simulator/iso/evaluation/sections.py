@@ -66,7 +66,6 @@ def summary_text(figures: Figures) -> str:
             f"\nIn {runs['runs']} free runs of {runs['seconds']} s, against the engine: distance "
             f"{_times(runs['distance_moved']['ratio'])}, kills {_times(runs['kills']['ratio'])}; "
             f"{percent(runs['violations']['learned']['any'], 3)} of entity-ticks break a rule.",
-            f"Report: {figures['page']}",
         ]
     )
 
@@ -84,7 +83,7 @@ def _heads(figures: Figures) -> Table:
         )
         for name, head in figures["heads"].items()
     ]
-    baselines = ("Repeat the last value", "Do as commanded", "Nothing happens")
+    baselines = ("Repeat the last value", "Do as commanded", "Nothing happens", "Sees the walls")
     return Table(("Head", "Cases", "Errors", "Model", *baselines, "Errors against the best"), rows)
 
 

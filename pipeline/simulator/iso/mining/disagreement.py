@@ -1,16 +1,23 @@
 """Scores ticks by how far the simulator disagrees with what the engine did in them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from .....datasets.corpora.simulator import recorded_samples
-from .....engine_bridge.iso.rulebook import Rules
+from .....datasets.corpora.batches import Batch
+from .....datasets.corpora.simulator import Tokenizer
+from .....engine_bridge.iso.engine import IsoEngine
+from .....engine_bridge.protocol import EngineSpec
 from .....engine_bridge.records import EpisodeRecord
 from ....training.machine import Machine
-from ..examples import make_lesson, surprises
-from ..network import HEADS, SimulatorNetwork
+from ... import examples
+from ...heads import raw_surprises
+from ...network import Network, RawNetwork
+from ..examples import make_example, select_eventful, surprises
+from ..network import HEADS
 from ..scene import Numbers
 
 JUDGED = (*(name for name in HEADS if name != "anim_phase"), "impact", "strike")
@@ -18,10 +25,10 @@ JUDGED = (*(name for name in HEADS if name != "anim_phase"), "impact", "strike")
 _TICKS_AT_ONCE = 256
 
 
-@dataclass(frozen=True)
 class Judge:
-    network: SimulatorNetwork
-    rules: Rules
+    def __init__(self, network: Network, engine: IsoEngine, recorded: EngineSpec | None = None) -> None:
+        self._network, self._rules = network, engine.rules
+        self._tokenizer = Tokenizer(engine, network.shape.history, recorded)
 
     def disagreement(self, record: EpisodeRecord, start: int, stop: int) -> Numbers:
         """[ticks, judged heads]: how many decisions the model would get wrong, were it to draw them from its heads.
@@ -33,12 +40,27 @@ class Judge:
 
     @torch.inference_mode()
     def _judge(self, record: EpisodeRecord, start: int, stop: int) -> Numbers:
-        samples = recorded_samples(record, start, stop, self.rules, self.network.shape.history)
-        lesson = make_lesson(samples, self.rules, 1.0, np.random.default_rng(0))
+        wrong = np.zeros((stop - start, len(JUDGED)))
+        for name, samples, surprise in self._surprises(self._tokenizer.batch(record, start, stop)):
+            if name in JUDGED:
+                chances = -torch.expm1(-surprise).cpu().numpy()
+                wrong[:, JUDGED.index(name)] += np.bincount(samples.cpu(), chances, len(wrong))
+        return wrong
+
+    def _surprises(self, batch: Batch) -> Iterator[tuple[str, Tensor, Tensor]]:
+        """A head, the sample of each of its decisions, and minus the log of the chance that it gives the truth."""
+        network, moved, random = self._network, Machine(self._network.device).moved, np.random.default_rng(0)
+        if isinstance(network, RawNetwork):
+            raw = moved(
+                examples.make_example(network.schema, partial(select_eventful, self._rules, 1.0), batch, random)
+            )
+            for table, target, surprise in raw_surprises(network, raw):
+                name = "strike" if target.name in ("damage", "heal") else target.name
+                yield name, raw.inputs.tokens[table].samples, surprise
+            return
+        example = moved(make_example(self._rules, 1.0, batch, random))
         of_bodies, of_effects, of_strikes = torch.split(
-            lesson.samples, [len(lesson.outcomes), len(lesson.impacts), len(lesson.contacts)]
+            example.samples, [len(example.outcomes), len(example.impacts), len(example.contacts)]
         )
-        lesson = Machine(self.network.body.weight.device).moved(lesson)
-        found, origins = surprises(self.network(lesson.inputs), lesson), {"impact": of_effects, "strike": of_strikes}
-        wrong = {name: -torch.expm1(-found[name]).cpu().numpy() for name in JUDGED}
-        return np.stack([np.bincount(origins.get(name, of_bodies), wrong[name], stop - start) for name in JUDGED], 1)
+        for name, surprise in surprises(network(example.inputs), example).items():
+            yield name, {"impact": of_effects, "strike": of_strikes}.get(name, of_bodies), surprise

@@ -8,7 +8,7 @@ from typing import Any
 
 from .....datasets.reader import open_dataset
 from .....engine_bridge.errors import InputError
-from .....engine_bridge.iso.rulebook import build_rules
+from .....engine_bridge.iso.engine import IsoEngine
 from .....scenarios.episodes import DEFAULT_SEGMENT_TICKS
 from ...stored import load_simulator
 from .disagreement import Judge
@@ -40,15 +40,15 @@ def mine(order: MiningOrder) -> dict[str, Any]:
     plan, options = check_destination(dataset, order.out, order.trust_code), dataset.manifest.engine_options
     if "simulator" in options.learned:
         raise InputError(f"A learned world recorded {dataset.store.uri}. Mine a dataset that the engine recorded.")
-    judge, random = Judge(stored.network, build_rules(options.rules)), Random(order.seed)
+    engine, random = IsoEngine(options), Random(order.seed)
 
-    moments = rank_moments(dataset, judge, order.rank_ticks, random)
+    moments = rank_moments(dataset, Judge(stored.network, engine, dataset.spec), order.rank_ticks, random)
     if not moments:
         raise InputError(f"{dataset.store.uri} has no train or val episodes, and mining never reads the test split.")
     rates = rank_strata(moments)
     wanted = share_out(plan, rates, order.ticks // 2 if order.trials else order.ticks)
 
-    search = Search(judge, options, random)
+    search = Search(Judge(stored.network, engine), options, random)
     elite = search.run(order.trials) if order.trials else []
     segments = -(-order.ticks // (2 * DEFAULT_SEGMENT_TICKS)) if elite else 0
     # The search's own scores flatter the cases that it chose by them.

@@ -1,0 +1,74 @@
+"""The simulator's batches. Each goes from disk to the network once, unpadded, and is prepared by a loader's worker."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...datasets.corpora.batches import Batch, gather_batch, open_steps
+from ...datasets.loaders import Loader
+from ...datasets.loaders.corpus_sources import SimulatorSource
+from ...datasets.loaders.torch_datasets import CorpusDataset
+from ...datasets.reader import Dataset
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.tokens.declaration import Indices
+from ..console import progress_bar
+from .presets import SimulatorSettings
+
+Prepare: TypeAlias = Callable[[Batch, np.random.Generator], Any]
+SCORING_BATCH = 256
+
+
+class Samples(CorpusDataset):
+    """A split of a simulator corpus. A `Loader` of it gives a `Batch`, or whatever `prepare_with` makes of one."""
+
+    def __init__(
+        self, dataset: Dataset, settings: SimulatorSettings, split: str, scenarios: Sequence[str] | None = None
+    ) -> None:
+        self._source = _BatchSource(dataset, settings.data.corpus, scenarios, split)
+        super().__init__(self._source)
+        self.corpus = self._source.corpora[0]
+        has, wanted = self.corpus.spec.history, settings.network.history
+        if has != wanted:
+            raise InputError(
+                f"The network reads {wanted} steps of history, and the corpus {settings.data.corpus!r} has {has}. "
+                f"Make one with `isoloom tokenize DATA --history {wanted}`, and name it as `corpus` in "
+                "[simulator.data]."
+            )
+
+    def prepare_with(self, prepare: Prepare) -> None:
+        self._source.prepare = prepare
+
+    def __getitem__(self, index: int) -> Any:
+        block = int(self._firsts.searchsorted(index, "right")) - 1
+        place = np.array([index - self._firsts[block]])
+        return self._source.gather({block: self._source.open(block)}, np.array([block]), place)
+
+    def for_scoring(self, most: int) -> Iterator[Batch]:
+        """All the samples, or a random `most` of them."""
+        loader = Loader(self, min(SCORING_BATCH, most), shuffle=len(self) > most, rank=0, world_size=1)
+        count = min(len(loader), -(-most // SCORING_BATCH))
+        batches: Iterator[Any] = itertools.islice(loader, count)
+        with progress_bar("Scoring", count, "batches") as advance:
+            for batch in batches:
+                yield batch
+                advance(1)
+
+
+class _BatchSource(SimulatorSource):
+    prepare: Prepare | None = None
+
+    def open(self, block: int) -> Any:
+        corpus = self.corpora[0]
+        return open_steps(self._read(block), corpus.tables, corpus.tokenizer.tokens)
+
+    def gather(self, opened: Mapping[int, Any], blocks: Indices, places: Indices) -> Any:
+        chunks = [opened[block] for block in blocks.tolist()]
+        steps = np.array([chunk.samples[place] for chunk, place in zip(chunks, places.tolist(), strict=True)])
+        batch = gather_batch(chunks, steps, self.corpora[0].tokenizer.tokens, self.history)
+        if self.prepare is None:
+            return replace(batch, scenarios=self._tags[1, blocks])
+        # The samples seed the draws, so that neither the number of workers nor resuming changes them.
+        return self.prepare(batch, np.random.default_rng(np.concatenate([blocks, places]).astype(np.uint32)))

@@ -1,0 +1,91 @@
+"""All that a `raw` network knows of its game: the engine's declaration as plain data, which its card keeps."""
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from ...datasets.corpora.corpus import Corpus
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.records import Field, Vocabulary
+from ...engine_bridge.tokens.declaration import LABEL, Input, Near, Target, as_inputs
+
+BASE = 16
+"""An integer is predicted as its sign and its digits in this base."""
+_MOST_DIGITS = 8
+
+
+@dataclass(frozen=True)
+class Head:
+    target: Target
+    size: int
+    """A class's codes, an integer's digits, or 1."""
+
+    @property
+    def outputs(self) -> int:
+        return 3 + BASE * self.size if self.target.kind == "integer" else self.size
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    name: str
+    inputs: tuple[Input, ...]
+    past: tuple[Input, ...]
+    position: tuple[str, str]
+    unit: float
+    near: tuple[Near, ...]
+    relative: tuple[Input, ...]
+    heads: tuple[Head, ...]
+
+
+Schema: TypeAlias = tuple[TableSchema, ...]
+_JSON = TypeAdapter(Schema)
+
+
+def schema_of(corpus: Corpus) -> Schema:
+    """Of the declared inputs and targets, those that this corpus holds."""
+    vocabulary, schemas = corpus.description["vocabulary"], []
+    stored = {table.name: {each.name: each for each in table.fields} for table in corpus.tables}
+    for table in (each for each in corpus.tokenizer.tokens.tables if each.name in stored):
+        columns = stored[table.name]
+        inputs = [
+            each.resolved(columns[each.name], vocabulary) for each in as_inputs(table.inputs) if each.name in columns
+        ]
+        targets = [each for each in table.targets if LABEL + each.name in columns]
+        schemas.append(
+            TableSchema(
+                table.name,
+                (*inputs, *(table.map.inputs(corpus.tokenizer.spec) if table.map else ())),
+                tuple(each for each in inputs if each.name in table.past),
+                table.position,
+                table.unit,
+                tuple(near for near in table.near if near.table in stored),
+                as_inputs(table.relative),
+                tuple(_head(each, columns[LABEL + each.name], vocabulary) for each in targets),
+            )
+        )
+    if not any(table.heads for table in schemas):
+        raise InputError(f"The corpus {corpus.spec.name!r} holds none of its engine's targets. Run `isoloom tokenize`.")
+    return tuple(schemas)
+
+
+def schema_to_json(schema: Schema) -> Any:
+    return _JSON.dump_python(schema, mode="json")
+
+
+def schema_from_json(stored: Any) -> Schema:
+    return _JSON.validate_python(stored)
+
+
+def _head(target: Target, label: Field, vocabulary: Vocabulary) -> Head:
+    if target.kind == "real":
+        return Head(target, 1)
+    if np.dtype(label.dtype).kind == "f":
+        raise InputError(f"The target {target.name!r} holds fractions, so its kind must be 'real'.")
+    if target.kind == "integer":
+        return Head(target, min(2 * np.dtype(label.dtype).itemsize, _MOST_DIGITS))
+    classes = len(vocabulary[label.enum]) if label.enum else target.classes
+    if classes < 1:
+        raise InputError(f"The target {target.name!r} is no enumeration, so say how many `classes` it has.")
+    return Head(replace(target, classes=classes), classes)
