@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from .console import note
-from .policies.training import train_policies
+from .policies.iso.training import train_policies
 from .simulator.training import train_simulator
 from .training.checkpoints import has_model
 from .training.codec.latents import Workers

@@ -1,5 +1,7 @@
 import ast
+import re
 import sys
+from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 
@@ -8,17 +10,39 @@ import pytest
 ROOT = Path(__file__).parents[1]
 FOLDERS = ("engine_bridge", "scenarios", "datasets", "capture", "pipeline")
 HOMES = {"ray": ("capture/pool",), "torch": ("datasets/loaders", "pipeline")}
+ENGINE_NAME = re.compile(r"(?i:vizdoom|isometric)|(?<![A-Za-z])[Ii]so(?![a-z])")
 
 
+def name_of(path):
+    return ".".join(("isoloom", *path.relative_to(ROOT).with_suffix("").parts)).removesuffix(".__init__")
+
+
+MODULES = {name_of(path): path for folder in FOLDERS for path in (ROOT / folder).rglob("*.py")}
+
+
+@cache
 def imports_of(path):
-    """Dotted names, with relative ones resolved to `isoloom.…`."""
+    """Dotted names, with relative ones resolved to `isoloom.…`. Those in functions or only for types count too."""
     package = ("isoloom", *path.relative_to(ROOT).parts[:-1])
+    names = []
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            names += (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             base = package[: len(package) - node.level + 1] if node.level else ()
-            yield from (".".join(filter(None, (*base, node.module, alias.name))) for alias in node.names)
+            names += (".".join(filter(None, (*base, node.module, alias.name))) for alias in node.names)
+    return names
+
+
+def our_modules_in(path):
+    names = (name if name in MODULES else name.rpartition(".")[0] for name in imports_of(path))
+    return MODULES.keys() & names
+
+
+def naming_an_engine(folder):
+    """Its code, pages and templates that do. TOML is data, and a built-in recipe says which engine it is for."""
+    paths = (path for path in (ROOT / folder).rglob("*") if path.is_file() and path.suffix not in (".pyc", ".toml"))
+    return {path.relative_to(ROOT).as_posix() for path in paths if ENGINE_NAME.search(path.read_text())}
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
@@ -27,6 +51,22 @@ def test_a_folder_imports_only_from_those_before_it(folder):
     for path in (ROOT / folder).rglob("*.py"):
         ours = {name.split(".")[1] for name in imports_of(path) if name.startswith("isoloom.")}
         assert ours <= set(allowed), path
+
+
+def test_nothing_imports_the_command_line():
+    inside = {name for name in MODULES if f"{name}.".startswith("isoloom.pipeline.cli.")}
+    assert inside and [name for name in MODULES.keys() - inside if our_modules_in(MODULES[name]) & inside] == []
+
+
+@pytest.mark.parametrize("folder", ["capture"])
+def test_a_folder_for_any_engine_names_none(folder):
+    assert naming_an_engine(folder) == set()
+
+
+@pytest.mark.parametrize("model", ["policies"])
+def test_a_model_names_an_engine_only_in_files_and_folders_named_for_it(model):
+    paths = naming_an_engine(f"pipeline/{model}")
+    assert paths and [path for path in paths if not ENGINE_NAME.search(path)] == []
 
 
 @pytest.mark.parametrize(("library", "homes"), HOMES.items())
@@ -49,6 +89,13 @@ def test_numbas_private_modules_are_imported_in_one_place():
         if any(name.startswith("numba.") and not name.startswith(documented) for name in imports_of(path))
     }
     assert users == {"engine_bridge/numba_internals.py"}
+
+
+def test_rays_private_names_are_used_in_one_place():
+    """They are also patched by name, so the text is searched as well as the imports."""
+    private = re.compile(r"\bray(\.\w+)*\._[a-z]")
+    users = [name for name, path in MODULES.items() if any(map(private.search, [path.read_text(), *imports_of(path)]))]
+    assert len(users) == 1, users
 
 
 def test_hugging_faces_datasets_wins_even_from_the_repository_root():

@@ -1,1 +1,1 @@
-"""The learned drivers of monsters and companions: the network, its training, and in `iso/` their game."""
+"""The learned drivers of monsters and companions: the network, and a folder for each game that it plays."""

@@ -6,10 +6,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..settings import Settings
-from .iso.observation import ACTION_COUNT, CELLS_BEHIND, FACTS, WINDOW
 
 ROLES = ("companion", "monster")
 """Indexed by team."""
+WINDOW, CELLS_BEHIND = 13, 4
+"""The side of the square of cells in view, and how many of them lie behind the entity along each axis."""
 FAR = 64.0
 _AROUND = slice(CELLS_BEHIND - 1, CELLS_BEHIND + 2)
 
@@ -54,22 +55,22 @@ def _neighbours(grid: Tensor, beyond: float) -> Tensor:
 class Policy(nn.Module):
     """A planner, then a residual perceptron with an action head and a value head."""
 
-    def __init__(self, shape: PolicyShape) -> None:
+    def __init__(self, shape: PolicyShape, facts: int, actions: int) -> None:
         super().__init__()
-        width = shape.width
+        self.facts, width = facts, shape.width
         self.planner = Planner(shape.planning_steps)
-        self.read = nn.Linear(FACTS + 19, width)
+        self.read = nn.Linear(facts + 19, width)
         self.blocks = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.Linear(width, width))
             for _ in range(shape.layers)
         )
         self.norm = nn.LayerNorm(width)
-        self.act = nn.Linear(width, ACTION_COUNT)
+        self.act = nn.Linear(width, actions)
         self.judge = nn.Sequential(nn.Linear(width, width // 4), nn.GELU(), nn.Linear(width // 4, 1))
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """[n, FEATURES] to action logits [n, ACTION_COUNT] and values [n]."""
-        facts, goal, cells = features[:, :FACTS], features[:, FACTS : FACTS + 2], features[:, FACTS + 2 :]
+        """Rows of facts, the goal's cell and two grids of cells, to action logits [n, actions] and values [n]."""
+        facts, goal, cells = torch.split(features, [self.facts, 2, 2 * WINDOW * WINDOW], 1)
         blocked, heights = cells.reshape(-1, 2, WINDOW, WINDOW).unbind(1)
         hidden = self.read(torch.cat([facts, self.planner(blocked, heights, goal)], 1))
         for block in self.blocks:

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 from isoloom.capture.recipes.loading import load_recipe
-from isoloom.pipeline.policies import training as policies
+from isoloom.pipeline.policies.iso import training as policies
 from isoloom.pipeline.simulator import presets as simulator
 from isoloom.pipeline.training.codec import presets as codec
 from isoloom.pipeline.training.order import TrainingOrder

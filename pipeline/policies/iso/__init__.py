@@ -1,1 +1,1 @@
-"""The policies in the isometric game: what they sense, how they play and practise, and their evaluation."""
+"""The policies in the isometric game: what they sense, how they play, their training and their evaluation."""

@@ -17,7 +17,7 @@ from ...models.threads import one_thread
 from ...settings import parsed
 from ...training.checkpoints import CARD, load_weights, read_card
 from ..network import ROLES, Policy, PolicyShape
-from .observation import decode_actions, sense
+from .observation import ACTION_COUNT, FACTS, decode_actions, sense
 
 DECISION_TICKS = 3
 """A policy holds each choice this long, about as long as the scripted drivers do."""
@@ -78,6 +78,6 @@ def load_policies(models: str | Path) -> dict[str, Policy]:
     for role in ROLES:
         card = read_card(models, f"policies/{role}")
         card.require_vocabulary(VOCABULARY, "this game")
-        policies[role] = Policy(parsed(PolicyShape, card.config["network"], CARD)).eval()
+        policies[role] = Policy(parsed(PolicyShape, card.config["network"], CARD), FACTS, ACTION_COUNT).eval()
         load_weights(policies[role], models, card.name)
     return policies

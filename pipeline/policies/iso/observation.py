@@ -20,9 +20,8 @@ from ....engine_bridge.iso.rulebook import KINDS, Rules
 from ....engine_bridge.iso.slots import NO_SLOT, is_alive
 from ....engine_bridge.iso.state import HERO_SLOTS, State
 from ....engine_bridge.records import Rows
+from ..network import CELLS_BEHIND, WINDOW
 
-WINDOW = 13
-CELLS_BEHIND = 4
 RAY_STEP, RAY_STEPS = 12, 16
 MOVE_COUNT = 9
 ACTION_COUNT = MOVE_COUNT * len(Button)

@@ -7,7 +7,7 @@ import click
 import pytest
 
 from isoloom.engine_bridge.errors import InputError, IsoloomError
-from isoloom.pipeline.cli import Commands
+from isoloom.pipeline.cli import Commands, main
 from isoloom.pipeline.cli.options import json_option
 from isoloom.pipeline.cli.reporting import report
 from support.small_datasets import run_cli
@@ -40,9 +40,14 @@ def test_help_lists_the_commands_and_imports_nothing_heavy():
     assert {"run", "capture", "tokenize", "audit", "info", "verify", "scenario", "view", "export"} <= listed
 
 
-@pytest.mark.parametrize("name", ["run", "capture", "tokenize", "audit", "info", "verify", "export"])
-def test_every_command_that_reports_takes_json(name):
-    assert "--json" in run_cli(name, "--help").stdout
+def test_every_command_takes_json():
+    def lacking(command, words):
+        if not isinstance(command, click.Group):
+            return [] if any("--json" in option.opts for option in command.params) else [words]
+        below = (lacking(command.get_command(None, name), f"{words} {name}") for name in command.list_commands(None))
+        return [each for found in below for each in found]
+
+    assert lacking(main, "isoloom") == []
 
 
 def test_a_mistyped_command_gets_a_suggestion():

@@ -1,8 +1,5 @@
 import json
 
-import numpy as np
-
-from isoloom.pipeline.report_page import write_evaluation
 from support.browser_readers import through_javascript
 from support.small_datasets import run_cli, write_recipe
 
@@ -41,10 +38,3 @@ def test_javascript_reads_the_commands_json_and_the_audit_s_unchanged(page, tmp_
     for text in [*printed, (data / "audit/report.json").read_text()]:
         assert json.loads(through_javascript(page, text)) == json.loads(text)
     assert json.loads(printed[-1])["seed"] == str(SEED)
-
-
-def test_an_evaluation_s_report_is_strict_json(page, tmp_path):
-    figures = {"id": np.int64(SEED), "safe": 2**53 - 1, "psnr": [float("inf"), np.float32("nan"), 1.5]}
-    write_evaluation(tmp_path, "Title", {}, figures, [])
-    report = json.loads(through_javascript(page, (tmp_path / "report.json").read_text()))
-    assert [report[name] for name in figures] == [str(SEED), 2**53 - 1, [None, None, 1.5]]

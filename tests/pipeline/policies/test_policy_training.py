@@ -12,7 +12,7 @@ from isoloom.pipeline.policies.iso import evaluation
 from isoloom.pipeline.policies.iso.cases import Case
 from isoloom.pipeline.policies.iso.driver import PolicyDriver, load_policies
 from isoloom.pipeline.policies.iso.experience import engine_of
-from isoloom.pipeline.policies.training import PolicyTask
+from isoloom.pipeline.policies.iso.training import PolicyTask
 from support.arenas import events
 from support.small_datasets import run_cli, write_recipe
 
@@ -35,7 +35,9 @@ checkpoint_seconds = {saving}
 
 def train(dataset, folder, status=0, **settings):
     config = write_recipe(folder, BRIEF.format(**settings), "brief.toml")
-    return run_cli("train", "policies", dataset, "--out", folder / "models", "--config", config, status=status)
+    return run_cli(
+        "train", "policies", dataset, "--out", folder / "models", "--config", config, "--json", status=status
+    )
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +61,7 @@ def test_briefly_trained_policies_beat_the_random_one_on_unseen_maps(small_datas
 def test_every_evaluation_case_is_on_a_test_map(small_dataset):
     engine = engine_of(open_dataset(small_dataset))
     specs = [spec for role, count in evaluation.CASE_COUNTS.items() for spec in evaluation.unseen_cases(role, count)]
-    assert len(set(specs)) == 252 + 24
+    assert len(set(specs)) == 252 + 24 and {spec.split for spec in specs} == {"test"}
     assert {Case(engine, spec).session.map.split for spec in specs[::5]} == {"test"}
 
 
@@ -86,7 +88,9 @@ def test_a_run_stopped_inside_rounds_of_recovery_and_ppo_equals_an_unbroken_one(
         return make_batch(task, stage, number)
 
     monkeypatch.setattr(PolicyTask, "_batch", stopping)
-    assert [train(small_dataset, tmp_path / "broken", None, **settings).status == 0 for _ in range(3)] == [0, 0, 1]
+    runs = [train(small_dataset, tmp_path / "broken", None, **settings) for _ in range(3)]
+    assert [run.status == 0 for run in runs] == [False, False, True]
+    assert runs[-1].json["models"]["policies/monster"]["resumed_at"] == 4 + 10 + 2  # A run from the start is equal too.
     whole, broken = (
         load_file(tmp_path / run / "models/policies/monster/model.safetensors") for run in ("whole", "broken")
     )

@@ -13,8 +13,9 @@ from isoloom.engine_bridge.iso.declaration import VOCABULARY
 from isoloom.engine_bridge.iso.drivers.minds import Order, Task
 from isoloom.engine_bridge.iso.validation import check_state
 from isoloom.engine_bridge.protocol import EngineOptions
+from isoloom.pipeline.policies.iso.observation import ACTION_COUNT, FACTS
+from isoloom.pipeline.policies.iso.training import PRESETS as POLICY_PRESETS
 from isoloom.pipeline.policies.network import ROLES, Policy
-from isoloom.pipeline.policies.training import PRESETS as POLICY_PRESETS
 from isoloom.pipeline.simulator.iso import deciding
 from isoloom.pipeline.simulator.iso import scene as scenes
 from isoloom.pipeline.simulator.iso.evaluation.matches import follow, match_on_test_map
@@ -53,7 +54,7 @@ def models(trained, tmp_path):
         card = checkpoints.Card(
             f"policies/{role}", settings.model_dump(mode="json"), {"move": [*VOCABULARY["move"]]}, ""
         )
-        checkpoints.write_model(folder, card, Policy(settings.network).state_dict())
+        checkpoints.write_model(folder, card, Policy(settings.network, FACTS, ACTION_COUNT).state_dict())
     return folder
 
 

@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 
 from isoloom.engine_bridge.errors import InputError
-from isoloom.pipeline.report_page import Media, Section, Table, write_evaluation
 from isoloom.pipeline.simulator.presets import PRESETS
 from isoloom.pipeline.training.machine import choose_device
 from isoloom.pipeline.training.order import TrainingOrder
@@ -45,13 +44,3 @@ def test_bad_settings_are_named(tmp_path, text, options, words):
 def test_a_device_that_is_not_there_is_refused(name):
     with pytest.raises(InputError):
         choose_device(name)
-
-
-def test_the_page_keeps_names_as_text_and_the_json_stays_strict(tmp_path):
-    name = "<script>alert(1)</script>"
-    section = Section(name, name, [Table([name], [[name]], name)], [Media("a.png", b"picture", name)])
-    report = write_evaluation(tmp_path, name, {"dataset": name}, {"error": float("nan")}, [section])
-    assert "<script>" not in (tmp_path / "report.html").read_text()
-    assert "NaN" not in (tmp_path / "report.json").read_text()
-    assert report["error"] is None
-    assert (tmp_path / "a.png").read_bytes() == b"picture"

@@ -5,6 +5,7 @@ import json
 import signal
 import subprocess
 import threading
+from urllib.parse import unquote
 
 import cv2
 import numpy as np
@@ -15,6 +16,7 @@ from isoloom.pipeline.viewer.server import ViewerServer
 from support.auditing import HOSTILE_NAMES, database, dataset_with_hostile_names
 from support.painted_datasets import painted_dataset
 from support.painting_engine import FilmOnlyEngine, mark_of, read_paint
+from support.s3_server import SECRET_KEY
 from support.small_datasets import ISOLOOM, run_cli
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -180,7 +182,8 @@ def test_a_dataset_in_object_storage_is_shown_without_its_credentials(s3_uri):
         place = ask(server, "place")
         view = ask(server, f"tick?episode={place['episode_id']}&tick=5")["views"][0]
         assert paint_of(view["image"])[1:] == (5, 0)
-        assert s3_uri.removeprefix("s3://").partition("@")[0] not in ask(server, "dataset")["name"]
+        name = ask(server, "dataset")["name"]
+        assert name.startswith("s3://") and "@" not in name and SECRET_KEY not in unquote(name)
 
 
 def test_a_long_list_comes_in_pages(tmp_path):

@@ -12,6 +12,6 @@ from ...model_commands import report_training, training_options
 @training_options
 def command(as_json: bool, **options: Any) -> None:
     """Clone the scripted drivers in DATA, then practise on its train maps. Presets: tiny, small, agora2."""
-    from ....policies.training import train_policies
+    from ....policies.iso.training import train_policies
 
     report_training(as_json, train_policies(TrainingOrder(**options)))

@@ -11,20 +11,19 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from ...datasets.reader import Dataset, open_dataset
-from ...datasets.reading.game import game_of
-from ...engine_bridge.seeds import stable_id
-from ..settings import Settings
-from ..training.checkpoints import Card
-from ..training.loop import train
-from ..training.machine import Machine
-from ..training.order import TrainingOrder
-from ..training.schedule import TrainingSettings
-from ..training.task import Batches, NumberedBatches, Stage, Task
-from .iso.experience import Examples, Experience, engine_of, joined, practise, recorded_examples
-from .network import ROLES, Policy, PolicyShape
-
-_TRAINING = TrainingSettings(steps=1500, batch_size=256, optimizer="muon", learning_rate=5e-3)
+from ....datasets.reader import Dataset, open_dataset
+from ....datasets.reading.game import game_of
+from ....engine_bridge.seeds import stable_id
+from ...settings import Settings
+from ...training.checkpoints import Card
+from ...training.loop import train
+from ...training.machine import Machine
+from ...training.order import TrainingOrder
+from ...training.schedule import TrainingSettings
+from ...training.task import Batches, NumberedBatches, Stage, Task
+from ..network import ROLES, Policy, PolicyShape
+from .experience import Examples, Experience, engine_of, joined, practise, recorded_examples
+from .observation import ACTION_COUNT, FACTS
 
 STAGES = (Stage("cloning", 2), Stage("recovery", 5), Stage("ppo", 3, rate=0.06))
 VOCABULARY_USED = ("kind", "branch", "move", "button")
@@ -48,6 +47,7 @@ class PolicySettings(Settings):
     training: TrainingSettings
 
 
+_TRAINING = TrainingSettings(steps=1500, batch_size=256, optimizer="muon", learning_rate=5e-3)
 PRESETS = {
     "tiny": PolicySettings(training=_TRAINING),
     "small": PolicySettings(training=_TRAINING.model_copy(update={"steps": 6000})),
@@ -85,7 +85,7 @@ class PolicyTask(Task):
     stages = STAGES
 
     def __init__(self, dataset: Dataset, role: str, settings: PolicySettings, machine: Machine) -> None:
-        self.model = Policy(settings.network)
+        self.model = Policy(settings.network, FACTS, ACTION_COUNT)
         # A round's rollouts follow from this copy, so a resumed run can play them again instead of storing them.
         self._player = copy.deepcopy(self.model)
         self._engine, self._role, self._settings = engine_of(dataset), role, settings

@@ -3,14 +3,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from isoloom.pipeline import console as progress
+from isoloom.pipeline import console
 from isoloom.pipeline.console import duration_text, size_text, table_text
 
 
 def test_a_log_gets_occasional_lines_whose_rate_leaves_out_kept_work(monkeypatch, capsys):
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    with progress.progress_bar("Recording", 5_000, "segments", done=4_000) as advance:
+    monkeypatch.setattr(console, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    with console.progress_bar("Recording", 5_000, "segments", done=4_000) as advance:
         for clock.now, amount in ((5, 50), (20, 150), (100, 800)):
             advance(amount)
     assert capsys.readouterr() == (
@@ -23,7 +23,7 @@ def test_a_log_gets_occasional_lines_whose_rate_leaves_out_kept_work(monkeypatch
 def test_a_terminal_gets_a_bar_whose_title_stays_text(monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", "120")
-    with progress.progress_bar("[/red]", 10, "[/clips]") as advance:
+    with console.progress_bar("[/red]", 10, "[/clips]") as advance:
         advance(4)
     printed = capsys.readouterr()
     assert all(part in printed.err for part in ("[/red]", "4/10 [/clips]", "left")) and not printed.out
