@@ -30,9 +30,12 @@ def make_folder(folder: Path) -> list[Path]:
 
 
 def sync(paths: Iterable[Path]) -> None:
-    """Wait until these files or folders are on the disk. Side by side, they share one commit of its journal."""
+    """Wait until these files or folders are on the disk.
+
+    Files go side by side, so that they share one commit of its journal. For folders, the first one's covers the rest.
+    """
     waiting = list(paths)
-    if len(waiting) < 2:
+    if len(waiting) < 2 or waiting[0].is_dir():
         list(map(_sync, waiting))
         return
     with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
