@@ -21,8 +21,8 @@ from harness.command_runs import record_combat, use_one_core
 
 from isoloom.datasets.frames.codec import _ZSTD, Encoder
 from isoloom.datasets.reader import open_dataset
+from isoloom.engine_bridge.frame_hints import BLOCK_BITS, TrackedFrame
 from isoloom.engine_bridge.protocol import Frame
-from isoloom.engine_bridge.tracked_frames import BLOCK_BITS, TrackedFrame
 
 Steps = Iterator[Callable[[], bytes]]
 """For each frame, the work to time."""

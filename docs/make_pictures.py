@@ -11,13 +11,13 @@ from PIL import Image
 
 from isoloom.engine_bridge.iso.art.pack import default_art
 from isoloom.engine_bridge.iso.codes import ANIM_PHASES, Anim
-from isoloom.engine_bridge.iso.drivers.minds import Order, Task
+from isoloom.engine_bridge.iso.drivers.memory import Order, Task
 from isoloom.engine_bridge.iso.engine import IsoEngine
 from isoloom.engine_bridge.iso.geometry import CELL, DIRECTIONS, FOCUS_X, FOCUS_Y, camera_corner, to_plane
 from isoloom.engine_bridge.iso.looks import ENVIRONMENTS, LOOKS, THEMES
 from isoloom.engine_bridge.iso.picture.camera import IsoCamera
 from isoloom.engine_bridge.iso.picture.minimap import minimap
-from isoloom.engine_bridge.iso.picture.sight import visible
+from isoloom.engine_bridge.iso.picture.window import visible
 from isoloom.engine_bridge.iso.rulebook import BOSSES, HERO_CLASSES, KINDS, PORTAL_EFFECT, SKILLS
 from isoloom.engine_bridge.iso.session import IsoSession
 from isoloom.engine_bridge.iso.state import CELLS, EFFECTS, PORTAL_OPENING_TICKS

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from .pulse import report_progress
+from .progress import report_progress
 
 SILENT_SECONDS = 10.0
 """A lock's holder that shows no sign of life for this long is taken to be suspended."""

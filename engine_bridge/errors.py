@@ -1,6 +1,7 @@
-"""Errors that are shown to the user as a message, with no traceback."""
+"""Errors that are shown to the user as a message with no traceback, and the wording that such messages share."""
 
 import difflib
+import os
 import re
 import traceback
 from collections.abc import Iterable
@@ -49,3 +50,31 @@ def describe_exception(error: BaseException) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
     place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {error}{place}"
+
+
+def require_known_format(what: str, version: object, newest: int, advice: str = "") -> None:
+    """Refuse a format version above `newest`, or one that is no version at all. `what` begins the sentence."""
+    if type(version) is not int or version < 1:
+        raise InputError(f"{what} has the format version {version!r:.40}, which no isoloom writes.")
+    if version > newest:
+        raise InputError(
+            f"{what} has format version {version}, which is newer than this isoloom reads (up to {newest}). "
+            f"Upgrade isoloom. {advice}".rstrip()
+        )
+
+
+# A secret key may hold slashes, so everything up to the last "@" goes.
+_USER_INFO = re.compile(r"(?<=://)[^\s:/@]*:[^\s?]*@")
+_SECRET_OPTION = re.compile(r"(?i)([?&][\w-]*(?:key|secret|token|password|signature|credential|sig)[\w-]*=)[^&\s'\"]*")
+_SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_SHORTEST_SECRET = 8
+
+
+def redact(text: str) -> str:
+    """The text without the credentials that a URI or the environment may have put in it."""
+    text = _SECRET_OPTION.sub(r"\1***", _USER_INFO.sub("", text))
+    for name in _SECRET_VARIABLES:
+        secret = os.environ.get(name, "")
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "***")
+    return text

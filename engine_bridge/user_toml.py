@@ -5,8 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError
-from .redaction import redact
+from .errors import InputError, redact
 from .written_numbers import WrittenFloat
 
 MAX_TOML_BYTES = 4_000_000

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 
-from ...engine_bridge.pulse import Pulse, listening
+from ...engine_bridge.progress import Progress, listening
 from ...scenarios.playing.stalls import can_interrupt, is_being_debugged, signalling
 from .interface import OnProgress, Outcome, Pool, Retries, Task, Value, WarmUp, failure_from, hang
 
@@ -41,9 +41,9 @@ class InProcessPool(Pool):
         self, function: Callable[[Task], Value], retries: Retries[Task], on_progress: OnProgress | None
     ) -> Outcome[Task, Value]:
         while True:
-            pulse, patience = Pulse(on_progress), retries.patience(self._hang_seconds)
+            progress, patience = Progress(on_progress), retries.patience(self._hang_seconds)
             try:
-                with listening(pulse), _watchdog(pulse, patience):
+                with listening(progress), _watchdog(progress, patience):
                     return Outcome(retries.task, None, function(retries.task))
             except _Hung as stuck:
                 failure = hang(patience, "".join(traceback.format_tb(stuck.__traceback__)[:-1]))
@@ -51,14 +51,14 @@ class InProcessPool(Pool):
                 raise
             except (Exception, SystemExit) as error:
                 failure = failure_from(error)
-            pulse.beat(-pulse.amount)
+            progress.report(-progress.amount)
             if final := retries.give_up_after(failure):
                 return Outcome(retries.task, final)
 
 
 @contextlib.contextmanager
-def _watchdog(pulse: Pulse, patience: float) -> Iterator[None]:
-    """Raise `_Hung` in the block once its pulse stops. Only the main thread can be interrupted."""
+def _watchdog(progress: Progress, patience: float) -> Iterator[None]:
+    """Raise `_Hung` in the block once its progress stops. Only the main thread can be interrupted."""
     if not can_interrupt():
         yield
         return
@@ -72,7 +72,7 @@ def _watchdog(pulse: Pulse, patience: float) -> Iterator[None]:
     wake_up = signal.SIGVTALRM
     earlier_handler = signal.signal(wake_up, interrupt)
     try:
-        with signalling(wake_up, min(1.0, patience / 4), when=lambda: pulse.silent_seconds > patience):
+        with signalling(wake_up, min(1.0, patience / 4), when=lambda: progress.silent_seconds > patience):
             try:
                 yield
             finally:

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import ray
 
 from ...engine_bridge.cache import cache_folder, cache_lock, watching_compilation
-from ...engine_bridge.pulse import Pulse, listening
-from .cores import limit_library_threads
-from .interface import TaskFailure, WarmUp, failure_from
+from ...engine_bridge.progress import Progress, listening
+from .interface import WarmUp
+from .outcomes import TaskFailure, failure_from
+from .threads import limit_library_threads
 
 
 class Job(NamedTuple):
@@ -49,7 +50,7 @@ class Worker:
         self._runner = futures.ThreadPoolExecutor(1, thread_name_prefix="isoloom-task")
         self._runner_thread = self._runner.submit(threading.get_ident).result()
         self._job: Job | None = None
-        self._attempt: tuple[int, Pulse, futures.Future[bytes]] | None = None
+        self._attempt: tuple[int, Progress, futures.Future[bytes]] | None = None
         self._compiling: deque[str] = deque(maxlen=1)
 
     def node_id(self) -> str:
@@ -68,26 +69,26 @@ class Worker:
         """Report as soon as the attempt is over, or after `wait` seconds. None if it never arrived here."""
         if self._attempt is None or self._attempt[0] != number:
             return None
-        _, pulse, result = self._attempt
+        _, progress, result = self._attempt
         try:
             error = result.exception(wait)
         except TimeoutError:
-            silence = pulse.silent_seconds
+            silence = progress.silent_seconds
             compiling = self._compiling.pop() if self._compiling else ""
-            return Report(pulse.amount, silence, stack=self._stack() if silence > wait else "", compiling=compiling)
+            return Report(progress.amount, silence, stack=self._stack() if silence > wait else "", compiling=compiling)
         if error is not None:
-            return Report(pulse.amount, failure=failure_from(error))
-        return Report(pulse.amount, pickled_value=result.result())
+            return Report(progress.amount, failure=failure_from(error))
+        return Report(progress.amount, pickled_value=result.result())
 
     def _begin(self, number: int, wait: float, step: Callable[[bytes], object], argument: bytes) -> Report | None:
-        pulse = Pulse()
+        progress = Progress()
         self._compiling.clear()
 
         def attempt() -> bytes:
-            with listening(pulse), watching_compilation(self._compiling.append):
+            with listening(progress), watching_compilation(self._compiling.append):
                 return pickled(step(argument))
 
-        self._attempt = number, pulse, self._runner.submit(attempt)
+        self._attempt = number, progress, self._runner.submit(attempt)
         return self.watch(number, wait)
 
     def _load(self, pickled_job: bytes) -> None:

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ...engine_bridge.errors import InputError
-from ...engine_bridge.formats import require_known_format
+from ...engine_bridge.errors import InputError, require_known_format
 from ...engine_bridge.records import SPLITS
 from ...engine_bridge.seeds import stable_id
 from ..reading.episode import Segment, Shard

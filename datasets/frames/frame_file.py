@@ -10,7 +10,7 @@ import xxhash
 import zstandard
 from numpy.typing import NDArray
 
-from ...engine_bridge.formats import require_known_format
+from ...engine_bridge.errors import require_known_format
 from ...engine_bridge.protocol import Frame, Size
 from .codec import CODED_FRAME, Encoder, decode_group
 

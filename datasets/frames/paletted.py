@@ -9,8 +9,8 @@ import zstandard
 from numpy.typing import NDArray
 
 from ...engine_bridge.compilation import kernel
+from ...engine_bridge.frame_hints import Palette, PalettedFrame
 from ...engine_bridge.numba_internals import trailing_zeros
-from ...engine_bridge.palettes import Palette, PalettedFrame
 from ...engine_bridge.protocol import Pixels, Size
 
 _PALETTE_BYTES = 3 * 256

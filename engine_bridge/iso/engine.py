@@ -17,17 +17,16 @@ from ..records import EpisodeRecord, MapRecord, Rows
 from ..seeds import stable_id
 from ..tiled.settings import MapFacts, MapSettings
 from .codes import HERO_STYLES
-from .declaration import SPEC
+from .declaration import SPEC, check_map, check_state
 from .event_log import blank_log
 from .imports.content import open_content
 from .imports.pool import ImportedPool
 from .looks import ENVIRONMENTS
-from .maps.pool import MapPool
+from .maps import MapPool
 from .rulebook import HERO_CLASSES, build_rules
 from .session import IsoSession
 from .state import HERO_SLOTS, State, blank_state, state_from_rows
 from .transition import FindMap, enter_map
-from .validation import check_map, check_state
 
 if TYPE_CHECKING:
     from ..tokens.declaration import Tokens
@@ -109,12 +108,12 @@ class IsoEngine:
         return iter(self.pool)
 
     def visible(self, record: EpisodeRecord, player: int, rows: Rows) -> NDArray[np.bool_]:
-        from .picture.sight import visible
+        from .picture.window import visible
 
         return visible(record, player, rows)
 
     def make_art(self) -> bytes:
-        from .imports.sheets import art_for
+        from .art.pack import art_for
 
         return art_for(self._content)
 

@@ -1,6 +1,6 @@
 """Where the phases of a tick report what happened."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,11 +12,15 @@ MOST_EVENTS_IN_A_TICK = (EFFECT_SLOTS + ENTITY_SLOTS + 16) * ENTITY_SLOTS
 """Every effect striking everyone, everyone stepping on every corpse, and room for the rest."""
 
 
-class EventLog(NamedTuple):
-    """Rows of `events` whose `tick` is still to be filled in, and how many are in use."""
+class RowBuffer(NamedTuple):
+    """Room for a table's rows, and how many of them are in use."""
 
     rows: Rows
     used: Rows
+
+
+EventLog: TypeAlias = RowBuffer
+"""Rows of `events`. The step that reports them fills in their `tick` at its end."""
 
 
 def blank_log() -> EventLog:

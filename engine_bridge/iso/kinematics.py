@@ -1,4 +1,4 @@
-"""Arithmetic that decides nothing: steps along directions, what each branch means, the ground's height."""
+"""Arithmetic that decides nothing: steps along directions, what each branch means, ground height, hashing."""
 
 from ..compilation import Record, subkernel
 from ..records import Rows
@@ -70,3 +70,15 @@ def ground_height(cells: Rows, x: int, y: int) -> int:
     uphill = cell.ramp - 1
     past_middle = STEP_X[uphill] * (x % CELL - CELL // 2) + STEP_Y[uphill] * (y % CELL - CELL // 2)
     return max(0, height + int(past_middle * LEVEL_PIXELS // CELL))
+
+
+_LOW_32 = 0xFFFFFFFF
+
+
+@subkernel
+def scramble(value: int) -> int:
+    """A well-mixed 32-bit number. The multipliers are small enough that int64 never overflows."""
+    value &= _LOW_32
+    value = ((value ^ (value >> 16)) * 0x21F0AAAD) & _LOW_32
+    value = ((value ^ (value >> 15)) * 0x735A2D97) & _LOW_32
+    return value ^ (value >> 15)

@@ -83,6 +83,16 @@ class Rules(NamedTuple):
     skills: Rows
 
 
+def harms(skill: Any) -> Any:
+    """Whether it does anything to an enemy. This takes one row of `Rules.skills`, also in a kernel, or an array."""
+    return skill["damage"] + skill["stun"] + skill["slow"] + skill["knocks"] > 0
+
+
+def concerns(is_ally: Any, heals: Any, harms: Any) -> Any:
+    """Whether an effect does anything to a body that it reaches. This takes booleans, also in a kernel, or arrays."""
+    return (is_ally & heals) | (~is_ally & harms)
+
+
 def build_rules(overrides: Mapping[str, Any] | None = None) -> Rules:
     """The rules with overrides such as `{"kinds": {"archer": {"speed": 12}}}`."""
     tables = _overridden(overrides or {})

@@ -1,30 +1,39 @@
-"""One live episode of the isometric game."""
+"""One live episode of the isometric game, and the kernels through which it places entities."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..compilation import Record
+from ..compilation import Record, kernel
 from ..errors import InputError, unknown_name
 from ..records import EpisodeRecord, MapRecord, Rows
-from .codes import ANIM_PHASES, HERO_STYLES, Anim, Branch, Button, Driver
-from .declaration import MOVES
-from .drivers.minds import ORDER_FIELDS, Drivers, Order, Task, blank_minds, blank_paths
+from .codes import ANIM_PHASES, HERO_STYLES, Anim, Branch, Button, Driver, Mark
+from .declaration import MOVES, check_map, check_rows, check_state
+from .drivers.memory import ORDER_FIELDS, Drivers, Order, Task, blank_memories, blank_paths, memory_of
+from .drivers.paths import exits_of
 from .dynamics.decide import blank_bodies
-from .event_log import blank_log
-from .interventions import apply_interventions, changes_between, spawns_between
+from .dynamics.move import ground_fits
+from .event_log import EventLog, blank_log
 from .looks import ENVIRONMENTS
-from .loop import Stop, Until, Workspace, has_awaited, run_ticks
-from .maps.reach import exits_of
-from .placement import body_fits, place, starting_place, wake_mind
+from .loop import (
+    Buffers,
+    Stop,
+    Until,
+    Workspace,
+    buffers_from,
+    close_step,
+    copy_rows,
+    has_room,
+    run_ticks,
+    tables_in,
+    write_state,
+)
 from .rulebook import HERO_CLASSES, KINDS, Rules
-from .slots import NO_SLOT
-from .spawning import populate
+from .slots import NO_SLOT, add_entity, is_alive
 from .state import ACTIONS, EMPTY, ENTITY_SLOTS, HERO_SLOTS, INTERVENTIONS, State, blank_decisions
-from .tape import Tape, copy_rows, has_room, tables_on, tape_from, write_state
-from .transition import FindMap, enter_map
-from .validation import check_map, check_rows, check_state
+from .transition import FindMap, apply_interventions, changes_between, enter_map, spawns_between
+from .world_rules import populate, vacancy_at_mark
 
 MATCH_POPULATION = 16
 _NO_ACTIONS = ACTIONS.empty()
@@ -32,7 +41,7 @@ _NO_EVENT = Until()
 
 
 class IsoSession:
-    """Holds the live state, the drivers and the tape. Names and codes are those of the engine's vocabulary."""
+    """Holds the live state, the drivers and the recorded rows. Names and codes are those of the engine's vocabulary."""
 
     def __init__(
         self, state: State, rules: Rules, find_map: FindMap, seed: int, past: EpisodeRecord | None = None
@@ -42,10 +51,10 @@ class IsoSession:
         self.rules = rules
         self._find_pooled_map = find_map
         self._maps = dict(past.maps) if past else {}
-        self._tape: Tape = tape_from(dict(past.tables) if past else {})
+        self._buffers: Buffers = buffers_from(dict(past.tables) if past else {})
         self._interventions = [past.tables[INTERVENTIONS.name] if past else INTERVENTIONS.empty()]
         self._work = Workspace(ACTIONS.empty(ENTITY_SLOTS), blank_decisions(), blank_bodies())
-        self._minds = blank_minds()
+        self._memories = blank_memories()
         self._driver_seed = seed & 0xFFFFFFFF
         self._default_task = int(Task.STAND if past else Task.FIGHT)
         self._unedited: tuple[State, int] | None = None
@@ -68,7 +77,7 @@ class IsoSession:
 
     def fits(self, x: int, y: int, radius: int) -> bool:
         """Whether a body of this size would be clear of walls, cliffs and the living."""
-        return body_fits(self.state.entities, self.rules.kinds, self.map.cells, int(x), int(y), int(radius))
+        return _body_fits(self.state.entities, self.rules.kinds, self.map.cells, int(x), int(y), int(radius))
 
     def slot_of(self, entity_id: int) -> int:
         entities = self.state.entities
@@ -85,7 +94,7 @@ class IsoSession:
         if not dead and not self.fits(x, y, self.rules.kinds["radius"][code]):
             raise InputError(f"A {kind} does not fit at ({x}, {y}): a wall, a cliff or another body is in the way.")
         with self._changing():
-            slot = place(self.state, self.rules, self.map.cells, blank_log(), code, int(x), int(y), int(facing) % 8)
+            slot = _place(self.state, self.rules, self.map.cells, blank_log(), code, int(x), int(y), int(facing) % 8)
             if slot == NO_SLOT:
                 others = ENTITY_SLOTS - HERO_SLOTS
                 raise InputError(f"No slot for a {kind}: a world holds {HERO_SLOTS} heroes and {others} others.")
@@ -93,7 +102,7 @@ class IsoSession:
             if dead:
                 entity["hp"], entity["died_at"], entity["branch"] = 0, self.tick, Branch.DEAD
                 entity["anim_mode"], entity["anim_phase"] = Anim.DEATH, ANIM_PHASES[Anim.DEATH] - 1
-        self._mind_at(slot)["task"] = Task.STAND
+        self._memory_at(slot)["task"] = Task.STAND
         return int(entity["entity_id"])
 
     def start_match(self, classes: Sequence[str], styles: Sequence[str], population: int = MATCH_POPULATION) -> None:
@@ -101,7 +110,7 @@ class IsoSession:
         for hero_class, style in zip(classes, styles, strict=True):
             if hero_class not in HERO_CLASSES:
                 raise unknown_name("hero class", hero_class, HERO_CLASSES)
-            x, y = starting_place(self.state, self.rules, self.map.cells)
+            x, y = _starting_place(self.state, self.rules, self.map.cells)
             self.set_style(self.spawn(hero_class, x, y), style)
         with self._changing():
             self.state.world["population"] = population
@@ -123,21 +132,21 @@ class IsoSession:
     def set_order(self, entity_id: int, order: Order) -> None:
         if not (0 <= order.move < len(MOVES) and 0 <= order.button < len(Button)):
             raise InputError(f"An order's move must be 0 to {len(MOVES) - 1}, and its button 0 to {len(Button) - 1}.")
-        mind = self._mind_at(self.slot_of(entity_id))
+        memory = self._memory_at(self.slot_of(entity_id))
         for name, value in zip(ORDER_FIELDS, vars(order).values(), strict=True):
-            mind[name] = value
-        mind["hold"] = mind["delay"] = mind["stuck"] = 0
+            memory[name] = value
+        memory["hold"] = memory["delay"] = memory["stuck"] = 0
 
     def task_of(self, entity_id: int) -> Task:
         """`STAND` once an order is done."""
-        return Task(self._mind_at(self.slot_of(entity_id))["task"])
+        return Task(self._memory_at(self.slot_of(entity_id))["task"])
 
     def set_style(self, entity_id: int, style: str) -> None:
         """Let a hero play on its own, in one of `HERO_STYLES`."""
         if style not in HERO_STYLES:
             raise unknown_name("style", style, HERO_STYLES)
         self.set_order(entity_id, Order(Task.FIGHT))
-        self._mind_at(self.slot_of(entity_id))["style"] = Driver[style.upper()]
+        self._memory_at(self.slot_of(entity_id))["style"] = Driver[style.upper()]
 
     def run(self, ticks: int, until: Until = _NO_EVENT) -> bool:
         """Let the drivers play for `ticks`, or up to the end of the tick that has the event; says if it came."""
@@ -150,13 +159,13 @@ class IsoSession:
 
     def rows(self, table: str) -> Rows:
         """A table so far, without the current state. It is a view, good until the session next changes."""
-        return tables_on(self._tape)[table]
+        return tables_in(self._buffers)[table]
 
     def record(self) -> EpisodeRecord:
-        before = [int(used[0]) for _, used in self._tape]
-        write_state(self._tape, self.state)
-        tables = {name: copy_rows(rows) for name, rows in tables_on(self._tape).items()}
-        for (_, used), count in zip(self._tape, before, strict=True):
+        before = [int(used[0]) for _, used in self._buffers]
+        write_state(self._buffers, self.state)
+        tables = {name: copy_rows(rows) for name, rows in tables_in(self._buffers).items()}
+        for (_, used), count in zip(self._buffers, before, strict=True):
             used[0] = count
         tables[INTERVENTIONS.name] = np.concatenate(self._interventions)
         players = tuple(np.flatnonzero(self.state.entities["kind"][:HERO_SLOTS]).tolist())
@@ -167,9 +176,9 @@ class IsoSession:
 
         The current state is not among them. From then on, `rows` and `record` hold only what came since.
         """
-        tables = {name: copy_rows(rows) for name, rows in tables_on(self._tape).items()}
+        tables = {name: copy_rows(rows) for name, rows in tables_in(self._buffers).items()}
         tables[INTERVENTIONS.name] = np.concatenate(self._interventions)
-        for _, used in self._tape:
+        for _, used in self._buffers:
             used[0] = 0
         self._interventions, self._unedited = [INTERVENTIONS.empty()], None
         return tables
@@ -180,8 +189,8 @@ class IsoSession:
             self._unedited = None
         while True:
             stop = self._run_ticks(given, last_tick, until)
-            if stop == Stop.TAPE_FULL:
-                self._grow_tape(min(last_tick - self.tick, 4096))
+            if stop == Stop.BUFFERS_FULL:
+                self._grow_buffers(min(last_tick - self.tick, 4096))
             elif stop == Stop.PORTAL:
                 if self._take_portal(until):
                     return True
@@ -190,31 +199,32 @@ class IsoSession:
 
     def _run_ticks(self, given: Rows, last_tick: int, until: Until) -> int:
         cells = self.map.cells
-        return run_ticks(self.state, self._drivers, self.rules, cells, self._tape, self._work, given, last_tick, until)
+        return run_ticks(
+            self.state, self._drivers, self.rules, cells, self._buffers, self._work, given, last_tick, until
+        )
 
     def _take_portal(self, until: Until) -> bool:
         """Finish the tick on the next map, and say whether it had the awaited event."""
         self._use_map(self._find_map(self.map.next_map_id))
-        self._minds["roam_ticks"] = 0
-        log = blank_log()
+        self._memories["roam_ticks"] = 0
+        log, tick = self._buffers.events, self.tick - 1
+        first_event = int(np.searchsorted(self.rows("events")["tick"], tick))
         enter_map(self.state, self.rules, self.map, log)
-        self._add_events(log.rows[: log.used[0]])
-        events = self.rows("events")
-        return has_awaited(events[events["tick"] == self.tick - 1], until)
+        return close_step(log, first_event, tick, until, False) == Stop.EVENT
 
-    def _grow_tape(self, ticks: int = 0) -> None:
-        self._tape = tape_from(tables_on(self._tape), max(ticks, self.tick, 64))
+    def _grow_buffers(self, ticks: int = 0) -> None:
+        self._buffers = buffers_from(tables_in(self._buffers), max(ticks, self.tick, 64))
 
     def _find_map(self, map_id: int) -> MapRecord:
         return self._maps.get(map_id) or self._find_pooled_map(map_id)
 
     def _use_map(self, level: MapRecord) -> None:
         self.map = self._maps[level.map_id] = level
-        self._drivers = Drivers(self._minds, blank_paths(exits_of(level)), self._driver_seed, self._default_task)
+        self._drivers = Drivers(self._memories, blank_paths(exits_of(level)), self._driver_seed, self._default_task)
 
-    def _mind_at(self, slot: int) -> Record:
-        wake_mind(self._drivers, self.state.entities, slot)
-        return self._minds[slot]
+    def _memory_at(self, slot: int) -> Record:
+        _prepare_memory(self._drivers, self.state.entities, slot)
+        return self._memories[slot]
 
     @contextlib.contextmanager
     def _changing(self) -> Iterator[None]:
@@ -228,14 +238,37 @@ class IsoSession:
             if self._unedited is not None:
                 before, event_count = self._unedited
                 self._interventions[-1] = changes_between(before, self.state, self.tick - 1)
-                self._tape.events.used[0] = event_count
+                self._buffers.events.used[0] = event_count
                 self._add_events(spawns_between(before, self.state))
 
     def _add_events(self, events: Rows) -> None:
         """Events from outside the loop belong to the tick just ended."""
-        if not has_room(self._tape):
-            self._grow_tape()
-        log = self._tape.events
+        if not has_room(self._buffers):
+            self._grow_buffers()
+        log = self._buffers.events
         events["tick"] = self.tick - 1
         log.rows[log.used[0] : log.used[0] + len(events)] = events
         log.used[0] += len(events)
+
+
+@kernel
+def _body_fits(entities: Rows, kinds: Rows, cells: Rows, x: int, y: int, radius: int) -> bool:
+    for other in entities:
+        if is_alive(other) and max(abs(other.x - x), abs(other.y - y)) < radius + kinds[other.kind].radius:
+            return False
+    return ground_fits(cells, x, y, radius)
+
+
+@kernel
+def _place(state: State, rules: Rules, cells: Rows, log: EventLog, kind: int, x: int, y: int, facing: int) -> int:
+    return add_entity(state, rules, cells, log, kind, x, y, facing)
+
+
+@kernel
+def _starting_place(state: State, rules: Rules, cells: Rows) -> tuple[int, int]:
+    return vacancy_at_mark(state, rules, cells, Mark.START)
+
+
+@kernel
+def _prepare_memory(drivers: Drivers, entities: Rows, slot: int) -> None:
+    memory_of(drivers, entities[slot])

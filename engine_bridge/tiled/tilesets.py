@@ -1,4 +1,7 @@
-"""Finds the tile behind a gid. A tileset or image is read only once a tile of it is used."""
+"""Finds the tile behind a gid, and reads objects with what their templates and tiles hand down.
+
+A tileset or image is read only once a tile of it is used.
+"""
 
 import bisect
 from pathlib import Path
@@ -7,8 +10,8 @@ from typing import NamedTuple
 from ..errors import InputError
 from ..user_files import ImageFile, find_file
 from .files import MapFiles
-from .model import GID_MASK, Colour, Point, Tile
-from .schema import LONGEST_TILE_SIDE, TileDocument, TilesetDocument
+from .model import GID_MASK, Colour, MapObject, Point, Shape, Tile
+from .schema import LONGEST_TILE_SIDE, MapDocument, ObjectDocument, TemplateDocument, TileDocument, TilesetDocument
 
 MOST_TILES = 1 << 16
 
@@ -121,3 +124,62 @@ class Tilesets:
             document = self._files.document(path, "tileset", TilesetDocument)
             self._external[path] = _Tileset(document, path.parent, self._files)
         return self._external[path]
+
+
+class ObjectReader:
+    def __init__(
+        self, document: MapDocument, origin: tuple[int, int], folder: Path, files: MapFiles, tilesets: Tilesets
+    ) -> None:
+        self._map, self._origin, self._folder, self._files, self._tilesets = document, origin, folder, files, tilesets
+        self._templates: dict[str, ObjectDocument] = {}
+
+    def read(self, own: ObjectDocument) -> MapObject:
+        if own.template:
+            own = self._with_template(own)
+        tile = self._tilesets.use(own.gid) if own.gid & GID_MASK else None
+        width, height = own.width, own.height
+        if tile:
+            width, height = width or tile.region[2], height or tile.region[3]
+            if not (0 < width <= LONGEST_TILE_SIDE and 0 < height <= LONGEST_TILE_SIDE):
+                raise InputError(
+                    f"A tile object is {width:g}×{height:g} pixels, and the limit is {LONGEST_TILE_SIDE}. Resize it."
+                )
+        cell = self._map.tileheight  # On an isometric map, both axes are measured in the tile's height.
+        return MapObject(
+            name=own.name,
+            class_name=own.class_name or (tile.class_name if tile else ""),
+            shape="tile" if tile else _shape(own),
+            x=own.x / cell - self._origin[0],
+            y=own.y / cell - self._origin[1],
+            width=width / cell,
+            height=height / cell,
+            rotation=own.rotation,
+            visible=own.visible,
+            gid=own.gid if tile else 0,
+            points=tuple((corner.x / cell, corner.y / cell) for corner in own.polygon or own.polyline or ()),
+            properties={**(tile.properties if tile else {}), **own.properties},
+            cell_aspect=self._map.tilewidth / cell,
+        )
+
+    def _with_template(self, own: ObjectDocument) -> ObjectDocument:
+        if own.template not in self._templates:
+            path = find_file(self._folder, own.template)
+            template = self._files.document(path, "template", TemplateDocument)
+            if template.tileset and template.object.gid:
+                template.object.gid = self._tilesets.adopt(template.object.gid, template.tileset, path.parent)
+            self._templates[own.template] = template.object
+        base = self._templates[own.template]
+        changed = {name: getattr(own, name) for name in own.model_fields_set}
+        inherited = {"class_name": own.class_name or base.class_name, "properties": base.properties | own.properties}
+        return base.model_copy(update=changed | inherited)
+
+
+def _shape(own: ObjectDocument) -> Shape:
+    marks: dict[Shape, object] = {
+        "polygon": own.polygon,
+        "polyline": own.polyline,
+        "ellipse": own.ellipse,
+        "point": own.point,
+        "text": own.text,
+    }
+    return next((shape for shape, mark in marks.items() if mark), "rectangle")

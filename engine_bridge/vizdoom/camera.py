@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..errors import InputError, IsoloomError
-from ..palettes import Palette
+from ..frame_hints import Palette
 from ..protocol import Frame, Size
 from ..records import EpisodeRecord
 from .assets import edition, palette

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..records import NOBODY, Rows
-from .declaration import FULL_ANGLE, PLAYER, SLOTS, UNIT
+from .declaration import CATEGORIES, FULL_ANGLE, KINDS, PICKUPS, PLAYER, SLOTS, UNIT
 from .game import Action, Status
-from .kinds import CATEGORIES, KINDS, PICKUPS
 
 _INSTANT_WEAPONS = tuple(map(SLOTS.index, ("pistol", "shotgun", "chaingun")))
 _FORWARD_PUSH, _SIDE_PUSH = (25 * UNIT / 32, 50 * UNIT / 32), (24 * UNIT / 32, 40 * UNIT / 32)
@@ -29,7 +28,7 @@ class State(NamedTuple):
     """By id, so the player is first."""
 
 
-class Happening(NamedTuple):
+class Event(NamedTuple):
     kind: str
     source_id: int = PLAYER
     target_id: int = NOBODY
@@ -42,13 +41,13 @@ class EventFinder:
     def __init__(self) -> None:
         self._held_until = 0
 
-    def find(self, before: State, action: Action, after: State, staged: bool, changed: bool) -> Iterator[Happening]:
+    def find(self, before: State, action: Action, after: State, staged: bool, changed: bool) -> Iterator[Event]:
         """`staged` says that the tick had interventions, and `changed` that an object came, went or died."""
         if damage := after.status.damage_taken - before.status.damage_taken:
-            yield Happening("hurt", NOBODY, PLAYER, damage)
+            yield Event("hurt", NOBODY, PLAYER, damage)
         # A blow pushes the player too, and so would pass for an obstacle.
         if not staged and self._is_blocked(before, action, after) and not damage:
-            yield Happening("blocked")
+            yield Event("blocked")
         yield from _shooting(before, after)
         if changed:
             yield from _deaths_and_pickups(before.entities, after.entities)
@@ -68,15 +67,15 @@ class EventFinder:
         return (gained / push).real < 0.5
 
 
-def _shooting(before: State, after: State) -> Iterator[Happening]:
+def _shooting(before: State, after: State) -> Iterator[Event]:
     was, now = before.status, after.status
     spent = max(was.bullets - now.bullets, was.shells - now.shells, was.rockets - now.rockets, was.cells - now.cells)
     if spent > 0:
-        yield Happening("shot", amount=spent)
+        yield Event("shot", amount=spent)
     if damage := now.damage_dealt - was.damage_dealt:
-        yield Happening("hit", PLAYER, _who_bled(before.entities, after.entities), damage)
+        yield Event("hit", PLAYER, _who_bled(before.entities, after.entities), damage)
     elif spent > 0 and now.weapon in _INSTANT_WEAPONS:
-        yield Happening("miss")
+        yield Event("miss")
 
 
 def _who_bled(before: Rows, after: Rows) -> int:
@@ -90,14 +89,14 @@ def _who_bled(before: Rows, after: Rows) -> int:
     return nearest.pop() if len(nearest) == 1 else NOBODY
 
 
-def _deaths_and_pickups(before: Rows, after: Rows) -> Iterator[Happening]:
+def _deaths_and_pickups(before: Rows, after: Rows) -> Iterator[Event]:
     now = after[np.searchsorted(after["entity_id"], before["entity_id"]).clip(max=len(after) - 1)]
     stays = now["entity_id"] == before["entity_id"]
     for entity_id in before["entity_id"][stays & (now["dead"] > before["dead"])].tolist():
-        yield Happening("death", NOBODY, entity_id)
+        yield Event("death", NOBODY, entity_id)
     gone = before[~stays & _PICKUPS[before["category"]]]
     for entity_id in gone["entity_id"][_distances(gone, after[PLAYER]) < _REACH].tolist():
-        yield Happening("pickup", PLAYER, entity_id)
+        yield Event("pickup", PLAYER, entity_id)
 
 
 def _distances(rows: Rows, one: np.void) -> Rows:

@@ -12,10 +12,8 @@ from numpy.typing import NDArray
 from ..errors import IsoloomError
 from ..protocol import Size
 from .assets import game_file, home_of
-from .declaration import COMMANDS, FULL_TURN, MOVES, SLOTS, STRAFES
-from .kinds import KINDS
-from .shared_memory import ObjectReader, Sighting, find_screen
-from .starting import start
+from .declaration import COMMANDS, FULL_TURN, KINDS, MOVES, SLOTS, STRAFES
+from .process import ObjectReader, Sighting, find_screen, start
 
 SIZES = tuple((width, width * 3 // 4) for width in (160, 200, 256, 320, 400, 512, 640, 800, 1024, 1280, 1400, 1600))
 """ViZDoom's 4:3 modes, which all have the same field of view."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ...engine_bridge.iso.art.folder.loading import ArtPack
+from ...engine_bridge.iso.art.folder import ArtPack
 from ...engine_bridge.iso.codes import ANIM_PHASES, Anim
 from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS, FOCUS_Y, TICK_RATE, camera_corner

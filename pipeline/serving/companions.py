@@ -5,8 +5,8 @@ from collections.abc import Container, Mapping
 import numpy as np
 
 from ...engine_bridge.iso.codes import Team
-from ...engine_bridge.iso.drivers.creatures import COMPANION_SIGHT, LEASH
-from ...engine_bridge.iso.drivers.minds import Order, Task
+from ...engine_bridge.iso.drivers.memory import Order, Task
+from ...engine_bridge.iso.drivers.tactics import COMPANION_SIGHT, LEASH
 from ...engine_bridge.iso.geometry import STEP_X, STEP_Y
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.state import EMPTY, HERO_SLOTS

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...engine_bridge.iso.codes import Event
+from ...engine_bridge.iso.loop import copy_rows
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.state import ACTIONS, EMPTY, EVENTS, HERO_SLOTS, State
-from ...engine_bridge.iso.tape import copy_rows
 from ...engine_bridge.records import MapRecord, Rows
 from .companions import STYLE, Companions
 from .keys import BUTTONS

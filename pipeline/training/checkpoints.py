@@ -11,8 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from ...engine_bridge.errors import InputError, IsoloomError
-from ...engine_bridge.formats import require_known_format
+from ...engine_bridge.errors import InputError, IsoloomError, require_known_format
 from ...engine_bridge.learned import WEIGHTS
 
 FORMAT = "isoloom-model"

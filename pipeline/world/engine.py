@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.iso.engine import IsoEngine
+from ...engine_bridge.iso.learned_session import Creatures, Dynamics, LearnedSession
 from ...engine_bridge.iso.session import IsoSession
-from ...engine_bridge.iso.stand_ins import Creatures, Dynamics, StandInSession
 from ...engine_bridge.iso.state import State
 from ...engine_bridge.iso.transition import FindMap
 from ...engine_bridge.learned import identify, learned_rules
@@ -45,7 +45,7 @@ class LearnedEngine(IsoEngine):
     def _open_session(
         self, state: State, find_map: FindMap, seed: int, past: EpisodeRecord | None = None
     ) -> IsoSession:
-        return StandInSession(self._dynamics(past), self._creatures(seed), state, self.rules, find_map, seed, past)
+        return LearnedSession(self._dynamics(past), self._creatures(seed), state, self.rules, find_map, seed, past)
 
     def _dynamics(self, past: EpisodeRecord | None) -> Dynamics | None:
         if "simulator" not in self.options.learned:

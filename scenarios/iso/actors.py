@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.iso.codes import HERO_STYLES, Button
 from ...engine_bridge.iso.declaration import VOCABULARY
-from ...engine_bridge.iso.drivers.minds import FOR_EVER, Order, Task
+from ...engine_bridge.iso.drivers.memory import FOR_EVER, Order, Task
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS
 from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, SKILL_COLUMNS, SKILLS
 from ...engine_bridge.iso.state import EMPTY, ENTITIES, KNOCKBACK_TICKS, NEVER

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.iso.codes import Driver, Event
 from ...engine_bridge.iso.declaration import SPEC
-from ...engine_bridge.iso.drivers.minds import Order, Task
+from ...engine_bridge.iso.drivers.memory import Order, Task
 from ...engine_bridge.iso.loop import Until
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.state import ACTIONS, EMPTY

@@ -8,11 +8,11 @@ from typing import Any, cast
 import numpy as np
 
 from ...engine_bridge.errors import InputError
+from ...engine_bridge.iso.drivers.paths import exits_of, walking_distances
 from ...engine_bridge.iso.engine import IsoEngine, first_map
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS, VIEW_HEIGHT, VIEW_WIDTH, camera_corner, to_plane
 from ...engine_bridge.iso.imports.pool import ImportedPool
 from ...engine_bridge.iso.looks import ENVIRONMENTS
-from ...engine_bridge.iso.maps.reach import exits_of, walking_distances
 from ...engine_bridge.iso.rulebook import WIDEST_BODY
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.protocol import EpisodeSetup

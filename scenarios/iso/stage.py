@@ -12,8 +12,8 @@ from ...engine_bridge.iso.codes import HERO_STYLES, Button
 from ...engine_bridge.iso.declaration import MOVES
 from ...engine_bridge.iso.rulebook import COMPANIONS, HERO_CLASSES, KIND_COLUMNS, KINDS
 from ...engine_bridge.iso.session import MATCH_POPULATION
-from ...engine_bridge.iso.spawning import COMPANIONS_IN_A_MATCH
 from ...engine_bridge.iso.state import ENTITY_SLOTS, EVENTS, HERO_SLOTS, NEVER
+from ...engine_bridge.iso.world_rules import COMPANIONS_IN_A_MATCH
 from ...engine_bridge.records import EpisodeRecord, Rows, TableSpec
 from ...engine_bridge.seeds import stable_id
 from ..arguments import code_of, whole_number

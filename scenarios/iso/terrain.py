@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...engine_bridge.iso.codes import Block
 from ...engine_bridge.iso.geometry import CELL
-from ...engine_bridge.iso.maps.pool import MAPS_KEPT_IN_MEMORY
+from ...engine_bridge.iso.maps import MAPS_KEPT_IN_MEMORY
 from ...engine_bridge.records import MapRecord
 from .spots import Spot
 

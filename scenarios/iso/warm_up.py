@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...engine_bridge.iso.drivers.minds import Order, Task
+from ...engine_bridge.iso.drivers.memory import Order, Task
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS
 from ...engine_bridge.iso.rulebook import COMPANIONS, HERO_CLASSES, MONSTERS
 from ...engine_bridge.iso.session import IsoSession

@@ -6,8 +6,7 @@ from random import Random
 import numpy as np
 
 from ...engine_bridge.records import Rows
-from ...engine_bridge.vizdoom.declaration import PLAYER, UNIT
-from ...engine_bridge.vizdoom.kinds import CATEGORIES, PICKUPS
+from ...engine_bridge.vizdoom.declaration import CATEGORIES, PICKUPS, PLAYER, UNIT
 from ..playing.failures import Rejected
 from .places import Place, Walls
 

@@ -7,9 +7,18 @@ from typing import Any
 import numpy as np
 
 from ...engine_bridge.vizdoom import declaration
-from ...engine_bridge.vizdoom.declaration import COMMANDS, FULL_ANGLE, FULL_TURN, MOVES, PLAYER, SLOTS, STRAFES, UNIT
+from ...engine_bridge.vizdoom.declaration import (
+    COMMANDS,
+    FULL_ANGLE,
+    FULL_TURN,
+    KINDS,
+    MOVES,
+    PLAYER,
+    SLOTS,
+    STRAFES,
+    UNIT,
+)
 from ...engine_bridge.vizdoom.game import Action
-from ...engine_bridge.vizdoom.kinds import KINDS
 from ..arguments import code_of, flag, number, whole_number
 from ..moments import Entity
 from ..staging.base_stage import BaseStage

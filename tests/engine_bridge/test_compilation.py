@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from isoloom.engine_bridge import kernel_cache, numba_internals
+from isoloom.engine_bridge import compilation, numba_internals
 
 ROOT = Path(__file__).parents[2]
 CALLER = """
@@ -80,9 +80,9 @@ def test_the_digest_follows_every_form_of_import(imports, edited, project, monke
 
     def digest_after_editing(name):
         (project / name).write_text((project / name).read_text() + "\n# edited")
-        for cached in (kernel_cache.source_digest, kernel_cache._files_used_by, kernel_cache._roots):
+        for cached in (compilation.source_digest, compilation._files_used_by, compilation._roots):
             cached.cache_clear()
-        return kernel_cache.source_digest(project / "game/caller.py")
+        return compilation.source_digest(project / "game/caller.py")
 
     assert (
         digest_after_editing("game/unused.py") == digest_after_editing("game/unused.py") != digest_after_editing(edited)
@@ -91,7 +91,7 @@ def test_the_digest_follows_every_form_of_import(imports, edited, project, monke
 
 def test_the_digest_follows_absolute_imports_of_isoloom_but_not_of_libraries(project):
     (project / "game/caller.py").write_text("import numpy\nfrom isoloom.engine_bridge.iso import geometry")
-    used = kernel_cache._files_used_by(project / "game/caller.py")
+    used = compilation._files_used_by(project / "game/caller.py")
     assert {path.relative_to(ROOT).as_posix() for path in used} == {
         "engine_bridge/iso/__init__.py",
         "engine_bridge/iso/geometry.py",

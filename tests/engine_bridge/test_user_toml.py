@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from isoloom.capture.recipes.loading import load_recipe
 from isoloom.datasets.audit.thresholds import Thresholds, overridden
 from isoloom.engine_bridge.errors import InputError
-from isoloom.engine_bridge.iso.art.folder.index import read_index
+from isoloom.engine_bridge.iso.art.pack_index import read_index
 from isoloom.engine_bridge.user_toml import read_toml
 from isoloom.pipeline.simulator.presets import PRESETS
 from isoloom.pipeline.training.order import TrainingOrder

@@ -27,7 +27,7 @@ from isoloom.datasets.loaders import RendererDataset, SimulatorDataset
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.manifest import FORMAT_VERSION
 from isoloom.engine_bridge.iso.art.pack import default_art
-from isoloom.engine_bridge.iso.art.packfile import read_pack, write_pack
+from isoloom.engine_bridge.iso.art.sheets import read_pack, write_pack
 from isoloom.engine_bridge.iso.declaration import RULES_VERSION
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.pipeline.cli import main as isoloom
@@ -38,7 +38,7 @@ FOLDER = Path(__file__).parents[1] / "compatibility"
 GOLDEN = FOLDER / "golden.json"
 DATASETS = ("dataset", "imported", "played", "vizdoom")
 """Each is recorded from the recipe of its name, but `played`, which is a served match."""
-_ART_USERS = ("isoloom.engine_bridge.iso.imports.sheets", "isoloom.engine_bridge.iso.art.folder.loading")
+_ART_USERS = ("isoloom.engine_bridge.iso.art.folder", "isoloom.engine_bridge.iso.art.pack")
 _SQUARE = 16
 
 

@@ -1,1 +1,1 @@
-"""The art pack: its file format, and the code that generates the default one."""
+"""The art pack: its format (`sheets`), the default one (`pack`, `generate`), and users' own (`folder`, `flare`)."""

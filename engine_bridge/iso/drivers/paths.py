@@ -1,13 +1,16 @@
 """Path finding: straight where the way is clear, else down a breadth-first distance field."""
 
+import functools
+
+import numpy as np
+
 from ...compilation import Record, kernel, subkernel
-from ...records import Rows
-from ..chance import scramble
-from ..dynamics.collision import ground_fits
+from ...records import MapRecord, Rows
+from ..dynamics.move import ground_fits
 from ..geometry import CELL, STEP_X, STEP_Y
-from ..kinematics import NO_MOVE, direction_of, is_on_map
+from ..kinematics import NO_MOVE, direction_of, is_on_map, scramble
 from ..rulebook import Rules
-from .minds import Paths
+from .memory import Paths, blank_paths
 
 UNREACHED = 0xFFFF
 PROBE = 24
@@ -99,3 +102,22 @@ def _is_clear(entity: Record, dx: int, dy: int, radius: int, cells: Rows) -> boo
         if not ground_fits(cells, entity.x + dx * along // length, entity.y + dy * along // length, radius):
             return False
     return True
+
+
+def exits_in(cells: Rows) -> Rows:
+    """For each cell, a bit for each direction in which a walker can leave it."""
+    exits = np.empty(cells.shape, np.uint8)
+    find_exits(cells, exits)
+    return exits
+
+
+@functools.lru_cache(maxsize=2048)
+def exits_of(level: MapRecord) -> Rows:
+    return exits_in(level.cells)
+
+
+def walking_distances(exits: Rows, column: int, row: int) -> Rows:
+    """Steps along the axes from one cell to each other, or -1 where there is no way."""
+    paths = blank_paths(exits, fields=1)
+    distances = paths.distances[field_to(paths, int(row) * exits.shape[1] + int(column), -1)]
+    return np.where(distances == UNREACHED, -1, distances.astype(np.int32)).reshape(exits.shape)

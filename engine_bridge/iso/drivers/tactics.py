@@ -1,17 +1,133 @@
-"""How any fighter picks a target and a skill, and gets into position, from the rule tables alone."""
+"""How creatures and heroes play on their own, and how any fighter picks a target and a skill from the rule tables.
+
+Heroes play like people, so that their actions do not simply follow from the state.
+"""
+
+import numpy as np
 
 from ...compilation import Record, subkernel
 from ...records import Rows
-from ..codes import Block, Branch, Button
-from ..dynamics.attack import is_ready
-from ..dynamics.collision import stops_shot
+from ..codes import HERO_STYLES, Block, Branch, Button, Driver, Role, Team
+from ..dynamics.combat import is_ready
+from ..dynamics.move import stops_shot
 from ..geometry import CELL, LEVEL_PIXELS
 from ..kinematics import NO_MOVE, direction_of, stride
-from ..rulebook import BUTTON_COUNT, Rules
+from ..rulebook import BUTTON_COUNT, PORTAL_EFFECT, Rules
 from ..slots import NO_SLOT, is_alive
-from ..state import State
-from .minds import Paths, chance, roll
+from ..state import HERO_SLOTS, State
+from .memory import Paths, chance, roll
 from .paths import head_for
+
+MONSTER_SIGHT = 9 * CELL
+COMPANION_SIGHT = 5 * CELL
+AT_HEEL = 2 * CELL
+LEASH = 8 * CELL
+ANYWHERE = 1 << 20
+
+
+@subkernel
+def play_monster(state: State, entity: Record, memory: Record, paths: Paths, rules: Rules, cells: Rows) -> None:
+    enemy = nearest_enemy(state, entity, MONSTER_SIGHT * (2 if entity.hp < entity.max_hp else 1))
+    memory.hold = 3 + roll(memory, 3)
+    if enemy != NO_SLOT:
+        memory.move, memory.button = engage(entity, state.entities[enemy], Button.NONE, memory, paths, rules, cells)
+    elif rules.kinds[entity.kind].role == Role.BOSS or chance(memory, 8):
+        memory.move = NO_MOVE
+        memory.hold = 10 + roll(memory, 25)
+    else:
+        memory.move = roam(entity, memory, 4, paths, rules, cells)
+        memory.hold += 3
+
+
+@subkernel
+def play_companion(state: State, entity: Record, memory: Record, paths: Paths, rules: Rules, cells: Rows) -> None:
+    leader = nearest_of(state.entities[:HERO_SLOTS], entity, Team.HEROES, ANYWHERE)
+    gap = 0 if leader == NO_SLOT else gap_between(entity, state.entities[leader])
+    enemy = nearest_enemy(state, entity, COMPANION_SIGHT)
+    memory.hold = 3 + roll(memory, 3)
+    if enemy != NO_SLOT and gap < LEASH:
+        memory.move, memory.button = engage(entity, state.entities[enemy], Button.NONE, memory, paths, rules, cells)
+    elif gap > AT_HEEL:
+        memory.move = head_for(entity, state.entities[leader].x, state.entities[leader].y, paths, rules, cells)
+    else:
+        memory.move = NO_MOVE
+
+
+_STYLE_COLUMNS = (
+    "reaction",  # ticks between seeing and doing, in a fight
+    "sight",  # cells within which it takes on an enemy
+    "pause",  # the rest are chances in a hundred, at each decision: of letting go of the keys,
+    "stray",  # of holding a random direction,
+    "mash",  # of pressing a random button, ready or not,
+    "dodge",  # of stepping away after an attack,
+    "roam",  # and of setting off to look around instead of making for the boss
+)
+_STYLE_ROWS = {
+    "aggressive": (4, 6, 1, 3, 5, 60, 0),
+    "cautious": (6, 5, 3, 4, 4, 85, 1),
+    "explorer": (6, 3, 2, 6, 4, 75, 12),
+    "novice": (9, 4, 7, 18, 12, 60, 3),
+    "random": (1, 0, 10, 100, 16, 0, 0),
+}
+FIRST_STYLE = int(Driver.AGGRESSIVE)
+STYLES = np.array([_STYLE_ROWS[name] for name in HERO_STYLES], [(name, "i8") for name in _STYLE_COLUMNS])
+
+
+@subkernel
+def play_hero(state: State, hero: Record, memory: Record, paths: Paths, rules: Rules, cells: Rows) -> None:
+    """Keep the keys as they are until a decision's delay has passed."""
+    memory.press -= 1
+    if memory.press <= 0:
+        memory.button = Button.NONE
+    if memory.delay == 0 and memory.hold <= 0:
+        _decide(state, hero, memory, paths, rules, cells)
+    if memory.delay > 0:
+        memory.delay -= 1
+        if memory.delay == 0:
+            memory.move, memory.button, memory.hold = memory.next_move, memory.next_button, memory.next_hold
+            memory.press = 2 + roll(memory, 5)
+
+
+@subkernel
+def _decide(state: State, hero: Record, memory: Record, paths: Paths, rules: Rules, cells: Rows) -> None:
+    style = STYLES[memory.style - FIRST_STYLE]
+    enemy = nearest_enemy(state, hero, style.sight * CELL)
+    memory.next_button, memory.next_hold, memory.delay = Button.NONE, 3 + roll(memory, 4), 1
+    if chance(memory, style.pause):
+        memory.next_move, memory.next_hold = NO_MOVE, 4 + roll(memory, 1 + roll(memory, 40))
+    elif chance(memory, style.stray):
+        memory.next_move, memory.next_hold = 1 + roll(memory, 8), 3 + roll(memory, 1 + roll(memory, 36))
+    elif enemy == NO_SLOT:
+        memory.next_move = _travel(state, hero, memory, style, paths, rules, cells)
+    elif hero.skill != 0 and chance(memory, style.dodge):
+        # Hit and run: the step away is lined up while the attack is still playing.
+        target = state.entities[enemy]
+        away = direction_of(hero.x - target.x, hero.y - target.y)
+        spread = 2 if gap_between(hero, target) < 3 * CELL else 3
+        memory.next_move = 1 + (away + 8 + roll(memory, 2 * spread + 1) - spread) % 8
+        memory.next_hold = hero.windup + 0 + hero.active + hero.recovery + 8 + roll(memory, 14)
+    else:
+        memory.next_move, memory.next_button = engage(
+            hero, state.entities[enemy], Button.NONE, memory, paths, rules, cells
+        )
+        if memory.next_button != Button.NONE:
+            memory.delay = 1 + style.reaction // 2 + roll(memory, style.reaction)
+    if chance(memory, style.mash if enemy != NO_SLOT or style.sight == 0 else style.mash // 3):
+        memory.next_button = 1 + roll(memory, BUTTON_COUNT)
+
+
+@subkernel
+def _travel(state: State, hero: Record, memory: Record, style: Record, paths: Paths, rules: Rules, cells: Rows) -> int:
+    """Make for the portal or the boss, unless looking around or there is neither."""
+    if memory.roam_ticks <= 0 and not chance(memory, style.roam):
+        for effect in state.effects:
+            if effect.kind == PORTAL_EFFECT:
+                return head_for(hero, effect.x, effect.y, paths, rules, cells)
+        for boss in state.entities:
+            if is_alive(boss) and rules.kinds[boss.kind].role == Role.BOSS:
+                return head_for(hero, boss.x, boss.y, paths, rules, cells)
+    return roam(hero, memory, 8, paths, rules, cells)
+
 
 STUCK_TICKS = 8
 AIM_MARGIN = 8
@@ -44,7 +160,7 @@ def nearest_enemy(state: State, entity: Record, within: int) -> int:
 
 @subkernel
 def engage(
-    entity: Record, target: Record, only: int, mind: Record, paths: Paths, rules: Rules, cells: Rows
+    entity: Record, target: Record, only: int, memory: Record, paths: Paths, rules: Rules, cells: Rows
 ) -> tuple[int, int]:
     """The move and button for fighting a target, with the button `only` or, if that is none, with any."""
     dx, dy = target.x - entity.x, target.y - entity.y
@@ -56,7 +172,7 @@ def engage(
     line_x, line_y = stride(aim, max(gap, 0))
     has_clear_shot = in_sight and _is_open(entity, line_x, line_y, cells)
     skills = rules.kinds[entity.kind].skills
-    first = roll(mind, BUTTON_COUNT)
+    first = roll(memory, BUTTON_COUNT)
     for turn in range(BUTTON_COUNT):
         button = 1 + (first + turn) % BUTTON_COUNT
         is_allowed = only == Button.NONE or only == button
@@ -66,7 +182,7 @@ def engage(
             if (has_clear_shot or skill.speed == 0) and _would_serve(entity, target, skill, gap, off_target):
                 return 1 + aim, button
     main = rules.skills[skills[max(only, 1)]]
-    if has_clear_shot and main.speed > 0 and gap < _reach(main) and chance(mind, 85):
+    if has_clear_shot and main.speed > 0 and gap < _reach(main) and chance(memory, 85):
         return 1 + (aim + (2 if off_line > 0 else 6)) % 8, 0
     return head_for(entity, target.x, target.y, paths, rules, cells), 0
 
@@ -102,28 +218,28 @@ def _is_open(entity: Record, dx: int, dy: int, cells: Rows) -> bool:
 
 
 @subkernel
-def roam(entity: Record, mind: Record, reach: int, paths: Paths, rules: Rules, cells: Rows) -> int:
+def roam(entity: Record, memory: Record, reach: int, paths: Paths, rules: Rules, cells: Rows) -> int:
     """The move towards an open cell within `reach` cells, which is chosen anew on arrival or after a while."""
-    if mind.roam_ticks <= 0 or max(abs(mind.roam_x - entity.x), abs(mind.roam_y - entity.y)) < CELL // 2:
-        column = min(max(entity.x // CELL + roll(mind, 2 * reach + 1) - reach, 0), cells.shape[1] - 1)
-        row = min(max(entity.y // CELL + roll(mind, 2 * reach + 1) - reach, 0), cells.shape[0] - 1)
+    if memory.roam_ticks <= 0 or max(abs(memory.roam_x - entity.x), abs(memory.roam_y - entity.y)) < CELL // 2:
+        column = min(max(entity.x // CELL + roll(memory, 2 * reach + 1) - reach, 0), cells.shape[1] - 1)
+        row = min(max(entity.y // CELL + roll(memory, 2 * reach + 1) - reach, 0), cells.shape[0] - 1)
         if cells[row, column].block != Block.NOTHING:
             return NO_MOVE
-        mind.roam_x, mind.roam_y = column * CELL + CELL // 2, row * CELL + CELL // 2
-        mind.roam_ticks = 15 * reach
-    return head_for(entity, mind.roam_x, mind.roam_y, paths, rules, cells)
+        memory.roam_x, memory.roam_y = column * CELL + CELL // 2, row * CELL + CELL // 2
+        memory.roam_ticks = 15 * reach
+    return head_for(entity, memory.roam_x, memory.roam_y, paths, rules, cells)
 
 
 @subkernel
-def wriggle_if_stuck(entity: Record, mind: Record) -> None:
+def turn_if_stuck(entity: Record, memory: Record) -> None:
     """After pushing in vain for a while, try another direction for a few ticks."""
     if entity.branch == Branch.BLOCKED_WALL or entity.branch == Branch.BLOCKED_BODY:
-        mind.stuck += 2
+        memory.stuck += 2
     elif entity.branch == Branch.WALK or entity.branch == Branch.IDLE:
-        mind.stuck = max(mind.stuck - 1, 0)
-    elif entity.branch != Branch.ROOTED and chance(mind, 40):
-        mind.stuck += 1  # sliding to and fro gets nowhere either
-    if mind.stuck >= STUCK_TICKS and mind.move != NO_MOVE:
-        mind.stuck = mind.delay = mind.button = 0
-        mind.move = 1 + (mind.move - 1 + (1, 2, 2, 3, 5, 6, 6, 7)[roll(mind, 8)]) % 8
-        mind.hold = 4 + roll(mind, 7)
+        memory.stuck = max(memory.stuck - 1, 0)
+    elif entity.branch != Branch.ROOTED and chance(memory, 40):
+        memory.stuck += 1  # sliding to and fro gets nowhere either
+    if memory.stuck >= STUCK_TICKS and memory.move != NO_MOVE:
+        memory.stuck = memory.delay = memory.button = 0
+        memory.move = 1 + (memory.move - 1 + (1, 2, 2, 3, 5, 6, 6, 7)[roll(memory, 8)]) % 8
+        memory.hold = 4 + roll(memory, 7)

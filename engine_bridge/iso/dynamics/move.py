@@ -1,14 +1,17 @@
-"""Chooses each entity's movement branch, in slot order, so that bodies never overlap and never push."""
+"""Chooses each entity's movement branch, in slot order, so that bodies never overlap and never push.
+
+Bodies are squares along the map's axes, never wider than a cell.
+"""
 
 from ...compilation import Record, subkernel
 from ...records import NOBODY, Rows
-from ..codes import Branch, Button, Event
+from ..codes import Block, Branch, Button, Event
 from ..event_log import EventLog, emit
-from ..kinematics import NO_MOVE, displacement, stride
+from ..geometry import CELL, FLOOR_PIXELS
+from ..kinematics import NO_MOVE, displacement, is_on_map, stride
 from ..rulebook import Rules
 from ..slots import NO_SLOT
-from ..state import EMPTY, State
-from .collision import body_in_the_way, ground_fits
+from ..state import EMPTY, ENTITY_SLOTS, State
 
 VEER_LOOKS = (8, 16, 24)
 """A walker who clips a corner by up to this many units is eased around it."""
@@ -81,3 +84,40 @@ def _is_free(branch: int, entity: Record, command: int, bodies: Rows, rules: Rul
     return (
         ground_fits(cells, x, y, bodies[entity.slot].radius) and body_in_the_way(bodies, entity.slot, x, y) == NO_SLOT
     )
+
+
+BODY = [("x", "i4"), ("y", "i4"), ("radius", "i4")]
+"""Where each slot's body stands as the step goes on; the radius is 0 for corpses and free slots."""
+
+
+@subkernel
+def ground_fits(cells: Rows, x: int, y: int, radius: int) -> bool:
+    """Whether a body here is clear of walls and does not hang over a cliff."""
+    left, top, right, bottom = x - radius, y - radius, x + radius - 1, y + radius - 1
+    if not (is_on_map(cells, left, top) and is_on_map(cells, right, bottom)):
+        return False
+    a, b = cells[top // CELL, left // CELL], cells[top // CELL, right // CELL]
+    c, d = cells[bottom // CELL, left // CELL], cells[bottom // CELL, right // CELL]
+    if (a.block | b.block | c.block | d.block) != 0:
+        return False
+    return bool(max(a.floor, b.floor, c.floor, d.floor) <= min(a.floor, b.floor, c.floor, d.floor) + 1)
+
+
+@subkernel
+def body_in_the_way(bodies: Rows, slot: int, x: int, y: int) -> int:
+    """The slot of a body that this slot's would overlap here."""
+    radius = bodies[slot].radius
+    for other in range(ENTITY_SLOTS):
+        body = bodies[other]
+        if max(abs(body.x - x), abs(body.y - y)) < radius + body.radius and body.radius > 0 and other != slot:
+            return other
+    return NO_SLOT
+
+
+@subkernel
+def stops_shot(cells: Rows, x: int, y: int, z: int) -> bool:
+    """Walls, solid props and higher ground stop a shot; it flies over water and lower ground."""
+    if not is_on_map(cells, x, y):
+        return True
+    cell = cells[y // CELL, x // CELL]
+    return bool(cell.block == Block.EVERYTHING or cell.floor * FLOOR_PIXELS > z + FLOOR_PIXELS)

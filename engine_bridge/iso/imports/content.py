@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...credits import Credit
-from ...formats import require_known_format
+from ...errors import require_known_format
 from ...protocol import Imported
 from ...records import Rows
 from ...seeds import stable_id

@@ -13,16 +13,13 @@ from ...protocol import Imported
 from ...tiled.model import TiledMap
 from ...tiled.reading import read_map
 from ...tiled.settings import MapSettings, folded
-from ..art.folder.loading import load_pack
+from ..art.folder import load_pack
 from ..looks import LOOKS
 from ..state import CELLS
-from .collision import find_blocks
+from .cells import add_heights, add_spawns, find_blocks
 from .content import MOST_LOOKS, Content, ImportedMap, Look, open_content, seal_content
-from .heights import add_heights
-from .layers import Layout
+from .layers import Layout, check_shapes, objects_of
 from .looks import add_looks, drawn_cells
-from .shapes import check_shapes, objects_of
-from .spawns import add_spawns
 
 
 def import_content(

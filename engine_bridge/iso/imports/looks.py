@@ -1,7 +1,12 @@
-"""Flattens all that a map draws on a cell into two looks, its ground and its prop, each named by its pixels."""
+"""Flattens all that a map draws on a cell into two looks, its ground and its prop, each named by its pixels.
+
+Tiled draws layer after layer. The game draws all ground and then all props, each from the farthest cell to the nearest,
+so that figures can stand among them. Where it draws a lower layer's piece last, what covers it is cut out of it.
+"""
 
 import functools
 import hashlib
+import itertools
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -11,14 +16,21 @@ from numpy.typing import NDArray
 from ...records import Rows
 from ..geometry import CELL_HEIGHT, CELL_WIDTH, FLOOR_PIXELS
 from .content import IMPORTED, MOST_LOOKS, Look
-from .layers import LOW, MOST_ART, Cell, Layout, require_at_most
-from .overlaps import Cover, find_covers
-from .pieces import HALF_OPAQUE, Piece, around, hidden_by, stacked, step_on_screen
+from .layers import LOW, MOST_ART, Cell, LaidLayer, Layout, require_at_most
+from .pieces import HALF_OPAQUE, Box, Piece, around, hidden_by, overlap, stacked, step_on_screen
 
 _FLOORS_TO_WHITE = 20
 _DIAMOND = (-CELL_WIDTH // 2, -CELL_HEIGHT // 2, CELL_WIDTH // 2, CELL_HEIGHT // 2)
 _ROWS, _COLUMNS = np.mgrid[_DIAMOND[1] : _DIAMOND[3], _DIAMOND[0] : _DIAMOND[2]]
 _INSIDE_DIAMOND = abs(2 * _COLUMNS + 1) + 2 * abs(2 * _ROWS + 1) < CELL_WIDTH - 8
+
+
+class Cover(NamedTuple):
+    """A piece of a higher layer, and the pixels to its cell."""
+
+    piece: int
+    right: int
+    down: int
 
 
 class _Stack(NamedTuple):
@@ -154,3 +166,57 @@ def _brightened(piece: Piece, floor: int) -> Piece:
 def _mean_colour(piece: Piece) -> tuple[int, int, int]:
     red, green, blue, alpha = piece.pixels.sum(axis=(0, 1), dtype=np.int64).tolist()
     return min(red * 255 // alpha, 255), min(green * 255 // alpha, 255), min(blue * 255 // alpha, 255)
+
+
+_MOST_MEETINGS = 50_000_000
+_NOTICEABLE = 96
+"""A smaller overlap, in pixels, is the fringe of a tile, and not worth a look of its own."""
+
+
+def find_covers(layout: Layout) -> dict[tuple[int, Cell, int], list[Cover]]:
+    """What must be cut out of a piece, by its layer, cell and number."""
+    covers, meetings = defaultdict(list), 0
+    extents = [_extent(layout, layer) for layer in layout.layers]
+
+    @functools.cache
+    def is_covered(piece: int, cover: Cover) -> bool:
+        lower, upper = layout.pieces[piece], layout.pieces[cover.piece].moved(cover.right, cover.down)
+        if (box := overlap(lower.box, upper.box)) is None:
+            return False
+        alphas = np.minimum(lower.cut(box)[..., 3], upper.cut(box)[..., 3])
+        return int(np.count_nonzero(alphas >= HALF_OPAQUE)) >= _NOTICEABLE
+
+    for (level, lower), (_, upper) in itertools.combinations(enumerate(layout.layers), 2):
+        if lower.is_ground and not upper.is_ground:
+            continue
+        extent, anywhere = extents[level], upper.is_ground and not lower.is_ground
+        steps = {number: _steps(layout.pieces[number].box, extent, anywhere) for number in _numbers(upper)}
+        meetings += sum(len(steps[number]) + 1 for numbers in upper.cells.values() for number in numbers)
+        require_at_most(_MOST_MEETINGS, meetings, "places where tiles of two layers may overlap")
+        for (x, y), numbers in sorted(upper.cells.items()):
+            for number in numbers:
+                for across, along in steps[number]:
+                    for piece in lower.cells.get(cell := (x + across, y + along), ()):
+                        if is_covered(piece, cover := Cover(number, *step_on_screen(-across, -along))):
+                            covers[level, cell, piece].append(cover)
+    return covers
+
+
+def _numbers(layer: LaidLayer) -> set[int]:
+    return {number for numbers in layer.cells.values() for number in numbers}
+
+
+def _extent(layout: Layout, layer: LaidLayer) -> Box:
+    return around(layout.pieces[number].box for number in _numbers(layer))
+
+
+def _steps(box: Box, extent: Box, anywhere: bool) -> list[Cell]:
+    """The cells from which art of this extent could meet the box: all, or those drawn after the box's own."""
+    half_width, half_height = CELL_WIDTH // 2, CELL_HEIGHT // 2
+    files = range((box[0] - extent[2]) // half_width + 1, -((extent[0] - box[2]) // half_width))
+    ranks = range((box[1] - extent[3]) // half_height + 1, -((extent[1] - box[3]) // half_height))
+    return [
+        ((rank + file) // 2, (rank - file) // 2)
+        for rank, file in itertools.product(ranks, files)
+        if (rank + file) % 2 == 0 and (anywhere or (rank, file) > (0, 0))
+    ]

@@ -12,7 +12,7 @@ from ..looks import ENVIRONMENTS
 from .content import open_content
 
 if TYPE_CHECKING:
-    from ..maps.pool import MapPool
+    from ..maps import MapPool
 
 
 class ImportedPool:

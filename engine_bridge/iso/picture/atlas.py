@@ -7,19 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...records import Rows
-from ..art.packfile import read_pack
-from ..art.sheets import Sheet
+from ..art.sheets import Sheet, read_pack
 from ..codes import Anim
 from ..geometry import CELL_HEIGHT, CELL_WIDTH, FLOOR_PIXELS, STEP_X, STEP_Y
 from ..imports.content import IMPORTED
 from ..looks import LOOKS
 from ..rulebook import KINDS, SKILLS
+from .canvas import Reach
 from .lanes import WIDTH
-from .patches import Reach
-from .reels import Indices, Reel, splice
-from .site import LOOK, LOOK_CODES, TOP_FLOOR
-from .sprites import RUN, SPRITE, Sprites
-from .terrain import CLIFF_ROWS, HALF_HEIGHT, HALF_WIDTH, Textures
+from .sprites import RUN, SPRITE, Animations, Indices, Sprites, pack_animations
+from .terrain import CLIFF_ROWS, HALF_HEIGHT, HALF_WIDTH, LOOK, LOOK_CODES, TOP_FLOOR, Textures
 
 _CLIFF_SHADES = np.tile(np.repeat(np.array([13, 9], np.uint32), HALF_WIDTH), (CLIFF_ROWS, 1))
 """In sixteenths: the face on the left is the brighter."""
@@ -36,24 +33,24 @@ class Atlas:
         self.textures = self._textures()
         self.reach = self._reach()
 
-        self.figures = self._reel([(f"kind/{kind}", mode) for kind in KINDS for mode in Anim.names()])
-        """Cut `kind * len(Anim) + anim_mode`."""
-        self.shadows = self._reel([(f"shadow/{kind}", "") for kind in KINDS])
+        self.figures = self._animations([(f"kind/{kind}", mode) for kind in KINDS for mode in Anim.names()])
+        """Animation `kind * len(Anim) + anim_mode`."""
+        self.shadows = self._animations([(f"shadow/{kind}", "") for kind in KINDS])
         self.statures = np.array([self._number(f"kind/{kind}", "height") for kind in KINDS])
         self.bosses = np.array([self._number(f"kind/{kind}", "boss") > 0 for kind in KINDS])
-        self.marks = self._reel([(f"mark/{mark}", "") for mark in ("own", "stun", "slow")])
-        self.bars = self._reel([(f"bar/{bar}", "") for bar in ("own", "hero", "ally", "enemy", "boss")])
+        self.marks = self._animations([(f"mark/{mark}", "") for mark in ("own", "stun", "slow")])
+        self.bars = self._animations([(f"bar/{bar}", "") for bar in ("own", "hero", "ally", "enemy", "boss")])
         self.turning = np.array(
             [f"effect/{skill}" in sheets and sheets[f"effect/{skill}"].facings > 1 for skill in SKILLS]
         )
         stages = ("start", "loop", "fade")
-        self.decals = self._reel([(f"decal/{skill}", stage) for skill in SKILLS for stage in stages])
-        self.effects = self._reel([(f"effect/{skill}", stage) for skill in SKILLS for stage in stages])
-        """Cut `skill * 3`, and the next two for its loop and its fade."""
+        self.decals = self._animations([(f"decal/{skill}", stage) for skill in SKILLS for stage in stages])
+        self.effects = self._animations([(f"effect/{skill}", stage) for skill in SKILLS for stage in stages])
+        """Animation `skill * 3`, and the next two for its loop and its fade."""
 
-    def _reel(self, cuts: Sequence[tuple[str, str]]) -> Reel:
-        """`cuts` are sheet and animation names; an animation with no name is all the sheet's frames."""
-        return splice([self.timeline(*cut) for cut in cuts])
+    def _animations(self, names: Sequence[tuple[str, str]]) -> Animations:
+        """Each is a sheet's name and an animation's; an animation with no name is all the sheet's frames."""
+        return pack_animations([self.timeline(*each) for each in names])
 
     def timeline(self, name: str, animation: str) -> Indices:
         """[8 facings, ticks] of sprites."""

@@ -1,12 +1,14 @@
-"""Stamps sprites onto a frame, tested against the height of the scenery at each pixel, and wipes them off again.
+"""Stamps sprites onto a frame, wipes them off again, and notes for the encoder which blocks that changed.
 
-A frame here is flat: 640×480 RGB, with room for a set of lanes after it.
+Each pixel is tested against the height of the scenery. A frame here is flat: 640×480 RGB, with room for a set of lanes
+after it.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...compilation import Record, kernel, subkernel
+from ...frame_hints import BLOCK_BITS
 from ...records import Rows
 from ..geometry import VIEW_HEIGHT, VIEW_WIDTH
 from .canvas import canvas_index, copy_scenery
@@ -100,3 +102,24 @@ def stamp_labels(mask: NDArray[np.int32], sprites: Sprites, stamps: Rows) -> Non
                 for x in range(max(left, 0), min(left + run.length, mask.shape[1])):
                     if sprites.palettes[sprite.palette + sprites.pixels[run.start + x - left]] >> 31:
                         mask[y, x] = stamp.label
+
+
+@kernel
+def mark_written(touched: NDArray[np.uint8], moved: Corner, table: Rows, wiped: Rows, stamped: Rows) -> None:
+    """The edges that came into view, and the boxes of the last frame's stamps and of this one's."""
+    for edge in revealed_edges(moved):
+        _note(touched, edge)
+    for stamp in wiped:
+        _note(touched, box_of(stamp, table, moved))
+    for stamp in stamped:
+        _note(touched, box_of(stamp, table, (0, 0)))
+
+
+@subkernel
+def _note(touched: NDArray[np.uint8], box: Box) -> None:
+    left, right = max(box[0], 0), min(box[2], VIEW_WIDTH)
+    for y in range(max(box[1], 0), min(box[3], VIEW_HEIGHT) if left < right else 0):
+        block, last = 3 * (y * VIEW_WIDTH + left) >> BLOCK_BITS, 3 * (y * VIEW_WIDTH + right) - 1 >> BLOCK_BITS
+        while block <= last:
+            touched[block] = 1
+            block += 1

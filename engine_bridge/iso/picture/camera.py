@@ -8,17 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
+from ...frame_hints import TrackedFrame
 from ...protocol import Frame, Size
 from ...records import NOBODY, EpisodeRecord, Rows
-from ...tracked_frames import TrackedFrame
 from ..geometry import VIEW_HEIGHT, VIEW_WIDTH
 from .atlas import load_atlas
 from .blit import stamp_labels
-from .compositor import Compositor, Screen, survey
-from .reels import Indices
-from .sight import camera_corners
-from .site import Site
-from .stamps import Cast, arrange
+from .compositor import Compositor, FrameRows, Screen, arrange, site_of
+from .sprites import Indices
+from .terrain import Site
+from .window import camera_corners
 
 _BATCH = 128
 """Frames whose sprites are chosen together."""
@@ -34,7 +33,7 @@ class Outlines(NamedTuple):
     """[height, width]: the id of the entity at each pixel, or -1."""
 
 
-class _Shot(NamedTuple):
+class _Scene(NamedTuple):
     tick: int
     corner: tuple[int, int]
     stamps: Rows
@@ -58,11 +57,13 @@ class IsoCamera:
         map_ids = record.tables["world"]["map_id"]
         first_tick = int(record.tables["world"]["tick"][0])
         sites: dict[int, Site] = {}
-        for number, shot in enumerate(self._shots(record, player, ticks)):
-            map_id = int(map_ids[shot.tick - first_tick])
+        for number, scene in enumerate(self._scenes(record, player, ticks)):
+            map_id = int(map_ids[scene.tick - first_tick])
             if map_id not in sites:
-                sites = {map_id: survey(record.maps[map_id].cells)}
-            frame = TrackedFrame(self._compositor.compose(screen, sites[map_id], shot.corner, shot.stamps), shot.corner)
+                sites = {map_id: site_of(record.maps[map_id].cells)}
+            frame = TrackedFrame(
+                self._compositor.compose(screen, sites[map_id], scene.corner, scene.stamps), scene.corner
+            )
             frame.mark_touched, frame.place = screen.mark_touched, (screen, number)
             yield self._scaled(frame)
 
@@ -74,9 +75,9 @@ class IsoCamera:
         `corner` is the view's top left on the plane, as `geometry.camera_corner` gives it.
         """
         left, top = int(corner[0]), int(corner[1])
-        bodies, spells = (Cast(rows, np.zeros(len(rows), np.int64)) for rows in (entities, effects))
+        bodies, spells = (FrameRows(rows, np.zeros(len(rows), np.int64)) for rows in (entities, effects))
         stamps, _ = arrange(self._atlas, bodies, spells, player, np.array([left]), np.array([top]))
-        pixels = self._compositor.compose(Screen(), survey(cells, origin), (left, top), stamps)
+        pixels = self._compositor.compose(Screen(), site_of(cells, origin), (left, top), stamps)
         return self._scaled(Frame(pixels, (left, top)))
 
     def outlines(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Outlines]:
@@ -84,14 +85,16 @@ class IsoCamera:
         width, height = self._size
         rows = (2 * np.arange(height) + 1) * VIEW_HEIGHT // (2 * height)
         columns = (2 * np.arange(width) + 1) * VIEW_WIDTH // (2 * width)
-        for shot in self._shots(record, player, ticks):
-            stamps = shot.stamps.copy()
-            stamps["label"] = shot.entities["entity_id"].take(stamps["label"], mode="clip") if len(shot.entities) else 0
+        for scene in self._scenes(record, player, ticks):
+            stamps = scene.stamps.copy()
+            stamps["label"] = (
+                scene.entities["entity_id"].take(stamps["label"], mode="clip") if len(scene.entities) else 0
+            )
             mask = np.full((VIEW_HEIGHT, VIEW_WIDTH), NOBODY, np.int32)
             stamp_labels(mask, self._atlas.sprites, stamps)
             yield _outlined(mask if self._size == (VIEW_WIDTH, VIEW_HEIGHT) else mask[np.ix_(rows, columns)])
 
-    def _shots(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[_Shot]:
+    def _scenes(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[_Scene]:
         wanted = np.asarray(ticks, np.int64)
         recorded = record.tables["world"]["tick"]
         if wanted.size and not recorded[0] <= wanted.min() <= wanted.max() <= recorded[-1]:
@@ -100,10 +103,10 @@ class IsoCamera:
         for start in range(0, len(wanted), _BATCH):
             batch = wanted[start : start + _BATCH]
             left, top = camera_corners(record, player, batch)
-            entities = _cast(record, "entities", batch)
-            stamps, bounds = arrange(self._atlas, entities, _cast(record, "effects", batch), player, left, top)
+            entities = _frame_rows(record, "entities", batch)
+            stamps, bounds = arrange(self._atlas, entities, _frame_rows(record, "effects", batch), player, left, top)
             for frame, (tick, x, y) in enumerate(zip(batch.tolist(), left.tolist(), top.tolist(), strict=True)):
-                yield _Shot(tick, (x, y), stamps[bounds[frame] : bounds[frame + 1]], entities.rows)
+                yield _Scene(tick, (x, y), stamps[bounds[frame] : bounds[frame + 1]], entities.rows)
 
     def _scaled(self, frame: Frame) -> Frame:
         (width, height), (pixels, corner) = self._size, frame
@@ -116,13 +119,13 @@ class IsoCamera:
         )
 
 
-def _cast(record: EpisodeRecord, table: str, ticks: Indices) -> Cast:
+def _frame_rows(record: EpisodeRecord, table: str, ticks: Indices) -> FrameRows:
     rows = record.between(table, int(ticks.min()), int(ticks.max()) + 1)
     column = rows["tick"].astype(np.int64)
     starts = np.searchsorted(column, ticks)
     counts = np.searchsorted(column, ticks + 1) - starts
     frame = np.repeat(np.arange(len(ticks)), counts)
-    return Cast(rows.take(np.arange(len(frame)) + (starts - (np.cumsum(counts) - counts))[frame]), frame)
+    return FrameRows(rows.take(np.arange(len(frame)) + (starts - (np.cumsum(counts) - counts))[frame]), frame)
 
 
 def _outlined(mask: NDArray[np.int32]) -> Outlines:

@@ -1,19 +1,34 @@
-"""The canvas that painted scenery is kept in. It wraps round, so its size is fixed whatever the map's."""
+"""The canvas that scenery is kept in, and the painting of its patches: terrain, then shadows, then props.
+
+It wraps round, so its size is fixed whatever the map's.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...compilation import subkernel
-from ..geometry import VIEW_HEIGHT, VIEW_WIDTH
-from .lanes import WIDTH, copy_bytes, load, store, store_rgb
-from .sprites import top_byte
+from ...compilation import Record, kernel, subkernel
+from ..geometry import CELL_HEIGHT, FLOOR_PIXELS, VIEW_HEIGHT, VIEW_WIDTH
+from .lanes import WIDTH, copy_bytes, counting, load, look_up, store, store_rgb, where
+from .sprites import GROUND_SLACK, Sprites, over, scaled, top_byte
+from .terrain import (
+    HALF_HEIGHT,
+    HALF_WIDTH,
+    LIGHT_STEPS,
+    PATCH_SIDE,
+    Patch,
+    Site,
+    Textures,
+    cell_at,
+    exposure,
+    paint_cell,
+    place_in_block,
+)
 
 CANVAS_WIDTH, CANVAS_HEIGHT = 2048, 1024
 CANVAS_STRIDE = CANVAS_WIDTH + 64
 """The first heights of a row are repeated after its last, and rows do not all share the same cache lines."""
-PATCH_SIDE = 64
 
 
 class Canvas(NamedTuple):
@@ -68,3 +83,86 @@ def copy_scenery(
         if before_wrap < count:
             rest = 3 * (count - before_wrap)
             copy_bytes(frame, at + 3 * before_wrap, colours, 3 * canvas_index(0, corner[1] + y), rest)
+
+
+_TERRAIN, _SHADOWS, _PROPS = range(3)
+
+
+class Reach(NamedTuple):
+    """How many pixels any cell's art extends from its level-0 centre."""
+
+    side: int
+    up: int
+    down: int
+
+
+@kernel
+def paint_missing(
+    canvas: Canvas, corner: tuple[int, int], site: Site, textures: Textures, sprites: Sprites, reach: Reach
+) -> None:
+    for row in range(corner[1] // PATCH_SIDE, (corner[1] + VIEW_HEIGHT - 1) // PATCH_SIDE + 1):
+        for column in range(corner[0] // PATCH_SIDE, (corner[0] + VIEW_WIDTH - 1) // PATCH_SIDE + 1):
+            held = canvas.held[row % canvas.held.shape[0], column % canvas.held.shape[1]]
+            if held[0] != site.key or held[1] != column or held[2] != row:
+                _paint_patch(canvas.patch, column * PATCH_SIDE, row * PATCH_SIDE, site, textures, sprites, reach)
+                keep_patch(canvas, column * PATCH_SIDE, row * PATCH_SIDE)
+                held[0], held[1], held[2] = site.key, column, row
+
+
+@subkernel
+def _paint_patch(
+    patch: Patch, left: int, top: int, site: Site, textures: Textures, sprites: Sprites, reach: Reach
+) -> None:
+    for at in range(0, PATCH_SIDE * PATCH_SIDE, WIDTH):
+        store(patch, at, 0)
+    first_file, last_file = (left - reach.side) // HALF_WIDTH, (left + PATCH_SIDE + reach.side) // HALF_WIDTH
+    for stage in range(3):
+        # A rank is the cells with one x + y, which lie side by side; later ranks are nearer. A file has one x - y.
+        for rank in range((top - reach.down) // HALF_HEIGHT - 1, (top + PATCH_SIDE + reach.up) // HALF_HEIGHT):
+            for file in range(first_file + (first_file + rank) % 2, last_file + 1, 2):
+                x, y = (rank + file) // 2, (rank - file) // 2
+                cell = cell_at(site, x, y)
+                across, down = file * HALF_WIDTH - left, (rank + 1) * HALF_HEIGHT - top
+                if stage != _TERRAIN:
+                    if stage == _SHADOWS and textures.looks[cell.ground].imported:
+                        _paint_prop(patch, sprites, cell, textures.looks[cell.ground], 0, across, down, True)
+                    if cell.prop:
+                        look = textures.looks[cell.prop]
+                        _paint_prop(patch, sprites, cell, look, place_in_block(x, y), across, down, stage == _SHADOWS)
+                elif (
+                    0 <= across <= PATCH_SIDE
+                    and -HALF_HEIGHT < down < PATCH_SIDE + CELL_HEIGHT + cell.floor * FLOOR_PIXELS
+                ):
+                    paint_cell(patch, across - HALF_WIDTH, down - HALF_HEIGHT, site, textures, x, y)
+
+
+@subkernel
+def _paint_prop(
+    patch: Patch, sprites: Sprites, cell: Record, look: Record, place: int, x: int, y: int, shadow: bool
+) -> None:
+    """A prop stands upright at its cell's centre, and raises the heights unless it is low enough to walk over.
+
+    Imported art keeps its own light. Its ground is painted as a shadow is, but also over whatever lies lower.
+    """
+    sprite = sprites.table[look.shadow + place % look.shadow_frames if shadow else look.prop + place % look.prop_frames]
+    z = cell.floor * FLOOR_PIXELS
+    y -= z
+    if x + sprite.right <= 0 or x + sprite.left >= PATCH_SIDE or y + sprite.bottom <= 0 or y + sprite.top >= PATCH_SIDE:
+        return
+    light = 256 if shadow or look.imported else exposure(cell.floor) * (cell.light + 1) >> 8 & LIGHT_STEPS
+    lowest = z - GROUND_SLACK if shadow and not look.imported else 0
+    slack = FLOOR_PIXELS * (cell.ramp != 0) if look.imported else GROUND_SLACK
+    raising_alpha = 256 if shadow or look.flat else 128
+    for run in sprites.runs[sprite.first_run : sprite.end_run]:
+        row, left = y + run.row, x + run.column
+        if row < 0 or row >= PATCH_SIDE:
+            continue
+        end, source = min(left + run.length, PATCH_SIDE), run.start - left
+        height = z + slack if shadow else min(z + max(-run.row, GROUND_SLACK + 1), 255)
+        for column in range(max(left, 0), end, WIDTH):
+            colour = look_up(sprites.palettes, sprite.palette, sprites.pixels, source + column)
+            below = load(patch, row * PATCH_SIDE + column)
+            colour = colour & (top_byte(below) >= lowest) & (top_byte(below) <= height) & (counting(column) < end)
+            mixed = over(scaled(colour, light) | colour & 0xFF000000, below) & 0xFFFFFF
+            raised = where(top_byte(colour) >= raising_alpha, height << 24, below & 0xFF000000)
+            store(patch, row * PATCH_SIDE + column, mixed | raised)

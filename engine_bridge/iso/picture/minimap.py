@@ -10,8 +10,8 @@ from ...records import Rows
 from ..codes import Block
 from ..geometry import CELL
 from .atlas import load_atlas
-from .compositor import survey
-from .site import TOP_FLOOR
+from .compositor import site_of
+from .terrain import TOP_FLOOR
 
 _OPEN_GLOW = 56
 """Added to imported ground that can be walked on, which may be nearly black."""
@@ -33,7 +33,7 @@ class Minimap(NamedTuple):
 def minimap(art: bytes, cells: Rows, width: int = 256) -> Minimap:
     """The map at this width and half the height: higher ground is brighter, and what stands in the way is dark."""
     atlas = load_atlas(art)
-    site = survey(cells).cells[1:-1, 1:-1]
+    site = site_of(cells).cells[1:-1, 1:-1]
     ground, prop = (atlas.textures.looks[site[name]] for name in ("ground", "prop"))
     if ground["imported"].any():
         # Imported art does not say what it is: a wall may be painted on the ground, and an arch can be walked under.

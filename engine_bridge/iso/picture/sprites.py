@@ -1,5 +1,9 @@
-"""Sprites as kernels see them, and how their colours mix. A colour is 0xAABBGGRR, premultiplied by its alpha."""
+"""Sprites and their animations as kernels see them, and how colours mix.
 
+A colour is 0xAABBGGRR, premultiplied by its alpha.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,3 +44,34 @@ def scaled(colour: Lanes, amount: Lanes) -> Lanes:
 @subkernel
 def over(colour: Lanes, below: Lanes) -> Lanes:
     return add_channels(colour, scaled(below, 256 - top_byte(colour)))
+
+
+Indices = NDArray[np.int64]
+
+
+class Animations(NamedTuple):
+    """Numbered animations, from several sheets. What a pack lacks is sprite 0, which draws nothing."""
+
+    sprites: Indices
+    """[animation, facing, tick]."""
+    lengths: Indices
+
+
+def pack_animations(timelines: Sequence[Indices]) -> Animations:
+    """Each timeline is [8 facings, ticks] of sprites."""
+    lengths = np.array([timeline.shape[1] for timeline in timelines], np.int64)
+    animations = Animations(np.zeros((len(timelines), 8, max(lengths.max(), 1)), np.int64), lengths)
+    for sprites, timeline in zip(animations.sprites, timelines, strict=True):
+        sprites[:, : timeline.shape[1]] = timeline
+    return animations
+
+
+@subkernel
+def held(animations: Animations, which: int, facing: int, tick: int) -> int:
+    """The sprite of an animation that stops on its last frame."""
+    return int(animations.sprites[which, facing, max(min(tick, animations.lengths[which] - 1), 0)])
+
+
+@subkernel
+def looped(animations: Animations, which: int, facing: int, tick: int) -> int:
+    return held(animations, which, facing, tick % max(animations.lengths[which], 1))

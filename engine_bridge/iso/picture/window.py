@@ -1,12 +1,15 @@
-"""Which cells, rows and fields a frame can depend on. The renderer's prefix holds exactly these."""
+"""What a player's view covers: where its camera is, who is on screen, and what a frame can depend on.
+
+The renderer's prefix holds exactly these cells, rows and fields. Nothing here needs art.
+"""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from ...records import Rows
-from ..geometry import CELL, FOCUS_X, FOCUS_Y, VIEW_HEIGHT, VIEW_WIDTH, to_plane
+from ...records import EpisodeRecord, Rows
+from ..geometry import CELL, FOCUS_X, FOCUS_Y, VIEW_HEIGHT, VIEW_WIDTH, camera_corner, to_plane
 
 WINDOW_CELLS = 36
 BLOCK_CELLS = 3
@@ -52,3 +55,28 @@ def may_touch_view(rows: Rows, corner_x: Any, corner_y: Any) -> NDArray[np.bool_
     """False for the entities or effects that cannot change a pixel of the view with this corner."""
     x, y = screen_position(rows, corner_x, corner_y)
     return (x >= -SPRITE_SIDE) & (x < VIEW_WIDTH + SPRITE_SIDE) & (y >= -SPRITE_DOWN) & (y < VIEW_HEIGHT + SPRITE_UP)
+
+
+_BODY_HEIGHT = 8
+"""Every figure, a corpse too, has pixels about this far above its feet."""
+_EDGE = 4
+
+
+def camera_corners(record: EpisodeRecord, player: int, ticks: ArrayLike) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The top left of the player's view at each tick. While it has no hero, it looks at the map's first corner."""
+    wanted = np.asarray(ticks, np.int64)
+    x, y = np.zeros(wanted.shape, np.int64), np.zeros(wanted.shape, np.int64)
+    if wanted.size:
+        rows = record.between("entities", int(wanted.min()), int(wanted.max()) + 1)
+        hero = np.flatnonzero(rows["entity_id"] == player)
+        if hero.size:
+            nearest = hero.take(np.searchsorted(rows["tick"][hero], wanted), mode="clip")
+            present = rows["tick"][nearest] == wanted
+            x[present], y[present] = rows["x"][nearest[present]], rows["y"][nearest[present]]
+    return camera_corner(x, y)
+
+
+def visible(record: EpisodeRecord, player: int, rows: Rows) -> NDArray[np.bool_]:
+    """For each row of `entities`, whether its body is on the player's screen. Bodies show through what hides them."""
+    x, y = screen_position(rows, *camera_corners(record, player, rows["tick"]))
+    return (x >= _EDGE) & (x < VIEW_WIDTH - _EDGE) & (y >= _BODY_HEIGHT + _EDGE) & (y < VIEW_HEIGHT)

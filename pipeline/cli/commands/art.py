@@ -29,7 +29,7 @@ def command() -> None:
 @json_option
 def export(out: Path, only: tuple[str, ...], as_json: bool) -> None:
     """Write the built-in art as a pack, to start your own from."""
-    from ....engine_bridge.iso.art.folder.saving import built_in_drawings, save_pack
+    from ....engine_bridge.iso.art.folder import built_in_drawings, save_pack
 
     with waiting("Writing the sheets"):
         sheets = save_pack(out, built_in_drawings(only))
@@ -43,12 +43,12 @@ def export(out: Path, only: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def import_flare(folder: Path, out: Path, kinds: tuple[str, ...], as_json: bool) -> None:
     """Make a pack from the creatures and heroes of the game Flare, installed in FOLDER."""
-    from ....engine_bridge.iso.art.flare import importing
+    from ....engine_bridge.iso.art import flare
 
     if malformed := [text for text in kinds if "=" not in text]:
         raise InputError(f"--kind takes KIND=CREATURE, as in ogre=zombie, not {malformed[0]!r}.")
     with waiting("Drawing each kind"):
-        sheets, credit = importing.import_flare(folder, out, dict(text.split("=", 1) for text in kinds))
+        sheets, credit = flare.import_flare(folder, out, dict(text.split("=", 1) for text in kinds))
     _report(as_json, out, sheets, [credit])
 
 
@@ -60,7 +60,7 @@ def import_flare(folder: Path, out: Path, kinds: tuple[str, ...], as_json: bool)
 @json_option
 def check(folder: Path, preview: Path | None, as_json: bool) -> None:
     """Read a pack as a recipe would, and show what it replaces."""
-    from ....engine_bridge.iso.art.folder.loading import load_pack
+    from ....engine_bridge.iso.art.folder import load_pack
 
     with waiting("Reading the sheets"):
         pack = load_pack(folder)

@@ -11,7 +11,7 @@ import numpy as np
 from ....datasets.reader import Dataset
 from ....engine_bridge.iso.engine import IsoEngine
 from ....engine_bridge.iso.geometry import TICK_RATE, VIEW_HEIGHT, VIEW_WIDTH
-from ....engine_bridge.iso.picture.sight import camera_corners
+from ....engine_bridge.iso.picture.window import camera_corners
 from ....engine_bridge.iso.prefix import fields
 from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.iso.prefix.live import recorded_prefixes

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ....engine_bridge.iso.codes import Event
-from ....engine_bridge.iso.drivers.minds import Order, Task
+from ....engine_bridge.iso.drivers.memory import Order, Task
+from ....engine_bridge.iso.drivers.paths import exits_of, walking_distances
 from ....engine_bridge.iso.engine import IsoEngine
 from ....engine_bridge.iso.geometry import CELL
-from ....engine_bridge.iso.maps.reach import exits_of, walking_distances
 from ....engine_bridge.iso.rulebook import BOSSES, COMPANIONS, HERO_CLASSES, KINDS, MONSTERS
 from ....engine_bridge.protocol import EpisodeSetup
 from ....engine_bridge.records import Rows

@@ -16,7 +16,8 @@ from ....engine_bridge.errors import InputError
 from ....engine_bridge.iso.codes import Branch, Driver
 from ....engine_bridge.iso.declaration import SPEC
 from ....engine_bridge.iso.drivers.choose import choose_inputs
-from ....engine_bridge.iso.drivers.minds import Drivers, Task, blank_minds, blank_paths
+from ....engine_bridge.iso.drivers.memory import Drivers, Task, blank_memories, blank_paths
+from ....engine_bridge.iso.drivers.paths import exits_of
 from ....engine_bridge.iso.engine import IsoEngine
 from ....engine_bridge.iso.maps.reach import exits_of
 from ....engine_bridge.iso.rulebook import Rules
@@ -135,7 +136,7 @@ def practise(engine: IsoEngine, role: str, policy: nn.Module | None, cases: int,
 
 def _begin(case: Case) -> _Practice:
     paths = blank_paths(exits_of(case.session.map), fields=4)
-    teacher = Drivers(blank_minds(), paths, case.spec.seed & 0xFFFFFFFF, int(Task.FIGHT))
+    teacher = Drivers(blank_memories(), paths, case.spec.seed & 0xFFFFFFFF, int(Task.FIGHT))
     return _Practice(case, teacher, np.ones(len(case.ids), bool), np.zeros(len(case.ids), bool))
 
 
@@ -148,7 +149,7 @@ def _consult(practice: _Practice, learners: Rows) -> tuple[Sensed, Rows]:
     session, slots = practice.case.session, practice.case.slots[learners]
     sensed = sense(session.state, session.rules, session.map.cells, slots)
     inputs = ACTIONS.empty(ENTITY_SLOTS)
-    practice.teacher.minds["hold"] = 0
+    practice.teacher.memories["hold"] = 0
     choose_inputs(session.state, practice.teacher, session.rules, session.map.cells, inputs)
     return sensed, encode_actions(inputs["move"][slots], inputs["button"][slots], sensed.mirrors)
 

@@ -10,10 +10,17 @@ import numpy as np
 
 from ....engine_bridge.compilation import Record, kernel, subkernel
 from ....engine_bridge.iso.codes import Block, Branch, Button, Team
-from ....engine_bridge.iso.drivers.creatures import ANYWHERE, COMPANION_SIGHT, LEASH, MONSTER_SIGHT
-from ....engine_bridge.iso.drivers.tactics import gap_between, nearest_enemy, nearest_of
-from ....engine_bridge.iso.dynamics.attack import is_ready
-from ....engine_bridge.iso.dynamics.collision import ground_fits, stops_shot
+from ....engine_bridge.iso.drivers.tactics import (
+    ANYWHERE,
+    COMPANION_SIGHT,
+    LEASH,
+    MONSTER_SIGHT,
+    gap_between,
+    nearest_enemy,
+    nearest_of,
+)
+from ....engine_bridge.iso.dynamics.combat import is_ready
+from ....engine_bridge.iso.dynamics.move import ground_fits, stops_shot
 from ....engine_bridge.iso.geometry import CELL, LEVEL_PIXELS, STEP_X, STEP_Y
 from ....engine_bridge.iso.kinematics import direction_of, is_on_map, stride
 from ....engine_bridge.iso.rulebook import KINDS, Rules

@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ....engine_bridge.iso.art.packfile import read_pack
-from ....engine_bridge.iso.art.sheets import Sheet
+from ....engine_bridge.iso.art.sheets import Sheet, read_pack
 from ....engine_bridge.iso.geometry import DIRECTIONS
 from ....engine_bridge.iso.rulebook import HERO_CLASSES
 

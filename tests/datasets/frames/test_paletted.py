@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from isoloom.datasets.frames.frame_file import FrameFile, FrameFileWriter
 from isoloom.datasets.frames.paletted import PalettedEncoder, decode_paletted
-from isoloom.engine_bridge.palettes import Palette
+from isoloom.engine_bridge.frame_hints import Palette
 from isoloom.engine_bridge.protocol import Frame
 
 

@@ -7,8 +7,7 @@ import pytest
 from isoloom.datasets.storage.checksums import seal
 from isoloom.datasets.storage.commits import Failure, set_aside
 from isoloom.datasets.storage.outputs import Outputs
-from isoloom.engine_bridge.errors import InputError
-from isoloom.engine_bridge.formats import require_known_format
+from isoloom.engine_bridge.errors import InputError, require_known_format
 from support.painted_datasets import painted_dataset
 from support.painting_recipes import files_of
 from support.small_datasets import run_cli

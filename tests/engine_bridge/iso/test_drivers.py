@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from isoloom.engine_bridge.iso.codes import HERO_STYLES, Button, Driver, Mark
-from isoloom.engine_bridge.iso.drivers.minds import Order, Task
+from isoloom.engine_bridge.iso.drivers.memory import Order, Task
 from isoloom.engine_bridge.iso.looks import ENVIRONMENTS
 from isoloom.engine_bridge.iso.rulebook import KINDS, MONSTERS, SKILLS
 from isoloom.engine_bridge.protocol import EpisodeSetup

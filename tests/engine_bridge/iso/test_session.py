@@ -8,11 +8,11 @@ import pytest
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.codes import Event
 from isoloom.engine_bridge.iso.drivers.choose import choose_inputs
-from isoloom.engine_bridge.iso.drivers.minds import Drivers, Order, Task, blank_minds, blank_paths
+from isoloom.engine_bridge.iso.drivers.memory import Drivers, Order, Task, blank_memories, blank_paths
+from isoloom.engine_bridge.iso.drivers.paths import exits_of
 from isoloom.engine_bridge.iso.dynamics.decide import blank_bodies, decide
 from isoloom.engine_bridge.iso.event_log import blank_log
 from isoloom.engine_bridge.iso.loop import Until
-from isoloom.engine_bridge.iso.maps.reach import exits_of
 from isoloom.engine_bridge.iso.state import ACTIONS, ENTITY_SLOTS, blank_decisions
 from isoloom.engine_bridge.iso.transition import advance
 from isoloom.engine_bridge.protocol import EngineOptions
@@ -62,7 +62,9 @@ def test_drivers_dynamics_and_world_rules_called_alone_equal_the_fused_loop():
     engine, record = default_engine(), match(3, 4000)
     state, level = engine.restore(record, 0).state, engine.restore(record, 0).map
     inputs, decisions, log = ACTIONS.empty(ENTITY_SLOTS), blank_decisions(), blank_log()
-    choose_inputs(state, Drivers(blank_minds(), blank_paths(exits_of(level)), 1, 0), engine.rules, level.cells, inputs)
+    choose_inputs(
+        state, Drivers(blank_memories(), blank_paths(exits_of(level)), 1, 0), engine.rules, level.cells, inputs
+    )
     assert inputs["move"].any()
     for tick in range(300):
         rows = record.at("entities", tick)

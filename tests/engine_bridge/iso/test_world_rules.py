@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from isoloom.engine_bridge.iso.codes import Branch, Event, Role
-from isoloom.engine_bridge.iso.drivers.minds import Order, Task
+from isoloom.engine_bridge.iso.drivers.memory import Order, Task
 from isoloom.engine_bridge.iso.looks import ENVIRONMENTS
 from isoloom.engine_bridge.iso.rulebook import BOSSES, KINDS
 from isoloom.engine_bridge.protocol import EngineOptions

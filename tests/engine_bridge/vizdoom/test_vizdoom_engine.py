@@ -7,9 +7,9 @@ from isoloom.engine_bridge.errors import InputError, IsoloomError
 from isoloom.engine_bridge.protocol import EngineOptions, EpisodeSetup
 from isoloom.engine_bridge.records import SPLITS
 from isoloom.engine_bridge.registry import load_engine
+from isoloom.engine_bridge.vizdoom.assets import level_map
 from isoloom.engine_bridge.vizdoom.declaration import ACTIONS, INTERVENTIONS, LEVELS, SPEC, UNIT
-from isoloom.engine_bridge.vizdoom.levels import level_map
-from isoloom.engine_bridge.vizdoom.shared_memory import ObjectReader
+from isoloom.engine_bridge.vizdoom.process import ObjectReader
 from isoloom.scenarios.staging.timeline import Timeline
 
 pytest.importorskip("vizdoom")

@@ -128,7 +128,7 @@ def test_a_tiled_map_is_played_and_drawn(tmp_path):
 
 def test_memory_does_not_grow_with_the_episode():
     env, session = staged("knight", ticks_per_step=30, max_steps=200)
-    held = [sum(rows.nbytes for rows, _ in session._tape) for _ in range(200) if env.step({})]
+    held = [sum(rows.nbytes for rows, _ in session._buffers) for _ in range(200) if env.step({})]
     assert session.tick == 6_000 and held[-1] == held[0] and len(session.record().tables["world"]) == 1
 
 

@@ -7,7 +7,7 @@ import torch
 from isoloom.datasets.loaders import Loader
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.errors import IsoloomError
-from isoloom.engine_bridge.iso.picture.sight import camera_corners
+from isoloom.engine_bridge.iso.picture.window import camera_corners
 from isoloom.engine_bridge.iso.prefix import fields
 from isoloom.pipeline.training.codec.latents import LatentCache, Workers, cache_latents
 from isoloom.pipeline.training.codec.stored import load_codec

@@ -3,7 +3,7 @@ import torch
 
 from isoloom.engine_bridge.iso.declaration import SPEC
 from isoloom.engine_bridge.iso.geometry import CELL, FLOOR_PIXELS, to_plane
-from isoloom.engine_bridge.iso.picture.sight import camera_corners
+from isoloom.engine_bridge.iso.picture.window import camera_corners
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
 from isoloom.pipeline.evaluation.renderer.edits import EDITS
 from isoloom.pipeline.models.renderer.prefix import INPUTS

@@ -4,7 +4,7 @@ import torch
 
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.declaration import SPEC
-from isoloom.engine_bridge.iso.picture.sight import camera_corners
+from isoloom.engine_bridge.iso.picture.window import camera_corners
 from isoloom.engine_bridge.iso.prefix import fields
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
 from isoloom.pipeline.models.codec.network import Codec

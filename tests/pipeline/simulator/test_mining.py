@@ -8,7 +8,7 @@ import pytest
 
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.reading.episode import Episode
-from isoloom.engine_bridge.iso.maps.pool import MapPool
+from isoloom.engine_bridge.iso.maps import MapPool
 from isoloom.engine_bridge.iso.rulebook import KINDS
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.pipeline.simulator.iso.evaluation.one_step import marked_record

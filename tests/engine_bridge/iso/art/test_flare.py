@@ -8,12 +8,11 @@ import pytest
 from PIL import Image
 
 from isoloom.engine_bridge.errors import InputError
-from isoloom.engine_bridge.iso.art.flare import importing
-from isoloom.engine_bridge.iso.art.flare.casting import Role
-from isoloom.engine_bridge.iso.art.flare.importing import import_flare
-from isoloom.engine_bridge.iso.art.folder.grids import drawing_of
-from isoloom.engine_bridge.iso.art.folder.loading import load_pack
-from isoloom.engine_bridge.iso.art.packfile import read_pack
+from isoloom.engine_bridge.iso.art import flare
+from isoloom.engine_bridge.iso.art.drawings import drawing_of
+from isoloom.engine_bridge.iso.art.flare import Role, import_flare
+from isoloom.engine_bridge.iso.art.folder import load_pack
+from isoloom.engine_bridge.iso.art.sheets import read_pack
 from isoloom.engine_bridge.iso.geometry import DIRECTIONS
 from isoloom.engine_bridge.iso.rulebook import KINDS
 
@@ -47,8 +46,8 @@ def write_figure(mod, name, blue, packed=True):
 
 @pytest.fixture
 def mod(tmp_path, monkeypatch):
-    roles = {"ogre": Role(("blob",)), "knight": Role(body="male", gear={"chest": "mail", "main": "club"})}
-    monkeypatch.setattr(importing, "ROLES", roles)
+    costumes = {"ogre": Role(("blob",)), "knight": Role(body="male", gear={"chest": "mail", "main": "club"})}
+    monkeypatch.setattr(flare, "COSTUMES", costumes)
     mod = tmp_path / "flare/mods/fantasycore"
     write(mod / "engine/tileset_config.txt", "tile_size=64,32")
     write(mod / "engine/hero_layers.txt", *(f"layer={n},{'main,chest' if n < 4 else 'chest,main'}" for n in range(8)))

@@ -7,12 +7,10 @@ from PIL import Image
 
 from isoloom.engine_bridge.credits import Credit
 from isoloom.engine_bridge.errors import InputError
-from isoloom.engine_bridge.iso.art.folder import loading
-from isoloom.engine_bridge.iso.art.folder.alpha import premultiplied, separated
-from isoloom.engine_bridge.iso.art.folder.loading import load_pack
-from isoloom.engine_bridge.iso.art.folder.saving import built_in_drawings, save_pack
+from isoloom.engine_bridge.iso.art import folder as loading
+from isoloom.engine_bridge.iso.art.folder import built_in_drawings, load_pack, save_pack
 from isoloom.engine_bridge.iso.art.pack import default_art
-from isoloom.engine_bridge.iso.art.packfile import read_pack, write_pack
+from isoloom.engine_bridge.iso.art.sheets import premultiplied, read_pack, separated, write_pack
 from isoloom.engine_bridge.iso.codes import Anim
 from isoloom.engine_bridge.iso.picture.camera import IsoCamera
 from support.arenas import default_engine

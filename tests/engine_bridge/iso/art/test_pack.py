@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 
 from isoloom.engine_bridge.errors import InputError
-from isoloom.engine_bridge.iso.art import pack, studio
-from isoloom.engine_bridge.iso.art.packfile import FORMAT_VERSION, read_pack, write_pack
-from isoloom.engine_bridge.iso.art.sheets import Sprite, make_sheet
+from isoloom.engine_bridge.iso.art import generate, pack
+from isoloom.engine_bridge.iso.art.sheets import FORMAT_VERSION, Sprite, make_sheet, read_pack, write_pack
 from isoloom.engine_bridge.iso.codes import ANIM_PHASES, Anim
 from isoloom.engine_bridge.iso.geometry import ART_REACH, FLOOR_PIXELS
 from isoloom.engine_bridge.iso.looks import THEMES
@@ -97,8 +96,8 @@ def test_a_pack_with_any_byte_flipped_is_refused_or_reads_the_same():
 
 def test_another_process_generates_the_same_bytes():
     program = (
-        "import sys; from isoloom.engine_bridge.iso.art import pack, studio;"
-        "sys.stdout.buffer.write(studio.make_pack(pack._needs()))"
+        "import sys; from isoloom.engine_bridge.iso.art import pack, generate;"
+        "sys.stdout.buffer.write(generate.make_pack(pack._needs()))"
     )
     environment = {**os.environ, "PYTHONHASHSEED": "7", "OPENBLAS_CORETYPE": "Nehalem"}
     fresh = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, check=True).stdout
@@ -109,7 +108,7 @@ def test_another_process_generates_the_same_bytes():
 def test_art_is_generated_once_and_again_if_the_cached_file_is_damaged(tmp_path, monkeypatch):
     art, made = small_pack()[1], []
     monkeypatch.setattr(pack, "cache_folder", lambda: tmp_path)
-    monkeypatch.setattr(studio, "make_pack", lambda needs: made.append(needs) or art)
+    monkeypatch.setattr(generate, "make_pack", lambda needs: made.append(needs) or art)
     load = pack.default_art.__wrapped__
     assert (load(), load(), len(made)) == (art, art, 1)
     (cached,) = tmp_path.iterdir()

@@ -7,8 +7,8 @@ from isoloom.engine_bridge.iso.codes import Block, Mark
 from isoloom.engine_bridge.iso.declaration import MOVES
 from isoloom.engine_bridge.iso.geometry import CELL, MAX_MAP_SIDE
 from isoloom.engine_bridge.iso.imports.importing import import_content
-from isoloom.engine_bridge.iso.imports.shapes import cells_of as cells_covered
-from isoloom.engine_bridge.iso.imports.shapes import objects_of
+from isoloom.engine_bridge.iso.imports.layers import cells_of as cells_covered
+from isoloom.engine_bridge.iso.imports.layers import objects_of
 from isoloom.engine_bridge.iso.rulebook import KINDS, MONSTERS
 from isoloom.engine_bridge.protocol import EngineOptions, EpisodeSetup
 from isoloom.engine_bridge.registry import load_engine

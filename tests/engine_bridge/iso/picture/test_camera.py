@@ -13,7 +13,7 @@ from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.art.pack import default_art
 from isoloom.engine_bridge.iso.picture.camera import IsoCamera
 from isoloom.engine_bridge.iso.picture.minimap import minimap
-from isoloom.engine_bridge.iso.picture.sight import camera_corners, visible
+from isoloom.engine_bridge.iso.picture.window import camera_corners, visible
 from isoloom.engine_bridge.iso.state import CELLS, EFFECTS, ENTITIES
 
 

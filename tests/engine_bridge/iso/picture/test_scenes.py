@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from isoloom.engine_bridge.iso.art.pack import default_art
-from isoloom.engine_bridge.iso.art.packfile import read_pack
+from isoloom.engine_bridge.iso.art.sheets import read_pack
 from isoloom.engine_bridge.iso.codes import Anim
 from isoloom.engine_bridge.iso.declaration import MOVES
 from isoloom.engine_bridge.iso.looks import LOOKS

@@ -1,1 +1,0 @@
-"""What each skill looks like."""

@@ -1,1 +1,0 @@
-"""A jointed model for each kind of entity."""

@@ -1,1 +1,0 @@
-"""Ground, cliffs and props for each environment."""

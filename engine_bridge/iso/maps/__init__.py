@@ -1,1 +1,0 @@
-"""Seeded, always connected maps, in integer arithmetic so that every machine makes the same ones."""
