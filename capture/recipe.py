@@ -23,8 +23,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from ..datasets.audit.thresholds import Thresholds
-from ..engine_bridge.errors import InputError, unknown_name
-from ..engine_bridge.formats import require_known_format
+from ..engine_bridge.errors import InputError, require_known_format, unknown_name
 from ..engine_bridge.protocol import EngineOptions, Imported
 from ..engine_bridge.registry import DEFAULT_ENGINE
 from ..engine_bridge.tiled.settings import NAMES

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..datasets.reader import open_dataset
-from ..engine_bridge.errors import InputError, IsoloomError
-from ..engine_bridge.formats import require_known_format
+from ..engine_bridge.errors import InputError, IsoloomError, require_known_format
 from .console import duration_text, note
 from .stages.capture import CaptureRequest, recorded
 from .stages.tokenize import run_tokenize, usual_corpora

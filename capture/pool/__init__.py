@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 from ...engine_bridge.errors import InputError
-from ...engine_bridge.pulse import report_progress
+from ...engine_bridge.progress import report_progress
 from .cores import local_workers
 from .in_process import InProcessPool
 from .interface import HANG_SECONDS, Outcome, Pool, TaskFailure

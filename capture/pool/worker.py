@@ -14,9 +14,8 @@ import ray
 
 from ...engine_bridge.cache import cache_folder, cache_lock, watching_compilation
 from ...engine_bridge.progress import Progress, listening
-from .interface import WarmUp
-from .outcomes import TaskFailure, failure_from
-from .threads import limit_library_threads
+from .cores import limit_library_threads
+from .interface import TaskFailure, WarmUp, failure_from
 
 
 class Job(NamedTuple):

@@ -7,8 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ...engine_bridge.errors import InputError
-from ...engine_bridge.formats import require_known_format
+from ...engine_bridge.errors import InputError, require_known_format
 from ...engine_bridge.records import Field, TableSpec
 from ...engine_bridge.seeds import stable_id
 from ...engine_bridge.tokens.declaration import Prefix, Samples

@@ -18,10 +18,9 @@ from numpy.typing import NDArray
 
 from ...engine_bridge.compilation import kernel, subkernel
 from ...engine_bridge.errors import IsoloomError
+from ...engine_bridge.frame_hints import BLOCK_BITS, PalettedFrame, TrackedFrame
 from ...engine_bridge.numba_internals import leading_zeros, raw_memcpy, trailing_zeros
-from ...engine_bridge.palettes import PalettedFrame
 from ...engine_bridge.protocol import Frame, Pixels, Size
-from ...engine_bridge.tracked_frames import BLOCK_BITS, TrackedFrame
 from .paletted import PalettedEncoder, decode_paletted
 
 KEY_FRAME_INTERVAL = 32

@@ -15,8 +15,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...engine_bridge.errors import InputError
+from ...engine_bridge.progress import report_progress
 from ...engine_bridge.protocol import Frame, Size
-from ...engine_bridge.pulse import report_progress
 from ...engine_bridge.records import EpisodeRecord, MapRecord, Rows
 from ..storage.commits import FRAMES
 from ..storage.episode_data import Cut, EpisodeInfo, RecordedMoment

@@ -8,7 +8,7 @@ from typing import Any
 
 import xxhash
 
-from ...engine_bridge.formats import require_known_format
+from ...engine_bridge.errors import require_known_format
 from .faults import DamagedFileError, StorageError
 from .store import Store
 

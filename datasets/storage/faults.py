@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ...engine_bridge.errors import InputError, IsoloomError
-from ...engine_bridge.redaction import redact as redact
+from ...engine_bridge.errors import redact as redact
 
 Result = TypeVar("Result")
 

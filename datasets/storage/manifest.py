@@ -7,8 +7,7 @@ from functools import partial
 from typing import Any
 
 from ...engine_bridge.credits import Credit
-from ...engine_bridge.errors import InputError, IsoloomError
-from ...engine_bridge.formats import require_known_format
+from ...engine_bridge.errors import InputError, IsoloomError, require_known_format
 from ...engine_bridge.protocol import Abilities, EngineOptions, EngineSpec, Imported, Size
 from ...engine_bridge.records import Field, TableSpec
 from .checksums import FileRecord, is_sealed, read_checked, seal, unseal

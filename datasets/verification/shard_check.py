@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...engine_bridge.errors import InputError
+from ...engine_bridge.progress import report_progress
 from ...engine_bridge.protocol import Engine, EngineSpec, EpisodeSetup
-from ...engine_bridge.pulse import report_progress
 from ...engine_bridge.records import EpisodeRecord, Rows
 from ...scenarios.episodes import attempt_seed
 from ..reading.episode import Episode, Shard

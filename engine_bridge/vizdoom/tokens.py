@@ -5,8 +5,7 @@ import numpy as np
 from ..records import Rows
 from ..tokens.declaration import Flags, Input, Near, Target, Tokens, TokenTable
 from ..tokens.maps import Lines
-from .declaration import BARRIERS, FULL_ANGLE, FULL_TURN, UNIT
-from .kinds import CATEGORIES
+from .declaration import BARRIERS, CATEGORIES, FULL_ANGLE, FULL_TURN, UNIT
 
 _MOVERS = ("Self", "Player", "Monster", "Explosive")
 _CAN_MOVE = np.isin(CATEGORIES, _MOVERS)

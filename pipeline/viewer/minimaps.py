@@ -14,8 +14,7 @@ from ...engine_bridge.iso.picture.minimap import Minimap
 from ...engine_bridge.iso.picture.minimap import minimap as draw_iso_ground
 from ...engine_bridge.iso.rulebook import BOSSES, KINDS, PORTAL_EFFECT
 from ...engine_bridge.records import Rows
-from ...engine_bridge.vizdoom.declaration import PLAYER, UNIT
-from ...engine_bridge.vizdoom.kinds import CATEGORIES
+from ...engine_bridge.vizdoom.declaration import CATEGORIES, PLAYER, UNIT
 from ..previews.clips import picture_url
 
 _WIDTH = 560

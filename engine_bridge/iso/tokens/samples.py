@@ -14,9 +14,8 @@ from ...tokens.layout import Arrays, TokenArray, blank_samples, columns_of
 from .. import state
 from ..event_log import blank_log
 from ..geometry import CELL
-from ..interventions import apply_interventions, changes_between
 from ..rulebook import Rules, build_rules
-from ..transition import FindMap, advance
+from ..transition import FindMap, advance, apply_interventions, changes_between
 from . import fields
 from .fields import CELLS_AROUND, NEAR
 

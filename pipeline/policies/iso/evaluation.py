@@ -9,7 +9,7 @@ import numpy as np
 
 from ....datasets.reader import open_dataset
 from ....engine_bridge.iso.codes import Button, Driver
-from ....engine_bridge.iso.drivers.minds import Order, Task
+from ....engine_bridge.iso.drivers.memory import Order, Task
 from ....engine_bridge.iso.engine import IsoEngine
 from ....engine_bridge.iso.state import ACTIONS, ENTITY_SLOTS
 from ....engine_bridge.records import Rows

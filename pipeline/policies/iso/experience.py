@@ -19,7 +19,6 @@ from ....engine_bridge.iso.drivers.choose import choose_inputs
 from ....engine_bridge.iso.drivers.memory import Drivers, Task, blank_memories, blank_paths
 from ....engine_bridge.iso.drivers.paths import exits_of
 from ....engine_bridge.iso.engine import IsoEngine
-from ....engine_bridge.iso.maps.reach import exits_of
 from ....engine_bridge.iso.rulebook import Rules
 from ....engine_bridge.iso.state import ACTIONS, ENTITY_SLOTS, STATE_TABLES, state_from_rows
 from ....engine_bridge.records import EpisodeRecord, Rows

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from isoloom.datasets.reader import open_dataset
-from isoloom.engine_bridge.iso import loop, stand_ins
+from isoloom.engine_bridge.iso import learned_session as stand_ins
+from isoloom.engine_bridge.iso import loop
 from isoloom.engine_bridge.iso import session as iso_session
 from isoloom.engine_bridge.iso.codes import Branch, Driver
-from isoloom.engine_bridge.iso.declaration import VOCABULARY
-from isoloom.engine_bridge.iso.drivers.minds import Order, Task
-from isoloom.engine_bridge.iso.validation import check_state
+from isoloom.engine_bridge.iso.declaration import VOCABULARY, check_state
+from isoloom.engine_bridge.iso.drivers.memory import Order, Task
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.pipeline.policies.iso.observation import ACTION_COUNT, FACTS
 from isoloom.pipeline.policies.iso.training import PRESETS as POLICY_PRESETS

@@ -10,7 +10,7 @@ from PIL import Image
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.art import flare
 from isoloom.engine_bridge.iso.art.drawings import drawing_of
-from isoloom.engine_bridge.iso.art.flare import Role, import_flare
+from isoloom.engine_bridge.iso.art.flare import Costume, import_flare
 from isoloom.engine_bridge.iso.art.folder import load_pack
 from isoloom.engine_bridge.iso.art.sheets import read_pack
 from isoloom.engine_bridge.iso.geometry import DIRECTIONS
@@ -46,7 +46,7 @@ def write_figure(mod, name, blue, packed=True):
 
 @pytest.fixture
 def mod(tmp_path, monkeypatch):
-    costumes = {"ogre": Role(("blob",)), "knight": Role(body="male", gear={"chest": "mail", "main": "club"})}
+    costumes = {"ogre": Costume(("blob",)), "knight": Costume(body="male", gear={"chest": "mail", "main": "club"})}
     monkeypatch.setattr(flare, "COSTUMES", costumes)
     mod = tmp_path / "flare/mods/fantasycore"
     write(mod / "engine/tileset_config.txt", "tile_size=64,32")

@@ -7,7 +7,7 @@ from PIL import Image
 
 from isoloom.engine_bridge.credits import Credit
 from isoloom.engine_bridge.errors import InputError
-from isoloom.engine_bridge.iso.art import folder as loading
+from isoloom.engine_bridge.iso.art import folder as art_folder
 from isoloom.engine_bridge.iso.art.folder import built_in_drawings, load_pack, save_pack
 from isoloom.engine_bridge.iso.art.pack import default_art
 from isoloom.engine_bridge.iso.art.sheets import premultiplied, read_pack, separated, write_pack
@@ -37,7 +37,7 @@ def few_sheets():
 @pytest.fixture
 def small_base(few_sheets, monkeypatch):
     """Packs are laid over a few built-in sheets, which is quicker than all of them."""
-    monkeypatch.setattr(loading, "default_art", lambda: few_sheets)
+    monkeypatch.setattr(art_folder, "default_art", lambda: few_sheets)
     return read_pack(few_sheets)
 
 
