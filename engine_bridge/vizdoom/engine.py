@@ -71,7 +71,6 @@ def _levels(given: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-
 class VizdoomEngine:
     spec = SPEC
     tokens = TOKENS

@@ -15,7 +15,7 @@ from ..codes import ANIM_PHASES, Block
 from ..geometry import CELL
 from ..prefix import assembly, tokenizing
 from ..prefix import fields as prefix_fields
-from ..rulebook import PORTAL_EFFECT, Rules
+from ..rulebook import PORTAL_EFFECT, Rules, harms
 from . import fields, samples
 from .labels import effect_labels, entity_labels
 
@@ -126,6 +126,6 @@ def _nature(rules: Rules, excerpt: Excerpt, effects: Arrays) -> Arrays:
     return {
         "radius": skills["radius"][kinds],
         "beat": np.where(pulses > 0, ages % np.maximum(pulses, 1), ages),
-        "harms": (skills["damage"] + skills["stun"] + skills["slow"] + skills["knocks"] > 0)[kinds],
+        "harms": harms(skills)[kinds],
         "heals": (skills["heal"] > 0)[kinds],
     }

@@ -14,7 +14,7 @@ from ...tokens.layout import Arrays, TokenArray, blank_samples, columns_of
 from .. import state
 from ..event_log import blank_log
 from ..geometry import CELL
-from ..rulebook import Rules, build_rules
+from ..rulebook import Rules, build_rules, concerns
 from ..transition import FindMap, advance, apply_interventions, changes_between
 from . import fields
 from .fields import CELLS_AROUND, NEAR
@@ -159,7 +159,7 @@ def _note_neighbours(tokens: Rows, entities: Things, me: int, step: int, ranking
 def _note_effects(tokens: Rows, entities: Things, me: int, effects: Things, step: int, ranking: Numbers) -> None:
     found = 0
     for other in range(effects.starts[step], effects.starts[step + 1]):
-        if _concerns(effects.facts[other], entities.facts[me]):
+        if _may_strike(effects.facts[other], entities.facts[me]):
             found = _rank(ranking, found, len(tokens), entities.keys[me], effects, other)
     for place in range(found):
         token, other = tokens[place], ranking[0, place]
@@ -172,16 +172,19 @@ def _note_effects(tokens: Rows, entities: Things, me: int, effects: Things, step
 def _note_targets(tokens: Rows, effects: Things, me: int, entities: Things, step: int, ranking: Numbers) -> None:
     found = 0
     for other in range(entities.starts[step], entities.starts[step + 1]):
-        if _concerns(effects.facts[me], entities.facts[other]):
+        if _may_strike(effects.facts[me], entities.facts[other]):
             found = _rank(ranking, found, len(tokens), effects.keys[me], entities, other)
     for place in range(found):
         _note_relation(tokens[place], effects, me, entities, ranking[0, place])
 
 
+_concerns = subkernel(concerns)
+
+
 @subkernel
-def _concerns(effect: Record, entity: Record) -> bool:
-    matters = effect.heals if effect.team == entity.team else effect.harms
-    return bool(matters != 0 and effect.fade == 0 and entity.hp > 0)
+def _may_strike(effect: Record, entity: Record) -> bool:
+    is_live = effect.fade == 0 and entity.hp > 0
+    return bool(is_live and _concerns(effect.team == entity.team, effect.heals != 0, effect.harms != 0))
 
 
 @subkernel

@@ -9,7 +9,7 @@ from ....datasets.corpora.batches import Batch, TokenRows
 from ....engine_bridge.compilation import kernel
 from ....engine_bridge.iso.codes import Branch
 from ....engine_bridge.iso.kinematics import displacement
-from ....engine_bridge.iso.rulebook import Rules
+from ....engine_bridge.iso.rulebook import Rules, concerns
 from ....engine_bridge.iso.state import ENTITY_SLOTS
 from ....engine_bridge.iso.tokens.fields import CELLS_AROUND, TERRAIN
 from ....engine_bridge.records import Rows
@@ -108,7 +108,7 @@ def _contacts(bodies: Things, effects: Things) -> Pairs:
     effect, body, offset = _near(effects, bodies, CONTACT_GAP)
     now = pick(effects.now, effect)
     gap = np.ceil(np.sqrt((offset**2).sum(1))) - now["radius"] - bodies.now["radius"][body]
-    matters = np.where(now["team"] == bodies.now["team"][body], now["heals"], now["harms"]) > 0
+    matters = concerns(now["team"] == bodies.now["team"][body], now["heals"] > 0, now["harms"] > 0)
     order = np.lexsort((gap, now["beat"], body))
     order = order[(matters & (gap < CONTACT_GAP))[order]]
     order = order[places_among(body[order]) < MOST_CONTACTS]

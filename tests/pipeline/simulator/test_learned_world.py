@@ -6,8 +6,7 @@ import pytest
 import torch
 
 from isoloom.datasets.reader import open_dataset
-from isoloom.engine_bridge.iso import learned_session as stand_ins
-from isoloom.engine_bridge.iso import loop
+from isoloom.engine_bridge.iso import learned_session, loop
 from isoloom.engine_bridge.iso import session as iso_session
 from isoloom.engine_bridge.iso.codes import Branch, Driver
 from isoloom.engine_bridge.iso.declaration import VOCABULARY, check_state
@@ -122,9 +121,9 @@ def kernels_reached(*modules):
 
 
 def test_no_kernel_of_a_learned_step_can_call_a_phase_of_the_engines_dynamics():
-    phases = {(f"dynamics.{name}", name) for name in ("decide", "move", "strike", "attack", "animate")}
-    assert phases < kernels_reached(loop)
-    learned = kernels_reached(stand_ins, scenes, dynamics)
+    phases = {"decide", "move", "strike", "attack", "animate"}
+    assert phases < {name for module, name in kernels_reached(loop) if module.startswith("dynamics.")}
+    learned = kernels_reached(learned_session, scenes, dynamics)
     assert ("update", "apply_decisions") in learned
     # Drivers choose their keys by these, and spawning finds free ground.
     assert {name for module, name in learned if module.startswith("dynamics.")} <= {
