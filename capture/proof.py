@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from ..datasets.storage.commits import ShardSummary
 from ..engine_bridge.errors import InputError, IsoloomError
-from ..scenarios.loading.finding import is_built_in
-from ..scenarios.playing.failures import ScenarioError
+from ..scenarios.failures import ScenarioError
+from ..scenarios.finding import is_built_in
 from .plans.entry_plan import EntryPlan, PlannedShard
 from .plans.plan import Plan
 from .pool import Pool

@@ -19,7 +19,7 @@ from ..engine_bridge.errors import IsoloomError
 from ..engine_bridge.protocol import Camera, Engine
 from ..engine_bridge.registry import load_engine
 from ..scenarios.episodes import Episode, Played
-from ..scenarios.playing.attempts import play_episode
+from ..scenarios.playing import play_episode
 from .plans.entry_plan import PlannedShard
 from .plans.plan import Plan
 from .pool import report_progress

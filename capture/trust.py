@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..engine_bridge.errors import InputError
-from ..scenarios.loading.finding import is_built_in
-from ..scenarios.loading.sources import SourceBundle
+from ..scenarios.finding import is_built_in
+from ..scenarios.sources import SourceBundle
 
 
 def require_trust(where: str, sources: Iterable[SourceBundle]) -> None:

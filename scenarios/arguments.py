@@ -1,4 +1,4 @@
-"""Checks on what an author passes in. Compiled code trusts its arguments, so nothing reaches it unchecked."""
+"""Checks and limits on what an author passes in. Compiled code trusts its arguments, so all must be checked."""
 
 import contextlib
 import inspect
@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..engine_bridge.errors import InputError, unknown_name
+
+MAX_VIEWS = 16
+MAX_TICK_LIMIT = 108_000
 
 _NUMBERS = (int, float, np.integer, np.floating)
 _LARGEST = 1e300

@@ -8,25 +8,21 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..engine_bridge import written_numbers
 from ..engine_bridge.errors import InputError, did_you_mean, unknown_name
 from ..engine_bridge.registry import DEFAULT_ENGINE
 from ..engine_bridge.written_numbers import AMBIGUOUS, as_written, is_ambiguous
-from .arguments import flag, whole_number
+from .arguments import MAX_TICK_LIMIT, MAX_VIEWS, flag, whole_number
 from .episodes import DEFAULT_SEGMENT_TICKS, Stratum, StratumValue
-from .loading.sources import SourceBundle
-
-if TYPE_CHECKING:
-    from .staging.base_stage import BaseStage
+from .sources import SourceBundle
+from .staging.base_stage import BaseStage
 
 MAX_STRATA = 10_000
-MAX_VIEWS = 16
 MAX_WINDOWS = 64
 MAX_FORKS = 16
 MAX_SEGMENT_TICKS = 18_000
-MAX_TICK_LIMIT = 108_000
 DEFAULT_TICK_LIMIT = 20_000
 
 
@@ -52,7 +48,7 @@ class Scenario:
     parameters: Mapping[str, Any]
     """The function's other arguments, with their defaults."""
     engine: str
-    stage: "type[BaseStage] | None"
+    stage: type[BaseStage] | None
     views: int
     windows: int
     whole_groups: bool
@@ -123,11 +119,6 @@ class Scenario:
             resolved[name] = _like(self.parameters[name], value, f"Parameter {name!r} of {self.name}")
         return resolved
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from .loading.finding import load_scenario
-
-        return load_scenario, (self.source, self.name)
-
 
 def scenario(
     function: None = None,
@@ -142,7 +133,7 @@ def scenario(
     tick_limit: int = DEFAULT_TICK_LIMIT,
     name: str | None = None,
     engine: str = DEFAULT_ENGINE,
-    stage: "type[BaseStage] | None" = None,
+    stage: type[BaseStage] | None = None,
 ) -> Callable[[Callable[..., Any]], Scenario]:
     """Declare a scenario: a function that takes a stage and one value for each axis, and returns moments.
 

@@ -8,8 +8,7 @@ from typing import Any, Self, SupportsIndex, TypeAlias
 import numpy as np
 
 from ..engine_bridge.errors import InputError
-from .arguments import number, whole_number
-from .definition import MAX_TICK_LIMIT, MAX_VIEWS
+from .arguments import MAX_TICK_LIMIT, MAX_VIEWS, number, whole_number
 
 Entity: TypeAlias = SupportsIndex
 """An actor, or an entity's id."""

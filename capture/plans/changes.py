@@ -10,8 +10,8 @@ from typing import Any
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.protocol import EngineSpec
 from ...scenarios.definition import plain_name
-from ...scenarios.loading.finding import is_built_in
-from ...scenarios.loading.sources import SourceBundle
+from ...scenarios.finding import is_built_in
+from ...scenarios.sources import SourceBundle
 from ..recipe import FRAME_MODES
 from .entry_plan import EntryPlan
 from .plan import Plan

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ...datasets.storage.commits import ShardSummary
 from ...engine_bridge.errors import InputError
-from ...scenarios.loading.finding import is_built_in
+from ...scenarios.finding import is_built_in
 from .entry_plan import EntryPlan, PlannedShard
 from .plan import Plan
 

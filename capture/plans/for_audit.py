@@ -10,7 +10,7 @@ from ...datasets.audit.thresholds import Thresholds
 from ...datasets.reading.dataset import Dataset
 from ...datasets.storage.commits import failures
 from ...engine_bridge.records import SPLITS
-from ...scenarios.loading.finding import is_built_in, load_scenario
+from ...scenarios.finding import is_built_in, load_scenario
 from .entry_plan import FIRST_EXTRA, EntryPlan
 from .plan import Backlog, Plan
 

@@ -12,9 +12,9 @@ from ...engine_bridge.registry import load_engine
 from ...engine_bridge.tiled.settings import ImportsMaps, MapFacts
 from ...scenarios.definition import plain_name
 from ...scenarios.episodes import SHARED
-from ...scenarios.loading.finding import scenario_names
-from ...scenarios.playing.attempts import play_episode
-from ...scenarios.playing.failures import NoMomentError
+from ...scenarios.failures import NoMomentError
+from ...scenarios.finding import scenario_names
+from ...scenarios.playing import play_episode
 from .entry_plan import EntryPlan
 from .plan import Plan
 

@@ -13,8 +13,8 @@ from ...engine_bridge.protocol import EngineOptions, Imported
 from ...engine_bridge.seeds import stable_id
 from ...scenarios.definition import Scenario
 from ...scenarios.episodes import EpisodeRequest
-from ...scenarios.loading.finding import load_scenario
-from ...scenarios.loading.sources import SourceBundle
+from ...scenarios.finding import load_scenario
+from ...scenarios.sources import SourceBundle
 from ..recipe import Recipe, validate_recipe
 from ..trust import require_trust
 from .entry_plan import EntryPlan, PlannedShard

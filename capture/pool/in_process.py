@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 
 from ...engine_bridge.progress import Progress, listening
-from ...scenarios.playing.stalls import can_interrupt, is_being_debugged, signalling
+from ...scenarios.stalls import can_interrupt, is_being_debugged, signalling
 from .interface import OnProgress, Outcome, Pool, Retries, Task, Value, WarmUp, failure_from, hang
 
 

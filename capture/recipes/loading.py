@@ -18,8 +18,8 @@ from ...engine_bridge.registry import load_engine
 from ...engine_bridge.tiled.settings import ImportsMaps, MapSettings
 from ...engine_bridge.user_toml import read_toml
 from ...scenarios.definition import Scenario, plain_name
-from ...scenarios.loading.finding import find_scenario, load_scenario, scenario_names, split_file_reference
-from ...scenarios.loading.sources import SourceBundle
+from ...scenarios.finding import find_scenario, load_scenario, scenario_names, split_file_reference
+from ...scenarios.sources import SourceBundle
 from ..plans.plan import Plan
 from ..recipe import Entry, LoadedRecipe, Recipe, validate_recipe
 from ..trust import require_trust

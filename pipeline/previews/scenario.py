@@ -8,15 +8,15 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Engine
 from ...scenarios.definition import Scenario
 from ...scenarios.episodes import Episode, EpisodeRequest
-from ...scenarios.playing.attempts import play_episode, rejected_attempt
-from ...scenarios.playing.failures import NoMomentError, ScenarioError
+from ...scenarios.failures import NoMomentError, ScenarioError
+from ...scenarios.playing import play_episode, rejected_attempt
 from ...scenarios.tools.previews import (
     SHEET_SUFFIXES,
-    Take,
+    Excerpt,
     clip_views,
     contact_sheet,
-    first_take,
-    rejected_take,
+    first_excerpt,
+    rejected_excerpt,
     write_picture,
 )
 from .clips import CLIP_SUFFIXES, side_by_side, write_clip
@@ -45,22 +45,24 @@ def write_preview(
             record = rejected_attempt(engine, scenario, request)
             if not record.ticks or not record.players:
                 raise
-            _draw(path, engine, [rejected_take(record, f"{error.stratum}   rejected: {next(iter(error.rejections))}")])
+            _draw(
+                path, engine, [rejected_excerpt(record, f"{error.stratum}   rejected: {next(iter(error.rejections))}")]
+            )
             raise ScenarioError(f"{error}\n{path} shows the first rejected attempt.") from None
     shown = episodes[:MOST_EPISODES]
-    _draw(path, engine, [first_take(episode) for episode in shown])
+    _draw(path, engine, [first_excerpt(episode) for episode in shown])
     return [_summary(episode) for episode in shown]
 
 
-def _draw(path: Path, engine: Engine, takes: Sequence[Take]) -> None:
-    is_small = path.suffix.lower() != ".mp4" or any(len(take.record.players) > 2 for take in takes)
+def _draw(path: Path, engine: Engine, excerpts: Sequence[Excerpt]) -> None:
+    is_small = path.suffix.lower() != ".mp4" or any(len(excerpt.record.players) > 2 for excerpt in excerpts)
     camera = engine.camera(engine.make_art(), _HALF_SIZE if is_small else _FULL_SIZE)
     if path.suffix.lower() in SHEET_SUFFIXES:
-        write_picture(path, contact_sheet(camera, takes))
+        write_picture(path, contact_sheet(camera, excerpts))
     else:
         # A GIF is slow to encode, and viewers play a fast one unevenly.
         step = 2 if path.suffix.lower() == ".gif" else 1
-        write_clip(path, map(side_by_side, clip_views(camera, takes, step)), engine.spec.tick_rate // step)
+        write_clip(path, map(side_by_side, clip_views(camera, excerpts, step)), engine.spec.tick_rate // step)
 
 
 def _summary(episode: Episode) -> dict[str, Any]:

@@ -1,25 +1,95 @@
-"""An entity that a scenario has put on the stage: what it is like, and the orders that it takes."""
+"""The entities that a scenario has put on the stage: what they are like, and the orders that they take.
 
-from collections.abc import Callable, Mapping
+Orders go to the compiled drivers. Policies that are written in Python are called on every tick.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from ...engine_bridge.errors import InputError, unknown_name
-from ...engine_bridge.iso.codes import HERO_STYLES, Button
-from ...engine_bridge.iso.declaration import VOCABULARY
+from ...engine_bridge.iso.codes import HERO_STYLES, Button, Driver, Event
+from ...engine_bridge.iso.declaration import SPEC, VOCABULARY
 from ...engine_bridge.iso.drivers.memory import FOR_EVER, Order, Task
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS
+from ...engine_bridge.iso.loop import Until
 from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, SKILL_COLUMNS, SKILLS
-from ...engine_bridge.iso.state import EMPTY, ENTITIES, KNOCKBACK_TICKS, NEVER
+from ...engine_bridge.iso.session import IsoSession
+from ...engine_bridge.iso.state import ACTIONS, EMPTY, ENTITIES, KNOCKBACK_TICKS, NEVER
 from ...engine_bridge.records import EpisodeRecord
 from ..arguments import check_callback, code_of, usage, whole_number
 from ..moments import Entity, entity_id
-from ..staging.counterfactuals import Input
-from .orders import Command
+from ..staging.counterfactuals import Input, action_row
+from .places import Places
 from .spots import Direction, Place, Spot, direction_code, position_of
 
-if TYPE_CHECKING:
-    from .stage import Stage
+Command: TypeAlias = Order | str | Callable[[], Input | None]
+"""An order, a hero's style, or a function that gives each tick's input."""
+
+
+class Orders:
+    def __init__(self, session: IsoSession) -> None:
+        self._session = session
+        self._waiting: dict[int, Command] = {}
+        self._policies: dict[int, Callable[[], Input | None]] = {}
+        self._is_asking = False
+
+    def give(self, entity: int, command: Command) -> None:
+        """It takes effect with the next `run`, so that none is used up during the warm-up."""
+        self._waiting[entity] = command
+
+    def is_done(self, entity: int) -> bool:
+        return (
+            entity not in self._waiting and entity not in self._policies and self._session.task_of(entity) == Task.STAND
+        )
+
+    def run(self, ticks: int, stop_at: Sequence[str] = ()) -> None:
+        """Simulate this many ticks, or fewer if an event of a kind in `stop_at` may have come."""
+        if self._is_asking:
+            raise InputError("A policy gives one tick's input, and cannot run the stage itself.")
+        until = Until(sum({1 << code_of("event", kind, Event.names()) for kind in stop_at}))
+        end = self._session.tick + ticks
+        self._hand_over()
+        while self._policies and self._session.tick < end:
+            self._step_policies()
+            self._hand_over()
+            if until.kinds:
+                return
+        if end > self._session.tick:
+            self._session.run(end - self._session.tick, until)
+
+    def _hand_over(self) -> None:
+        present = self._present() if self._waiting else []
+        for entity, command in self._waiting.items():
+            self._policies.pop(entity, None)
+            if entity not in present:
+                continue
+            if callable(command):
+                self._policies[entity] = command
+            elif isinstance(command, str):
+                self._session.set_style(entity, command)
+            else:
+                self._session.set_order(entity, command)
+        self._waiting.clear()
+
+    def _step_policies(self) -> None:
+        present, self._is_asking = self._present(), True
+        try:
+            given = {entity: policy() for entity, policy in self._policies.items() if entity in present}
+        finally:
+            self._is_asking = False
+        actions = ACTIONS.empty(len(given))
+        for place, (entity, values) in enumerate(given.items()):
+            actions[place : place + 1] = action_row(SPEC, entity, {} if values is None else values)
+        actions["driver"] = Driver.CALLBACK
+        self._session.step(actions)
+
+    def _present(self) -> list[int]:
+        entities = self._session.state.entities
+        return list(entities["entity_id"][entities["kind"] != EMPTY].tolist())
+
 
 Policy: TypeAlias = Callable[["Actor"], Input | None]
 Cooldowns: TypeAlias = int | Mapping[str, int]
@@ -33,13 +103,40 @@ _LONGEST_STATUS = {
 }
 
 
+class ActorStage(Places):
+    """The part of the stage that takes actors' orders, and changes to their state."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._is_open = False
+        """Whether the warm-up is over."""
+        self._at_opening: list[Callable[[], None]] = []
+
+    @cached_property
+    def orders(self) -> Orders:
+        return Orders(self.live)
+
+    @contextlib.contextmanager
+    def editing(self) -> Iterator[None]:
+        # Before the first tick there is nothing to record, and the values have been checked.
+        with self.live.editing() if self.live.tick else contextlib.nullcontext():
+            yield
+
+    def after_warm_up(self, change: Callable[[], None]) -> None:
+        """Now, if it is over. This is for what would wear off in it, or keep a hero from pacing back to its place."""
+        if self._is_open:
+            change()
+        else:
+            self._at_opening.append(change)
+
+
 class Actor:
     """Its current state is in attributes named for the `entities` table's columns: `actor.hp`, `actor.facing`.
 
     An order stands until the next one or until it is done, and is carried out while the stage runs.
     """
 
-    def __init__(self, stage: "Stage", id: int) -> None:
+    def __init__(self, stage: ActorStage, id: int) -> None:
         self.id, self._stage, self._slot = id, stage, stage.live.slot_of(id)
         code = int(stage.live.state.entities["kind"][self._slot])
         self.kind, self._rules = KINDS[code], stage.engine.rules.kinds[code]

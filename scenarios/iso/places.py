@@ -21,9 +21,8 @@ from ...engine_bridge.seeds import stable_id
 from ..arguments import code_of, flag, number, whole_number
 from ..definition import plain_name
 from ..episodes import SHARED
-from ..playing.failures import Rejected
+from ..failures import Rejected
 from ..staging.base_stage import BaseStage
-from .drawn_maps import parse_drawing
 from .spots import (
     AXIS_DIRECTIONS,
     CORNER_DIRECTIONS,
@@ -35,7 +34,7 @@ from .spots import (
     step_of,
     turned,
 )
-from .terrain import Shape, Terrain, clearing, corner, gap, pooled_terrain, straight_edge
+from .terrain import Shape, Terrain, clearing, corner, gap, parse_drawing, pooled_terrain, straight_edge
 
 _MAPS_TRIED = 16
 _SPOTS_TRIED = 24

@@ -1,8 +1,6 @@
-"""The stage of the isometric game: what a scenario's function is handed."""
+"""The stage of the isometric game, which a scenario's function is handed, and the queries that only it answers."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence, Set
-from functools import cached_property
+from collections.abc import Sequence, Set
 from random import Random
 from types import SimpleNamespace
 from typing import Any
@@ -10,28 +8,60 @@ from typing import Any
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.iso.codes import HERO_STYLES, Button
 from ...engine_bridge.iso.declaration import MOVES
-from ...engine_bridge.iso.rulebook import COMPANIONS, HERO_CLASSES, KIND_COLUMNS, KINDS
+from ...engine_bridge.iso.engine import IsoEngine
+from ...engine_bridge.iso.rulebook import COMPANIONS, HERO_CLASSES, KIND_COLUMNS, KINDS, SKILLS
 from ...engine_bridge.iso.session import MATCH_POPULATION
 from ...engine_bridge.iso.state import ENTITY_SLOTS, EVENTS, HERO_SLOTS, NEVER
 from ...engine_bridge.iso.world_rules import COMPANIONS_IN_A_MATCH
-from ...engine_bridge.records import EpisodeRecord, Rows, TableSpec
+from ...engine_bridge.records import NOBODY, EpisodeRecord, Rows, TableSpec
 from ...engine_bridge.seeds import stable_id
 from ..arguments import code_of, whole_number
-from ..moments import Event, tick_number
+from ..moments import Entity, Event, entity_id, tick_number
 from ..staging.counterfactuals import Input
-from .actors import Actor, Cooldowns
-from .orders import Orders
-from .places import Places
-from .queries import IsoTimeline
-from .spots import Direction, Place, direction_code, position_of
+from ..staging.timeline import Timeline
+from .actors import Actor, ActorStage, Cooldowns
+from .spots import Direction, Place, Spot, direction_code, position_of
 from .warm_up import add_bystanders, play_warm_up
+
+
+class IsoTimeline(Timeline):
+    engine: IsoEngine
+
+    def projectiles(self, tick: int | None = None, *, owner: Entity | None = None) -> list[SimpleNamespace]:
+        """The shots in flight at a tick, by default the latest, each with the `effects` table's columns."""
+        rows = self.record.at("effects", self._past(tick))
+        rows = rows[(self.engine.rules.skills["speed"][rows["kind"]] > 0) & (rows["fade"] == 0)]
+        return self._states("effects", rows if owner is None else rows[rows["owner_id"] == entity_id(owner)])
+
+    def _states(self, table: str, rows: Rows) -> list[SimpleNamespace]:
+        """With a `position`, so that each can stand wherever a place is wanted."""
+        states = super()._states(table, rows)
+        for state in states:
+            state.position = Spot(state.x, state.y, state.facing)
+        return states
+
+    def cause_of(self, event: Event) -> int:
+        """The tick of the press that led to a hit, miss, heal, stopped shot or death; for any other event, its own."""
+        if not isinstance(event, Event):
+            raise InputError(f"Expected one event, such as stage.events('hit')[0], not {type(event).__name__}.")
+        if event.kind == "death":
+            blows = self.rows("events", since=event.tick, kind="hit", target_id=event.target_id, tick=event.tick)
+            effect = int(blows["effect_id"][-1]) if len(blows) else NOBODY
+        else:
+            effect = event.effect_id
+        if not len(rows := self.rows("effects", since=0, effect_id=effect)):
+            return int(event.tick)
+        released, skill = int(rows["tick"][0]), SKILLS[rows["kind"][0]]
+        presses = self.rows("events", since=0, kind="cast", source_id=rows["owner_id"][0], skill=skill)["tick"]
+        return int(presses[presses < released].max(initial=0))
+
 
 MOST_BYSTANDERS = 12
 _USUAL_BYSTANDERS = (0, 1, 1, 2, 2, 3, 4, 5)
 _WARM_UP_SPREAD = 16
 
 
-class Stage(Places, IsoTimeline):
+class Stage(ActorStage, IsoTimeline):
     """Whatever the author leaves open varies: environment, place, facing, health, timing and bystanders.
 
     The first `run` begins with a warm-up. It ends at the tick that `stage.tick` gives until then, with every actor
@@ -45,14 +75,8 @@ class Stage(Places, IsoTimeline):
         super().__init__(*arguments)
         self._opening = self.segment_ticks + self.random.randrange(_WARM_UP_SPREAD)
         self._bystanders = self.random.choice(_USUAL_BYSTANDERS)
-        self._is_open = False
         self._actors: list[Actor] = []
-        self._at_opening: list[Callable[[], None]] = []
         self._recorded: tuple[bytes, EpisodeRecord] | None = None
-
-    @cached_property
-    def orders(self) -> Orders:
-        return Orders(self.live)
 
     @property
     def tick(self) -> int:
@@ -150,19 +174,6 @@ class Stage(Places, IsoTimeline):
         """The event as a moment that starts at the press that caused it, or 3/4 of a segment back if that is later."""
         earliest = max(self.cause_of(event), event.end + 1 - self.segment_ticks * 3 // 4)
         return event.since(min(earliest, event.tick))
-
-    @contextlib.contextmanager
-    def editing(self) -> Iterator[None]:
-        # Before the first tick there is nothing to record, and the values have been checked.
-        with self.live.editing() if self.live.tick else contextlib.nullcontext():
-            yield
-
-    def after_warm_up(self, change: Callable[[], None]) -> None:
-        """Now, if it is over. This is for what would wear off in it, or keep a hero from pacing back to its place."""
-        if self._is_open:
-            change()
-        else:
-            self._at_opening.append(change)
 
     def _anywhere(self) -> Place:
         if not self._actors:

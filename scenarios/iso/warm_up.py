@@ -15,7 +15,7 @@ from ...engine_bridge.iso.rulebook import COMPANIONS, HERO_CLASSES, MONSTERS
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.state import ENTITY_SLOTS, HERO_SLOTS, NEVER
 from ...engine_bridge.iso.world_rules import RESPAWN_TICKS
-from ..playing.failures import Rejected
+from ..failures import Rejected
 from .actors import Actor
 from .spots import Spot, direction_code, turned
 from .terrain import Terrain, clearing

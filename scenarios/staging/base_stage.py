@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from random import Random
-from typing import Any, ClassVar, NoReturn, TypeVar, overload
+from typing import Any, ClassVar, NoReturn, Protocol, TypeVar, overload
 
 import numpy as np
 
@@ -13,16 +13,28 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Engine, EpisodeSetup, Session
 from ...engine_bridge.records import EpisodeRecord, Rows
 from ...engine_bridge.seeds import stable_id
-from ..arguments import check_callback, number, whole_number
-from ..definition import MAX_TICK_LIMIT, Scenario
+from ..arguments import MAX_TICK_LIMIT, check_callback, number, whole_number
 from ..episodes import EpisodeRequest
+from ..failures import Rejected
 from ..moments import Entity, Event, Moment, OrdinaryPlay, entity_id, entity_ids, tick_number
-from ..playing.failures import Rejected
 from .counterfactuals import ADDRESS_COLUMNS, Change, Input, action_row, replay_with
 from .timeline import Timeline
 
 DEFAULT_WAIT_SECONDS = 10
 Found = TypeVar("Found")
+
+
+class Declared(Protocol):
+    """What a stage reads of its scenario, whose definition in turn names the stage."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def windows(self) -> int: ...
+    @property
+    def forks(self) -> int: ...
+    @property
+    def tick_limit(self) -> int: ...
 
 
 class BaseStage(Timeline):
@@ -32,7 +44,7 @@ class BaseStage(Timeline):
     _given_input: ClassVar[Input] = {}
     """Columns that mark an input as the scenario's doing."""
 
-    def __init__(self, engine: Engine, scenario: Scenario, request: EpisodeRequest, seed: int) -> None:
+    def __init__(self, engine: Engine, scenario: Declared, request: EpisodeRequest, seed: int) -> None:
         super().__init__(engine)
         self.random = Random(seed)
         """The only source of chance that a scenario may use."""

@@ -6,8 +6,8 @@ from typing import Any
 
 from ...engine_bridge.registry import load_engine
 from ..definition import Scenario
-from ..loading.finding import built_in_names, find_scenario
-from ..playing.attempts import play_episode
+from ..finding import built_in_names, find_scenario
+from ..playing import play_episode
 from .sampling import Sampler
 
 PICTURE_FOLDER = "images/gallery"
@@ -37,14 +37,16 @@ def gallery_page() -> str:
 
 
 def write_gallery(docs: Path) -> None:
-    from .previews import first_take, strip, write_picture
+    from .previews import first_excerpt, strip, write_picture
 
     engine = load_engine()
     camera = engine.camera(engine.make_art(), (256, 192))
     for scenario in map(find_scenario, built_in_names()):
         episode = play_episode(engine, scenario, Sampler.of(engine, scenario).spread(1)[0]).episodes[0]
-        take = first_take(episode)
-        write_picture(docs / PICTURE_FOLDER / f"{scenario.name}.jpg", strip(camera, take, take.players[0], columns=4))
+        excerpt = first_excerpt(episode)
+        write_picture(
+            docs / PICTURE_FOLDER / f"{scenario.name}.jpg", strip(camera, excerpt, excerpt.players[0], columns=4)
+        )
     (docs / "gallery.md").write_text(gallery_page(), encoding="utf-8")
 
 

@@ -12,13 +12,13 @@ from ...engine_bridge.records import EpisodeRecord
 from ..episodes import Episode, RecordedMoment
 
 MAX_CLIP_TICKS = 160
-"""Takes share this many ticks of a clip, but each shows its whole moment, and 32 ticks or more."""
+"""Excerpts share this many ticks of a clip, but each shows its whole moment, and 32 ticks or more."""
 SHEET_SUFFIXES = (".png", ".jpg", ".jpeg")
 _MARK, _TEXT, _TRACK, _BACKGROUND = (255, 196, 0), (235, 235, 235), (90, 90, 90), (24, 24, 24)
 _CAPTION_HEIGHT = 24
 
 
-class Take(NamedTuple):
+class Excerpt(NamedTuple):
     """The ticks of an episode that are shown: a window with its moment, or all of its ordinary play."""
 
     title: str
@@ -32,13 +32,13 @@ class Take(NamedTuple):
         return self.moment is not None and 0 <= tick - self.moment.start_tick < self.moment.ticks
 
 
-def first_take(episode: Episode) -> Take:
+def first_excerpt(episode: Episode) -> Excerpt:
     first = episode.segments[0]
     players = tuple(segment.player for segment in episode.segments if segment.group_id == first.group_id)
     last = first if episode.moments else episode.segments[-1]
     ticks = range(first.start_tick, last.start_tick + last.ticks)
     fork = f", forked at tick {episode.fork_tick}" if episode.parent_id is not None else ""
-    return Take(
+    return Excerpt(
         f"{episode.stratum}   episode {episode.seed}{fork}",
         episode.record,
         ticks,
@@ -47,34 +47,34 @@ def first_take(episode: Episode) -> Take:
     )
 
 
-def rejected_take(record: EpisodeRecord, title: str) -> Take:
+def rejected_excerpt(record: EpisodeRecord, title: str) -> Excerpt:
     """The end of an attempt that showed no moment."""
-    return Take(title, record, range(record.ticks + 1)[-MAX_CLIP_TICKS:], record.players, None)
+    return Excerpt(title, record, range(record.ticks + 1)[-MAX_CLIP_TICKS:], record.players, None)
 
 
-def clip_views(camera: Camera, takes: Sequence[Take], step: int = 1) -> Iterator[list[Pixels]]:
-    """For every `step`th tick of each take in turn, every player's view. Takes with fewer players get blank ones."""
-    seats = max(len(take.record.players) for take in takes)
-    for take in takes:
-        players, ticks = take.record.players, _clip_ticks(take, MAX_CLIP_TICKS // len(takes))[::step]
+def clip_views(camera: Camera, excerpts: Sequence[Excerpt], step: int = 1) -> Iterator[list[Pixels]]:
+    """For every `step`th tick of each excerpt in turn, every player's view. Missing players get blank ones."""
+    seats = max(len(excerpt.record.players) for excerpt in excerpts)
+    for excerpt in excerpts:
+        players, ticks = excerpt.record.players, _clip_ticks(excerpt, MAX_CLIP_TICKS // len(excerpts))[::step]
         # In pieces, since a camera need not draw several films at once.
         for chunk in (ticks[first : first + 16] for first in range(0, len(ticks), 16)):
-            for views in zip(*(_marked_frames(camera, take, player, chunk) for player in players), strict=True):
+            for views in zip(*(_marked_frames(camera, excerpt, player, chunk) for player in players), strict=True):
                 yield [*views, *[np.zeros_like(views[0])] * (seats - len(views))]
 
 
-def contact_sheet(camera: Camera, takes: Sequence[Take]) -> Pixels:
+def contact_sheet(camera: Camera, excerpts: Sequence[Excerpt]) -> Pixels:
     """A strip for each kept view, under its title."""
     rows = []
-    for take in takes:
-        strips = [strip(camera, take, player) for player in take.players]
-        rows += [_caption(take.title, strips[0].shape[1]), *strips]
+    for excerpt in excerpts:
+        strips = [strip(camera, excerpt, player) for player in excerpt.players]
+        rows += [_caption(excerpt.title, strips[0].shape[1]), *strips]
     return np.vstack(rows)
 
 
-def strip(camera: Camera, take: Take, player: int, columns: int = 6) -> Pixels:
-    """Frames from across a take, among them the moment's first and last."""
-    return np.hstack(_marked_frames(camera, take, player, _strip_ticks(take, columns), titled=False))
+def strip(camera: Camera, excerpt: Excerpt, player: int, columns: int = 6) -> Pixels:
+    """Frames from across an excerpt, among them the moment's first and last."""
+    return np.hstack(_marked_frames(camera, excerpt, player, _strip_ticks(excerpt, columns), titled=False))
 
 
 def write_picture(path: Path, pixels: Pixels) -> None:
@@ -85,17 +85,17 @@ def write_picture(path: Path, pixels: Pixels) -> None:
     path.write_bytes(encoded.tobytes())
 
 
-def _clip_ticks(take: Take, most: int) -> range:
-    middle = take.moment.start_tick + take.moment.ticks // 2 if take.moment else take.ticks.start
-    most = max(most, take.moment.ticks if take.moment else 0, 32)
-    first = max(0, min(middle - take.ticks.start - most // 2, len(take.ticks) - most))
-    return take.ticks[first : first + most]
+def _clip_ticks(excerpt: Excerpt, most: int) -> range:
+    middle = excerpt.moment.start_tick + excerpt.moment.ticks // 2 if excerpt.moment else excerpt.ticks.start
+    most = max(most, excerpt.moment.ticks if excerpt.moment else 0, 32)
+    first = max(0, min(middle - excerpt.ticks.start - most // 2, len(excerpt.ticks) - most))
+    return excerpt.ticks[first : first + most]
 
 
-def _strip_ticks(take: Take, columns: int) -> list[int]:
-    chosen = {take.ticks[0], take.ticks[-1]}
-    if take.moment is not None:
-        chosen |= {take.moment.start_tick, take.moment.start_tick + take.moment.ticks - 1}
+def _strip_ticks(excerpt: Excerpt, columns: int) -> list[int]:
+    chosen = {excerpt.ticks[0], excerpt.ticks[-1]}
+    if excerpt.moment is not None:
+        chosen |= {excerpt.moment.start_tick, excerpt.moment.start_tick + excerpt.moment.ticks - 1}
     ticks = sorted(chosen)
     while len(ticks) < columns:
         widest = int(np.argmax(np.diff(ticks)))
@@ -103,18 +103,20 @@ def _strip_ticks(take: Take, columns: int) -> list[int]:
     return ticks
 
 
-def _marked_frames(camera: Camera, take: Take, player: int, ticks: Sequence[int], titled: bool = True) -> list[Pixels]:
+def _marked_frames(
+    camera: Camera, excerpt: Excerpt, player: int, ticks: Sequence[int], titled: bool = True
+) -> list[Pixels]:
     distinct, marked = sorted(set(ticks)), {}
-    for tick, frame in zip(distinct, camera.film(take.record, player, distinct), strict=True):
-        width, during = frame.pixels.shape[1], take.shows_moment(tick)
-        words = [f"player {player}" + ("" if player in take.players else " (not kept)"), f"tick {tick}"]
-        words += [take.moment.label] if during and take.moment else []
-        title = [_caption(take.title, width)] if titled else []
+    for tick, frame in zip(distinct, camera.film(excerpt.record, player, distinct), strict=True):
+        width, during = frame.pixels.shape[1], excerpt.shows_moment(tick)
+        words = [f"player {player}" + ("" if player in excerpt.players else " (not kept)"), f"tick {tick}"]
+        words += [excerpt.moment.label] if during and excerpt.moment else []
+        title = [_caption(excerpt.title, width)] if titled else []
         picture = frame.pixels.copy()
         if during:
             cv2.rectangle(picture, (0, 0), (width - 1, len(picture) - 1), _MARK, 5)
         caption = _caption("   ".join(words), width, _MARK if during else _TEXT)
-        marked[tick] = np.vstack([*title, picture, _track(take, tick, width), caption])
+        marked[tick] = np.vstack([*title, picture, _track(excerpt, tick, width), caption])
     return [marked[tick] for tick in ticks]
 
 
@@ -126,12 +128,14 @@ def _caption(text: str, width: int, colour: tuple[int, int, int] = _TEXT) -> Pix
     return band
 
 
-def _track(take: Take, tick: int, width: int) -> Pixels:
-    """The take as a bar, with the moment's span and the current tick on it."""
-    ticks = take.ticks.start + np.arange(width) * len(take.ticks) // width
+def _track(excerpt: Excerpt, tick: int, width: int) -> Pixels:
+    """The excerpt as a bar, with the moment's span and the current tick on it."""
+    ticks = excerpt.ticks.start + np.arange(width) * len(excerpt.ticks) // width
     bar = np.full((6, width, 3), _TRACK, np.uint8)
-    if take.moment is not None:
-        bar[:, (ticks >= take.moment.start_tick) & (ticks < take.moment.start_tick + take.moment.ticks)] = _MARK
-    playhead = (tick - take.ticks.start) * width // len(take.ticks)
+    if excerpt.moment is not None:
+        bar[:, (ticks >= excerpt.moment.start_tick) & (ticks < excerpt.moment.start_tick + excerpt.moment.ticks)] = (
+            _MARK
+        )
+    playhead = (tick - excerpt.ticks.start) * width // len(excerpt.ticks)
     bar[:, playhead : playhead + 3] = 255
     return bar

@@ -15,7 +15,7 @@ from ...engine_bridge.seeds import stable_id
 from ...engine_bridge.written_numbers import AMBIGUOUS, WrittenFloat, is_ambiguous
 from ..definition import Scenario
 from ..episodes import NO_STRATA, EpisodeRequest, Stratum, stratum_label
-from ..loading.finding import find_scenario
+from ..finding import find_scenario
 
 FEWEST_SEEDS = 3
 FEWEST_EPISODES = 40

@@ -7,7 +7,7 @@ from string import Template
 
 from ...engine_bridge.errors import InputError
 from ..definition import plain_name
-from ..loading.finding import scenario_names
+from ..finding import scenario_names
 
 _TAKEN = ("scenario", "isoloom")
 

@@ -22,8 +22,7 @@ from ...engine_bridge.vizdoom.game import Action
 from ..arguments import code_of, flag, number, whole_number
 from ..moments import Entity
 from ..staging.base_stage import BaseStage
-from .places import Place, Walls, as_place, shortest_turn
-from .spots import Spots
+from .places import Place, Spots, Walls, as_place, shortest_turn
 
 _RADII = {
     **dict.fromkeys(("Zombieman", "ShotgunGuy", "ChaingunGuy", "DoomImp", "Revenant", "Archvile"), 20),

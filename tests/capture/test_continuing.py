@@ -9,8 +9,8 @@ import pytest
 from isoloom.capture.plans import planning
 from isoloom.capture.proof import FIRST_SHARDS
 from isoloom.datasets.reader import open_dataset
+from isoloom.scenarios import finding
 from isoloom.scenarios.episodes import attempt_seed
-from isoloom.scenarios.loading import finding
 from support import painting_engine
 from support.auditing import figures_of, top_up
 from support.painting_recipes import GRID, capture, entry, files_of, painting_recipe, rig, rows

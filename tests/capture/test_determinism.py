@@ -7,7 +7,7 @@ import pytest
 from isoloom.capture.pool.cores import allotted_cores
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.registry import load_engine
-from isoloom.scenarios.playing.attempts import play_episode
+from isoloom.scenarios.playing import play_episode
 from support.painting_recipes import capture, entry, files_of, plan_of, rows
 from support.small_datasets import run_cli_process, write_recipe
 

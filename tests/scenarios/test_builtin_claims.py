@@ -8,7 +8,7 @@ import pytest
 
 from isoloom.engine_bridge.iso.declaration import VOCABULARY
 from isoloom.scenarios.episodes import parse_stratum_label
-from isoloom.scenarios.loading.finding import built_in_names, find_scenario
+from isoloom.scenarios.finding import built_in_names, find_scenario
 from support.staging import episode_of, shared_engine, track
 
 STEPS = dict(n=(-1, -1), ne=(0, -1), e=(1, -1), se=(1, 0), s=(1, 1), sw=(0, 1), w=(-1, 1), nw=(-1, 0))  # noqa: C408

@@ -11,9 +11,8 @@ import pytest
 from isoloom.engine_bridge.iso.declaration import VOCABULARY
 from isoloom.scenarios import HERO_STYLES
 from isoloom.scenarios.episodes import EpisodeRequest
-from isoloom.scenarios.loading.finding import built_in_names, find_scenario
-from isoloom.scenarios.tools.checking import check_scenario
-from isoloom.scenarios.tools.determinism import outcome, outcomes_in_fresh_process
+from isoloom.scenarios.finding import built_in_names, find_scenario
+from isoloom.scenarios.tools.checking import check_scenario, outcome, outcomes_in_fresh_process
 from isoloom.scenarios.tools.gallery import PICTURE_FOLDER, gallery_page
 from isoloom.scenarios.tools.sampling import Sampler
 from support.staging import FEW_MAPS, episode_of, shared_engine, track

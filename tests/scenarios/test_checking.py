@@ -3,7 +3,7 @@
 import pytest
 
 from isoloom.scenarios.episodes import EpisodeRequest
-from isoloom.scenarios.loading.finding import find_scenario
+from isoloom.scenarios.finding import find_scenario
 from isoloom.scenarios.tools.checking import check_scenario
 from isoloom.scenarios.tools.sampling import Sampler
 from support.staging import ARENA, FEW_MAPS, shared_engine, write_source

@@ -9,8 +9,8 @@ from isoloom.datasets.verification.shard_check import replay
 from isoloom.engine_bridge.iso.declaration import VOCABULARY
 from isoloom.engine_bridge.registry import load_engine
 from isoloom.scenarios import DIRECTIONS, HERO_CLASSES, Direction, HeroClass, Moments, Spot, Stage, scenario
-from isoloom.scenarios.loading.finding import find_scenario
-from isoloom.scenarios.playing.failures import NoMomentError, ScenarioError
+from isoloom.scenarios.failures import NoMomentError, ScenarioError
+from isoloom.scenarios.finding import find_scenario
 from support.staging import ARENA, FEW_MAPS, episode_of, on_stage, play, shared_engine, track
 
 

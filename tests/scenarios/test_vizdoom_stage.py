@@ -9,9 +9,9 @@ import pytest
 from isoloom.engine_bridge.registry import load_engine
 from isoloom.scenarios import scenario
 from isoloom.scenarios.episodes import EpisodeRequest
-from isoloom.scenarios.loading.finding import find_scenario
-from isoloom.scenarios.playing.attempts import play_episode
-from isoloom.scenarios.playing.failures import ScenarioError
+from isoloom.scenarios.failures import ScenarioError
+from isoloom.scenarios.finding import find_scenario
+from isoloom.scenarios.playing import play_episode
 from isoloom.scenarios.staging.timeline import Timeline
 from isoloom.scenarios.vizdoom import MONSTERS, WEAPONS, Place
 from support.small_datasets import run_cli

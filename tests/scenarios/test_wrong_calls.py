@@ -7,7 +7,7 @@ import pytest
 
 from isoloom.engine_bridge.errors import InputError
 from isoloom.scenarios import Spot, scenario, turned
-from isoloom.scenarios.playing.failures import Rejected, ScenarioError
+from isoloom.scenarios.failures import Rejected, ScenarioError
 from support.small_datasets import run_cli
 from support.staging import on_stage, write_source
 

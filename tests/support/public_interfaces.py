@@ -14,7 +14,7 @@ from isoloom.engine_bridge.registry import BUILT_IN
 from isoloom.pipeline.cli import main
 from isoloom.pipeline.environments.settings import EnvSettings
 from isoloom.pipeline.serving.routes import build_app
-from isoloom.scenarios.loading import finding
+from isoloom.scenarios import finding
 
 ROOT = Path(__file__).parents[2]
 PUBLIC_ROUTES = ("/", "/play")

@@ -9,7 +9,7 @@ from isoloom.engine_bridge.registry import load_engine
 from isoloom.scenarios import scenario
 from isoloom.scenarios.definition import Scenario
 from isoloom.scenarios.episodes import EpisodeRequest
-from isoloom.scenarios.playing.attempts import play_episode
+from isoloom.scenarios.playing import play_episode
 
 FEW_MAPS = EngineOptions(map_pool=12)
 ARENA = "\n".join(["#" * 15, *["#" + "." * 13 + "#"] * 6, "#......A......#", *["#" + "." * 13 + "#"] * 6, "#" * 15])

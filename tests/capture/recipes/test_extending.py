@@ -8,7 +8,7 @@ from isoloom.capture.plans.planning import plan_warnings
 from isoloom.capture.recipes.top_up import write_top_up
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.errors import InputError
-from isoloom.scenarios.loading.finding import built_in_names
+from isoloom.scenarios.finding import built_in_names
 from support.painting_recipes import capture, entry, painting_recipe, plan_of, rows
 from support.small_datasets import write_recipe
 

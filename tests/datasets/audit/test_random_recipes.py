@@ -12,7 +12,7 @@ from isoloom.datasets.audit.thresholds import Thresholds
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.ledger import finish, remove_shards
 from isoloom.datasets.storage.store import Store
-from isoloom.scenarios.loading.finding import find_scenario
+from isoloom.scenarios.finding import find_scenario
 from support.auditing import database, figures_of, recorded, top_up
 from support.small_datasets import run_cli
 from support.verdict_recount import Listing, Recount, Wanted

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from isoloom.engine_bridge.errors import InputError
-from isoloom.scenarios.loading.finding import find_scenario, load_scenario, scenario_names
-from isoloom.scenarios.loading.sources import SourceBundle, read_bundle
+from isoloom.scenarios.finding import find_scenario, load_scenario, scenario_names
+from isoloom.scenarios.sources import SourceBundle, read_bundle
 from support.staging import write_source
 
 HEAD = "from isoloom.scenarios import scenario\n@scenario\n"
@@ -137,7 +137,5 @@ def test_an_installed_package_offers_a_scenario_and_another_version_is_refused(t
 
 
 def test_the_plain_data_types_load_without_the_compiler():
-    program = (
-        "import sys, isoloom.scenarios.episodes, isoloom.scenarios.loading.finding; sys.exit('numba' in sys.modules)"
-    )
+    program = "import sys, isoloom.scenarios.episodes, isoloom.scenarios.finding; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

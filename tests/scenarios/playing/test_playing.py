@@ -8,8 +8,8 @@ import pytest
 import support.painting_engine  # noqa: F401
 from isoloom.scenarios import scenario
 from isoloom.scenarios.episodes import MAX_ATTEMPTS
-from isoloom.scenarios.playing.failures import NoMomentError, ScenarioError
-from isoloom.scenarios.tools.determinism import content_digest
+from isoloom.scenarios.failures import NoMomentError, ScenarioError
+from isoloom.scenarios.tools.checking import content_digest
 from support.staging import episode_of, play
 
 

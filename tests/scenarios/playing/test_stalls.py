@@ -6,10 +6,9 @@ import time
 import pytest
 
 from isoloom.engine_bridge.errors import InputError
-from isoloom.scenarios import scenario
-from isoloom.scenarios.loading.finding import find_scenario
-from isoloom.scenarios.playing import stalls
-from isoloom.scenarios.playing.failures import ScenarioError
+from isoloom.scenarios import scenario, stalls
+from isoloom.scenarios.failures import ScenarioError
+from isoloom.scenarios.finding import find_scenario
 from support.small_datasets import run_cli
 from support.staging import episode_of, play, write_source
 

@@ -4,8 +4,8 @@ import pytest
 import support.painting_engine  # noqa: F401
 from isoloom.engine_bridge.iso.declaration import MOVES
 from isoloom.scenarios import scenario
-from isoloom.scenarios.loading.finding import find_scenario
-from isoloom.scenarios.playing.failures import NoMomentError, ScenarioError
+from isoloom.scenarios.failures import NoMomentError, ScenarioError
+from isoloom.scenarios.finding import find_scenario
 from support.painting_engine import SCENARIO
 from support.staging import ARENA, episode_of, on_stage, play, shared_engine, track
 

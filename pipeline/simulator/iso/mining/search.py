@@ -7,9 +7,9 @@ from random import Random
 from .....engine_bridge.iso.engine import IsoEngine
 from .....engine_bridge.protocol import EngineOptions
 from .....scenarios.episodes import EpisodeRequest
-from .....scenarios.loading.finding import find_scenario
-from .....scenarios.playing.attempts import play_episode
-from .....scenarios.playing.failures import NoMomentError
+from .....scenarios.failures import NoMomentError
+from .....scenarios.finding import find_scenario
+from .....scenarios.playing import play_episode
 from ....console import progress_bar
 from .cases import Case, mutated, random_case
 from .disagreement import Judge

@@ -11,13 +11,13 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
-from ...engine_bridge.errors import IsoloomError, did_you_mean, one_line
-from ..arguments import usage
-from ..definition import Scenario, plain_name
-from ..episodes import EpisodeRequest, stratum_label
+from ..engine_bridge.errors import IsoloomError, did_you_mean, one_line
+from .arguments import usage
+from .definition import Scenario, plain_name
+from .episodes import EpisodeRequest, stratum_label
 from .stalls import Stalled
 
-_API = __name__.rsplit(".", 2)[0]
+_API = __name__.rpartition(".")[0]
 _REFUSED_CALL = re.compile(
     r"(?P<name>[\w.]+)\(\) (?:got an unexpected keyword argument '(?P<keyword>\w+)'.*|missing .*: (?P<missing>.+)"
     r"|got multiple values for argument (?P<twice>.+)|takes .* given)"

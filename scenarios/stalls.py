@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable, Collection, Iterator
 from types import FrameType
 
-from ..staging import counterfactuals
+from .staging import counterfactuals
 
 STALL_SECONDS = 20.0
 """Of processor time, so that a busy machine does not count."""

@@ -1,5 +1,6 @@
 """Finds a scenario by built-in name, by an installed package's entry point, or in a user's file."""
 
+import copyreg
 import functools
 import importlib
 import os
@@ -8,13 +9,12 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
 
-from ...engine_bridge.errors import InputError, unknown_name
-from ...engine_bridge.registry import DEFAULT_ENGINE
-from ..definition import Scenario, plain_name
-from ..playing.reports import describe_error
-from ..playing.stalls import Stalled, stopping_stalls
-from .importing import import_bundle
-from .sources import SourceBundle, read_bundle
+from ..engine_bridge.errors import InputError, unknown_name
+from ..engine_bridge.registry import DEFAULT_ENGINE
+from .definition import Scenario, plain_name
+from .error_reports import describe_error
+from .sources import SourceBundle, import_bundle, read_bundle
+from .stalls import Stalled, stopping_stalls
 
 ENTRY_POINT_GROUP = "isoloom.scenarios"
 _BUILT_IN_PACKAGES = {DEFAULT_ENGINE: "builtin", "vizdoom": "vizdoom.builtin"}
@@ -22,7 +22,7 @@ _BUILT_IN_PACKAGES = {DEFAULT_ENGINE: "builtin", "vizdoom": "vizdoom.builtin"}
 
 def built_in_names(engine: str = DEFAULT_ENGINE) -> list[str]:
     """Each file in an engine's `builtin/` holds the scenario that it is named for."""
-    folder = Path(__file__).parents[1].joinpath(*_BUILT_IN_PACKAGES[engine].split("."))
+    folder = Path(__file__).parent.joinpath(*_BUILT_IN_PACKAGES[engine].split("."))
     return sorted(path.stem for path in folder.glob("[!_.]*.py"))
 
 
@@ -61,6 +61,10 @@ def load_scenario(source: SourceBundle, name: str | None = None) -> Scenario:
     if is_built_in(source):  # Today's, whatever its text was. Capture finds out whether it still plays the same.
         return _built_in(str(source.module).rpartition(".")[2])
     return _load(source, name)
+
+
+# A user's function cannot be imported by name in another process, so a scenario travels as its source.
+copyreg.pickle(Scenario, lambda scenario: (load_scenario, (scenario.source, scenario.name)))
 
 
 def is_built_in(source: SourceBundle) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ...engine_bridge.errors import IsoloomError
+from ..engine_bridge.errors import IsoloomError
 
 
 class Rejected(BaseException):

@@ -1,1 +1,0 @@
-"""Finds a scenario, and carries its source to other processes."""

@@ -1,1 +1,0 @@
-"""From a scenario and a request to episodes: attempts, their segments and branches, and what can go wrong."""
