@@ -18,9 +18,8 @@ from isoloom.engine_bridge.iso.codes import Role
 from isoloom.engine_bridge.iso.geometry import CELL, FLOOR_PIXELS
 from isoloom.engine_bridge.iso.session import IsoSession
 from isoloom.engine_bridge.iso.state import HERO_SLOTS
-from isoloom.pipeline.serving.clock import real_time
-from isoloom.pipeline.serving.match import Match
-from isoloom.pipeline.serving.running import open_server
+from isoloom.pipeline.serving.match import Match, real_time
+from isoloom.pipeline.serving.server import open_server
 from isoloom.pipeline.serving.settings import Settings
 
 IMAGES = Path(__file__).with_name("images")

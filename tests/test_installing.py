@@ -48,7 +48,7 @@ for samples in (ClipDataset(data, length=4), SimulatorDataset(data), RendererDat
 """
 ENCODE = """
 import av, numpy as np
-import isoloom.pipeline.serving.running
+import isoloom.pipeline.serving.server
 from isoloom.pipeline.serving.video.encoders import H264Encoder
 
 picture = H264Encoder().encode(np.full((480, 640, 3), (200, 90, 30), np.uint8), tick=0, key_frame=True)

@@ -12,7 +12,7 @@ import aiohttp
 from aiortc import RTCConfiguration, RTCPeerConnection, RTCSessionDescription
 from aiortc.mediastreams import MediaStreamError
 
-from isoloom.pipeline.serving.video.internals import gather_only_on
+from isoloom.pipeline.serving.video.webrtc import gather_only_on
 
 TICK_RATE, RTP_CLOCK = 30, 90_000
 HEADINGS = [["right"], ["right", "down"], ["down"], ["left", "down"], ["left"], ["left", "up"], ["up"], ["right", "up"]]

@@ -5,10 +5,7 @@ from ...engine_bridge.extras import require_extra
 require_extra("agents", "isoloom.pipeline.environments")
 
 from ...engine_bridge.iso.rulebook import HERO_CLASSES  # noqa: E402
-from .controls import ACTIONS  # noqa: E402
-from .one_hero import HeroEnv  # noqa: E402
-from .party import PartyEnv  # noqa: E402
-from .rewards import REWARDS  # noqa: E402
-from .senses import STATE  # noqa: E402
+from .agents import ACTIONS, REWARDS, STATE  # noqa: E402
+from .party import HeroEnv, PartyEnv  # noqa: E402
 
 __all__ = ["ACTIONS", "HERO_CLASSES", "REWARDS", "STATE", "HeroEnv", "PartyEnv"]

@@ -1,35 +1,70 @@
-"""A party of heroes in one area of the game, as a PettingZoo parallel environment."""
+"""A party of heroes in one area of the game as a PettingZoo parallel environment, and one hero as Gymnasium's."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import Any, cast
+from pathlib import Path
+from typing import Annotated, Any, Literal, cast
 
+import gymnasium
 import numpy as np
 from gymnasium import spaces
 from gymnasium.utils import EzPickle
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv  # type: ignore[import-untyped,unused-ignore]
+from pydantic import BeforeValidator, Field
 
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.geometry import TICK_RATE, VIEW_HEIGHT, VIEW_WIDTH
+from ...engine_bridge.iso.imports.importing import import_content
 from ...engine_bridge.iso.rulebook import HERO_CLASSES
-from ...engine_bridge.iso.session import IsoSession
+from ...engine_bridge.iso.session import MATCH_POPULATION, IsoSession
 from ...engine_bridge.iso.state import HERO_SLOTS
-from ...engine_bridge.protocol import Camera, EpisodeSetup, Pixels
+from ...engine_bridge.learned import identify, learned_rules
+from ...engine_bridge.protocol import Camera, EngineOptions, EpisodeSetup, Pixels
 from ...engine_bridge.registry import DEFAULT_ENGINE, load_engine
-from ..settings import overridden
-from .controls import ACTIONS, action_rows
-from .rewards import REWARDS, counts_for, weights_with
-from .senses import LENGTH, sense
-from .settings import EnvSettings
+from ..settings import Settings, overridden
+from .agents import ACTIONS, LENGTH, REWARDS, action_rows, counts_for, sense, weights_with
+
+_Side = Annotated[int, Field(ge=1, le=4096)]
+_ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str | Path) else given)
 
 RENDER_MODES = ["rgb_array"]
 _ALLY_STYLE = "aggressive"
 
 Observations = dict[str, NDArray[Any]]
 Infos = dict[str, dict[str, int]]
+
+ENV_ID = "isoloom/Hero-v0"
+_AGENT = "hero_0"
+
+
+class EnvSettings(Settings):
+    """The arguments that both environments take."""
+
+    allies: int = Field(default=0, ge=0, lt=HERO_SLOTS)
+    observation: Literal["state", "pixels"] = "state"
+    size: tuple[_Side, _Side] = (160, 120)
+    ticks_per_step: int = Field(default=3, ge=1, le=30)
+    max_steps: int = Field(default=3_000, ge=1)
+    rewards: Mapping[str, float] = Field(default_factory=dict)
+    population: int = Field(default=MATCH_POPULATION, ge=1, le=MATCH_POPULATION)
+    split: Literal["train", "val", "test"] = "train"
+    models: Path | None = None
+    learned: Annotated[Sequence[str], _ONE_OR_MORE] = ()
+    rules: Mapping[str, Any] = Field(default_factory=dict)
+    maps: Annotated[Sequence[Path], _ONE_OR_MORE] = ()
+    art: Path | None = None
+
+    def engine_options(self) -> EngineOptions:
+        learned = identify(self.models, dict.fromkeys(self.learned, ""))
+        return EngineOptions(
+            rules=self.rules or learned_rules(self.models, learned),
+            learned=learned,
+            models=str(self.models) if self.models else None,
+            imported=import_content(self.maps, self.art),
+        )
 
 
 class PartyEnv(ParallelEnv[str, NDArray[Any], int], EzPickle):  # type: ignore[misc,unused-ignore]
@@ -173,3 +208,41 @@ def _classes_of(heroes: object, allies: int) -> Sequence[str | None]:
         if name not in HERO_CLASSES:
             raise unknown_name("hero class", name, HERO_CLASSES)
     return names or [None] * count
+
+
+class HeroEnv(gymnasium.Env[NDArray[Any], int], EzPickle):
+    """A `PartyEnv` with one agent, of the class `hero` or of one drawn anew for each episode."""
+
+    metadata = {"render_modes": RENDER_MODES}  # noqa: RUF012
+
+    def __init__(self, hero: str | None = None, render_mode: str | None = None, **settings: Any) -> None:
+        EzPickle.__init__(self, hero, render_mode, **settings)
+        if "heroes" in settings:
+            raise InputError('HeroEnv has one agent, as in hero="mage". For `heroes`, use PartyEnv.')
+        self._party = PartyEnv(1 if hero is None else [hero], render_mode, **settings)
+        self.render_mode = render_mode
+        self.metadata = {**self.metadata, "render_fps": self._party.metadata["render_fps"]}
+        self.action_space = self._party.action_space(_AGENT)
+        self.observation_space = self._party.observation_space(_AGENT)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[Any], dict[str, Any]]:
+        super().reset(seed=seed)
+        observations, infos = self._party.reset(int(self.np_random.integers(2**62)))
+        return observations[_AGENT], infos[_AGENT]
+
+    def step(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        if not self._party.agents:
+            raise InputError("No episode is running. Call reset() first.")
+        observations, rewards, ended, cut_short, infos = self._party.step({_AGENT: action})
+        return observations[_AGENT], rewards[_AGENT], ended[_AGENT], cut_short[_AGENT], infos[_AGENT]
+
+    def render(self) -> Pixels | None:
+        return self._party.render()
+
+    def close(self) -> None:
+        self._party.close()
+
+
+gymnasium.register(ENV_ID, f"{__name__}:HeroEnv")

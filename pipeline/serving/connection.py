@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable
 
 from aiohttp import WSCloseCode, WSMessage, WSMsgType, web
 
-from . import feed
+from . import messages
 from .messages import Message, Refusal, read_message
 from .seats import Seat
 from .settings import Limits
@@ -18,9 +18,7 @@ _SEND_BUFFER = 32 << 10
 _CLOSING_SECONDS = 2.0
 
 
-class Allowance:
-    """A token bucket."""
-
+class TokenBucket:
     def __init__(self, a_second: float, burst: int) -> None:
         self._a_second, self._burst = a_second, burst
         self._left, self._counted_at = float(burst), time.monotonic()
@@ -39,14 +37,14 @@ class Connection:
             max_msg_size=limits.message_bytes + 1,  # It refuses a message of that size too.
             heartbeat=limits.patience_seconds,
             timeout=_CLOSING_SECONDS,
-            autoping=False,  # Pings count against the allowance.
+            autoping=False,  # Pings count against the rate limit.
             compress=False,
             writer_limit=0,
         )
         self._request, self._limits = request, limits
-        self._allowance = Allowance(limits.messages_a_second, limits.message_burst)
+        self._rate_limit = TokenBucket(limits.messages_a_second, limits.message_burst)
         self._outbox: dict[Hashable, str] = {}
-        self._has_news = asyncio.Event()
+        self._has_output = asyncio.Event()
         self._close_code: WSCloseCode | None = None
 
     def send(self, text: str, replacing: str | None = None) -> None:
@@ -55,21 +53,21 @@ class Connection:
             return
         self._outbox.pop(replacing, None)
         self._outbox[replacing or object()] = text
-        self._has_news.set()
+        self._has_output.set()
         if len(self._outbox) > 2 * self._limits.message_burst:
             self._cut()
 
     def refuse(self, refusal: Refusal) -> None:
-        self.send(feed.message("error", code=refusal.code, message=str(refusal)))
+        self.send(messages.message("error", code=refusal.code, message=str(refusal)))
 
     def dismiss(self, refusal: Refusal | None = None) -> None:
         """Close, after what is waiting has been sent."""
         if refusal:
             self.refuse(refusal)
         self._close_code = self._close_code or (WSCloseCode.POLICY_VIOLATION if refusal else WSCloseCode.GOING_AWAY)
-        self._has_news.set()
+        self._has_output.set()
 
-    async def converse(self, answer: Callable[["Connection", Message], None]) -> None:
+    async def run(self, answer: Callable[["Connection", Message], None]) -> None:
         """Returns when the client has gone, or was sent away."""
         await self.socket.prepare(self._request)
         self._shrink_buffers()
@@ -84,16 +82,16 @@ class Connection:
     async def _read(self, answer: Callable[["Connection", Message], None]) -> None:
         with contextlib.suppress(ConnectionError):
             async for frame in self.socket:
-                if not self._allowance.spend():
+                if not self._rate_limit.spend():
                     most = self._limits.messages_a_second
                     self.dismiss(Refusal("too_fast", f"Send at most {most:g} messages a second."))
                 if self._close_code is not None:
                     return
                 if frame.type == WSMsgType.PING:
                     await self.socket.pong(frame.data)
-                self._hear(frame, answer)
+                self._handle(frame, answer)
 
-    def _hear(self, frame: WSMessage, answer: Callable[["Connection", Message], None]) -> None:
+    def _handle(self, frame: WSMessage, answer: Callable[["Connection", Message], None]) -> None:
         try:
             if frame.type == WSMsgType.BINARY:
                 raise Refusal("bad_message", "Send JSON as text, not as binary.")
@@ -105,8 +103,8 @@ class Connection:
     async def _write(self) -> None:
         try:
             while self._outbox or self._close_code is None:
-                await self._has_news.wait()
-                self._has_news.clear()
+                await self._has_output.wait()
+                self._has_output.clear()
                 while self._outbox:
                     async with asyncio.timeout(self._limits.patience_seconds):
                         await self.socket.send_str(self._outbox.pop(next(iter(self._outbox))))

@@ -1,27 +1,42 @@
-"""The game that a server hosts: its engine and art, with whichever models were found, ready before anyone joins."""
+"""The game that a server hosts: its engine and art, with whichever models were found, ready before anyone joins.
+
+The lobby's pictures of the hero classes are cut from that art.
+"""
 
 import functools
+import threading
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.extras import require_extra
+from ...engine_bridge.iso.art.packfile import read_pack
+from ...engine_bridge.iso.art.sheets import Sheet
 from ...engine_bridge.iso.codes import Portal
 from ...engine_bridge.iso.engine import IsoEngine
+from ...engine_bridge.iso.geometry import DIRECTIONS
 from ...engine_bridge.iso.imports.pool import ImportedPool
+from ...engine_bridge.iso.rulebook import HERO_CLASSES
 from ...engine_bridge.learned import PARTS, WEIGHTS, identify, parts_in
 from ...engine_bridge.protocol import EngineOptions, EpisodeSetup
 from ..console import note, warn
 from ..world.engine import LearnedEngine
-from . import feed
+from . import messages
 from .match import Match
 from .seats import Seat, with_companions
 
 RENDERER = "renderer"
-REHEARSAL_TICKS = 16
+WARM_UP_TICKS = 16
 _MAPS_KEPT = 16
+
+_FACING = DIRECTIONS.index("se")
+_reading = threading.Lock()
 
 
 class Game:
@@ -73,12 +88,12 @@ class Game:
             self._check_tiles(self.renderer)
         self.engine.warm_up()
         seats = with_companions([Seat("", "mage", "bot")], 0)
-        match = Match(self.engine.begin(EpisodeSetup(0)), seats, REHEARSAL_TICKS, REHEARSAL_TICKS)
+        match = Match(self.engine.begin(EpisodeSetup(0)), seats, WARM_UP_TICKS, WARM_UP_TICKS)
         match.session.state.world["portal"] = Portal.ENTERED  # Arriving in an area has kernels of its own.
         self.map_fields(match.latest.level.map_id)
         while not match.ending:
             match.advance()
-            feed.state(match)
+            messages.state(match)
 
     def _check_tiles(self, models: Path) -> None:
         from ..training.checkpoints import read_card
@@ -94,7 +109,7 @@ class Game:
 
     def _map_fields(self, map_id: int) -> dict[str, Any]:
         """Asking for these ahead of time also leaves the map itself ready in the engine's pool."""
-        return feed.map_fields(self.engine.pool.find(map_id), self.art)
+        return messages.map_fields(self.engine.pool.find(map_id), self.art)
 
 
 def _rules_for(models: Path, part: str, asked: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -119,3 +134,34 @@ def _parts_of(models: str) -> list[str]:
         raise InputError(f"{models} holds no simulator, policies or renderer. {advice}")
     require_extra("torch", "--models")
     return found
+
+
+def portrait_png(art: bytes, hero_class: str) -> bytes:
+    """The hero standing, on nothing. The first call reads the whole pack, and others wait for it."""
+    with _reading:
+        return _portraits(art)[hero_class]
+
+
+@functools.lru_cache(maxsize=1)
+def _portraits(art: bytes) -> dict[str, bytes]:
+    sheets = read_pack(art)
+    return {name: _png(sheets.get(f"kind/{name}")) for name in HERO_CLASSES}
+
+
+def _png(sheet: Sheet | None) -> bytes:
+    pixels = np.zeros((1, 1, 4), np.uint8) if sheet is None else _standing(sheet)
+    straight = cv2.cvtColor(pixels, cv2.COLOR_mRGBA2RGBA)
+    return cv2.imencode(".png", cv2.cvtColor(straight, cv2.COLOR_RGBA2BGRA))[1].tobytes()
+
+
+def _standing(sheet: Sheet) -> NDArray[np.uint8]:
+    sprite = _FACING % sheet.facings * sheet.frames + next(iter(sheet.animations.get("idle", ())), 0)
+    first_run = int(sheet.run_counts[:sprite].sum())
+    rows, columns, lengths = sheet.runs[first_run:][: sheet.run_counts[sprite]].astype(np.int64).T
+    if not len(rows):
+        return np.zeros((1, 1, 4), np.uint8)
+    counted = np.arange(lengths.sum())
+    y, x = np.repeat(rows, lengths), np.repeat(columns - np.cumsum(lengths) + lengths, lengths) + counted
+    pixels = np.zeros((np.ptp(y) + 1, np.ptp(x) + 1, 4), np.uint8)
+    pixels[y - y.min(), x - x.min()] = sheet.palette[sheet.pixels[int(sheet.runs[:first_run, 2].sum()) + counted]]
+    return pixels

@@ -1,12 +1,26 @@
-"""What a client may say, checked before anything acts on it."""
+"""The game's protocol, as docs/protocol.md describes it.
 
-from typing import Annotated, Literal
+First comes what a client may say, checked before anything acts on it; then what the server says, as JSON text.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from ...engine_bridge.errors import InputError, unknown_name
-from ...engine_bridge.iso.rulebook import HERO_CLASSES
-from .keys import KEYS
+from ...engine_bridge.iso.codes import Event, Portal, Role, Team
+from ...engine_bridge.iso.geometry import CELL, DIRECTIONS, TICK_RATE
+from ...engine_bridge.iso.maps.reach import exits_of
+from ...engine_bridge.iso.picture.minimap import minimap
+from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, PORTAL_EFFECT, SKILLS, Rules
+from ...engine_bridge.iso.state import EMPTY, HERO_SLOTS, State
+from ...engine_bridge.iso.world_rules import RESPAWN_TICKS
+from ...engine_bridge.records import MapRecord, Rows
+from ..previews.clips import picture_url
+from .match import Match, cooldowns_of
+from .seats import BUTTONS, KEYS, Seat
 
 PROTOCOL = 1
 LONGEST_NAME = 24
@@ -14,6 +28,14 @@ _JOINERS = {0x200C: None, 0x200D: None}
 """Invisible, but Persian, Indic scripts and emoji need them."""
 
 Code = Literal["bad_message", "protocol", "not_now", "server_full", "unknown_key", "replaced", "too_fast"]
+
+MINIMAP_WIDTH = 384
+
+_ENTITY = {name: name for name in ("kind", "team", "x", "y", "z", "facing", "hp", "max_hp", "skill")}
+_EFFECT = {name: name for name in ("kind", "team", "x", "y", "facing")}
+_EVENT = {name: name for name in ("kind", "skill", "amount", "x", "y")}
+_NAMES = {"team": Team.names(), "facing": DIRECTIONS, "skill": SKILLS}
+_ROLES, _EVENTS, _PHASES = Role.names(), Event.names(), Portal.names()
 
 
 class Refusal(InputError):
@@ -97,3 +119,102 @@ def read_message(text: str) -> Message:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"][:2])) or "The message"
         raise Refusal("bad_message", f"{place} is wrong: {first['msg'].removeprefix('Value error, ')}.") from None
+
+
+def message(kind: str, **fields: Any) -> str:
+    return json.dumps({"type": kind, **fields}, separators=(",", ":"))
+
+
+def hello(rules: Rules, learned: Mapping[str, bool], match_ticks: int, recording: bool) -> str:
+    return message(
+        "hello",
+        protocol=PROTOCOL,
+        tick_rate=TICK_RATE,
+        seats=HERO_SLOTS,
+        match_ticks=match_ticks,
+        learned=learned,
+        recording=recording,
+        classes=[_hero_class(name, rules) for name in HERO_CLASSES],
+    )
+
+
+def lobby(seats: Sequence[Seat], you: int) -> str:
+    return message("lobby", you=you, players=[{"name": seat.name, "class": seat.hero_class} for seat in seats])
+
+
+def map_fields(level: MapRecord, art: bytes) -> dict[str, Any]:
+    """All of a `map` message but its `area`."""
+    ground = minimap(art, level.cells, MINIMAP_WIDTH)
+    picture = {"image": picture_url(ground.pixels), "width": ground.pixels.shape[1], "height": ground.pixels.shape[0]}
+    return {
+        "environment": level.environment,
+        "width": level.cells.shape[1],
+        "height": level.cells.shape[0],
+        "cell": CELL,
+        "exits": exits_of(level).tolist(),
+        "minimap": picture | {"scale": ground.scale, "origin": ground.origin},
+    }
+
+
+def state(match: Match) -> str:
+    tick = match.latest
+    entities, effects = (rows[rows["kind"] != EMPTY] for rows in (tick.state.entities, tick.state.effects))
+    roles = match.session.rules.kinds["role"][entities["kind"]].tolist()
+    bodies = _objects(entities, {"id": "entity_id"} | _ENTITY, KINDS)
+    return message(
+        "state",
+        tick=tick.number,
+        ticks_left=match.ticks - tick.number,
+        area=area_of(tick.state),
+        players=_players(match),
+        entities=[body | {"role": _ROLES[role]} for body, role in zip(bodies, roles, strict=True)],
+        effects=_objects(effects, {"id": "effect_id", "owner": "owner_id"} | _EFFECT, SKILLS),
+        portal=_portal(tick.state),
+        events=_objects(tick.events, {"source": "source_id", "target": "target_id"} | _EVENT, _EVENTS),
+    )
+
+
+def over(match: Match, reason: str) -> str:
+    tick = match.latest
+    return message("over", reason=reason, ticks=tick.number, area=area_of(tick.state), players=_players(match))
+
+
+def area_of(state: State) -> int:
+    return int(state.world["area"][0])
+
+
+def _objects(rows: Rows, columns: Mapping[str, str], kinds: Sequence[str]) -> list[dict[str, Any]]:
+    """`columns` says which column each field comes from. Codes become names."""
+    names, values = _NAMES | {"kind": kinds}, []
+    for column in columns.values():
+        numbers = rows[column].tolist()
+        values.append([names[column][code] for code in numbers] if column in names else numbers)
+    return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
+
+
+def _players(match: Match) -> list[dict[str, Any]]:
+    tick, players = match.latest, []
+    for player, seat in enumerate(match.seats):
+        hero = tick.state.entities[player]
+        wait = None if hero["hp"] > 0 else max(int(hero["died_at"]) + RESPAWN_TICKS - tick.number, 0)
+        live = {"ack": tick.acks[player], "cooldowns": cooldowns_of(hero), "respawn_in": wait}
+        players.append({"id": player} | seat.score() | live)
+    return players
+
+
+def _portal(state: State) -> dict[str, Any] | None:
+    places = state.effects[state.effects["kind"] == PORTAL_EFFECT][["x", "y"]].tolist()
+    return next(({"phase": _PHASES[state.world["portal"][0]], "x": x, "y": y} for x, y in places), None)
+
+
+def _hero_class(name: str, rules: Rules) -> dict[str, Any]:
+    kind = rules.kinds[KINDS.index(name)]
+    skills = [_skill(key, code, rules) for key, code in zip(BUTTONS, kind["skills"][1:], strict=True) if code != EMPTY]
+    return {"name": name, "hp": int(kind["hp"]), "speed": int(kind["speed"]), "skills": skills}
+
+
+def _skill(key: str, code: int, rules: Rules) -> dict[str, Any]:
+    skill = rules.skills[code]
+    reach = skill["offset"] + skill["radius"] + skill["dash"] * skill["active"] + skill["speed"] * skill["lifetime"]
+    numbers = {"cooldown": int(skill["cooldown"]), "damage": int(skill["damage"]), "reach": int(reach)}
+    return {"key": key, "name": SKILLS[code], **numbers}

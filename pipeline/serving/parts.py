@@ -1,7 +1,9 @@
-"""A stretch of a match as an episode, and back again. Stretches that follow each other join with nothing lost."""
+"""A match in parts of a few seconds: gathering them, storing each as an episode, and joining them with nothing lost."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -9,14 +11,22 @@ import numpy as np
 from ...datasets.reading.episode import Episode
 from ...datasets.storage.episode_data import Cut, EpisodeData, EpisodeInfo, RecordedMoment
 from ...engine_bridge.iso.declaration import SPEC
-from ...engine_bridge.iso.loop import copy_rows
+from ...engine_bridge.iso.geometry import TICK_RATE
+from ...engine_bridge.iso.prefix.live import live_rows
 from ...engine_bridge.iso.state import NEVER
+from ...engine_bridge.iso.tape import copy_rows
 from ...engine_bridge.records import EpisodeRecord, MapRecord, Rows
 from ...engine_bridge.seeds import stable_id
 from ...engine_bridge.tokens.excerpts import join_rows
-from .seats import COUNTS, DRIVERS
+from .match import Tick
+from .seats import COUNTS, DRIVERS, Seat
 
 _DATES = ("died_at", "expires_at")
+
+PART_SECONDS = 5
+"""Of the game's time, or of the clock's where the game runs slow. As long again is left for storing the part."""
+
+Scores = Sequence[dict[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,3 +102,39 @@ def _cuts(episode_id: int, record: EpisodeRecord, length: int) -> Iterator[Cut]:
     for tile, player in tiles[ticks == length].tolist():
         group_id = stable_id("group", episode_id, tile * length)
         yield Cut(stable_id("segment", group_id, player), player, tile * length, length, group_id)
+
+
+class MatchRecorder:
+    """Gathers a running match's ticks, and hands them on as a part every few seconds.
+
+    The match's thread only adds to a list. `store` is given the work of making a part, to do on another thread.
+    """
+
+    def __init__(
+        self, seats: Sequence[Seat], segment_ticks: int, store: Callable[[Callable[[], Part]], object]
+    ) -> None:
+        self._seats, self._segment_ticks, self._store = seats, segment_ticks, store
+        self._ticks: list[Tick] = []
+        self._scores, self._began = [seat.score() for seat in seats], monotonic()
+
+    def add(self, tick: Tick) -> None:
+        self._ticks.append(tick)
+        # A part ends where a segment does, so that cutting the match loses none.
+        if tick.number % self._segment_ticks == 0:
+            seconds = max((len(self._ticks) - 1) / TICK_RATE, monotonic() - self._began)
+            if seconds >= PART_SECONDS:
+                self.flush()
+
+    def flush(self) -> None:
+        if len(self._ticks) > 1:
+            scores = [seat.score() for seat in self._seats]
+            self._store(partial(_part_of, self._ticks, self._scores, scores))
+            self._ticks, self._scores, self._began = self._ticks[-1:], scores, monotonic()
+
+
+def _part_of(ticks: Sequence[Tick], before: Scores, after: Scores) -> Part:
+    first, last = ticks[0], ticks[-1]
+    steps = [*(tick.rows for tick in ticks[1:]), live_rows(last.state)]
+    tables = {name: join_rows([step[name] for step in steps if name in step]) for name in last.rows}
+    scores = [now | {name: now[name] - then[name] for name in COUNTS} for then, now in zip(before, after, strict=True)]
+    return Part(first.number, last.number, tables, {tick.level.map_id: tick.level for tick in ticks}, scores)

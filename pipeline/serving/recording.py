@@ -29,8 +29,7 @@ from ...engine_bridge.seeds import stable_id
 from ...scenarios.episodes import stratum_label
 from ..console import note, warn
 from .game import Game
-from .match_recorder import MatchRecorder
-from .parts import Part, join_parts
+from .parts import MatchRecorder, Part, join_parts
 from .seats import DRIVERS, Seat
 from .settings import Settings
 

@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 
 from isoloom.engine_bridge.iso.state import state_from_rows
+from isoloom.pipeline.serving.match import Tick
 
 ALIKE_DB = 29
 """Lossy video of a frame is above this, and the frame of the next tick of a walk far below."""
@@ -15,9 +16,9 @@ class RecordedMatch:
         self.record, self._camera = record, camera
 
     def at(self, tick):
-        """The state, its map, and the actions that led to it."""
         state = state_from_rows(*(self.record.at(table, tick) for table in ("world", "entities", "effects")))
-        return state, self.record.maps[int(state.world["map_id"][0])], self.record.at("actions", tick - 1)
+        level = self.record.maps[int(state.world["map_id"][0])]
+        return Tick(state, level, {"actions": self.record.at("actions", tick - 1)})
 
     def frame(self, player, tick):
         return next(self._camera.film(self.record, player, [tick])).pixels.copy()

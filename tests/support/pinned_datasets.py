@@ -32,7 +32,7 @@ from isoloom.engine_bridge.iso.declaration import RULES_VERSION
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.pipeline.cli import main as isoloom
 from support.pinned_models import ARCHIVE, OUTPUTS, STEPS, pack_models, training_arguments, what_the_models_compute
-from support.served import venue_with
+from support.served import served_with
 
 FOLDER = Path(__file__).parents[1] / "compatibility"
 GOLDEN = FOLDER / "golden.json"
@@ -136,10 +136,10 @@ def _record(recipe, out):
 
 
 async def _play(out):
-    async with venue_with(record=out, split="train", options=EngineOptions(map_pool=1)) as venue:
-        (person,) = await venue.start_match("Ada")
+    async with served_with(record=out, split="train", options=EngineOptions(map_pool=1)) as served:
+        (person,) = await served.start_match("Ada")
         await person.hold("down")
-        await venue.play(34, person)
+        await served.play(34, person)
 
 
 def _pin_models(target):

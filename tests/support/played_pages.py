@@ -28,7 +28,7 @@ _SERVE = """
 import json, sys
 from isoloom.engine_bridge.iso.rulebook import kinds_with_role
 from isoloom.engine_bridge.protocol import EngineOptions
-from isoloom.pipeline.serving.running import serve
+from isoloom.pipeline.serving.server import serve
 from isoloom.pipeline.serving.settings import Limits, Settings
 
 rules = {"kinds": {kind: {"speed": 0} for role in ("monster", "boss") for kind in kinds_with_role(role)}}
@@ -99,7 +99,7 @@ class Player:
         return cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)[..., ::-1]
 
 
-class Arcade:
+class ServedToBrowsers:
     def __init__(self, server, driver, folder):
         self.server, self._driver, self._folder = server, driver, folder
         self.url, self.problems = server.stdout.readline().decode().strip(), []
@@ -128,7 +128,7 @@ class Arcade:
 
 
 @contextlib.contextmanager
-def arcade_with(folder, **settings):
+def served_to_browsers(folder, **settings):
     playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
     if find_chromium() is None:
         pytest.skip("no Chromium on PATH: install it, or set ISOLOOM_CHROMIUM")
@@ -136,9 +136,9 @@ def arcade_with(folder, **settings):
     with psutil.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             with playwright.sync_playwright() as driver:
-                arcade = Arcade(server, driver, folder)
-                yield arcade
+                served = ServedToBrowsers(server, driver, folder)
+                yield served
         finally:
             with contextlib.suppress(psutil.NoSuchProcess):
                 server.terminate()
-    assert not arcade.problems
+    assert not served.problems

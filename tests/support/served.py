@@ -12,7 +12,7 @@ import aiohttp
 from yarl import URL
 
 from isoloom.engine_bridge.protocol import EngineOptions
-from isoloom.pipeline.serving.running import open_server
+from isoloom.pipeline.serving.server import open_server
 from isoloom.pipeline.serving.settings import Limits, Settings
 
 BOT_FILE = Path(__file__).parents[2] / "docs" / "example_bot.py"
@@ -91,7 +91,7 @@ class Client:
         return self.socket.close_code
 
 
-class Venue:
+class Served:
     def __init__(self, server, clock, http):
         self.server, self.clock, self.http = server, clock, http
 
@@ -121,11 +121,11 @@ class Venue:
 
 
 @contextlib.asynccontextmanager
-async def venue_with(**changes):
+async def served_with(**changes):
     clock = HandClock()
     async with open_server(settings_for(**changes), clock) as server, aiohttp.ClientSession() as http:
         try:
-            yield Venue(server, clock, http)
+            yield Served(server, clock, http)
         finally:
             clock.let_go()
 
@@ -134,12 +134,12 @@ def recorded_match(data, ticks, **changes):
     """A whole match, in which a person walks and attacks."""
 
     async def play():
-        async with venue_with(record=str(data), minutes=ticks / 1800, **changes) as venue:
-            (person,) = await venue.start_match("Ada")
+        async with served_with(record=str(data), minutes=ticks / 1800, **changes) as served:
+            (person,) = await served.start_match("Ada")
             await person.hold("down", "attack")
-            venue.clock.advance(ticks)
+            served.clock.advance(ticks)
             await person.expect("over", reason="time")
-        return venue.clock.matches[0]
+        return served.clock.matches[0]
 
     return asyncio.run(play())
 

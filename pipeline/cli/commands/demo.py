@@ -46,9 +46,9 @@ def command(
 
     settings = Settings(port=port, models=str(out / "models"), devices=(device,))
     if serve:
-        from ...serving.door import Door
+        from ...serving.routes import Listener
 
-        Door(settings.host, port, wants_token=False).close()  # A port in use is named now, not after the training.
+        Listener(settings.host, port, wants_token=False).close()  # A port in use is named now, not after the training.
     runs = build_demo(out, minutes, workers, device)
     if not serve:
         return report_training(as_json, runs)

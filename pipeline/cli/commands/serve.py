@@ -14,7 +14,7 @@ from ..reporting import report
 
 if TYPE_CHECKING:
     from ....engine_bridge.protocol import EngineOptions
-    from ...serving.running import Server
+    from ...serving.server import Server
     from ...serving.settings import Settings
 
 
@@ -58,7 +58,7 @@ def command(
 
 def host_game(settings: "Settings", as_json: bool = False, browser: bool | None = None) -> None:
     """Print the link once the game is ready, and serve until stopped."""
-    from ...serving.running import serve
+    from ...serving.server import serve
 
     def announce(server: "Server") -> None:
         world = f"Learned: {', '.join(server.learned)}." if server.learned else "Nothing is learned: it is the engine."

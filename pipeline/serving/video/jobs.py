@@ -1,14 +1,21 @@
 """What the server and a video worker say to each other, as pickles on the worker's standard streams."""
 
+import itertools
 import pickle
 import struct
+from collections import deque
+from collections.abc import Container, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.iso.state import State
 from ....engine_bridge.records import MapRecord, Rows
+from ..match import Tick
 
 Codec = Literal["h264", "jpeg"]
 LENGTH = struct.Struct("<I")
+
+_ids = itertools.count()
 
 
 class Setup(NamedTuple):
@@ -26,20 +33,6 @@ class Ready(NamedTuple):
     encoder: str
 
 
-class Tick(NamedTuple):
-    state: State
-    actions: Rows | None
-    """Those that led to the state."""
-
-    @property
-    def number(self) -> int:
-        return int(self.state.world["tick"][0])
-
-    @property
-    def map_id(self) -> int:
-        return int(self.state.world["map_id"][0])
-
-
 class View(NamedTuple):
     view_id: int
     player: int
@@ -53,9 +46,10 @@ class View(NamedTuple):
 
 class Job(NamedTuple):
     broadcast_id: int
-    ticks: tuple[Tick, ...]
+    steps: tuple[tuple[State, Mapping[str, Rows]], ...]
+    """Each tick's state and rows."""
     levels: dict[int, MapRecord | None]
-    """The ticks' maps. None stands for one that came with this broadcast's last job."""
+    """The ticks' maps, which are too large to send each time. None stands for one that the last job had."""
     views: tuple[View, ...]
     watching: dict[int, frozenset[int]]
     """The worker's view ids, by broadcast. It forgets all others."""
@@ -70,3 +64,33 @@ class Picture(NamedTuple):
 def packed(message: object) -> bytes:
     body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     return LENGTH.pack(len(body)) + body
+
+
+class Feed:
+    """The newest ticks of one match, which are all that is ever drawn."""
+
+    def __init__(self, in_pairs: bool) -> None:
+        """The learned renderer draws `in_pairs`: from an even tick and the next, and it also reads the one before."""
+        self.broadcast_id = next(_ids)
+        self.ticks: tuple[Tick, ...] = ()
+        self._in_pairs = in_pairs
+        self._recent: deque[Tick] = deque(maxlen=PAIR + 1 if in_pairs else 1)
+
+    def add(self, tick: Tick) -> bool:
+        """Says whether there is something new to draw."""
+        if self._recent and self._recent[-1].number != tick.number - 1:
+            self._recent.clear()
+        self._recent.append(tick)
+        if self._in_pairs and (tick.number % PAIR != PAIR - 1 or len(self._recent) < PAIR):
+            return False
+        self.ticks = tuple(self._recent)
+        return True
+
+    def job(self, views: Sequence[View], watching: dict[int, frozenset[int]], maps_sent: Container[int] = ()) -> Job:
+        """Of a tick's rows, only the actions are drawn from, and only by the learned renderer."""
+        steps = tuple(
+            (tick.state, {"actions": tick.rows["actions"]} if self._in_pairs and tick.rows else {})
+            for tick in self.ticks
+        )
+        levels = {tick.level.map_id: None if tick.level.map_id in maps_sent else tick.level for tick in self.ticks}
+        return Job(self.broadcast_id, steps, levels, tuple(views), watching)

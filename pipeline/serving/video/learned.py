@@ -1,6 +1,6 @@
 """The learned renderer's pictures of a running match."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import torch
@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.iso.prefix.live import LivePrefixes
-from ....engine_bridge.records import MapRecord
 from ...models.renderer.streaming import Stream
 from ...training.renderer.stored import load_renderer
-from .jobs import Tick, View
+from ..match import Tick
+from .jobs import View
 
 
 class LearnedViews:
@@ -24,7 +24,7 @@ class LearnedViews:
         self.gpus = torch.cuda.device_count()
         self._streams: dict[tuple[int, ...], tuple[Stream, int]] = {}
 
-    def draw(self, views: Sequence[View], ticks: Sequence[Tick], levels: Mapping[int, MapRecord]) -> NDArray[np.uint8]:
+    def draw(self, views: Sequence[View], ticks: Sequence[Tick]) -> NDArray[np.uint8]:
         """[views, 2, height, width, 3], for the pair that the last tick ends."""
         batch, now = tuple(view.view_id for view in views), ticks[-1].number
         stream, last = self._streams.get(batch) or (self._renderer.stream(len(views)), now)
@@ -36,7 +36,7 @@ class LearnedViews:
             stream.reset()
         live = LivePrefixes()
         for tick in ticks:
-            live.observe(tick.state, levels[tick.map_id], tick.actions)
+            live.observe(tick.state, tick.level, tick.rows.get("actions"))
         return stream.draw(live.prefixes([view.player for view in views]))
 
     def keep_only(self, view_ids: Collection[int]) -> None:

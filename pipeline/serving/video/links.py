@@ -25,13 +25,13 @@ class Link:
     def __init__(self, player: int, codec: Codec) -> None:
         self.view_id, self.player, self.codec = next(_ids), player, codec
         self.compare = False
-        self.on_room: Callable[[], None] = lambda: None
+        self.on_capacity: Callable[[], None] = lambda: None
         self._wants_key_frame = False
         self._last_tick = -1
         self._outbox: asyncio.Queue[tuple[Picture, float]] = asyncio.Queue()
 
     @property
-    def has_room(self) -> bool:
+    def has_capacity(self) -> bool:
         raise NotImplementedError
 
     async def close(self) -> None:
@@ -42,7 +42,7 @@ class Link:
 
     def view_of(self, tick: int) -> View:
         """What to draw for this link, now that this is the newest tick."""
-        wanted = self.has_room and tick > self._last_tick
+        wanted = self.has_capacity and tick > self._last_tick
         view = View(self.view_id, self.player, self.codec, self.compare, self._wants_key_frame, wanted)
         self._wants_key_frame &= not wanted
         return view
@@ -57,7 +57,7 @@ class Link:
         picture, due = await self._outbox.get()
         if (early := due - time.monotonic()) > 0:
             await asyncio.sleep(early)
-        self.on_room()
+        self.on_capacity()
         return picture
 
 
@@ -71,7 +71,7 @@ class SocketLink(Link):
         self._sending = asyncio.create_task(self._send(socket))
 
     @property
-    def has_room(self) -> bool:
+    def has_capacity(self) -> bool:
         """A far client needs a round trip's worth of frames under way. The shortest trip seen had no queue in it."""
         window = min(FEWEST_IN_FLIGHT + math.floor((self._round_trip or 0) * TICK_RATE), MOST_IN_FLIGHT)
         return len(self._in_flight) + self._outbox.qsize() < window
@@ -80,7 +80,7 @@ class SocketLink(Link):
         while self._in_flight and self._in_flight[0][0] <= tick:
             taken = time.monotonic() - self._in_flight.popleft()[1]
             self._round_trip = min(taken, self._round_trip or taken)
-        self.on_room()
+        self.on_capacity()
 
     async def close(self) -> None:
         self._sending.cancel()

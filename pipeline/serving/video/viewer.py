@@ -12,11 +12,10 @@ from typing import Annotated, Literal
 from aiohttp import WSCloseCode, WSMsgType, web
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from ..connection import Allowance
-from .ice import IcePolicy
+from ..connection import TokenBucket
 from .jobs import Codec
 from .links import Link, SocketLink
-from .rtc import RtcLink
+from .webrtc import IcePolicy, RtcLink
 
 MESSAGES_A_SECOND = 120
 MOST_LINKS = 8
@@ -79,7 +78,7 @@ class Viewer:
         self._compare = False
         self._links_used = 0
 
-    async def converse(self) -> None:
+    async def run(self) -> None:
         """Until the socket closes, or the client breaks the rules."""
         try:
             await self._say(type="hello", ice_servers=self._policy.for_browser())
@@ -91,9 +90,9 @@ class Viewer:
             await self._drop_rtc()
 
     async def _listen(self) -> str | None:
-        allowance = Allowance(MESSAGES_A_SECOND, 2 * MESSAGES_A_SECOND)
+        rate_limit = TokenBucket(MESSAGES_A_SECOND, 2 * MESSAGES_A_SECOND)
         async for received in self._socket:
-            if not allowance.spend() or self._links_used > MOST_LINKS:
+            if not rate_limit.spend() or self._links_used > MOST_LINKS:
                 return "Too many messages."
             if received.type in (WSMsgType.PING, WSMsgType.PONG):
                 continue
@@ -101,10 +100,10 @@ class Viewer:
                 message = _MESSAGES.validate_json(received.data if received.type == WSMsgType.TEXT else "")
             except ValidationError:
                 return "That is no video message."
-            await self._obey(message)
+            await self._handle(message)
         return None
 
-    async def _obey(self, message: _Message) -> None:
+    async def _handle(self, message: _Message) -> None:
         match message:
             case _Offer() if self._rtc is None:
                 await self._answer(message.sdp)

@@ -13,7 +13,7 @@ from isoloom.engine_bridge.iso.codes import Block
 from isoloom.engine_bridge.iso.picture.camera import IsoCamera
 from isoloom.engine_bridge.iso.rulebook import BOSSES, KINDS
 from isoloom.pipeline.environments import ACTIONS, HERO_CLASSES, REWARDS, STATE, HeroEnv, PartyEnv
-from isoloom.pipeline.environments.settings import EnvSettings
+from isoloom.pipeline.environments.party import EnvSettings
 from support.arenas import arena, now
 from support.tiled_maps import write_map
 

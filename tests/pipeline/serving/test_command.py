@@ -12,7 +12,7 @@ from isoloom.capture.recipes.loading import game_of
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.imports.importing import import_content
 from isoloom.engine_bridge.protocol import EngineOptions
-from support.served import BOT_FILE, Client, in_event_loop, venue_with
+from support.served import BOT_FILE, Client, in_event_loop, served_with
 from support.small_datasets import run_cli
 from support.tiled_maps import write_map
 
@@ -59,10 +59,10 @@ async def test_a_stopped_server_tells_its_players_and_stores_their_match(tmp_pat
 
 @in_event_loop
 async def test_the_example_bot_runs_as_a_script_with_the_printed_link():
-    async with venue_with(token=True, minutes=0.002) as venue:
-        venue.clock.let_go()
+    async with served_with(token=True, minutes=0.002) as served:
+        served.clock.let_go()
         bot = await asyncio.create_subprocess_exec(
-            sys.executable, BOT_FILE, venue.server.url, "Robo", "archer", stdout=subprocess.PIPE
+            sys.executable, BOT_FILE, served.server.url, "Robo", "archer", stdout=subprocess.PIPE
         )
         lines = (await bot.communicate())[0].decode().splitlines()
     assert (bot.returncode, lines[:2]) == (0, ["Area 1 after 4 ticks.", "Robo: 0 kills, 0 deaths"])
@@ -72,8 +72,8 @@ async def test_the_example_bot_runs_as_a_script_with_the_printed_link():
 async def test_matches_on_an_imported_map_stay_in_its_split_across_runs(tmp_path):
     level, data = write_map(tmp_path / "level"), tmp_path / "data"
     for _ in range(2):
-        async with venue_with(options=EngineOptions(imported=import_content([level])), record=str(data)) as venue:
-            await venue.play(1, (await venue.start_match("Ada"))[0])
+        async with served_with(options=EngineOptions(imported=import_content([level])), record=str(data)) as served:
+            await served.play(1, (await served.start_match("Ada"))[0])
     assert [episode.split for episode in open_dataset(data).episodes()] == ["train", "train"]
     arguments = ("serve", "--port", 0, "--record", data)
     refusals = [
@@ -90,8 +90,8 @@ async def test_a_recipes_rules_and_the_splits_of_its_maps_are_served(tmp_path):
     recipe, data = tmp_path / "game.toml", tmp_path / "data"
     recipe.write_text('maps = ["level/map.tmx"]\nfixed_map_split = "test"\nrules.kinds.mage.hp = 77\n')
     for source in (recipe, data):
-        async with venue_with(options=game_of(source)[1], record=str(data)) as venue:
-            state = await venue.play(1, (await venue.start_match("Ada"))[0])
+        async with served_with(options=game_of(source)[1], record=str(data)) as served:
+            state = await served.play(1, (await served.start_match("Ada"))[0])
         assert state["entities"][0]["max_hp"] == 77
     assert [episode.split for episode in open_dataset(data).episodes()] == ["test", "test"]
 
@@ -99,9 +99,9 @@ async def test_a_recipes_rules_and_the_splits_of_its_maps_are_served(tmp_path):
 @pytest.mark.parametrize(("asked", "played"), [(None, "train"), ("test", "test")])
 @in_event_loop
 async def test_a_splits_maps_can_be_played_without_recording(asked, played):
-    async with venue_with(split=asked) as venue:
-        await venue.play(1, (await venue.start_match("Ada"))[0])
-        assert venue.clock.matches[0].latest.level.split == played
+    async with served_with(split=asked) as served:
+        await served.play(1, (await served.start_match("Ada"))[0])
+        assert served.clock.matches[0].latest.level.split == played
 
 
 @pytest.mark.slow
@@ -109,13 +109,13 @@ def test_no_kernel_is_compiled_or_loaded_once_the_game_is_ready():
     script = """
 from numba.core.event import install_recorder
 from isoloom.engine_bridge.protocol import EngineOptions, EpisodeSetup
-from isoloom.pipeline.serving import feed, game, match, seats
+from isoloom.pipeline.serving import game, match, messages, seats
 ready = game.Game(EngineOptions(map_pool=1), None)
 ready.warm_up()
 with install_recorder("numba:compiler_lock") as compiler:
     playing = match.Match(ready.engine.begin(EpisodeSetup(1)), seats.with_companions([], 0), 18_000, 18_000)
-    while not feed.area_of(playing.advance().state):
-        feed.state(playing)
+    while not messages.area_of(playing.advance().state):
+        messages.state(playing)
     ready.map_fields(playing.latest.level.map_id)
 print(len(compiler.buffer))
 """

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from isoloom.engine_bridge.iso.codes import Button
 from isoloom.engine_bridge.iso.declaration import MOVES
-from isoloom.pipeline.serving.keys import BUTTONS, KEYS, PATIENCE_TICKS, Keyboard
+from isoloom.pipeline.serving.seats import BUTTONS, KEYS, PATIENCE_TICKS, Keyboard
 
 LETTERS = {"up": "n", "down": "s", "left": "w", "right": "e"}
 

@@ -19,12 +19,12 @@ from isoloom.engine_bridge.iso.codes import Event
 from isoloom.engine_bridge.iso.engine import IsoEngine
 from isoloom.engine_bridge.iso.geometry import TICK_RATE
 from isoloom.engine_bridge.protocol import EpisodeSetup
-from isoloom.pipeline.serving import match_recorder
+from isoloom.pipeline.serving import parts as match_parts
 from isoloom.pipeline.serving.match import Match
 from isoloom.pipeline.serving.parts import join_parts
 from isoloom.pipeline.serving.recording import Recording
 from isoloom.pipeline.serving.seats import Seat, with_companions
-from support.served import FEW_MAPS, Client, in_event_loop, recorded_match, venue_with
+from support.served import FEW_MAPS, Client, in_event_loop, recorded_match, served_with
 from support.small_datasets import run_cli
 
 TICKS = 340
@@ -32,7 +32,7 @@ TICKS = 340
 
 @pytest.fixture(autouse=True)
 def game_time_only(monkeypatch):
-    monkeypatch.setattr(match_recorder, "monotonic", lambda: 0.0)
+    monkeypatch.setattr(match_parts, "monotonic", lambda: 0.0)
 
 
 def as_bytes(tables):
@@ -40,7 +40,7 @@ def as_bytes(tables):
 
 
 async def serve_nobody(data):
-    async with venue_with(record=str(data)):
+    async with served_with(record=str(data)):
         pass
 
 
@@ -93,7 +93,7 @@ def test_every_part_that_can_stand_alone_replays_through_deaths_spawns_summons_a
     engine, parts = IsoEngine(FEW_MAPS), []
     seats = with_companions([Seat("Ada", "conjurer", "human", is_connected=False)], 0)
     match = Match(engine.begin(EpisodeSetup(3)), seats, 10_000, 10_000)
-    recorder = match_recorder.MatchRecorder(seats, 32, lambda make: parts.append(make()))
+    recorder = match_parts.MatchRecorder(seats, 32, lambda make: parts.append(make()))
     recorder.add(match.latest)
     while not match.latest.state.world["area"][0]:
         recorder.add(match.advance())
@@ -111,7 +111,7 @@ def test_every_part_that_can_stand_alone_replays_through_deaths_spawns_summons_a
 @pytest.mark.slow
 def test_the_parts_of_a_match_in_a_learned_world_replay(tmp_path, monkeypatch, pinned_models):
     monkeypatch.setattr(Recording, "_join", lambda *_: None)
-    monkeypatch.setattr(match_recorder, "PART_SECONDS", 1)
+    monkeypatch.setattr(match_parts, "PART_SECONDS", 1)
     recorded_match(tmp_path / "data", 322, models=str(pinned_models), options=FEW_MAPS)
     assert open_dataset(tmp_path / "data").totals().ticks == 322
     run_cli("verify", tmp_path / "data", "--replay", "--workers", 0)
@@ -140,7 +140,7 @@ async def test_sigkill_loses_at_most_ten_seconds(tmp_path):
     run_cli("verify", data, "--replay", "--workers", 0)
     run_cli("tokenize", data, "--workers", 0)
     run_cli("audit", data, "--workers", 0)
-    async with venue_with(record=str(data), options=open_dataset(data).manifest.engine_options) as venue:
-        await venue.play(40, *await venue.start_match("Ada"))
+    async with served_with(record=str(data), options=open_dataset(data).manifest.engine_options) as served:
+        await served.play(40, *await served.start_match("Ada"))
     assert [episode.index for episode in open_dataset(data).episodes()] == [0, 1]
     run_cli("verify", data, "--replay", "--workers", 0)

@@ -14,7 +14,7 @@ from isoloom.pipeline.simulator.iso.deciding import predict
 from isoloom.pipeline.simulator.stored import load_simulator
 from support.arenas import default_engine, history
 from support.pinned_models import ARCHIVE, unpack_models
-from support.served import FEW_MAPS, entity, in_event_loop, venue_with
+from support.served import FEW_MAPS, entity, in_event_loop, served_with
 from support.small_datasets import run_cli, write_recipe
 from support.tiled_maps import write_map
 from support.tokens import recorded_batch
@@ -25,11 +25,11 @@ LITTLE_EFFORT = ("--runs", 1, "--seconds", 1, "--branches", 1, "--clips", 0, "--
 
 async def play_matches(count, **changes):
     """Returns the last person's client."""
-    async with venue_with(minutes=64 / 1800, **changes) as venue:
-        people = [(await venue.start_match("Ada"))[0] for _ in range(count)]
+    async with served_with(minutes=64 / 1800, **changes) as served:
+        people = [(await served.start_match("Ada"))[0] for _ in range(count)]
         for person in people:
             await person.hold("left", "skill_1")
-        venue.clock.advance(64)
+        served.clock.advance(64)
         for person in people:
             await person.expect("over", reason="time")
     return person
@@ -116,8 +116,8 @@ def test_a_simulator_plays_by_the_rules_that_it_learned_unless_given_others(tmp_
 
 @in_event_loop
 async def test_a_server_with_no_video_claims_no_learned_renderer(renderer_models):
-    async with venue_with(models=renderer_models) as venue:
-        assert not any((await venue.connect()).latest["hello"]["learned"].values())
+    async with served_with(models=renderer_models) as served:
+        assert not any((await served.connect()).latest["hello"]["learned"].values())
 
 
 @pytest.fixture(scope="module")

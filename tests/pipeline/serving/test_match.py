@@ -12,8 +12,7 @@ from isoloom.engine_bridge.iso.rulebook import HERO_CLASSES
 from isoloom.engine_bridge.iso.state import CELLS
 from isoloom.engine_bridge.protocol import EpisodeSetup
 from isoloom.engine_bridge.records import MapRecord
-from isoloom.pipeline.serving import clock
-from isoloom.pipeline.serving.match import Match
+from isoloom.pipeline.serving.match import Match, real_time
 from isoloom.pipeline.serving.seats import Seat, with_companions
 from support.served import FEW_MAPS
 
@@ -157,8 +156,8 @@ def test_the_clock_makes_up_a_short_delay_and_forgives_a_long_one(monkeypatch):
         def sleep(self, seconds):
             self.now += seconds
 
-    monkeypatch.setattr(clock, "time", time := Time())
-    ticks = clock.real_time(None)
+    monkeypatch.setattr("isoloom.pipeline.serving.match.time", time := Time())
+    ticks = real_time(None)
 
     def seconds_for(count, delay):
         began = time.now

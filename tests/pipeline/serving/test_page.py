@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from isoloom.engine_bridge.iso.geometry import FOCUS_X, FOCUS_Y, to_plane
-from support.played_pages import NO_UDP, OTHER_ADDRESS, arcade_with, has_own_network
+from support.played_pages import NO_UDP, OTHER_ADDRESS, has_own_network, served_to_browsers
 from support.processes import wait_until_gone
 from support.served import entity
 
@@ -57,9 +57,9 @@ def sees_the_mage_in_a_new_place(knight, before):
     return red_of_a_mage(knight.picture(), x, y) > red_of_a_mage(before, x, y) + 100
 
 
-def play_together(arcade):
-    ada = arcade.player().join(arcade.url, "Ada", "mage")
-    grace = arcade.player(NO_UDP).join(arcade.url, MARKUP, "knight")
+def play_together(served):
+    ada = served.player().join(served.url, "Ada", "mage")
+    grace = served.player(NO_UDP).join(served.url, MARKUP, "knight")
     ada.page.wait_for_selector("#seats li:nth-child(2) .name")
     assert ada.page.locator("#seats .name").all_text_contents() == ["Ada", MARKUP]
     assert ada.page.locator("#parts b").all_text_contents() == ["engine", "scripted", "compositor"]
@@ -71,8 +71,8 @@ def play_together(arcade):
 
 
 def test_two_browsers_play_a_match_over_webrtc_and_over_the_fallback(tmp_path):
-    with arcade_with(tmp_path) as arcade:
-        ada, grace = play_together(arcade)
+    with served_to_browsers(tmp_path) as served:
+        ada, grace = play_together(served)
         assert_the_view_follows(grace, 1, "a")
         before = grace.picture()
         assert_the_view_follows(ada, 0, "d")
@@ -93,8 +93,8 @@ def test_two_browsers_play_a_match_over_webrtc_and_over_the_fallback(tmp_path):
         check_skills_sounds_and_lost_focus(ada)
         check_reconnecting(ada)
 
-        workers = arcade.server.children(recursive=True)
-        arcade.server.kill()
+        workers = served.server.children(recursive=True)
+        served.server.kill()
         assert workers
         wait_until_gone(workers)
         ada.page.wait_for_selector("#notice:has-text('No connection')")
@@ -138,27 +138,27 @@ def check_reconnecting(player):
 def test_plain_http_to_another_address_has_webrtc_and_falls_back_to_jpeg_when_udp_is_cut(tmp_path):
     if not has_own_network():
         pytest.skip("this needs a network namespace")
-    with arcade_with(tmp_path, host="0.0.0.0") as arcade:
-        arcade.run(f"ip address add {OTHER_ADDRESS}/32 dev lo")
-        ada = arcade.player().join(re.sub("//[^:]+", f"//{OTHER_ADDRESS}", arcade.url), "Ada", "mage")
-        assert "token=" in arcade.url
+    with served_to_browsers(tmp_path, host="0.0.0.0") as served:
+        served.run(f"ip address add {OTHER_ADDRESS}/32 dev lo")
+        ada = served.player().join(re.sub("//[^:]+", f"//{OTHER_ADDRESS}", served.url), "Ada", "mage")
+        assert "token=" in served.url
         assert not ada.page.evaluate("isSecureContext")
         ada.page.click("#start")
         ada.wait_for_video("WebRTC H.264")
         ada.picture()
         bound = [
-            line.split()[3] for line in arcade.run("ss -Haunp").splitlines() if f"pid={arcade.server.pid}," in line
+            line.split()[3] for line in served.run("ss -Haunp").splitlines() if f"pid={served.server.pid}," in line
         ]
         assert [address.rpartition(":")[0] for address in bound] == [OTHER_ADDRESS]
-        arcade.run("ip rule add pref 9 table local; ip rule del pref 0; ip rule add pref 1 ipproto udp blackhole")
+        served.run("ip rule add pref 9 table local; ip rule del pref 0; ip rule add pref 1 ipproto udp blackhole")
         ada.wait_for_video("WebSocket JPEG")
         assert_the_view_follows(ada, 0, "d")
 
 
 @pytest.mark.slow
 def test_a_learned_renderer_is_named_and_a_key_puts_the_compositor_beside_it(tmp_path, renderer_models):
-    with arcade_with(tmp_path, models=renderer_models) as arcade:
-        ada = arcade.player().join(arcade.url, "Ada", "mage")
+    with served_to_browsers(tmp_path, models=renderer_models) as served:
+        ada = served.player().join(served.url, "Ada", "mage")
         assert ada.page.locator("#parts b").all_text_contents() == ["engine", "scripted", "learned"]
         ada.page.click("#start")
         ada.wait_for_video("WebRTC H.264")
@@ -171,8 +171,8 @@ def test_a_learned_renderer_is_named_and_a_key_puts_the_compositor_beside_it(tmp
 
 @pytest.mark.slow
 def test_a_player_changes_class_in_the_lobby_sees_the_match_end_plays_again_and_leaves(tmp_path):
-    with arcade_with(tmp_path, minutes=0.01, video=False) as arcade:
-        ada = arcade.player().join(arcade.url, "Ada", "mage")
+    with served_to_browsers(tmp_path, minutes=0.01, video=False) as served:
+        ada = served.player().join(served.url, "Ada", "mage")
         ada.page.click("#classes label:has([value=archer])")
         ada.page.wait_for_selector("#seats .you:has-text('Archer')")
         ada.page.reload()
@@ -189,8 +189,8 @@ def test_a_player_changes_class_in_the_lobby_sees_the_match_end_plays_again_and_
 
 @pytest.mark.slow
 def test_a_player_who_leaves_is_shown_as_having_left(tmp_path):
-    with arcade_with(tmp_path, video=False) as arcade:
-        ada, grace = (arcade.player().join(arcade.url, name, "mage") for name in ("Ada", "Grace"))
+    with served_to_browsers(tmp_path, video=False) as served:
+        ada, grace = (served.player().join(served.url, name, "mage") for name in ("Ada", "Grace"))
         ada.page.click("#start")
         grace.wait_for("spied.state")
         grace.page.click("#leave")

@@ -10,7 +10,7 @@ from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.shard_writer import ShardWriter
 from isoloom.engine_bridge.errors import InputError, IsoloomError
 from isoloom.engine_bridge.protocol import EngineOptions
-from isoloom.pipeline.serving.running import open_server
+from isoloom.pipeline.serving.server import open_server
 from support.s3_server import SECRET_KEY
 from support.served import (
     UNHURRIED,
@@ -18,8 +18,8 @@ from support.served import (
     example_bot,
     in_event_loop,
     in_step_with_bots,
+    served_with,
     settings_for,
-    venue_with,
 )
 from support.small_datasets import run_cli
 
@@ -33,10 +33,10 @@ def query(data, text):
 
 async def play_briefly(data, ticks=70, **changes):
     """A person walks, in a match that the server's end cuts short. Returns the last state that they saw."""
-    async with venue_with(record=str(data), **changes) as venue:
-        (person,) = await venue.start_match(NAME)
+    async with served_with(record=str(data), **changes) as served:
+        (person,) = await served.start_match(NAME)
         await person.hold("down")
-        return await venue.play(ticks, person)
+        return await served.play(ticks, person)
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +64,7 @@ async def test_bots_play_through_boss_portal_and_next_area_and_the_recording_is_
         bots = []
         for hero_class in ("mage", "archer", "brawler", "conjurer"):
             bots.append(asyncio.create_task(play(server.url, hero_class, hero_class, start=False)))
-            while len(server.hall._lobby) < len(bots) < 4:
+            while len(server.lobby._waiting) < len(bots) < 4:
                 await asyncio.sleep(0.01)
         over, *_ = await asyncio.gather(*bots)
 
@@ -104,13 +104,13 @@ def test_a_recording_holds_what_the_player_saw_and_says_who_played(played):
 @in_event_loop
 async def test_the_buttons_that_are_stored_are_those_that_were_pressed_and_at_their_ticks(tmp_path):
     presses = {0: "skill_1", 2: "attack", 30: "skill_1", 31: "skill_2", 70: "attack"}
-    async with venue_with(record=str(tmp_path / "data")) as venue:
-        (person,) = await venue.start_match("Ada")
+    async with served_with(record=str(tmp_path / "data")) as served:
+        (person,) = await served.start_match("Ada")
         for tick in range(100):
             if tick in presses:
                 await person.hold(presses[tick])
                 await person.hold()
-            state = await venue.play(1, person)
+            state = await served.play(1, person)
             if tick == 29:
                 assert state["players"][0]["cooldowns"][0] > 0
     stored = "SELECT tick, button FROM {actions} WHERE driver = 'human' AND button != 'none'"
@@ -121,13 +121,13 @@ async def test_the_buttons_that_are_stored_are_those_that_were_pressed_and_at_th
 @in_event_loop
 async def test_nothing_that_a_stand_in_did_is_shown_or_stored_as_the_persons(tmp_path):
     data = tmp_path / "data"
-    async with venue_with(record=str(data)) as venue:
-        ada, grace = await venue.start_match("Ada", "Grace")
-        await venue.play(40, ada)
+    async with served_with(record=str(data)) as served:
+        ada, grace = await served.start_match("Ada", "Grace")
+        await served.play(40, ada)
         await grace.send("leave")
         await grace.hold()
         await ada.hold("down")
-        shown = (await venue.play(900, ada))["players"][1]
+        shown = (await served.play(900, ada))["players"][1]
     assert query(data, "SELECT count(*) > 0 FROM {events} WHERE kind = 'death' AND source_id = 1") == [(True,)]
     (stored,) = query(data, "SELECT measurements FROM {moments} WHERE subjects = [1]")
     for score in (shown, json.loads(*stored)):
@@ -197,6 +197,6 @@ async def test_matches_are_recorded_to_s3_and_its_secret_is_never_shown(s3_uri, 
 
 @in_event_loop
 async def test_two_servers_cannot_record_into_one_dataset(played_copy):
-    async with venue_with(record=str(played_copy)):
+    async with served_with(record=str(played_copy)):
         with pytest.raises(IsoloomError, match="is being written by process"):
             await play_briefly(played_copy)

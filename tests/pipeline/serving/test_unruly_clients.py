@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from isoloom.pipeline.serving.messages import Refusal, read_message
-from support.served import UNHURRIED, entity, in_event_loop, venue_with
+from support.served import UNHURRIED, entity, in_event_loop, served_with
 
 JOIN = {"type": "join", "protocol": 1, "name": "Eve", "class": "mage"}
 MALFORMED = [
@@ -22,24 +22,24 @@ MALFORMED = [
 ]
 
 
-async def still_plays(venue, player):
+async def still_plays(served, player):
     """Its input is applied, and its feed goes on."""
     for keys, facing in ((("up", "left"), "nw"), (("down", "right"), "se")):
         await player.hold(*keys)
-        state = await venue.play(1, player)
+        state = await served.play(1, player)
         assert entity(state, player.latest["match"]["you"])["facing"] == facing
     return state
 
 
-async def until_seats_taken(venue, count):
-    while sum(seat.is_connected for room in venue.server.hall.rooms for seat in room.seats) != count:
+async def until_seats_taken(served, count):
+    while sum(seat.is_connected for running in served.server.lobby.matches for seat in running.seats) != count:
         await asyncio.sleep(0.01)
 
 
 @in_event_loop
 async def test_malformed_messages_each_get_an_error_and_change_nothing():
-    async with venue_with() as venue:
-        ada, eve = await venue.start_match("Ada", "Eve")
+    async with served_with() as served:
+        ada, eve = await served.start_match("Ada", "Eve")
         for text in MALFORMED:
             await eve.socket.send_str(text)
             assert (await eve.expect("error"))["code"] == "bad_message", text
@@ -48,8 +48,8 @@ async def test_malformed_messages_each_get_an_error_and_change_nothing():
         for message in (JOIN, {"type": "start"}, {"type": "rejoin", "protocol": 1, "key": "k"}):
             await eve.socket.send_json(message)
             await eve.expect("error", code="not_now")
-        await still_plays(venue, ada)
-        await still_plays(venue, eve)
+        await still_plays(served, ada)
+        await still_plays(served, eve)
 
 
 @pytest.mark.parametrize(
@@ -72,28 +72,28 @@ def test_a_name_is_kept_as_it_was_typed(name):
 
 @in_event_loop
 async def test_an_oversized_message_closes_only_its_senders_connection():
-    async with venue_with() as venue:
-        ada, eve, ivy = await venue.start_match("Ada", "Eve", "Ivy")
+    async with served_with() as served:
+        ada, eve, ivy = await served.start_match("Ada", "Eve", "Ivy")
         await eve.socket.send_str('{"type": "ping"}'.ljust(1024))
         await eve.expect("pong")
         await eve.socket.send_str('{"type": "ping"}'.ljust(1025))
         assert await eve.close_code() == 1009
         with contextlib.suppress(ConnectionError):
             await ivy.socket.send_str("x" * 8_000_000)
-        await until_seats_taken(venue, 1)
-        await still_plays(venue, ada)
+        await until_seats_taken(served, 1)
+        await still_plays(served, ada)
 
 
 @pytest.mark.parametrize("flood", [lambda to: to.send_json({"type": "input", "keys": []}), lambda to: to.ping()])
 @in_event_loop
 async def test_a_flood_gets_its_sender_dropped(flood):
-    async with venue_with(limits=replace(UNHURRIED, messages_a_second=1)) as venue:
-        ada, eve = await venue.start_match("Ada", "Eve")
+    async with served_with(limits=replace(UNHURRIED, messages_a_second=1)) as served:
+        ada, eve = await served.start_match("Ada", "Eve")
         for _ in range(2000):
             await flood(eve.socket)
         await eve.expect("error", code="too_fast")
-        await until_seats_taken(venue, 1)
-        assert (await still_plays(venue, ada))["players"][1]["disconnects"] == 1
+        await until_seats_taken(served, 1)
+        assert (await still_plays(served, ada))["players"][1]["disconnects"] == 1
 
 
 def stop_reading(client):
@@ -105,12 +105,12 @@ def stop_reading(client):
 
 @in_event_loop
 async def test_a_client_that_stops_reading_delays_nobody_and_then_skips_to_the_present():
-    async with venue_with() as venue:
-        ada, eve = await venue.start_match("Ada", "Eve")
+    async with served_with() as served:
+        ada, eve = await served.start_match("Ada", "Eve")
         transport = stop_reading(eve)
-        await still_plays(venue, ada)
+        await still_plays(served, ada)
         for _ in range(300):
-            last = (await venue.play(1, ada))["tick"]
+            last = (await served.play(1, ada))["tick"]
         transport.resume_reading()
         ticks = [(await eve.expect("state"))["tick"]]
         while ticks[-1] != last:
@@ -120,51 +120,51 @@ async def test_a_client_that_stops_reading_delays_nobody_and_then_skips_to_the_p
 
 @in_event_loop
 async def test_a_client_that_never_reads_again_is_dropped():
-    async with venue_with() as venue:
-        (ada,) = await venue.start_match("Ada")
-        hall = venue.server.hall
-        hall.settings = replace(hall.settings, limits=replace(UNHURRIED, patience_seconds=0.5))
-        eve = await venue.connect()
+    async with served_with() as served:
+        (ada,) = await served.start_match("Ada")
+        lobby = served.server.lobby
+        lobby.settings = replace(lobby.settings, limits=replace(UNHURRIED, patience_seconds=0.5))
+        eve = await served.connect()
         await eve.join("Eve")
         await eve.send("start")
         stop_reading(eve)
-        while len(hall.connections) > 1:
-            await venue.play(1, ada)
+        while len(lobby.connections) > 1:
+            await served.play(1, ada)
             await asyncio.sleep(0.005)
-        assert (await venue.play(1, ada))["players"][0]["connected"]
+        assert (await served.play(1, ada))["players"][0]["connected"]
 
 
 @in_event_loop
 async def test_a_fifth_player_gets_the_next_match_or_is_told_that_the_server_is_full():
-    async with venue_with(matches=2) as venue:
-        ada, *_ = await venue.start_match("Ada", "Bo", "Cy", "Di")
-        (fifth,) = await venue.start_match("Eve")
-        sixth = await venue.connect()
+    async with served_with(matches=2) as served:
+        ada, *_ = await served.start_match("Ada", "Bo", "Cy", "Di")
+        (fifth,) = await served.start_match("Eve")
+        sixth = await served.connect()
         await sixth.join("Flo")
         await sixth.expect("error", code="server_full")
         await sixth.hold("up")
-        assert [player["name"] for player in (await still_plays(venue, ada))["players"]] == ["Ada", "Bo", "Cy", "Di"]
-        assert (await still_plays(venue, fifth))["players"][0]["name"] == "Eve"
+        assert [player["name"] for player in (await still_plays(served, ada))["players"]] == ["Ada", "Bo", "Cy", "Di"]
+        assert (await still_plays(served, fifth))["players"][0]["name"] == "Eve"
 
 
 @in_event_loop
 async def test_a_dropped_connection_shows_on_the_scoreboard():
-    async with venue_with() as venue:
-        ada, eve = await venue.start_match("Ada", "Eve")
+    async with served_with() as served:
+        ada, eve = await served.start_match("Ada", "Eve")
         eve.socket._response.connection.transport.abort()
-        await until_seats_taken(venue, 1)
-        players = (await still_plays(venue, ada))["players"]
+        await until_seats_taken(served, 1)
+        players = (await still_plays(served, ada))["players"]
         assert [(player["connected"], player["disconnects"]) for player in players[:2]] == [(True, 0), (False, 1)]
 
 
 @in_event_loop
 async def test_garbage_and_too_many_connections_are_refused_quietly(caplog):
-    async with venue_with(limits=replace(UNHURRIED, connections=1)) as venue:
-        (ada,) = await venue.start_match("Ada")
-        reader, writer = await asyncio.open_connection("127.0.0.1", venue.address("/").port)
+    async with served_with(limits=replace(UNHURRIED, connections=1)) as served:
+        (ada,) = await served.start_match("Ada")
+        reader, writer = await asyncio.open_connection("127.0.0.1", served.address("/").port)
         writer.write(b"GET / HTTP/1.1\r\n\x00\xff nonsense\r\n\r\n")
         assert b" 400 " in await reader.read()
         writer.close()
-        assert (await venue.http.get(venue.address("/play"))).status == 503
-        await still_plays(venue, ada)
+        assert (await served.http.get(served.address("/play"))).status == 503
+        await still_plays(served, ada)
     assert not [entry for entry in caplog.records if entry.exc_info]

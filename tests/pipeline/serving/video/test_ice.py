@@ -1,8 +1,8 @@
 import pytest
 
 from isoloom.engine_bridge.errors import InputError
-from isoloom.pipeline.serving.video.ice import IcePolicy
-from isoloom.pipeline.serving.video.studio import further_devices
+from isoloom.pipeline.serving.video.broadcast import further_devices
+from isoloom.pipeline.serving.video.webrtc import IcePolicy
 
 HOSTS = ("5c1f.local", "127.0.0.1", "192.168.1.9", "169.254.0.9", "100.128.0.9", "stun.example.org")
 OFFER = "v=0\r\n" + "".join(f"a=candidate:1 1 udp 9 {host} 5000 typ host\r\n" for host in HOSTS) + "a=candidate:\r\n"

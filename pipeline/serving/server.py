@@ -14,21 +14,20 @@ from aiohttp.http import HttpProcessingError
 
 from ...datasets.storage.store import Store
 from ..console import waiting, warn
-from .clock import Clock, real_time
-from .door import Door
 from .game import Game
-from .hall import Hall
+from .lobby import Lobby
+from .match import Clock, real_time
 from .recording import check_recordable, open_recording
-from .routes import build_app
+from .routes import Listener, build_app
 from .settings import Settings
 
 if TYPE_CHECKING:
-    from .video.studio import Studio
+    from .video.broadcast import VideoServer
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _CLIENTS_FAULTS = (HttpProcessingError, ConnectionError)
 _SWITCH_SECONDS = 0.001
-_FAREWELL_SECONDS = 2.0
+_SHUTDOWN_SECONDS = 2.0
 
 
 class Server(NamedTuple):
@@ -38,7 +37,7 @@ class Server(NamedTuple):
     learned: tuple[str, ...]
     video: str
     """A sentence on what draws and encodes."""
-    hall: Hall
+    lobby: Lobby
 
 
 def serve(settings: Settings, on_ready: Callable[[Server], object]) -> None:
@@ -50,7 +49,7 @@ def serve(settings: Settings, on_ready: Callable[[Server], object]) -> None:
 async def open_server(settings: Settings, clock: Clock = real_time) -> AsyncIterator[Server]:
     """What is quick to refuse comes first, and the dataset is begun only once all else works."""
     async with contextlib.AsyncExitStack() as stack:
-        door = stack.enter_context(contextlib.closing(Door(settings.host, settings.port, settings.token)))
+        listener = stack.enter_context(contextlib.closing(Listener(settings.host, settings.port, settings.token)))
         game = Game(settings.options, settings.models, is_drawn=settings.video)
         if settings.split:
             game.check_split(settings.split)
@@ -61,18 +60,19 @@ async def open_server(settings: Settings, clock: Clock = real_time) -> AsyncIter
             check_recordable(store, game)
         with waiting("Getting the game ready."):
             game.warm_up()
-            studio = await stack.enter_async_context(_open_studio(settings, game, door)) if settings.video else None
+            video = await stack.enter_async_context(_open_video(settings, game, listener)) if settings.video else None
             recording = stack.enter_context(open_recording(store, game, settings)) if store else None
-        hall = Hall(settings, game, clock, studio, recording)
+        lobby = Lobby(settings, game, clock, video, recording)
         runner = web.AppRunner(
-            build_app(door, hall), access_log=None, logger=_fault_log(), shutdown_timeout=_FAREWELL_SECONDS
+            build_app(listener, lobby), access_log=None, logger=_fault_log(), shutdown_timeout=_SHUTDOWN_SECONDS
         )
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
-        stack.push_async_callback(hall.close)
-        await web.SockSite(runner, door.socket).start()
+        stack.push_async_callback(lobby.close)
+        await web.SockSite(runner, listener.socket).start()
         learned = tuple(part for part, is_learned in game.learned.items() if is_learned)
-        yield Server(door.url, door.other_urls, learned, studio.description if studio else "There is no video.", hall)
+        description = video.description if video else "There is no video."
+        yield Server(listener.url, listener.other_urls, learned, description, lobby)
 
 
 def _fault_log() -> logging.Logger:
@@ -83,15 +83,15 @@ def _fault_log() -> logging.Logger:
 
 
 @contextlib.asynccontextmanager
-async def _open_studio(settings: Settings, game: Game, door: Door) -> AsyncIterator["Studio"]:
-    from .video.studio import Studio, VideoOptions
+async def _open_video(settings: Settings, game: Game, listener: Listener) -> AsyncIterator["VideoServer"]:
+    from .video.broadcast import VideoOptions, VideoServer
 
-    studio = Studio(VideoOptions(game.art, game.renderer, settings.devices, door.address, settings.ice_servers))
+    video = VideoServer(VideoOptions(game.art, game.renderer, settings.devices, listener.address, settings.ice_servers))
     try:
-        await studio.start()
-        yield studio
+        await video.start()
+        yield video
     finally:
-        await studio.close()
+        await video.close()
 
 
 async def _serve_until_stopped(settings: Settings, on_ready: Callable[[Server], object]) -> None:

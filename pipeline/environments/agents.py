@@ -1,15 +1,34 @@
-"""The state vector: what a hero knows of itself and its surroundings, in numbers from -1 to 1."""
+"""What an agent does, earns and senses.
 
+An action is a pair of a direction and a button. Rewards are counted from a step's events. The state vector is what a
+hero knows of itself and its surroundings, in numbers from -1 to 1.
+"""
+
+import itertools
+import operator
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...engine_bridge.iso.codes import Block, Portal, Role
+from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.iso.codes import Block, Button, Driver, Event, Portal, Role
+from ...engine_bridge.iso.declaration import MOVES
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS, LEVEL_PIXELS, STEP_X, STEP_Y
 from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, PORTAL_EFFECT, Rules
+from ...engine_bridge.iso.state import ACTIONS as ACTIONS_TABLE
 from ...engine_bridge.iso.state import EMPTY, State
 from ...engine_bridge.records import Rows
+
+ACTIONS = tuple(itertools.product(MOVES, Button.names()))
+"""The move and the button that each action's number stands for."""
+
+REWARDS: Mapping[str, float] = MappingProxyType(
+    {"damage_dealt": 0.01, "damage_taken": -0.01, "kills": 1.0, "deaths": -2.0, "bosses": 5.0, "portals": 5.0}
+)
+"""The default weight of each count."""
 
 SIGHT = 8 * CELL
 GOAL_SIGHT = 64 * CELL
@@ -37,6 +56,46 @@ STATE = np.dtype(
 )
 """The vector's parts: `vector.view(STATE)["health"]`."""
 LENGTH = STATE.itemsize // 4
+
+
+def action_rows(actions: Mapping[int, Any]) -> Rows:
+    """Rows of the engine's `actions` table, from each hero's action."""
+    rows = ACTIONS_TABLE.empty(len(actions))
+    rows["entity_id"], rows["driver"] = list(actions), Driver.POLICY
+    for row, action in zip(rows, actions.values(), strict=True):
+        row["move"], row["button"] = divmod(_number(action), len(Button))
+    return rows
+
+
+def _number(action: Any) -> int:
+    try:
+        number = operator.index(action)
+    except TypeError:
+        number = -1
+    if not 0 <= number < len(ACTIONS):
+        raise InputError(f"An action is a whole number from 0 to {len(ACTIONS) - 1}, not {action!r}.")
+    return number
+
+
+def weights_with(overrides: Mapping[str, float]) -> dict[str, float]:
+    for name in overrides:
+        if name not in REWARDS:
+            raise unknown_name("reward", name, REWARDS)
+    return {**REWARDS, **overrides}
+
+
+def counts_for(hero: int, events: Rows) -> dict[str, int]:
+    """Bosses and portals count for the whole party."""
+    hits, deaths = events["kind"] == Event.HIT, events["kind"] == Event.DEATH
+    did, suffered = events["source_id"] == hero, events["target_id"] == hero
+    return {
+        "damage_dealt": int(events["amount"][hits & did].sum()),
+        "damage_taken": int(events["amount"][hits & suffered].sum()),
+        "kills": int((deaths & did & ~suffered).sum()),
+        "deaths": int((deaths & suffered).sum()),
+        "bosses": int((events["kind"] == Event.PORTAL_OPENING).sum()),
+        "portals": int((events["kind"] == Event.PORTAL_ENTERED).any()),
+    }
 
 
 def sense(state: State, rules: Rules, cells: Rows, slot: int) -> NDArray[np.float32]:

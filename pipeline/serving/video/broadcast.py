@@ -1,4 +1,4 @@
-"""What the server calls: a studio for all its matches, and a broadcast for each. Only on the event loop."""
+"""What the server calls: one video server for all its matches, and a broadcast for each. Only on the event loop."""
 
 import asyncio
 import functools
@@ -9,14 +9,12 @@ from pathlib import Path
 from aiohttp import WSCloseCode, web
 
 from ....capture.pool.cores import allotted_cores
-from ....engine_bridge.iso.state import State
-from ....engine_bridge.records import MapRecord, Rows
-from .feed import Feed
-from .ice import IcePolicy
-from .jobs import Setup
+from ..match import Tick
+from .jobs import Feed, Setup
 from .links import Link
-from .painter import Painter
+from .scheduler import Scheduler
 from .viewer import Viewer, hang_up
+from .webrtc import IcePolicy
 
 MAX_MESSAGE = 32 * 1024
 """Bytes in a message from a viewer. A browser's offer takes about a quarter."""
@@ -34,11 +32,11 @@ class VideoOptions:
     ice_servers: tuple[str, ...] = ()
 
 
-class Studio:
+class VideoServer:
     def __init__(self, options: VideoOptions) -> None:
         self._options = options
         self._policy = IcePolicy(options.host, options.ice_servers)
-        self._painters: list[Painter] = []
+        self._schedulers: list[Scheduler] = []
         # One core is left to the matches and the sockets.
         spare_cores = max(1, allotted_cores() - 1)
         self._cpu_workers = min(spare_cores, MOST_CPU_WORKERS)
@@ -48,29 +46,29 @@ class Studio:
         """Returns when every worker can draw. Only a worker imports torch, so the first says what devices there are."""
         devices = (self._options.renderer and self._options.devices) or ("auto",)
         try:
-            await self._hire(devices[:1])
-            first = self._painters[0].ready
-            await self._hire(further_devices(devices, first.device, first.gpus, self._cpu_workers))
+            await self._start_workers(devices[:1])
+            first = self._schedulers[0].ready
+            await self._start_workers(further_devices(devices, first.device, first.gpus, self._cpu_workers))
         except BaseException:
             await self.close()
             raise
 
     @property
     def description(self) -> str:
-        devices = ", ".join(sorted({painter.ready.device for painter in self._painters}))
-        return f"Video is drawn on {devices} and encoded by {self._painters[0].ready.encoder}."
+        devices = ", ".join(sorted({scheduler.ready.device for scheduler in self._schedulers}))
+        return f"Video is drawn on {devices} and encoded by {self._schedulers[0].ready.encoder}."
 
     def open_broadcast(self) -> "Broadcast":
-        return Broadcast(Feed(in_pairs=self._options.renderer is not None), self._painters, self._policy)
+        return Broadcast(Feed(in_pairs=self._options.renderer is not None), self._schedulers, self._policy)
 
     async def close(self) -> None:
-        await asyncio.gather(*(painter.close() for painter in self._painters))
+        await asyncio.gather(*(scheduler.close() for scheduler in self._schedulers))
 
-    async def _hire(self, devices: Sequence[str]) -> None:
+    async def _start_workers(self, devices: Sequence[str]) -> None:
         renderer = str(self._options.renderer) if self._options.renderer else None
-        hired = [Painter(Setup(self._options.art, renderer, device, self._threads)) for device in devices]
-        self._painters += hired
-        for outcome in await asyncio.gather(*(painter.start() for painter in hired), return_exceptions=True):
+        started = [Scheduler(Setup(self._options.art, renderer, device, self._threads)) for device in devices]
+        self._schedulers += started
+        for outcome in await asyncio.gather(*(scheduler.start() for scheduler in started), return_exceptions=True):
             if outcome is not None:
                 raise outcome
 
@@ -85,17 +83,17 @@ def further_devices(asked: Sequence[str], first: str, gpus: int, cpu_workers: in
 
 
 class Broadcast:
-    def __init__(self, feed: Feed, painters: Sequence[Painter], policy: IcePolicy) -> None:
-        self._feed, self._painters, self._policy = feed, painters, policy
+    def __init__(self, feed: Feed, schedulers: Sequence[Scheduler], policy: IcePolicy) -> None:
+        self._feed, self._schedulers, self._policy = feed, schedulers, policy
         self._sockets: dict[int, web.WebSocketResponse] = {}
         self._closings: set[asyncio.Task[None]] = set()
         self._is_closed = False
 
-    def show(self, state: State, level: MapRecord, actions: Rows | None) -> None:
-        """Each tick's state, and the `actions` rows that led to it. Neither may change later. It waits for nothing."""
-        if self._feed.add(state, level, actions):
-            for painter in self._painters:
-                painter.wake()
+    def show(self, tick: Tick) -> None:
+        """It waits for nothing."""
+        if self._feed.add(tick):
+            for scheduler in self._schedulers:
+                scheduler.wake()
 
     async def watch(self, socket: web.WebSocketResponse, player: int) -> None:
         """Send this hero's view until the socket closes. It takes the place of any other viewer of that hero."""
@@ -106,7 +104,7 @@ class Broadcast:
             self._hang_up(replaced)
         self._sockets[player] = socket
         try:
-            await Viewer(socket, player, self._policy, self._attach).converse()
+            await Viewer(socket, player, self._policy, self._attach).run()
         finally:
             if self._sockets.get(player) is socket:
                 del self._sockets[player]
@@ -117,9 +115,9 @@ class Broadcast:
             self._hang_up(socket)
 
     def _attach(self, link: Link) -> Callable[[], None]:
-        painter = min(self._painters, key=lambda each: each.load)
-        painter.add(self._feed, link)
-        return functools.partial(painter.remove, self._feed, link)
+        scheduler = min(self._schedulers, key=lambda each: each.load)
+        scheduler.add(self._feed, link)
+        return functools.partial(scheduler.remove, self._feed, link)
 
     def _hang_up(self, socket: web.WebSocketResponse) -> None:
         closing = asyncio.create_task(hang_up(socket, WSCloseCode.GOING_AWAY))
