@@ -1,4 +1,7 @@
-"""The `isoloom` command: finds the sub-commands, and turns errors into a message and an exit status."""
+"""The `isoloom` command: gathers the sub-commands, and turns errors into a message and an exit status.
+
+Commands only parse and print. They import heavy modules when they run, so that `--help` is quick.
+"""
 
 import json
 import os
@@ -13,10 +16,11 @@ from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.extras import EXTRAS, missing_text
 from ...engine_bridge.written_numbers import AMBIGUOUS, is_ambiguous
 from ..console import compile_notices, print_error
-from .lazy_group import LazyGroup
+from . import art, datasets, engine, models, run, scenario, serve
+from .options import Group
 
 
-class Commands(LazyGroup):
+class Commands(Group):
     """Every command's errors end here."""
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -71,7 +75,12 @@ def _print_for_programs(message: str, as_json: bool) -> None:
 
 @click.group(
     cls=Commands,
-    package=f"{__package__}.commands",
+    commands=[
+        *(run.run, run.capture, run.tokenize),
+        *(datasets.info, datasets.audit, datasets.verify, datasets.view, datasets.export),
+        *(scenario.scenario, art.art, engine.engine),
+        *(models.train_group, models.eval_group, models.mine_command, serve.serve_command, serve.demo),
+    ],
     members="command",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

@@ -9,7 +9,7 @@ from ...capture.recipe import FRAME_MODES
 from ...datasets.audit.report import FOLDER as AUDIT_FOLDER
 from ...engine_bridge.registry import load_engine
 from ..console import progress_bar, size_text, table_text
-from ..stages.audit import report_cost
+from ..stages.derived import report_cost
 from .reporting import report
 
 _PART_TITLES = {

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from ...engine_bridge.errors import unknown_name
 from .reporting import stdout_reserved
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -41,18 +42,6 @@ def pool_options(command: Command) -> Command:
     return workers(address(command))
 
 
-class Part(click.ParamType):  # type: ignore[type-arg,unused-ignore]
-    """`2/8` becomes (2, 8). Parts count from 0, as Slurm's arrays usually do."""
-
-    name = "I/N"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, int]:
-        written = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", str(value))
-        if not written or int(written[1]) >= int(written[2]):
-            self.fail(f"{value!r} is no part. Give I/N with I from 0 to N-1: 0/4, 1/4, 2/4 or 3/4.", param, ctx)
-        return int(written[1]), int(written[2])
-
-
 class FrameSize(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     """`320x240` becomes (320, 240)."""
 
@@ -65,31 +54,15 @@ class FrameSize(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         return int(written[1]), int(written[2])
 
 
-def recording_options(command: Command) -> Command:
-    """What `run` and `capture` share. The names are the fields of `stages.capture.CaptureRequest`."""
-    options = [
-        click.option(
-            "--out", required=True, metavar="DATA", help="The dataset: a folder or a URI such as s3://b/name."
-        ),
-        click.option("--seed", metavar="N", type=click.IntRange(min=0), help="Use this seed instead of the recipe's."),
-        click.option("--scale", metavar="X", type=float, default=1.0, help="Multiply every quota by this."),
-        click.option(
-            "--frames",
-            type=click.Choice(["stored", "on-demand", "none"], case_sensitive=False),
-            help="Use this frame mode for the entries that set none.",
-        ),
-        click.option("--replace", metavar="NAME", multiple=True, help="Record this entry anew, in place of the old."),
-        click.option("--part", type=Part(), help="Record only share I of N (from 0), without Ray, for job arrays."),
-        click.option("--dry-run", is_flag=True, help="Estimate time, files and bytes, and write nothing."),
-        click.option("--ignore-space", is_flag=True, help="Start even if the dataset will not fit on the disk."),
-        trust_option,
-        pool_options,
-        click.option(
-            "--hang-seconds",
-            metavar="S",
-            type=click.FloatRange(min=0, min_open=True),
-            help="Retry a shard that makes no progress for this long.  [default: 600]",
-        ),
-        json_option,
-    ]
-    return with_options(options, command)
+class Group(click.Group):
+    """Suggests a name for a mistyped command."""
+
+    def __init__(self, name: str, members: str, **details: Any) -> None:
+        """`members` is the word for one of its commands."""
+        super().__init__(name, **details)
+        self._members = members
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in self.commands:
+            raise unknown_name(self._members, cmd_name, self.list_commands(ctx))
+        return self.commands[cmd_name]

@@ -4,7 +4,7 @@ import shlex
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ...capture.driver import Capture
 from ...datasets.overview import behind
@@ -18,17 +18,10 @@ from .reporting import report
 
 if TYPE_CHECKING:
     from ...datasets.corpora.corpus import CorpusSummary
+    from ..stages.derived import Derived
 
 
-class Derived(NamedTuple):
-    """What the stages after capture made."""
-
-    corpora: "Sequence[CorpusSummary]"
-    audit: Mapping[str, Any]
-    clip: str | None
-
-
-def report_run(capture: Capture, derived: Derived | None, as_json: bool) -> None:
+def report_run(capture: Capture, derived: "Derived | None", as_json: bool) -> None:
     """Prints the result, then raises if this run's share of the plan is unfinished."""
     result = capture.result
     facts: dict[str, Any] = {
@@ -70,7 +63,7 @@ def _part_line(capture: Capture, index: int, count: int) -> str:
     )
 
 
-def _derived_facts(derived: Derived) -> dict[str, Any]:
+def _derived_facts(derived: "Derived") -> dict[str, Any]:
     audit = {"report": derived.audit["page"], **derived.audit["verdict"]}
     return {"corpora": corpora_facts(derived.corpora), "audit": audit, "clip": derived.clip}
 
@@ -84,14 +77,14 @@ def _dataset_lines(facts: Mapping[str, Any]) -> Iterator[str]:
     yield f"Fingerprint: {facts['fingerprint']}"
 
 
-def _derived_lines(derived: Derived | None) -> Iterator[str]:
+def _derived_lines(derived: "Derived | None") -> Iterator[str]:
     if derived and derived.corpora:
         yield f"\n{corpora_table(derived.corpora)}"
     if derived:
         yield f"\nAudit: {derived.audit['verdict']['headline']}"
 
 
-def _next_steps(dataset: Dataset, derived: Derived | None) -> Iterator[str]:
+def _next_steps(dataset: Dataset, derived: "Derived | None") -> Iterator[str]:
     data = shlex.quote(dataset.store.uri)
     if derived is None:
         tokenize = f"isoloom tokenize {data}" if dataset.spec.name == DEFAULT_ENGINE else ""

@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.extras import require_extra
-from ...engine_bridge.iso.art.packfile import read_pack
-from ...engine_bridge.iso.art.sheets import Sheet
+from ...engine_bridge.iso.art.sheets import Sheet, read_pack
 from ...engine_bridge.iso.codes import Portal
 from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.geometry import DIRECTIONS

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ...engine_bridge.iso.codes import Event, Team
-from ...engine_bridge.iso.drivers.creatures import COMPANION_SIGHT, LEASH
-from ...engine_bridge.iso.drivers.minds import Order, Task
+from ...engine_bridge.iso.drivers.memory import Order, Task
+from ...engine_bridge.iso.drivers.tactics import COMPANION_SIGHT, LEASH
 from ...engine_bridge.iso.geometry import STEP_X, STEP_Y, TICK_RATE
+from ...engine_bridge.iso.loop import copy_rows
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.state import ACTIONS, EMPTY, EVENTS, HERO_SLOTS, State
-from ...engine_bridge.iso.tape import copy_rows
 from ...engine_bridge.records import MapRecord, Rows
 from .seats import BUTTONS, COMPANION, DRIVERS, Seat
 

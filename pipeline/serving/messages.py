@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, 
 
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.iso.codes import Event, Portal, Role, Team
+from ...engine_bridge.iso.drivers.paths import exits_of
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS, TICK_RATE
-from ...engine_bridge.iso.maps.reach import exits_of
 from ...engine_bridge.iso.picture.minimap import minimap
 from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, PORTAL_EFFECT, SKILLS, Rules
 from ...engine_bridge.iso.state import EMPTY, HERO_SLOTS, State

@@ -12,9 +12,9 @@ from ...datasets.reading.episode import Episode
 from ...datasets.storage.episode_data import Cut, EpisodeData, EpisodeInfo, RecordedMoment
 from ...engine_bridge.iso.declaration import SPEC
 from ...engine_bridge.iso.geometry import TICK_RATE
+from ...engine_bridge.iso.loop import copy_rows
 from ...engine_bridge.iso.prefix.live import live_rows
 from ...engine_bridge.iso.state import NEVER
-from ...engine_bridge.iso.tape import copy_rows
 from ...engine_bridge.records import EpisodeRecord, MapRecord, Rows
 from ...engine_bridge.seeds import stable_id
 from ...engine_bridge.tokens.excerpts import join_rows

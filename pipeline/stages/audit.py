@@ -1,43 +1,30 @@
-"""The audit stage: summarizes on the workers the shards that changed, merges them all, and writes the report.
-
-For a dry run, it also projects what the report and the preview clip take, by making both from a sample.
-"""
+"""The audit stage: summarizes on the workers the shards that changed, merges them all, and writes the report."""
 
 import contextlib
 import shlex
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any
 
-from ...capture.estimates import Cost
 from ...capture.plans.for_audit import audit_plan, stored_thresholds
-from ...capture.plans.plan import Plan
 from ...capture.pool import Pool
 from ...capture.recipes.top_up import Cell, write_top_up
 from ...datasets.audit.comparison import compare
-from ...datasets.audit.partials import SAMPLES_A_STRATUM, Partial
+from ...datasets.audit.partials import Partial
 from ...datasets.audit.report import Audit, audited, write_report
 from ...datasets.audit.summarizing import kept_partials, prune_partials, summarize_unit
 from ...datasets.audit.thresholds import overridden
-from ...datasets.audit.thumbnails import MOST_STRATA, THUMBNAIL_BYTES
 from ...datasets.audit.top_up import Addition
 from ...datasets.audit.units import list_units
-from ...datasets.reader import Dataset, open_dataset, open_unlisted
+from ...datasets.reader import Dataset, open_unlisted
 from ...datasets.storage.faults import AccessError
 from ...datasets.storage.store import Store
 from ..console import progress_bar
-from .preview import write_preview_clip
 
 _CACHE_BYTES = 16 << 20
 """An audit visits each shard once, so a larger cache would only fill with what it is done with."""
-
-_KEPT_PICTURES = "_meta/thumbnails/"
-_SEGMENTS_A_PICTURE = 8
-_COPIES = 2  # one in the page, and one kept for the next audit
-_BASE64_GROWTH = 4 / 3
 
 
 @dataclass(frozen=True)
@@ -114,26 +101,3 @@ def _command(dataset: Dataset, options: AuditOptions) -> str:
     words = ["isoloom", "audit", dataset.store.uri, "--check"]
     words += [word for setting in options.thresholds for word in ("--threshold", setting)]
     return shlex.join([*words, *(("--against", options.against.store.uri) if options.against else ())])
-
-
-def report_cost(plan: Plan, sample: Store) -> Cost:
-    """The pictures grow in number with the plan, up to their budget. The rest is as large as for the sample."""
-    before, started, dataset = sample.list(), time.process_time(), open_dataset(sample)
-    partials = (summarize_unit(dataset, unit) for unit in list_units(dataset))
-    with audited(dataset, partials, audit_plan(dataset), stored_thresholds(dataset), "") as audit:
-        write_report(dataset, audit)
-        drawn = len(audit.samples)
-    write_preview_clip(dataset)
-    written = {key: size for key, size in sample.list().items() if key not in before}
-    sampled = sum(size for key, size in written.items() if key.startswith(_KEPT_PICTURES))
-    projected = min(sampled * _pictures(plan, drawn) / max(drawn, 1), THUMBNAIL_BYTES * _BASE64_GROWTH)
-    return Cost(time.process_time() - started, sum(written.values()) + _COPIES * (projected - sampled), len(written))
-
-
-def _pictures(plan: Plan, drawn: int) -> int:
-    """About how many the audit draws: one for each stratum, and more where there are many segments."""
-    strata = len(
-        {(each.scenario, label) for each in plan.entries for label, count in each.planned_segments().items() if count}
-    )
-    more = min(plan.segments // _SEGMENTS_A_PICTURE, SAMPLES_A_STRATUM * strata)
-    return min(max(drawn, strata, more), plan.segments, MOST_STRATA)

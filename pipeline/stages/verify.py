@@ -147,7 +147,7 @@ def _mend_outputs(store: Store, problems: list[Problem], pool: Pool, lease: Leas
     from ...datasets.corpora.corpus import stored_specs
     from ...datasets.corpora.spec import DEFAULT_HISTORY, corpus_spec
     from .audit import run_audit
-    from .preview import write_preview_clip
+    from .derived import write_preview_clip
     from .tokenize import run_tokenize
 
     damaged = [problem for problem in problems if problem.kind == "output"]

@@ -17,9 +17,8 @@ import numpy as np
 from ....engine_bridge.errors import IsoloomError
 from ....engine_bridge.iso.geometry import VIEW_HEIGHT, VIEW_WIDTH, camera_corner
 from ....engine_bridge.iso.picture.atlas import Atlas, load_atlas
-from ....engine_bridge.iso.picture.compositor import Compositor, Screen, site_of
-from ....engine_bridge.iso.picture.site import Site
-from ....engine_bridge.iso.picture.stamps import FrameRows, arrange
+from ....engine_bridge.iso.picture.compositor import Compositor, FrameRows, Screen, arrange, site_of
+from ....engine_bridge.iso.picture.terrain import Site
 from ....engine_bridge.iso.prefix.live import live_rows
 from ....engine_bridge.iso.state import CELLS, blank_state
 from ....engine_bridge.protocol import Pixels, Size
@@ -50,7 +49,9 @@ class ComposedView:
             self._sites = {level.map_id: site_of(level.cells)}
         hero, rows = state.entities[self._player], live_rows(state)
         left, top = camera_corner(int(hero["x"]), int(hero["y"]))
-        bodies, spells = (FrameRows(rows[name], np.zeros(len(rows[name]), np.int64)) for name in ("entities", "effects"))
+        bodies, spells = (
+            FrameRows(rows[name], np.zeros(len(rows[name]), np.int64)) for name in ("entities", "effects")
+        )
         stamps, _ = arrange(self._atlas, bodies, spells, self._player, np.array([left]), np.array([top]))
         return self._compositor.compose(self._screen, self._sites[level.map_id], (left, top), stamps)
 

@@ -9,7 +9,7 @@ from isoloom.datasets.audit import summarizing as partial
 from isoloom.datasets.storage.faults import AccessError
 from isoloom.datasets.storage.ledger import finish
 from isoloom.datasets.storage.store import Store
-from isoloom.pipeline.stages.preview import write_preview_clip
+from isoloom.pipeline.stages.derived import write_preview_clip
 from support.auditing import database, failures, figures_of, rewrite
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
 from support.painting_engine import FilmOnlyEngine, PaintingCamera

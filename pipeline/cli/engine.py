@@ -5,25 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ....engine_bridge.errors import IsoloomError
-from ...console import table_text
-from ..options import FrameSize, json_option
-from ..reporting import report
+from ...engine_bridge.errors import IsoloomError
+from ..console import table_text
+from .options import FrameSize, json_option
+from .reporting import report
 
 if TYPE_CHECKING:
-    from ....engine_bridge.registry import Registration
+    from ...engine_bridge.registry import Registration
 
 
 @click.group("engine")
-def command() -> None:
+def engine() -> None:
     """List the installed engines, and check your own."""
 
 
-@command.command("list")
+@engine.command("list")
 @json_option
 def list_engines(as_json: bool) -> None:
     """Show each engine with its package and abilities, or why it does not load."""
-    from ....engine_bridge.registry import registrations
+    from ...engine_bridge.registry import registrations
 
     engines = [_described(one) for one in registrations()]
     rows = [
@@ -34,7 +34,7 @@ def list_engines(as_json: bool) -> None:
 
 
 def _described(registration: "Registration") -> dict[str, Any]:
-    from ....engine_bridge.registry import load_engine
+    from ...engine_bridge.registry import load_engine
 
     described = {"name": registration.name, "package": registration.package}
     try:
@@ -45,7 +45,7 @@ def _described(registration: "Registration") -> dict[str, Any]:
     return {**described, "tick_rate": spec.tick_rate, "abilities": abilities, "error": None}
 
 
-@command.command()
+@engine.command()
 @click.argument("name")
 @click.option("--only", multiple=True, metavar="CHECK", help="Run just this check; repeatable.")
 @click.option("--ticks", type=int, default=40, show_default=True, help="The length of the episodes that are played.")
@@ -56,10 +56,10 @@ def check(
     name: str, only: tuple[str, ...], ticks: int, size: tuple[int, int], models: str | None, as_json: bool
 ) -> None:
     """Test an engine against the protocol, as far as its declared abilities go."""
-    from ....engine_bridge.conformance import check_engine
-    from ....engine_bridge.learned import identify
-    from ....engine_bridge.protocol import EngineOptions
-    from ...console import waiting
+    from ...engine_bridge.conformance import check_engine
+    from ...engine_bridge.learned import identify
+    from ...engine_bridge.protocol import EngineOptions
+    from ..console import waiting
 
     options = EngineOptions(models=models, learned=identify(models, {}))
     with waiting("Checking (the first run may compile the engine)"):

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ....engine_bridge.errors import InputError, one_line
-from ...console import progress_bar, table_text, waiting, warn
-from ..options import Command, json_option, with_options
-from ..reporting import report
+from ...engine_bridge.errors import InputError, one_line
+from ..console import progress_bar, table_text, waiting, warn
+from .options import Command, json_option, with_options
+from .reporting import report
 
 if TYPE_CHECKING:
-    from ....scenarios.tools.checking import CheckReport
+    from ...scenarios.tools.checking import CheckReport
 
 _SPLITS = ("train", "val", "test")
 _EPISODE_OPTIONS = (
@@ -43,7 +43,7 @@ _EPISODE_OPTIONS = (
 
 
 def _imports_of(reference: str) -> object:
-    from ....capture.recipes.loading import imports_of
+    from ...capture.recipes.loading import imports_of
 
     return imports_of(reference)
 
@@ -53,16 +53,16 @@ def _episode_options(command: Command) -> Command:
 
 
 @click.group("scenario")
-def command() -> None:
+def scenario() -> None:
     """List, write, preview and check scenarios."""
 
 
-@command.command("list")
+@scenario.command("list")
 @json_option
 def list_scenarios(as_json: bool) -> None:
     """Show each scenario with its summary and strata."""
-    from ....scenarios.finding import find_scenario, scenario_names
-    from ....scenarios.tools.gallery import describe
+    from ...scenarios.loading.finding import find_scenario, scenario_names
+    from ...scenarios.tools.gallery import describe
 
     described: list[dict[str, Any]] = []
     for name in scenario_names():
@@ -77,19 +77,19 @@ def list_scenarios(as_json: bool) -> None:
     report(as_json, {"scenarios": described}, "\n".join(map(one_line, lines)))
 
 
-@command.command()
+@scenario.command()
 @click.argument("name")
 @json_option
 def new(name: str, as_json: bool) -> None:
     """Write NAME.py, a working scenario to start from."""
-    from ....scenarios.tools.starter import write_starter
+    from ...scenarios.tools.starter import write_starter
 
     path = write_starter(name, Path())
     steps = f"  isoloom scenario preview {path} --out {path.stem}.mp4\n  isoloom scenario check {path}"
     report(as_json, {"path": str(path)}, f"Wrote {path}. Edit it, then:\n{steps}")
 
 
-@command.command()
+@scenario.command()
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -99,8 +99,8 @@ def new(name: str, as_json: bool) -> None:
 @_episode_options
 def preview(out: Path | None, episodes: int, as_json: bool, **chosen: Any) -> None:
     """Make a clip or a contact sheet, with the moments marked."""
-    from ....scenarios.tools.sampling import Sampler
-    from ...previews.scenario import check_preview_path, write_preview
+    from ...scenarios.tools.sampling import Sampler
+    from ..previews.scenario import check_preview_path, write_preview
 
     if out is not None:
         check_preview_path(out)
@@ -116,14 +116,14 @@ def preview(out: Path | None, episodes: int, as_json: bool, **chosen: Any) -> No
     report(as_json, {"scenario": sampler.scenario.name, "out": str(out), "episodes": shown}, text)
 
 
-@command.command()
+@scenario.command()
 @click.option("--seeds", type=click.IntRange(2, 10_000), help="Episodes for each stratum.  [default: 3, and 40 in all]")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @_episode_options
 def check(seeds: int | None, strict: bool, as_json: bool, **chosen: Any) -> None:
     """Run every stratum over several seeds; report yield, determinism and variety."""
-    from ....scenarios.tools.checking import check_scenario
-    from ....scenarios.tools.sampling import Sampler
+    from ...scenarios.tools.checking import check_scenario
+    from ...scenarios.tools.sampling import Sampler
 
     sampler = Sampler.from_options(**chosen)
     requests = sampler.every_stratum(seeds)

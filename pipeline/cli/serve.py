@@ -1,21 +1,24 @@
-"""`isoloom serve`"""
+"""`isoloom serve` and `demo`: the commands that host the game."""
 
+import math
 import shlex
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ....engine_bridge.errors import InputError
-from ....engine_bridge.extras import require_extra
-from ..browser import browser_option, open_page
-from ..options import json_option
-from ..reporting import report
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.extras import require_extra
+from ..console import note
+from .models import device_option, report_training
+from .options import json_option
+from .reporting import browser_option, open_page, report
 
 if TYPE_CHECKING:
-    from ....engine_bridge.protocol import EngineOptions
-    from ...serving.server import Server
-    from ...serving.settings import Settings
+    from ...engine_bridge.protocol import EngineOptions
+    from ..serving.server import Server
+    from ..serving.settings import Settings
 
 
 @click.command("serve")
@@ -40,25 +43,25 @@ if TYPE_CHECKING:
 @click.option("--video/--no-video", default=True, help="Without it, only bots can play.  [default: video]")
 @browser_option
 @json_option
-def command(
+def serve_command(
     maps: tuple[str, ...], art: str | None, recipe: str | None, browser: bool | None, as_json: bool, **given: Any
 ) -> None:
     """Host the game, for up to four people a match, in a browser."""
     require_extra("serve", "isoloom serve")
-    from ....datasets.storage.faults import redact
-    from ...serving.settings import Settings
+    from ...datasets.storage.faults import redact
+    from ..serving.settings import Settings
 
     # A TURN server's address holds its password.
     words = ["ICE_SERVER" if any(url in word for url in given["ice_servers"]) else word for word in sys.argv[1:]]
     settings = Settings(
         options=_engine_options(maps, art, recipe), command=shlex.join(["isoloom", *map(redact, words)]), **given
     )
-    host_game(settings, as_json, browser)
+    _host_game(settings, as_json, browser)
 
 
-def host_game(settings: "Settings", as_json: bool = False, browser: bool | None = None) -> None:
+def _host_game(settings: "Settings", as_json: bool = False, browser: bool | None = None) -> None:
     """Print the link once the game is ready, and serve until stopped."""
-    from ...serving.server import serve
+    from ..serving.server import serve
 
     def announce(server: "Server") -> None:
         world = f"Learned: {', '.join(server.learned)}." if server.learned else "Nothing is learned: it is the engine."
@@ -70,13 +73,13 @@ def host_game(settings: "Settings", as_json: bool = False, browser: bool | None 
 
 
 def _engine_options(maps: tuple[str, ...], art: str | None, recipe: str | None) -> "EngineOptions":
-    from ....engine_bridge.protocol import EngineOptions
+    from ...engine_bridge.protocol import EngineOptions
 
     if recipe is not None:
         if maps or art is not None:
             raise InputError("--recipe takes the place of --map and --art. Give one or the other.")
-        from ....capture.recipes.loading import game_of
-        from ....engine_bridge.iso.declaration import SPEC
+        from ...capture.recipes.loading import game_of
+        from ...engine_bridge.iso.declaration import SPEC
 
         engine, options = game_of(recipe)
         if engine != SPEC.name:
@@ -84,6 +87,48 @@ def _engine_options(maps: tuple[str, ...], art: str | None, recipe: str | None) 
         return options
     if not maps and art is None:
         return EngineOptions()
-    from ....engine_bridge.iso.imports.importing import import_content
+    from ...engine_bridge.iso.imports.importing import import_content
 
     return EngineOptions(imported=import_content(maps, art))
+
+
+@click.command("demo", short_help="Record, train and serve a fully learned world.")
+@click.option("--out", required=True, metavar="DIR", type=click.Path(path_type=Path), help="For the data and models.")
+@click.option("--minutes", metavar="M", type=float, help="For recording and training together.  [default: 30]")
+@click.option("--serve/--no-serve", default=True, help="Host the game once it is trained.  [default: serve]")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="0 finds one.  [default: 8000]")
+@click.option("--workers", type=click.IntRange(min=0), metavar="N", help="For recording; 0 works without Ray.")
+@device_option
+@browser_option
+@json_option
+def demo(
+    out: Path,
+    minutes: float | None,
+    serve: bool,
+    port: int,
+    workers: int | None,
+    device: str,
+    browser: bool | None,
+    as_json: bool,
+) -> None:
+    """Go from nothing to a playable, fully learned world. Run it again to resume, or to play again.
+
+    It records DIR/data, trains every model into DIR/models, and serves them.
+    """
+    if minutes is not None and not (math.isfinite(minutes) and minutes > 0):
+        raise InputError(f"--minutes is {minutes:g}; give a number above 0.")
+    for extra in ("torch", "serve") if serve else ("torch",):
+        require_extra(extra, "isoloom demo")
+    from ..demo import build_demo
+    from ..serving.settings import Settings
+
+    settings = Settings(port=port, models=str(out / "models"), devices=(device,))
+    if serve:
+        from ..serving.routes import Listener
+
+        Listener(settings.host, port, wants_token=False).close()  # A port in use is named now, not after the training.
+    runs = build_demo(out, minutes, workers, device)
+    if not serve:
+        return report_training(as_json, runs)
+    note("Every model is trained. Starting the server.")
+    return _host_game(settings, as_json, browser)

@@ -1,0 +1,275 @@
+"""`isoloom train`, `eval` and `mine`: the commands that make and measure models."""
+
+import functools
+import os
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import click
+
+from ...engine_bridge.errors import InputError, IsoloomError
+from ..console import duration_text, table_text
+from ..training.order import TrainingOrder
+from .options import Command, Group, data_argument, json_option, pool_options, trust_option, with_options
+from .reporting import report
+
+models_option = click.option(
+    "--models", required=True, metavar="MODELS", type=click.Path(path_type=Path), help="The folder of trained models."
+)
+device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+mismatch_option = click.option(
+    "--allow-mismatch", is_flag=True, help="Go on although DATA has other rules or art than the model learned."
+)
+
+_MOMENTS_SHOWN = 8
+
+
+def count_option(name: str, default: int, least: int, text: str) -> Callable[[Command], Command]:
+    return click.option(
+        name, default=default, metavar="N", type=click.IntRange(min=least), show_default=True, help=text
+    )
+
+
+def needing_tokens(command: Command) -> Command:
+    """Refuses a dataset whose engine lacks the tokens for this model, before torch is loaded or a model is blamed."""
+
+    @functools.wraps(command)
+    def checked(**options: Any) -> None:
+        from ...datasets.corpora.corpus import corpus_kinds
+        from ...datasets.reader import open_unlisted
+
+        try:
+            dataset = open_unlisted(options["data"])
+            kinds = corpus_kinds(dataset)
+        except IsoloomError:
+            dataset = None  # The command says what is wrong, after checking its other options.
+        if dataset is not None and not kinds:
+            raise InputError(
+                f"{dataset.store.uri} is of the engine {dataset.spec.name}, which has no tokenizer. To declare its "
+                "tokens, see docs/engines.md; to train your own model on its clips, docs/loaders.md."
+            )
+        if dataset is not None and "renderer" not in kinds and click.get_current_context().command.name != "simulator":
+            raise InputError(
+                f"{dataset.store.uri} is of the engine {dataset.spec.name}, whose tokens serve only `train simulator` "
+                "and `eval simulator`. To train your own model on its clips, see docs/loaders.md."
+            )
+        command(**options)
+
+    return cast(Command, checked)
+
+
+def training_options(command: Command) -> Command:
+    """Adds `as_json`, and the fields of `TrainingOrder`."""
+    path, minutes = click.Path(path_type=Path), click.FloatRange(min=0, min_open=True)
+    options = [
+        data_argument,
+        click.option("--out", required=True, metavar="MODELS", type=path, help="Run again with it to resume."),
+        click.option("--preset", default="tiny", show_default=True, metavar="NAME", help="The network and its run."),
+        click.option("--config", metavar="FILE", type=path, help="A TOML file that overrides the preset."),
+        click.option("--minutes", metavar="M", type=minutes, help="Train for this long, with a schedule to match."),
+        click.option("--steps", metavar="N", type=click.IntRange(min=1), help="Train for this many steps."),
+        click.option("--seed", metavar="N", type=click.IntRange(min=0), help="Use this seed instead of the preset's."),
+        click.option("--restart", is_flag=True, help="Replace the run in MODELS instead of resuming it."),
+        click.option("--init", metavar="MODELS", type=path, help="Start from the weights in this folder."),
+        device_option,
+        json_option,
+    ]
+    return with_options(options, needing_tokens(command))
+
+
+def evaluation_options(command: Command) -> Command:
+    """Adds `data`, `models`, `out` (None for the default), `device`, `allow_mismatch` and `as_json`."""
+    out = click.option(
+        "--out", metavar="DIR", type=click.Path(path_type=Path), help="For the report.  [default: MODELS/<model>/eval]"
+    )
+    options = [data_argument, models_option, out, device_option, mismatch_option, json_option]
+    return with_options(options, needing_tokens(command))
+
+
+def report_training(as_json: bool, runs: Sequence[Mapping[str, Any]]) -> None:
+    """Print what `train` returned for each model. Under torchrun, only the first process does."""
+    if int(os.environ.get("RANK", 0)) == 0:
+        report(as_json, {"models": {run["model"]: run for run in runs}}, "\n".join(map(_run_text, runs)))
+
+
+def _run_text(run: Mapping[str, Any]) -> str:
+    state = "was already trained" if run["resumed_at"] == run["steps"] else "is trained"
+    return f"{run['model']} {state}: {run['steps']:,} steps in {duration_text(run['seconds'])}, in {run['folder']}"
+
+
+@click.group("train", cls=Group, members="model")
+def train_group() -> None:
+    """Train a model on a dataset's train split."""
+
+
+@train_group.command("all", short_help="Train every model in order.")
+@training_options
+def train_all_command(as_json: bool, **options: Any) -> None:
+    """Train every model on DATA, in order. They share --minutes; --steps is for each."""
+    from ..train_all import train_every_model
+
+    report_training(as_json, train_every_model(TrainingOrder(**options)))
+
+
+@train_group.command("simulator", short_help="Train the simulator.")
+@training_options
+def train_simulator_command(as_json: bool, **options: Any) -> None:
+    """Train the simulator on the simulator corpus of DATA. Presets: tiny, small, raw, agora2."""
+    from ..simulator.training import train_simulator
+
+    report_training(as_json, [train_simulator(TrainingOrder(**options))])
+
+
+@train_group.command("policies", short_help="Train the monster and companion policies.")
+@training_options
+def train_policies_command(as_json: bool, **options: Any) -> None:
+    """Clone the scripted drivers in DATA, then practise on its train maps. Presets: tiny, small, agora2."""
+    from ..policies.iso.training import train_policies
+
+    report_training(as_json, train_policies(TrainingOrder(**options)))
+
+
+@train_group.command("codec", short_help="Train the codec, which turns frames into latents.")
+@training_options
+def train_codec_command(as_json: bool, **options: Any) -> None:
+    """Train the codec on the frames of the renderer corpus of DATA. Presets: tiny, small, agora2."""
+    from ..training.codec.task import train_codec
+
+    report_training(as_json, [train_codec(TrainingOrder(**options))])
+
+
+@train_group.command("renderer", short_help="Cache latents, and train the renderer.")
+@training_options
+@pool_options
+def train_renderer_command(as_json: bool, workers: int | None, address: str | None, **options: Any) -> None:
+    """Train the renderer on DATA, with the codec in MODELS. Presets: tiny, small, agora2.
+
+    First it caches the latents that MODELS/latents lacks. --workers and --address are for that stage, which a small
+    dataset runs in this process.
+    """
+    from ..training.codec.latents import Workers
+    from ..training.renderer.task import train_renderer
+
+    report_training(as_json, [train_renderer(TrainingOrder(**options), Workers(workers, address))])
+
+
+@click.group("eval", cls=Group, members="model")
+def eval_group() -> None:
+    """Measure a model on a dataset's test split."""
+
+
+@eval_group.command("simulator", short_help="Measure the simulator.")
+@evaluation_options
+@count_option("--samples", 100_000, 1, "The most test ticks to score.")
+@count_option("--runs", 6, 1, "Free-running matches.")
+@count_option("--seconds", 60, 1, "The length of each.")
+@count_option("--branches", 100, 1, "Counterfactual branches.")
+@count_option("--clips", 3, 0, "Matches to show side by side.")
+def eval_simulator_command(
+    data: str, models: Path, out: Path | None, device: str, allow_mismatch: bool, as_json: bool, **effort: int
+) -> None:
+    """Score each head on the test split of DATA beside simple baselines. On our game, run the world freely too."""
+    from ..held_out import require_learned_game
+    from ..simulator.report import Effort, evaluate_simulator
+
+    require_learned_game(data, models, "simulator", allow_mismatch)
+    figures, text = evaluate_simulator(data, models, out, device, Effort(**effort))
+    report(as_json, figures, text)
+
+
+@eval_group.command("policies", short_help="Measure the policies against their teacher.")
+@evaluation_options
+def eval_policies_command(
+    data: str, models: Path, out: Path | None, device: str, allow_mismatch: bool, as_json: bool
+) -> None:
+    """Play 252 monster episodes and 24 companion cases on the test maps of DATA."""
+    from ..held_out import require_learned_game
+    from ..policies.iso.evaluation import evaluate_policies, summary_table
+
+    require_learned_game(data, models, "policies", allow_mismatch)
+    result = evaluate_policies(data, models, out, device)
+    table = summary_table(result)
+    report(as_json, result, f"{table_text(table.rows, table.header)}\nOpen {result['page']}")
+
+
+@eval_group.command("codec", short_help="Measure the codec.")
+@evaluation_options
+@count_option("--clips", 30, 2, "Test clips.")
+@count_option("--frames", 16, 2, "Frames in each.")
+def eval_codec_command(
+    data: str, models: Path, out: Path | None, device: str, allow_mismatch: bool, as_json: bool, clips: int, frames: int
+) -> None:
+    """Encode and decode clips of the test split of DATA, and score them beside the mean frame."""
+    from ..evaluation.renderer.report import evaluate_codec
+    from ..evaluation.renderer.sections import summary_text
+    from ..held_out import require_learned_game
+
+    require_learned_game(data, models, "codec", allow_mismatch)
+    figures = evaluate_codec(data, models, out, device, clips, frames)
+    report(as_json, figures, summary_text(figures))
+
+
+@eval_group.command("renderer", short_help="Measure the renderer.")
+@evaluation_options
+@count_option("--clips", 30, 2, "Test clips.")
+@count_option("--frames", 16, 2, "Frames in each.")
+@count_option("--seeds", 3, 1, "Times that each is drawn.")
+@count_option("--edits", 30, 0, "The clips in which to move and remove an entity and a wall.")
+@count_option("--matches", 3, 0, "Matches on test maps, for long streaming and agreement between views.")
+@count_option("--seconds", 60, 1, "The length of each.")
+def eval_renderer_command(
+    data: str, models: Path, out: Path | None, device: str, allow_mismatch: bool, as_json: bool, **effort: int
+) -> None:
+    """Score the renderer on the test split of DATA, beside its codec, the mean frame and a wrong prefix."""
+    from ..evaluation.renderer.report import Effort, evaluate_renderer
+    from ..evaluation.renderer.sections import summary_text
+    from ..held_out import require_learned_game
+
+    require_learned_game(data, models, "renderer", allow_mismatch)
+    figures = evaluate_renderer(data, models, out, device, Effort(**effort))
+    report(as_json, figures, summary_text(figures))
+
+
+@click.command("mine", short_help="Find the simulator's failures, and write a recipe for more data there.")
+@data_argument
+@models_option
+@click.option("--out", required=True, metavar="RECIPE", type=click.Path(path_type=Path), help="The TOML file to write.")
+@count_option("--ticks", 16_000, 64, "How much the recipe adds to the train split.")
+@count_option("--rank-ticks", 50_000, 1, "The most recorded ticks to rank.")
+@count_option("--trials", 1_000, 0, "Episodes that the search plays; 0 turns it off.")
+@count_option("--seed", 0, 0, "Decides the search.")
+@trust_option
+@device_option
+@mismatch_option
+@json_option
+@needing_tokens
+def mine_command(allow_mismatch: bool, as_json: bool, **options: Any) -> None:
+    """Rank the moments of DATA by the simulator's disagreement with the engine, and search for worse ones.
+
+    Only the train and val splits are read. Record the recipe into DATA, then train again.
+    """
+    from ..held_out import require_learned_game
+    from ..simulator.iso.mining.mine import MiningOrder, mine
+
+    require_learned_game(options["data"], options["models"], "simulator", allow_mismatch)
+    found = mine(MiningOrder(**options))
+    report(as_json, found, _mining_text(found))
+
+
+def _mining_text(found: dict[str, Any]) -> str:
+    worst = [
+        (f"{one['disagreement']:.2f}", *(one[key] for key in ("scenario", "episode_id", "worst_tick", "worst_head")))
+        for one in found["moments"][:_MOMENTS_SHOWN]
+    ]
+    rates = [(name.replace("_", " "), f"{rate:.4f}") for name, rate in found["disagreement_per_tick"].items() if rate]
+    return "\n\n".join(
+        [
+            table_text(worst, ("wrong", "scenario", "episode", "tick", "head")),
+            table_text(rates, ("source", "wrong decisions a tick")),
+            f"The recipe adds {sum(one['segments'] for one in found['strata']):,} segments to {len(found['strata'])} "
+            f"strata, and {found['case_segments']:,} around {len(found['cases'])} cases. Record it with:\n  "
+            + shlex.join(["isoloom", "run", found["recipe"], "--out", found["dataset"]]),
+        ]
+    )
