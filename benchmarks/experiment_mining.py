@@ -14,7 +14,7 @@ import shutil
 from experiment_edge_cases import EDGE_SHARE
 from harness.simulator_experiments import Bench, entity_ticks, mix, open_bench, shared_options
 
-from isoloom.pipeline.simulator.iso.mining.mine import MiningOrder, mine
+from isoloom.pipeline.simulator.iso.mining.mine import MiningRequest, mine
 
 TRIALS = 400
 
@@ -28,7 +28,7 @@ def both_arms(bench: Bench, seed: int) -> tuple[dict[str, int], dict[str, int]]:
     base = bench.record(f"random-{seed}", seed, usual_mix(half))
     mined = shutil.copytree(base, bench.folder / f"mined-{seed}")
     models = bench.train(shutil.copytree(base, bench.folder / f"base-{seed}"), seed)
-    mine(MiningOrder(str(mined), models, recipe, half, half, min(TRIALS, half // 8), seed, "cpu"))
+    mine(MiningRequest(str(mined), models, recipe, half, half, min(TRIALS, half // 8), seed, "cpu"))
     init = models if bench.settings.fine_tune else None
     with_mined = bench.errors(bench.capture(recipe, mined), seed, init=init)
     ticks = with_mined["training_ticks"]

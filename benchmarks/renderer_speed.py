@@ -21,7 +21,7 @@ from isoloom.pipeline.models.codec.patches import CHANNELS, IMAGE_TOKENS, to_byt
 from isoloom.pipeline.models.renderer.network import RendererNetwork, Trail, solve
 from isoloom.pipeline.models.renderer.prefix import INPUTS
 from isoloom.pipeline.models.renderer.streaming import Stream
-from isoloom.pipeline.simulator.iso.evaluation.matches import match_on_test_map
+from isoloom.pipeline.simulator.iso.free_running import match_on_test_map
 from isoloom.pipeline.training.codec.presets import PRESETS as CODECS
 from isoloom.pipeline.training.machine import Machine, choose_device
 from isoloom.pipeline.training.renderer.presets import PRESETS as RENDERERS

@@ -19,7 +19,7 @@ from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.geometry import TICK_RATE
 from isoloom.engine_bridge.learned import parts_in
 from isoloom.pipeline.simulator.data import Samples
-from isoloom.pipeline.simulator.iso.evaluation.matches import match_on_test_map
+from isoloom.pipeline.simulator.iso.free_running import match_on_test_map
 from isoloom.pipeline.simulator.presets import PRESETS
 from isoloom.pipeline.simulator.training import SimulatorTask, card_of
 from isoloom.pipeline.training.learner import Learner

@@ -18,7 +18,7 @@ from isoloom.engine_bridge.iso.rulebook import build_rules
 from isoloom.engine_bridge.iso.state import NEVER
 from isoloom.engine_bridge.iso.tokens.fields import ENTITY_KEYS
 from isoloom.pipeline.simulator.data import Samples
-from isoloom.pipeline.simulator.iso.evaluation.one_step import score_corpus
+from isoloom.pipeline.simulator.iso.one_step import score_corpus
 from isoloom.pipeline.simulator.presets import PRESETS
 from isoloom.pipeline.simulator.stored import load_simulator
 from isoloom.pipeline.simulator.training import train_simulator

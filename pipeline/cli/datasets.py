@@ -45,7 +45,7 @@ def info(data: str, code: bool, as_json: bool) -> None:
 
 def _report_code(manifest: "Manifest", as_json: bool) -> None:
     from ...capture.plans.plan import Plan
-    from ...scenarios.loading.finding import is_built_in
+    from ...scenarios.finding import is_built_in
 
     plan = Plan.from_manifest(manifest)
     sources = {name: source for name, source in (plan.sources if plan else {}).items() if not is_built_in(source)}

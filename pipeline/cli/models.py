@@ -251,10 +251,10 @@ def mine_command(allow_mismatch: bool, as_json: bool, **options: Any) -> None:
     Only the train and val splits are read. Record the recipe into DATA, then train again.
     """
     from ..held_out import require_learned_game
-    from ..simulator.iso.mining.mine import MiningOrder, mine
+    from ..simulator.iso.mining.mine import MiningRequest, mine
 
     require_learned_game(options["data"], options["models"], "simulator", allow_mismatch)
-    found = mine(MiningOrder(**options))
+    found = mine(MiningRequest(**options))
     report(as_json, found, _mining_text(found))
 
 

@@ -61,7 +61,7 @@ def scenario() -> None:
 @json_option
 def list_scenarios(as_json: bool) -> None:
     """Show each scenario with its summary and strata."""
-    from ...scenarios.loading.finding import find_scenario, scenario_names
+    from ...scenarios.finding import find_scenario, scenario_names
     from ...scenarios.tools.gallery import describe
 
     described: list[dict[str, Any]] = []

@@ -215,8 +215,8 @@ def test_a_scenario_that_the_maps_cannot_show_is_refused_at_once_and_can_keep_to
 def test_mining_keeps_only_cases_that_the_maps_can_show(recorded):
     from isoloom.pipeline.simulator.iso.mining.search import Search
 
-    judge = SimpleNamespace(disagreement=lambda *span: np.ones(1))
-    search = Search(judge, open_dataset(recorded[0]).manifest.engine_options, Random(0))
+    scorer = SimpleNamespace(disagreement=lambda *span: np.ones(1))
+    search = Search(scorer, open_dataset(recorded[0]).manifest.engine_options, Random(0))
     kept = {candidate.case["setting"] for candidate in search.run(20)}
     assert 0 in search.random_scores and kept and kept <= {"open", "wall", "corner"}
 

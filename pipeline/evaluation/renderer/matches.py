@@ -17,7 +17,7 @@ from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.iso.prefix.live import recorded_prefixes
 from ....engine_bridge.protocol import Pixels, Size
 from ....engine_bridge.records import EpisodeRecord
-from ...simulator.iso.evaluation.matches import match_on_test_map
+from ...simulator.iso.free_running import match_on_test_map
 from ...training.renderer.stored import StoredRenderer
 from .clips import film, joined, through_codec, true_frames
 from .scores import mse, psnr

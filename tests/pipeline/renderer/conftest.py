@@ -5,7 +5,7 @@ import torch
 
 from isoloom.engine_bridge.iso.engine import IsoEngine
 from isoloom.engine_bridge.protocol import EngineOptions
-from isoloom.pipeline.simulator.iso.evaluation.matches import match_on_test_map
+from isoloom.pipeline.simulator.iso.free_running import match_on_test_map
 from support.small_datasets import run_cli
 
 BRIEF = """

@@ -8,10 +8,8 @@ import pytest
 
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.codes import Branch
-from isoloom.pipeline.simulator.iso.evaluation.baselines import see_the_walls
-from isoloom.pipeline.simulator.iso.evaluation.one_step import score_human_play
-from isoloom.pipeline.simulator.iso.evaluation.scoring import mark, summarize
-from isoloom.pipeline.simulator.iso.evaluation.violations import RULES, count_violations
+from isoloom.pipeline.simulator.iso.free_running import RULES, count_violations
+from isoloom.pipeline.simulator.iso.one_step import mark, score_human_play, see_the_walls, summarize
 from isoloom.pipeline.simulator.iso.scene import read_scene
 from isoloom.pipeline.simulator.stored import load_simulator
 from isoloom.pipeline.training import checkpoints

@@ -17,7 +17,7 @@ from isoloom.pipeline.policies.iso.training import PRESETS as POLICY_PRESETS
 from isoloom.pipeline.policies.network import ROLES, Policy
 from isoloom.pipeline.simulator.iso import deciding
 from isoloom.pipeline.simulator.iso import scene as scenes
-from isoloom.pipeline.simulator.iso.evaluation.matches import follow, match_on_test_map
+from isoloom.pipeline.simulator.iso.free_running import follow, match_on_test_map
 from isoloom.pipeline.simulator.iso.scene import read_scene
 from isoloom.pipeline.training import checkpoints
 from isoloom.pipeline.world import dynamics

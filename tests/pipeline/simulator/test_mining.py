@@ -11,9 +11,9 @@ from isoloom.datasets.reading.episode import Episode
 from isoloom.engine_bridge.iso.maps import MapPool
 from isoloom.engine_bridge.iso.rulebook import KINDS
 from isoloom.engine_bridge.protocol import EngineOptions
-from isoloom.pipeline.simulator.iso.evaluation.one_step import marked_record
-from isoloom.pipeline.simulator.iso.mining.disagreement import JUDGED, Judge
+from isoloom.pipeline.simulator.iso.mining.ranking import SCORED_HEADS, Scorer
 from isoloom.pipeline.simulator.iso.mining.search import Search
+from isoloom.pipeline.simulator.iso.one_step import marked_record
 from isoloom.pipeline.simulator.stored import load_simulator
 from support.arenas import default_engine, match
 from support.small_datasets import run_cli
@@ -49,7 +49,7 @@ def test_the_mined_recipe_grows_the_train_split_and_never_draws_on_test(trained,
 
 def test_disagreement_is_high_where_the_model_errs(trained):
     network, record, engine = load_simulator(trained.models).network, match(1, 600), default_engine()
-    expected = Judge(network, engine).disagreement(record, 0, 600)[:, JUDGED.index("branch")]
+    expected = Scorer(network, engine).disagreement(record, 0, 600)[:, SCORED_HEADS.index("branch")]
     errors = np.concatenate(
         [marks.row("head", "movement_branch", "model") for marks in marked_record(network, record, engine)]
     )

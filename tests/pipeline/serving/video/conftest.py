@@ -4,7 +4,7 @@ from isoloom.engine_bridge.iso.art.pack import default_art
 from isoloom.engine_bridge.iso.engine import IsoEngine
 from isoloom.engine_bridge.iso.picture.camera import IsoCamera
 from isoloom.engine_bridge.protocol import EngineOptions
-from isoloom.pipeline.simulator.iso.evaluation.matches import match_on_test_map
+from isoloom.pipeline.simulator.iso.free_running import match_on_test_map
 from support.pictures import RecordedMatch
 
 

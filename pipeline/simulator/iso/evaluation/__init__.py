@@ -1,1 +1,0 @@
-"""Measures a simulator of the isometric game: one step ahead, and running freely."""
