@@ -1,5 +1,6 @@
 """The guide's examples, copied out of the page into an empty folder and used as it says."""
 
+import json
 import re
 from pathlib import Path
 
@@ -44,8 +45,8 @@ def test_the_two_edge_cases_land_in_a_corpus_with_their_own_audit_rows():
            WHERE label = 'hit' AND entity_id = 0 AND e.tick = m.start_tick + m.ticks - 1"""
     )
     assert damage.fetchall() == [(20,)] * 10
-    report = Path("data/audit/report.json").read_text(encoding="utf-8")
-    assert all(f'"{name}"' in report for name in ("double_hit", "narrow_dodge"))
+    rows = json.loads(Path("data/audit/report.json").read_text(encoding="utf-8"))["mix"]["scenarios"]["rows"]
+    assert {row["scenario"]: row["segments"] for row in rows} == {"double_hit": 10, "narrow_dodge": 32}
     assert any(Path("data/corpora/renderer").rglob("*.parquet"))
 
 

@@ -67,7 +67,7 @@ def test_bystanders_harm_nobody_and_stay_out_of_the_authors_events():
 
     events, episode = on_stage(act)
     assert len(episode.record.at("entities", 0)) == 13 and events == [] and not len(episode.record.tables["effects"])
-    assert len(set(track(episode.record, 4)["x"])) > 3
+    assert len(set(track(episode.record, 4)["x"])) > 3 and len(episode.record.between("events", 100, 10**6))
 
 
 def test_a_policy_drives_tick_by_tick_until_it_gets_an_order():

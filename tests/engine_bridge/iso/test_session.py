@@ -8,14 +8,13 @@ import pytest
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.codes import Event
 from isoloom.engine_bridge.iso.drivers.choose import choose_inputs
-from isoloom.engine_bridge.iso.drivers.memory import Drivers, Order, Task, blank_memories, blank_paths
-from isoloom.engine_bridge.iso.drivers.paths import exits_of
+from isoloom.engine_bridge.iso.drivers.memory import Order, Task
 from isoloom.engine_bridge.iso.dynamics.decide import blank_bodies, decide
 from isoloom.engine_bridge.iso.event_log import blank_log
 from isoloom.engine_bridge.iso.loop import Until
 from isoloom.engine_bridge.iso.state import ACTIONS, ENTITY_SLOTS, blank_decisions
 from isoloom.engine_bridge.iso.transition import advance
-from isoloom.engine_bridge.protocol import EngineOptions
+from isoloom.engine_bridge.protocol import EngineOptions, EpisodeSetup
 from isoloom.engine_bridge.registry import load_engine
 from support.arenas import arena, default_engine, events, match
 
@@ -59,19 +58,16 @@ def test_restoring_any_tick_reproduces_an_episode_with_interventions():
 
 
 def test_drivers_dynamics_and_world_rules_called_alone_equal_the_fused_loop():
-    engine, record = default_engine(), match(3, 4000)
-    state, level = engine.restore(record, 0).state, engine.restore(record, 0).map
+    engine = default_engine()
+    fused, alone = (engine.begin_play(EpisodeSetup(3)) for _ in range(2))
+    fused.run(300)
+    state, cells, record = alone.state, alone.map.cells, fused.record()
     inputs, decisions, log = ACTIONS.empty(ENTITY_SLOTS), blank_decisions(), blank_log()
-    choose_inputs(
-        state, Drivers(blank_memories(), blank_paths(exits_of(level)), 1, 0), engine.rules, level.cells, inputs
-    )
-    assert inputs["move"].any()
-    for tick in range(300):
-        rows = record.at("entities", tick)
-        inputs[rows["slot"][(rows["hp"] > 0) | (rows["slot"] < 4)]] = record.at("actions", tick)
-        decide(state, inputs, decisions, blank_bodies(), engine.rules, level.cells, log)
+    for _ in range(300):
+        choose_inputs(state, alone._drivers, engine.rules, cells, inputs)
+        decide(state, inputs, decisions, blank_bodies(), engine.rules, cells, log)
         advance(state, inputs, decisions, engine.rules, record.maps.get, log)
-    assert state.entities[state.entities["kind"] > 0].tobytes() == record.at("entities", 300).tobytes()
+    assert len(events(record, "hit")) and [rows.tobytes() for rows in state] == [rows.tobytes() for rows in fused.state]
 
 
 def test_running_in_pieces_and_looking_at_the_record_change_nothing():
@@ -93,6 +89,14 @@ def test_running_until_an_event_stops_at_the_end_of_its_tick():
     assert session.run(100, Until(1 << Event.BLOCKED, hero))
     assert session.tick == 4
     assert not session.run(10, Until(1 << Event.DEATH))
+
+
+def test_running_until_an_arrival_stops_on_the_next_map():
+    session = default_engine().begin_play(EpisodeSetup(3))
+    first = session.map
+    assert session.run(9000, Until(1 << Event.ARRIVED))
+    assert session.map.map_id == first.next_map_id
+    assert events(session.record(), "arrived")["tick"].tolist() == [session.tick - 1] * 4
 
 
 def test_input_that_compiled_code_would_index_with_is_refused():

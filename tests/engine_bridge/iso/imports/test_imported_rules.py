@@ -127,9 +127,10 @@ def test_no_cell_that_a_shape_covers_is_missed_however_it_is_turned(tmp_path):
         kinds = ({}, {"ellipse": True}, {"polygon": corners}, {"polyline": corners})
         things += [thing(*place, rotation=turn, **kind) for kind in kinds]
     tiled = read_map(write_map(tmp_path, "tmj", edited(object_layer("shapes", things), without=["spawns"])))
-    for shape in objects_of(tiled):
-        if (everywhere := shape.covers(xs + 0.5, ys + 0.5)).any():
-            assert np.array_equal(patch(1, *cells_covered(shape, tiled)), everywhere)
+    covering = [shape for shape in objects_of(tiled) if shape.covers(xs + 0.5, ys + 0.5).any()]
+    assert len(covering) > 0.9 * len(things)
+    for shape in covering:
+        assert np.array_equal(patch(1, *cells_covered(shape, tiled)), shape.covers(xs + 0.5, ys + 0.5))
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ def test_a_sprite_is_blended_as_a_plain_loop_would_blend_it(scene, across):
 
 def test_the_nearer_figure_covers_the_farther_in_any_row_order(scene):
     near, far = scene.figure("knight"), scene.figure("ogre", -20, -20)
+    assert scene.changed(far)[CHEST].all()
     assert np.array_equal(scene.draw(near, far), scene.draw(far, near))
     assert np.array_equal(scene.draw(near, far)[CHEST], scene.draw(near)[CHEST])
 
@@ -48,8 +49,9 @@ def test_the_living_walk_over_corpses(scene):
 
 def test_a_hero_covers_a_tree_behind_it_and_shows_dimly_through_one_in_front(scene):
     hero = scene.figure("mage")
-    in_the_open = scene.draw(hero)[CHEST]
+    lawn, in_the_open = scene.draw()[CHEST], scene.draw(hero)[CHEST]
     scene.cells["prop"][14, 14] = LOOKS.index("meadow/oak")
+    assert (scene.draw()[CHEST] != lawn).any(-1).mean() > 0.5
     assert np.array_equal(scene.draw(hero)[CHEST], in_the_open)
     scene.cells["prop"][16, 16] = LOOKS.index("meadow/oak")
     tree = scene.draw()[CHEST]
