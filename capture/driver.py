@@ -103,14 +103,14 @@ class Capture:
         self._old = _stored_plan(store, self._manifest) if self._manifest else None
         self.replaced = replaced_entries(options.replace, *filter(None, (self._old, asked)))
         self._held, unreadable = _held_shards(store) if self._manifest else ({}, set())
-        self.plan, self._dropped = asked, set[str]()
+        self.plan, self._dropped, self._restarted = asked, set[str](), set[str]()
         if self._manifest and self._old:
             check_changes(store.uri, self._old, asked, (self._manifest.spec, self._engine.spec), self.replaced)
-            restarted = self.replaced - self._already_replaced(self._manifest, self._old)
-            gone = {entry.name for entry in self._old.entries if entry.asked_name in restarted}
+            self._restarted = self.replaced - self._already_replaced(self._manifest, self._old)
+            gone = {entry.name for entry in self._old.entries if entry.asked_name in self._restarted}
             self._dropped = {name for name, summary in self._held.items() if summary.entry in gone}
             self._held = {name: summary for name, summary in self._held.items() if name not in self._dropped}
-            self.plan = continued(self._old, asked, self._held, restarted, options.closing)
+            self.plan = continued(self._old, asked, self._held, self._restarted, options.closing)
         self.damaged = (unreadable | options.damaged | self._cut_short(unreadable)) & self._held.keys()
         whole = {name: summary for name, summary in self._held.items() if name not in self.damaged}
         self._backlog = Backlog(self.plan, whole)
@@ -134,29 +134,26 @@ class Capture:
         """What must be played again before anything is added. Entries in `also` are covered even if whole."""
         if not (self._manifest and self._old):
             return None
-        # The parts of an array that start late would only repeat what the first one has shown.
-        is_quick = bool(self.options.part) and self._manifest.entries == self.plan.manifest_fields()["entries"]
         unplayed = [shard for shard in self.wanted() if not self.lacks_only_frames(shard)]
         # An entry that an interrupted run has replaced stands only if it still plays the same.
         whole = (entry for entry in self.plan.entries if entry.name in {*also, *self.replaced})
         unplayed += [shard for entry in whole for shard in itertools.islice(entry.shards(), 1)]
         recorder = Recorder(self.store, self._manifest, self.plan)
-        return Proof(recorder, self._old, self._held, self.damaged, unplayed, is_quick)
+        return Proof(recorder, self._old, self._held, self.damaged, unplayed, bool(self.options.part))
 
     def replacement(self) -> Plan | None:
         """What must be recorded aside, in full, before the rows that it replaces may go."""
-        if not (self._dropped and self._old):
+        # A swap that was interrupted may have dropped the old rows already.
+        if not self._old or not (self._dropped or (self._restarted and holds_dataset(self.store.within(REPLACEMENT)))):
             return None
         old, new = ({entry.asked_name for entry in plan.entries} for plan in (self._old, self.asked))
         # Where an entry has left the recipe, a new one may be the same under another name.
-        names = (self.replaced & new) | (new - old if old - new else set())
+        names = (self._restarted & new) | (new - old if old - new else set())
         return self.asked.only(names) if any(self.asked.entry(name).total_segments for name in names) else None
 
     def prepare(self, replacement: "Capture | None" = None) -> Manifest:
         """Begin the dataset, or make it follow the plan: drop what that no longer has, and take the replacement."""
-        # In a repair, the user was asked only about the entries of the named shards.
-        vetted = {shard.entry for shard in self.wanted()} if self.options.shards else self.plan.sources
-        remember_trust(self.plan.sources[name] for name in vetted)
+        remember_trust(self.plan.sources.values())
         if not self._manifest:
             return self._created()
         if not self.options.part:

@@ -3,21 +3,26 @@
 Some of its shards are played again, without frames, and must give the digests that were committed.
 """
 
+import bisect
+import itertools
+import math
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from ..datasets.storage.commits import ShardSummary
 from ..engine_bridge.errors import InputError, IsoloomError
 from ..scenarios.failures import ScenarioError
 from ..scenarios.finding import is_built_in
-from .plans.entry_plan import EntryPlan, PlannedShard
+from .plans.entry_plan import PlannedShard
 from .plans.plan import Plan
 from .pool import Pool
 from .recording import Recorder
 
 FIRST_SHARDS = 8
 """At least so many of an entry's first shards are played again, and as many more as it takes to see each stratum."""
+LATER_SHARDS = 24
+"""And up to so many of the rest, evenly spaced."""
 
 
 class Proof:
@@ -28,9 +33,9 @@ class Proof:
         held: Mapping[str, ShardSummary],
         damaged: Collection[str],
         wanted: Iterable[PlannedShard],
-        is_quick: bool,
+        is_part: bool,
     ) -> None:
-        """`wanted` are the shards about to be played. With `is_quick`, one of an entry's first shards will do."""
+        """`wanted` are the shards about to be played. Each of an array's parts spares itself the later shards."""
         self._recorder, self._old, self._held, self._damaged = recorder, old, held, damaged
         self._can_repeat = recorder.manifest.spec.abilities.deterministic
         starts: defaultdict[str, set[int]] = defaultdict(set)
@@ -41,7 +46,7 @@ class Proof:
             own[summary.entry].append(summary)
         # Whatever a new shard takes the place of is played again in full, so no episode is ever rewritten.
         self._rewritten = [one for name in starts for one in own[name] if one.first in starts[name]]
-        first = [one for name in starts for one in _first(recorder.plan.entry(name), own[name], is_quick)]
+        first = [one for name in starts if own[name] for one in self._sample(name, own[name], is_part)]
         chosen = [*self._rewritten, *first] if self._can_repeat else []
         self.shards = list(dict.fromkeys(map(PlannedShard.of, chosen)))
 
@@ -74,8 +79,8 @@ class Proof:
             if damaged:
                 raise IsoloomError(
                     f"Shard {damaged[0]} of {where} is damaged, and {name} no longer plays as it did, so it cannot be "
-                    f"recorded again. Restore it from a backup, remove it with `isoloom verify --discard`, or record "
-                    f"the whole entry anew with {anew}."
+                    "recorded again. If only its frames are lost, `isoloom verify --repair` draws them. Otherwise "
+                    f"restore it from a backup, remove it with `isoloom verify --discard`, or record all anew: {anew}."
                 )
             if not (is_ours and may_close):
                 raise InputError(
@@ -86,14 +91,14 @@ class Proof:
                     "  - keep its quota as it was, and add an entry with another `name`"
                 )
 
-
-def _first(entry: EntryPlan, shards: list[ShardSummary], is_quick: bool) -> Iterator[ShardSummary]:
-    segments = 0
-    for number, shard in enumerate(shards[:1] if is_quick else shards):
-        if number >= FIRST_SHARDS and segments >= entry.segments_to_fill_strata():
-            return
-        segments += shard.segments
-        yield shard
+    def _sample(self, name: str, shards: list[ShardSummary], is_part: bool) -> list[ShardSummary]:
+        entry = self._recorder.plan.entry(name)
+        if is_built_in(self._recorder.plan.sources[name]) and self._old.entry(name).isoloom == entry.isoloom:
+            return shards[:1]  # All its code is the same, so only a library could differ.
+        held = list(itertools.accumulate(shard.segments for shard in shards))
+        count = max(FIRST_SHARDS, bisect.bisect_left(held, entry.segments_to_fill_strata()) + 1)
+        later = [] if is_part else shards[count:]
+        return shards[:count] + later[:: math.ceil(len(later) / LATER_SHARDS) or 1]
 
 
 def _likely_causes(is_ours: bool) -> str:

@@ -71,10 +71,9 @@ def _behind(dataset: Dataset, corpora: dict[str, int]) -> Iterator[str]:
     if _is_audit_old(dataset):
         yield f"The audit is of earlier data. Bring it up to date: isoloom audit {data}"
     if dataset.store.exists(f"{REPLACEMENT}/{MANIFEST}"):
-        yield (
-            "A --replace is unfinished, and the old rows are still in place. Run that command again, or delete "
-            + dataset.store.location(REPLACEMENT)
-        )
+        yield "A --replace is unfinished. Run that command again to finish it."
+        if dataset.complete:
+            yield f"To keep the old rows instead, delete {dataset.store.location(REPLACEMENT)}"
 
 
 def _is_audit_old(dataset: Dataset) -> bool:

@@ -25,6 +25,8 @@ def require_learned_game(data: str, models: Path, model: str, allow_mismatch: bo
         if (engine := details.get("engine", DEFAULT_ENGINE)) != manifest.spec.name:
             raise InputError(f"The {model} in {models} learned the engine {engine}, not {manifest.spec.name}.")
         # The first release's cards lack `game`. Its simulator and policies have `rules`, and the others nothing.
+        if "game" not in details and "rules" not in details:
+            warn(f"The {model} in {models} does not say which rules and art it learned, so that is not checked.")
         known = {"rules_version": 1, **details, **details.get("game", {})}
         learned = {key: known.get(key, value) for key, value in given.items()}
         tables = (build_rules(each["rules"]) for each in (learned, given))

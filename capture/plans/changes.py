@@ -26,6 +26,11 @@ def replaced_entries(names: Collection[str], *plans: Plan) -> set[str]:
     entries = [entry for plan in plans for entry in plan.entries]
     found: set[str] = set()
     for name in names:
+        for entry in (entry for entry in entries if entry.continues and plain_name(entry.name) == plain_name(name)):
+            raise InputError(
+                f"{entry.name} continues {entry.continues}, and cannot be replaced alone. To record both anew, and "
+                f"drop the rows of both, give {shlex.join(['--replace', entry.asked_name])}."
+            )
         matches = (
             {entry.asked_name for entry in entries if entry.name == name}
             or {entry.asked_name for entry in entries if plain_name(entry.name) == plain_name(name)}
@@ -111,7 +116,7 @@ def _entry_changes(before: EntryPlan, old: Plan, new: Plan, spec: EngineSpec) ->
         try:
             before = plan_entry(before.name, written, new.scenario(after), old.recipe)
         except InputError:  # It names something that the scenario no longer has, so it had to change.
-            return
+            before = after.changed(segments=before.segments, frames=before.frames)
     elif before.source_digest != after.source_digest:
         yield _source_change(was, now)
     yield from _differences(_entry_values(before), _entry_values(after))

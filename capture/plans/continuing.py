@@ -42,18 +42,19 @@ def _generations(
     if not earlier:
         return [wanted]
     *closed, last = (entry.changed(frames=wanted.frames, corpora=wanted.corpora) for entry in earlier)
-    closed = [entry.changed(kept=_still_held(entry, held)) for entry in closed]
+    closed = [entry.closed(_still_held(entry, held)) for entry in closed]
     fresh, shards = _rest(wanted, closed, last.name), _longest(one for one in held.values() if last.owns(one.name))
     if not shards:
         return [*closed, fresh]
     # A built-in scenario's text may have changed. The entry keeps the digest that its seeds come from.
     grown = last.changed(segments=max(fresh.segments, last.segments), extra=fresh.extra)
-    if last.name not in closing:
+    # Under other items, the extra episodes that it holds would stand for something else.
+    if last.name not in closing and grown.extra[: len(last.extra)] == last.extra:
         if all(shard.name in held for shard in grown.shards()):
             return [*closed, grown]
         if grown.identity == fresh.identity | {"source_digest": grown.source_digest}:
             return [*closed, grown.changed(isoloom=wanted.isoloom)]
-    closed.append(grown.closed(shards))
+    closed.append(last.closed(shards))
     name = next(name for number in itertools.count(2) if (name := f"{wanted.name}.{number}") not in taken)
     return [*closed, _rest(wanted, closed, name)]
 
@@ -61,7 +62,7 @@ def _generations(
 def _rest(wanted: EntryPlan, closed: list[EntryPlan], name: str) -> EntryPlan:
     """Today's plan, for as much as the closed entries lack."""
     extra = [
-        item.of(max(item.segments - sum(old.extra_segments(place) for old in closed), 0))
+        item.of(max(item.segments - sum(old.extra_segments(place, item) for old in closed), 0))
         for place, item in enumerate(wanted.extra)
     ]
     segments = max(wanted.segments - sum(old.segments for old in closed), 0)
@@ -69,7 +70,7 @@ def _rest(wanted: EntryPlan, closed: list[EntryPlan], name: str) -> EntryPlan:
 
 
 def _still_held(entry: EntryPlan, held: Collection[str]) -> tuple[PlannedShard, ...]:
-    """One that `verify --discard` removed cannot be recorded again."""
+    """One that `verify --discard` removed cannot be recorded again, so the next entry makes up for it."""
     return tuple(shard for shard in entry.shards() if shard.name in held)
 
 

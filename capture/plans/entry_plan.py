@@ -163,7 +163,9 @@ class EntryPlan(BaseModel):
     continues: str | None = None
     """The recipe's entry, where this one takes over from a closed one."""
     kept: tuple[PlannedShard, ...] | None = None
-    """Set once it is closed: all the shards that it will ever have."""
+    """Set once it is closed: all the shards that it will ever have. Its quotas then say what those hold."""
+    dealt_extra: tuple[Extra, ...] = ()
+    """What `extra` was when it was closed, which says what the extra episodes stand for."""
 
     @property
     def asked_name(self) -> str:
@@ -182,14 +184,15 @@ class EntryPlan(BaseModel):
                 held[self._extras.filled_by(index - FIRST_EXTRA)] += self.most_segments(index)
         segments = sum(shard.segments for shard in shards if shard.first < FIRST_EXTRA)
         extra = [item.of(held[place]) for place, item in enumerate(self.extra)]
-        return self.changed(kept=shards, segments=segments, extra=extra)
+        return self.changed(kept=shards, segments=segments, extra=extra, dealt_extra=self.dealt_extra or self.extra)
 
     def owns(self, shard: str) -> bool:
         """Whether the shard of this name was recorded for it, under whatever quota."""
         return shard.startswith(f"{self._prefix}-")
 
-    def extra_segments(self, place: int) -> int:
-        return self.extra[place].segments if place < len(self.extra) else 0
+    def extra_segments(self, place: int, item: Extra) -> int:
+        """How many it has of this item, which is at that place in a later `extra`."""
+        return sum(own.segments for own in self.extra[place : place + 1] if own.of(0) == item.of(0))
 
     @property
     def total_segments(self) -> int:
@@ -204,7 +207,8 @@ class EntryPlan(BaseModel):
     def identity(self) -> dict[str, Any]:
         """All that decides the episode at an index. Quota, frame mode and corpora are not among it."""
         return self.model_dump(
-            mode="json", exclude={"segments", "extra", "frames", "corpora", "isoloom", "continues", "kept"}
+            mode="json",
+            exclude={"segments", "extra", "frames", "corpora", "isoloom", "continues", "kept", "dealt_extra"},
         )
 
     @cached_property
@@ -294,7 +298,7 @@ class EntryPlan(BaseModel):
 
     @cached_property
     def _extras(self) -> Quotas:
-        return Quotas([extra.segments for extra in self.extra], self.segments_per_episode)
+        return Quotas([extra.segments for extra in self.dealt_extra or self.extra], self.segments_per_episode)
 
     @cached_property
     def _cells(self) -> list[tuple[int, ...]]:

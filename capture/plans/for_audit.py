@@ -11,7 +11,7 @@ from ...datasets.reading.dataset import Dataset
 from ...datasets.storage.commits import failures
 from ...engine_bridge.records import SPLITS
 from ...scenarios.finding import is_built_in, load_scenario
-from .entry_plan import FIRST_EXTRA, EntryPlan
+from .entry_plan import EntryPlan
 from .plan import Backlog, Plan
 
 _MISSING_NAMED = 1_000
@@ -85,8 +85,6 @@ def _planned_entry(entry: EntryPlan, asked: EntryPlan) -> PlannedEntry:
 
 
 def _dealt_split(entry: EntryPlan, index: int) -> str | None:
-    if entry.kept is not None and index >= FIRST_EXTRA:  # Closing it has cut `extra` down to what was recorded.
-        return None
     try:
         return entry.place(index).split
     except IndexError:

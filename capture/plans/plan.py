@@ -63,7 +63,7 @@ class Plan:
                 kept=None,
                 segments=entry.segments + (before.segments if before else 0),
                 extra=[
-                    item.of(item.segments + (before.extra_segments(place) if before else 0))
+                    item.of(item.segments + (before.extra_segments(place, item) if before else 0))
                     for place, item in enumerate(entry.extra)
                 ],
             )
@@ -76,12 +76,10 @@ class Plan:
         entries = tuple(entry for entry in self.entries if entry.name in names)
         return replace(self, recipe=recipe, entries=entries, sources={name: self.sources[name] for name in names})
 
-    def to_run(self, where: str, trust_code: bool, entries: Collection[str] | None = None) -> "Plan":
-        """The plan of the dataset at `where`, if the user trusts the code of these entries, or of all."""
+    def to_run(self, where: str, trust_code: bool) -> "Plan":
+        """The plan of the dataset at `where`, if the user trusts its code."""
         if not trust_code:
-            require_trust(
-                where, (source for name, source in self.sources.items() if entries is None or name in entries)
-            )
+            require_trust(where, self.sources.values())
         return replace(self, trusted=True)
 
     def scenario(self, entry: EntryPlan) -> Scenario:

@@ -13,7 +13,7 @@ from ...engine_bridge.protocol import EngineSpec
 from ...engine_bridge.registry import load_engine
 from ...engine_bridge.written_numbers import real_number
 from ...scenarios.definition import Scenario
-from ...scenarios.episodes import NO_STRATA, parse_stratum_label, stratum_label
+from ...scenarios.episodes import NO_STRATA, SHARED, parse_stratum_label, stratum_label
 from ..pool.versions import source_digest
 from ..recipe import Entry, Extra, LoadedRecipe, Recipe
 from .entry_plan import Axis, EntryPlan
@@ -48,6 +48,18 @@ def make_plan(loaded: LoadedRecipe) -> Plan:
     if recipe.maps:
         check_maps(plan)
     return plan
+
+
+def check_splits(plan: Plan) -> None:
+    """For a new dataset: an engine with too few maps to hold any out would test on what is trained on."""
+    recipe = plan.recipe
+    if sum(map(bool, recipe.splits.weights)) < 2 or recipe.fixed_map_split == SHARED:
+        return
+    if getattr(load_engine(recipe.engine, plan.engine_options), "splits_share_maps", False):
+        raise InputError(
+            "The recipe has too few levels to hold any out, so val and test would be played on those of train. Give "
+            f'more levels, or set splits = {{ train = 1 }}. To share them anyway, set fixed_map_split = "{SHARED}".'
+        )
 
 
 def plan_warnings(plan: Plan) -> Iterator[str]:

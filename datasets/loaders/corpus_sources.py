@@ -99,9 +99,10 @@ class CorpusSource(Source[Opened]):
 
     def _add_blocks(self, number: int, scenarios: list[str] | None, splits: list[str] | None) -> None:
         corpus = self.corpora[number]
+        entries = corpus.dataset.manifest.with_continuations(scenarios or ())
         for shard in map(corpus.dataset.shard, corpus.parts):
             for index, chunk in enumerate(corpus.chunks(shard.name)):
-                is_wanted = scenarios is None or chunk.scenario in scenarios or shard.summary.entry in scenarios
+                is_wanted = scenarios is None or chunk.scenario in scenarios or shard.summary.entry in entries
                 if chunk.samples and is_wanted and (splits is None or chunk.split in splits):
                     self.blocks.append(Block(chunk.scenario, chunk.samples, chunk.memory, number))
                     self._origins.append(_Origin(corpus, shard, index))

@@ -26,7 +26,9 @@ class Selection:
     ) -> None:
         planned = {name for entry in manifest.entries for name in (entry.name, entry.scenario)}
         recorded = {name for shard in shards for name in (shard.summary.entry, shard.summary.scenario)}
-        self._scenarios = _names("scenario", scenario, None if "" in recorded else planned | recorded)
+        self._scenarios = manifest.with_continuations(
+            _names("scenario", scenario, None if "" in recorded else planned | recorded)
+        )
         self._splits = _names("split", split, SPLITS)
         self._events = _names("event", event, _event_kinds(manifest))
         self._strata = [_pairs(label) for label in _names("stratum", stratum, None)]

@@ -1,7 +1,7 @@
 """`manifest.json`: what a dataset is, and what made it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -69,6 +69,10 @@ class Manifest:
 
     def entry(self, name: str) -> PlannedEntry | None:
         return next((entry for entry in self.entries if entry.name == name), None)
+
+    def with_continuations(self, names: Collection[str]) -> set[str]:
+        """These names, and those of the entries that took over from them. A recipe knows both by the first name."""
+        return {*names, *(one.name for one in self.entries if one.details.get("plan", {}).get("continues") in names)}
 
     def asset(self, key: str) -> FileRecord:
         found = next((file for file in self.assets if file.key == key), None)

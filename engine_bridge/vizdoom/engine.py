@@ -78,6 +78,7 @@ class VizdoomEngine:
     def __init__(self, options: EngineOptions) -> None:
         self._settings = read_settings(options)
         self._game = Game(SIZES[0], self._settings.skill, observed=True)
+        self.splits_share_maps = self._settings.levels_of("train") == self._settings.levels_of("test")
 
     def begin(self, setup: EpisodeSetup) -> Session:
         from .session import VizdoomSession  # Only playing needs numba.

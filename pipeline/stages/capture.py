@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 from ...capture.driver import Capture, CaptureOptions, CaptureResult
 from ...capture.lease import Lease, hold_lease
 from ...capture.plans.plan import Plan
-from ...capture.plans.planning import make_plan, plan_warnings
+from ...capture.plans.planning import check_splits, make_plan, plan_warnings
 from ...capture.pool import Pool
 from ...capture.recipes.loading import load_recipe
 from ...capture.replacing import open_replacement
 from ...datasets.storage.commits import Failure
 from ...datasets.storage.faults import redact
+from ...datasets.storage.manifest import holds_dataset
 from ...datasets.storage.store import Store
 from ...engine_bridge.errors import InputError, IsoloomError
 from ...engine_bridge.registry import DEFAULT_ENGINE, load_engine
@@ -75,6 +76,8 @@ def check_request(request: CaptureRequest) -> Capture:
     plan = make_plan(loaded)
     _check_resolution(plan)
     capture = Capture(store, plan, request.options)
+    if not holds_dataset(store):
+        check_splits(plan)
     for warning in plan_warnings(plan):
         warn(warning)
     return capture

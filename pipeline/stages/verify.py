@@ -132,7 +132,7 @@ def _mend_shards(
         warn("The dataset has no recipe to record its damaged shards from. --discard removes them and keeps the rest.")
     else:
         planned = [shard for shard in plan.shards() if shard.name in broken]
-        plan = plan.to_run(store.uri, trust_code, {shard.entry for shard in planned})
+        plan = plan.to_run(store.uri, trust_code) if planned else plan
         options = CaptureOptions(shards=tuple(shard.name for shard in planned), damaged=frozenset(broken))
         remove_shards(store, broken.difference(options.shards))
         if not planned:

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from ...datasets.reader import Dataset
 from ...engine_bridge.errors import InputError, IsoloomError
+from ..peers import is_another_user
 from .answers import Answers
 
 LOOPBACK = "127.0.0.1"
@@ -58,6 +59,8 @@ class _Handler(BaseHTTPRequestHandler):
         # Another site can point a name of its own at loopback. The port is free to differ, as in an SSH tunnel.
         if self.headers.get("Host", "").partition(":")[0].lower() not in _OWN_NAMES:
             self._send_json(HTTPStatus.FORBIDDEN, {"error": f"The viewer answers only at {self.server.url}."})
+        elif is_another_user(self.client_address[1], self.server.server_address[1]):
+            self._send_json(HTTPStatus.FORBIDDEN, {"error": "The viewer answers only the user who started it."})
         elif file:
             self._send(HTTPStatus.OK, _TYPES[file.suffix], file.read_bytes())
         elif question := self.server.answers.by_path.get(address.path):

@@ -91,7 +91,55 @@ def test_a_shard_that_is_outgrown_is_played_again_wherever_it_lies(tmp_path, dat
         return begin(engine, replace(setup, seed=setup.seed + (setup.seed == attempt_seed(last.seed, 0))))
 
     monkeypatch.setattr(painting_engine.PaintingEngine, "begin", begin_one_otherwise)
-    assert "no longer plays as it did" in capture(recipe, data, "--scale", 1.1, status=2).stderr
+    assert "no longer plays as it did" in capture(recipe, data, "--scale", 1.1, "--part", "0/1", status=2).stderr
+
+
+def test_a_change_that_shows_in_one_late_episode_is_found(tmp_path, data, monkeypatch):
+    capture(recipe := painting_recipe(tmp_path, entry("grid.py", 320), top='frames = "none"'), data)
+    late, begin = list(open_dataset(data).episodes())[200], painting_engine.PaintingEngine.begin
+    monkeypatch.setattr(
+        painting_engine.PaintingEngine,
+        "begin",
+        lambda engine, setup: begin(
+            engine, replace(setup, seed=setup.seed + (setup.seed == attempt_seed(late.seed, 0)))
+        ),
+    )
+    capture(recipe, data, "--scale", 1.1, status=2)
+
+
+def test_the_parts_of_a_resumed_array_each_refuse_an_edited_helper(helper, tmp_path, data):
+    strata = "strata = { colour = { red = 15, blue = 1 } }"
+    recipe = painting_recipe(tmp_path, entry("grid.py", 150, strata), top='frames = "none"')
+    capture(recipe, data, "--part", "0/2")
+    assert rows(data, "episodes", "min(index) > 16", "WHERE stratum LIKE '%blue%'") == [(True,)]
+    helper('1 + (colour == "blue")')
+    capture(recipe, data, "--part", "1/2", status=2)
+
+
+def test_a_continued_entry_is_one_to_filters_replacements_and_its_quota(built_in, tmp_path, data):
+    capture(recipe := painting_recipe(tmp_path, entry("grid", 20, 'name = "mine"')), data)
+    built_in(LONGER)
+    capture(recipe, data, "--scale", 2)
+    assert [len(list(open_dataset(data).segments(scenario=name))) for name in ("mine", "mine.2")] == [40, 20]
+    assert "--replace mine." in capture(recipe, data, "--scale", 2, "--replace", "mine.2", status=2).stderr
+    min(data.glob("frames/mine-*")).unlink()
+    assert "verify --repair" in capture(recipe, data, "--scale", 2, status=1).stderr
+    run_cli("verify", data, "--repair", "--workers", 0)
+    min(data.glob("events/mine-*")).unlink()
+    run_cli("verify", data, "--discard", "--workers", 0)
+    capture(recipe, data, "--scale", 2)
+    assert by_entry(data) == {"mine": 4, "mine.2": 36}
+
+
+def test_rows_stay_when_the_recipe_must_drop_a_stratum_that_we_removed(built_in, tmp_path, data):
+    items = [f'{{ stratum = "colour=red,size={size}", segments = 6 }}' for size in (5, 1)]
+    capture(painting_recipe(tmp_path, entry("grid", 20, f"extra = [{', '.join(items)}]")), data)
+    before = rows(data, "segments")
+    built_in(GRID.replace("4, 5]}", "4]}"))
+    assert "a quota can only grow" in capture(painting_recipe(tmp_path, entry("grid", 10)), data, status=2).stderr
+    for _ in range(2):
+        assert capture(painting_recipe(tmp_path, entry("grid", 20)), data).json["complete"]
+        assert rows(data, "segments") == before
 
 
 def test_a_repair_never_puts_other_rows_in_a_shards_place(helper, tmp_path, data):

@@ -81,14 +81,16 @@ def test_an_interrupted_replacement_resumes_and_a_finished_one_starts_over(tmp_p
     assert kept == [True, False]
 
 
-def test_a_stop_in_the_middle_of_the_swap_ends_in_the_fresh_dataset(tmp_path, data, monkeypatch):
+@pytest.mark.parametrize(("first", "kept"), [(0, 40), (8, 24)])
+def test_a_stop_in_the_middle_of_the_swap_ends_in_the_fresh_dataset(first, kept, tmp_path, data, monkeypatch):
     capture(recipe := painting_recipe(tmp_path), data)
     write_recipe(tmp_path, PAINT.replace("tick - 4", "tick - 6"), "paint.py")
     with monkeypatch.context() as patch:
-        stop_at(patch, Store, "take", lambda _, keys: "-00000008-" in keys[0])
+        stop_at(patch, Store, "take", lambda _, keys: f"-{first:08d}-" in keys[0])
         capture(recipe, data, "--replace", "paint", status=143)
-    assert not run_cli("info", data, "--json").json["complete"]
-    capture(recipe, data, "--replace", "paint")
+    told = run_cli("info", data).stdout
+    assert "INCOMPLETE" in told and "delete" not in told
+    assert f"Kept {kept} segments" in capture(recipe, data, "--replace", "paint").stderr
     capture(recipe, tmp_path / "fresh")
     assert files_of(data, *DATA_FOLDERS) == files_of(tmp_path / "fresh", *DATA_FOLDERS)
 

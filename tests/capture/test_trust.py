@@ -11,7 +11,7 @@ from isoloom.capture.recipes.loading import game_of
 from isoloom.datasets.storage.manifest import read_manifest, write_manifest
 from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.errors import InputError
-from support.painting_recipes import GRID, capture, entry, files_of, painting_recipe
+from support.painting_recipes import GRID, PAINT, capture, entry, files_of, painting_recipe
 from support.small_datasets import run_cli, write_recipe
 
 MARKING = 'import os\nos.environ["CODE_RAN"] = "yes"\n'
@@ -107,6 +107,18 @@ def test_a_dataset_cannot_name_a_module_to_import(received, monkeypatch):
     received.forge(as_installed)
     assert "the installed module 'marking'" in capture(received.data, received.data, status=2).stderr
     assert not received.code_ran()
+
+
+def test_a_repair_asks_about_all_the_code_whichever_entry_is_damaged(received):
+    write_recipe(received.folder, f"import marking\n{PAINT}", "paint.py")
+    both = painting_recipe(received.folder, entry("grid.py", 20), entry(segments=2), top='frames = "on-demand"')
+    capture(both, received.data)
+    min((received.folder / "receiver").rglob("trusted/*")).unlink()
+    for entry_name in ("grid", "paint"):
+        file = min(received.data.glob(f"events/{entry_name}-*"))
+        kept = file.rename(received.folder / "aside")
+        run_cli("verify", received.data, "--repair", "--workers", 0, status=2)
+        kept.rename(file)
 
 
 def test_a_file_that_the_user_names_runs_in_place_of_the_stored_one(received):

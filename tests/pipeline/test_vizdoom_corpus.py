@@ -234,3 +234,11 @@ def test_a_simulator_trains_on_it_and_beats_constant_velocity(data, tmp_path):
     run_cli("train", "simulator", data, "--out", tmp_path, "--steps", 40)
     position = run_cli("eval", "simulator", data, "--models", tmp_path, "--json").json["targets"]["entities.position"]
     assert position["error"] < position["baselines"]["constant_velocity"]
+
+
+def test_too_few_levels_to_hold_one_out_are_refused_unless_sharing_is_asked_for(tmp_path):
+    text = 'engine = "vizdoom"\nframes = "none"\nrules.levels = ["map01"]\n'
+    text += '[[mix]]\nscenario = "vizdoom_play"\nsegments = 1'
+    order = "--out", tmp_path / "data", "--workers", 0
+    assert "too few levels" in run_cli("capture", write_recipe(tmp_path, text), *order, status=2).stderr
+    run_cli("capture", write_recipe(tmp_path, f'fixed_map_split = "shared"\n{text}'), *order)

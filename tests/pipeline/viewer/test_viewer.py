@@ -16,6 +16,7 @@ from isoloom.pipeline.viewer.server import ViewerServer
 from support.auditing import HOSTILE_NAMES, database, dataset_with_hostile_names
 from support.painted_datasets import painted_dataset
 from support.painting_engine import FilmOnlyEngine, mark_of, read_paint
+from support.processes import status_for_another_user
 from support.s3_server import SECRET_KEY
 from support.small_datasets import ISOLOOM, run_cli
 
@@ -202,6 +203,10 @@ def test_a_damaged_file_is_named_and_not_shown(tmp_path):
     file.write_bytes(bytes(file.stat().st_size))
     with serving(dataset) as server:
         assert file.name in ask(server, f"tick?episode={next(dataset.episodes()).episode_id}", status=500)["error"]
+
+
+def test_another_user_of_the_machine_is_not_answered(viewer):
+    assert status_for_another_user(viewer.server_address[1]) == 403
 
 
 def test_only_requests_addressed_to_loopback_are_answered(viewer):
