@@ -116,6 +116,13 @@ class Loader:
             self._epoch, self._done = (epoch, done) if done < length else (epoch + 1, 0)
             yield batch
 
+    def blocks_read(self, batches: float) -> list[int]:
+        """The source's blocks that this rank's first so many batches may draw on."""
+        if batches >= len(self):
+            return list(range(len(self.dataset.source.blocks)))
+        order = self._batches.order(0)
+        return order.blocks_of(range(order.windows_of(int(batches)).stop))
+
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch that was handed out. It is plain JSON, and the same on every rank."""
         order = self._order_key(self._settings.world_size if self._done else self._place()[1])
