@@ -1,7 +1,6 @@
 """A model's folder. Each safetensors file carries its card inside it, so replacing one file is atomic."""
 
 import json
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,14 +10,19 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from ...engine_bridge.errors import InputError, IsoloomError, require_known_format
+from ...datasets.storage.files.store import Store
+from ...engine_bridge.errors import InputError, IsoloomError
+from ...engine_bridge.formats import require_known_format
 from ...engine_bridge.learned import WEIGHTS
 
 FORMAT = "isoloom-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""It added checkpoints with shards. Every other file is still written as version 1."""
 CARD = "model.json"
 """A copy of the weights' card, for people and other programs."""
 CHECKPOINT = "checkpoint.safetensors"
+SHARDS = "shards"
+"""In a checkpoint's `progress`: the number in the names of the files that hold each process's shards."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,33 @@ def read_tensors(models: str | Path, name: str, file: str = WEIGHTS) -> dict[str
     return load_file(Path(models) / name / file)
 
 
+def read_shards(models: Path, card: Card, rank: int) -> dict[str, Tensor]:
+    """This process's part of the checkpoint with this card."""
+    if SHARDS not in card.progress:
+        return {}
+    file = shards_file(card, rank)
+    try:
+        return read_tensors(models, card.name, file)
+    except (OSError, SafetensorError):
+        raise InputError(
+            f"{models / card.name / file} is missing or damaged. Every process must see the same {models}. "
+            f"To start again from its weights, choose another --out and add --init {models}."
+        ) from None
+
+
+def shards_file(card: Card, rank: int) -> str:
+    return f"shards-{int(card.progress[SHARDS])}-{rank}.safetensors"
+
+
+def delete_other_shards(models: Path, card: Card) -> None:
+    """Those of earlier checkpoints, and of any that were cut short."""
+    kept = {shards_file(card, rank) for rank in range(card.progress["processes"]) if SHARDS in card.progress}
+    for pattern in ("shards-*.safetensors", ".shards-*.partial"):
+        for path in (models / card.name).glob(pattern):
+            if path.name not in kept:
+                path.unlink()
+
+
 def load_weights(model: nn.Module, models: str | Path, name: str) -> None:
     """Fill a model that was built from the card's configuration."""
     tensors, wanted = read_tensors(models, name), model.state_dict()
@@ -101,10 +132,12 @@ def write_tensors(models: Path, card: Card, tensors: Mapping[str, Tensor], file:
 
 
 def _card_text(card: Card) -> str:
-    return json.dumps({"format_version": FORMAT_VERSION, **asdict(card)}, indent=1)
+    return json.dumps({"format_version": FORMAT_VERSION if SHARDS in card.progress else 1, **asdict(card)}, indent=1)
 
 
 def _publish(partial: Path, final: Path) -> None:
-    with partial.open("rb") as written:
-        os.fsync(written.fileno())
+    """Its contents reach the disk before its name does, and its name before anything that is written next."""
+    folder = Store(str(final.parent.absolute()))
+    folder.sync(partial.name)
     partial.replace(final)
+    folder.sync(final.name)

@@ -18,7 +18,7 @@ class Learner:
         self, model: nn.Module, blocks: Sequence[nn.Module], settings: TrainingSettings, machine: Machine
     ) -> None:
         self.model, self._settings, self._machine = model.to(machine.device), settings, machine
-        if settings.sharded and machine.processes > 1:
+        if settings.sharded and machine.is_joined:
             _shard(blocks, machine)
         self._weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         self._optimizers = _optimizers(model, list(self._weights.values()), settings)
@@ -51,28 +51,42 @@ class Learner:
         return norm
 
     def finished_weights(self) -> dict[str, Tensor]:
-        """The model as it is to be used. Every process must call it."""
-        return {name: _whole(value) for name, value in (self.model.state_dict() | self._average).items()}
+        """The model as it is to be used. Every process must call it, and only the first gets it."""
+        weights = {}
+        for name, value in (self.model.state_dict() | self._average).items():
+            whole = value.full_tensor() if _is_sharded(value) else value
+            if self._machine.leads:
+                weights[name] = on_host(whole)
+        return weights
 
-    def state(self) -> dict[str, Tensor]:
-        """Every process must call it."""
+    def state(self) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+        """What is alike in all processes, which only the first gets, and this process's shards of the rest."""
         tensors = {f"model/{name}": value for name, value in self.model.state_dict().items()}
-        tensors |= {f"average/{name}": value for name, value in self._average.items()}
+        tensors |= {f"average/{name}": value for name, value in self._average.items()} | {"scale": self._scale}
         for name, weight in self._weights.items():
             tensors |= {f"optimizer/{name}/{key}": value for key, value in self._moments(weight).items()}
-        return {name: _whole(value) for name, value in (tensors | {"scale": self._scale}).items()}
+        shards = {name: on_host(_local(value)) for name, value in tensors.items() if _is_sharded(value)}
+        alike = tensors.keys() - shards.keys() if self._machine.leads else ()
+        return {name: on_host(tensors[name]) for name in alike}, shards
 
     @torch.no_grad()
-    def load_state(self, tensors: Mapping[str, Tensor]) -> None:
-        self._scale = tensors["scale"].clone()
+    def load_state(self, whole: Mapping[str, Tensor], shards: Mapping[str, Tensor]) -> None:
+        """A tensor that is sharded now may have been saved whole."""
+
+        def filled(tensor: Tensor, path: str) -> Tensor:
+            _local(tensor).copy_(shards[path] if path in shards else _own_part(whole[path], tensor))
+            return tensor
+
+        self._scale = whole["scale"].clone()
         for folder, values in (("model", self.model.state_dict()), ("average", self._average)):
             for name, value in values.items():
-                value.copy_(_placed_like(value, tensors[f"{folder}/{name}"]))
-        for path, value in tensors.items():
+                filled(value, f"{folder}/{name}")
+        for path in (*whole, *shards):
             if path.startswith("optimizer/"):
                 name, _, key = path.removeprefix("optimizer/").rpartition("/")
                 weight = self._weights[name]
-                self._moments(weight)[key] = value.to(weight.device) if key == "step" else _placed_like(weight, value)
+                empty = whole[path].new_empty((), device=weight.device) if key == "step" else torch.empty_like(weight)
+                self._moments(weight)[key] = filled(empty, path)
 
     def _moments(self, weight: Tensor) -> dict[str, Tensor]:
         for optimizer in self._optimizers:
@@ -84,7 +98,7 @@ class Learner:
     def _share_gradients(self) -> None:
         """Average the gradients of whole weights over the processes, in one exchange. Sharded ones already are."""
         whole = [weight for weight in self._weights.values() if not _is_sharded(weight)]
-        if self._machine.processes == 1 or not whole:
+        if not self._machine.is_joined or not whole:
             return
         used = whole[0].new_tensor([weight.grad is not None for weight in whole])
         parts = [(torch.zeros_like(weight) if weight.grad is None else weight.grad).flatten() for weight in whole]
@@ -122,10 +136,9 @@ def _optimizers(model: nn.Module, weights: list[Any], settings: TrainingSettings
 
 
 def _shard(blocks: Sequence[nn.Module], machine: Machine) -> None:
-    from torch.distributed.device_mesh import init_device_mesh
     from torch.distributed.fsdp import fully_shard
 
-    mesh = init_device_mesh(machine.device.type, (machine.processes,))
+    mesh = machine.mesh()
     for block in blocks:
         fully_shard(block, mesh=mesh)
 
@@ -150,14 +163,13 @@ def _local(tensor: Any) -> Tensor:
     return local
 
 
-def _whole(tensor: Any) -> Tensor:
-    whole: Tensor = tensor.full_tensor() if _is_sharded(tensor) else tensor
-    return whole.detach().to("cpu", copy=True).contiguous()
+def on_host(tensor: Tensor) -> Tensor:
+    return tensor.detach().to("cpu", copy=True).contiguous()
 
 
-def _placed_like(model: Any, value: Tensor) -> Tensor:
-    if not _is_sharded(model):
-        return value.to(model.device, copy=True)
+def _own_part(whole: Tensor, like: Any) -> Tensor:
+    if not _is_sharded(like):
+        return whole
     from torch.distributed.tensor import distribute_tensor
 
-    return distribute_tensor(value.to(model.device), model.device_mesh, model.placements)
+    return _local(distribute_tensor(whole.to(like.device), like.device_mesh, like.placements))

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import secrets
 import signal
 import threading
 import time
@@ -14,9 +15,9 @@ import torch
 
 from ...engine_bridge.errors import InputError, IsoloomError
 from . import checkpoints
-from .checkpoints import CHECKPOINT, Card
+from .checkpoints import CHECKPOINT, SHARDS, Card
 from .journal import Journal, open_journal
-from .learner import Learner
+from .learner import Learner, on_host
 from .machine import Machine, open_machine
 from .order import TrainingOrder
 from .resuming import earlier_run, sole_writer
@@ -37,6 +38,10 @@ class Progress:
     batches: dict[str, Any] | None = None
     figures: dict[str, float] | None = None
 
+    @classmethod
+    def of(cls, card: Card) -> "Progress":
+        return cls(**{name: value for name, value in card.progress.items() if name != SHARDS})
+
 
 def train(
     make_task: Callable[[Machine], Task], card: Card, settings: TrainingSettings, order: TrainingOrder
@@ -47,14 +52,21 @@ def train(
     """
     with open_machine(order.device) as machine, sole_writer(order.out / card.name, machine):
         earlier = earlier_run(card, order, machine)
-        progress = Progress(**earlier.progress) if earlier else Progress(machine.processes)
+        progress = Progress.of(earlier) if earlier else Progress(machine.processes)
         first_step = progress.step
-        if settings.spent(progress.step, progress.seconds) < 1 or not checkpoints.has_model(order.out, card.name):
+        if settings.spent(progress.step, progress.seconds) < 1 or _weights_step(order, card) != progress.step:
             machine.seed(settings.seed, "weights")
             _Run(make_task(machine), card, settings, order, machine, progress).finish()
     facts = {"steps": progress.step, "resumed_at": first_step, "seconds": progress.seconds}
     costs = {"cpu_seconds": progress.cpu_seconds, "device": str(machine.device), "processes": machine.processes}
     return {"model": card.name, "folder": str(order.out / card.name), **facts, **costs, "figures": progress.figures}
+
+
+def _weights_step(order: TrainingOrder, card: Card) -> int | None:
+    """A run that was killed between its two files left weights of another step than the checkpoint's, or none."""
+    with contextlib.suppress(InputError):
+        return int(checkpoints.read_card(order.out, card.name).progress["step"])
+    return None
 
 
 class _Run:
@@ -75,7 +87,8 @@ class _Run:
         self.learner = Learner(task.model, task.blocks(), settings, machine)
         if progress.step:
             tensors = checkpoints.read_tensors(self.models, card.name, CHECKPOINT)
-            self.learner.load_state(tensors)
+            stored = checkpoints.read_card(self.models, card.name, CHECKPOINT)
+            self.learner.load_state(tensors, checkpoints.read_shards(self.models, stored, machine.rank))
             mine = f"task/{machine.rank}/"
             task.load_state({name.removeprefix(mine): tensors[name] for name in tensors if name.startswith(mine)})
         total = sum(stage.share for stage in task.stages)
@@ -146,16 +159,35 @@ class _Run:
                 figures = self.task.validate()
             journal.log(self.progress.step, {f"val/{name}": value for name, value in figures.items()})
         self.progress.figures = dict(journal.latest)
-        tensors, weights = self.learner.state(), self.learner.finished_weights()
-        mine = {name: value.detach().to("cpu", copy=True).contiguous() for name, value in self.task.state().items()}
-        for rank, state in enumerate(self.machine.gathered(mine)):
+        card = replace(self.card, progress=asdict(self.progress))
+        # A process that was told to stop is soon killed, so the checkpoint goes first. But once a checkpoint says that
+        # the run is over, the weights beside it must be the final ones.
+        writes = [self._write_checkpoint, self._write_weights]
+        for write in (
+            reversed(writes) if self.settings.spent(self.progress.step, self.progress.seconds) >= 1 else writes
+        ):
+            write(card)
+        self.machine.wait_for_all()  # No process goes on to read the files before they are there.
+
+    def _write_checkpoint(self, card: Card) -> None:
+        """Each process writes its own shards, under new names. Replacing the main file then makes them count."""
+        machine, (tensors, shards) = self.machine, self.learner.state()
+        if shards:
+            card = replace(card, progress=card.progress | {SHARDS: machine.gathered(secrets.randbits(32))[0]})
+            checkpoints.write_tensors(self.models, card, shards, checkpoints.shards_file(card, machine.rank))
+        # Gathering also waits until every process has written.
+        for rank, state in enumerate(
+            machine.gathered({name: on_host(each) for name, each in self.task.state().items()})
+        ):
             tensors |= {f"task/{rank}/{name}": value for name, value in state.items()}
-        if self.machine.leads:
-            card = replace(self.card, progress=asdict(self.progress))
-            # The checkpoint is last: once it says that the run is over, the weights beside it are the final ones.
-            checkpoints.write_model(self.models, card, weights)
+        if machine.leads:
             checkpoints.write_tensors(self.models, card, tensors, CHECKPOINT)
-        self.machine.largest([0])  # No process goes on to read the files before they are there.
+            checkpoints.delete_other_shards(self.models, card)
+
+    def _write_weights(self, card: Card) -> None:
+        weights = self.learner.finished_weights()
+        if self.machine.leads:
+            checkpoints.write_model(self.models, card, weights)
 
 
 def _endless(batches: Batches) -> Iterator[Any]:

@@ -1,16 +1,24 @@
 """The device that a process works on, and its place among the processes that `torchrun` started."""
 
 import contextlib
+import gc
+import importlib
 import os
+import secrets
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, distributed
+from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.seeds import stable_id
+
+_POLL_SECONDS = 0.1
+_meshes: list[DeviceMesh] = []
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,8 @@ class Machine:
     device: torch.device
     rank: int = 0
     processes: int = 1
+    is_joined: bool = False
+    """Whether it is in a process group, as even a lone process is under torchrun."""
 
     @property
     def leads(self) -> bool:
@@ -54,7 +64,7 @@ class Machine:
 
     def largest(self, values: Sequence[float]) -> list[float]:
         """Each value's maximum over the processes, so that all take the same decision."""
-        if self.processes == 1:
+        if not self.is_joined:
             return list(values)
         shared = torch.tensor(values, dtype=torch.float64, device=self.device)
         distributed.all_reduce(shared, distributed.ReduceOp.MAX)
@@ -63,9 +73,34 @@ class Machine:
     def gathered(self, value: Any) -> list[Any]:
         """Every process's value, by rank."""
         values = [value] * self.processes
-        if self.processes > 1:
+        if self.is_joined:
             distributed.all_gather_object(values, value)
         return values
+
+    def wait_for_all(self) -> None:
+        if self.is_joined:
+            distributed.barrier(device_ids=[self.device.index] if self.device.type == "cuda" else None)
+
+    def mesh(self) -> DeviceMesh:
+        """All the processes, for sharding."""
+        _meshes.append(init_device_mesh(self.device.type, (self.processes,)))
+        return _meshes[-1]
+
+    def share_out(self, count: int) -> Iterator[int]:
+        """Each number below `count` goes to the first process that is free. It ends when all have finished theirs.
+
+        They wait at the job's key-value store, since NCCL gives up on a collective after ten minutes.
+        """
+        if not self.is_joined:
+            yield from range(count)
+            return
+        store = distributed.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))
+        name = self.gathered(secrets.token_hex(8))[0]
+        while (number := store.add(f"{name}/taken", 1) - 1) < count:
+            yield number
+        store.add(f"{name}/finished", 1)
+        while store.add(f"{name}/finished", 0) < self.processes:
+            time.sleep(_POLL_SECONDS)
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -90,11 +125,26 @@ def open_machine(device: str = "auto") -> Iterator[Machine]:
     if chosen.type == "cuda":
         torch.cuda.set_device(chosen)
     processes = int(os.environ.get("WORLD_SIZE", 1))
-    joins = processes > 1 and not distributed.is_initialized()
+    is_joined = processes > 1 or distributed.is_torchelastic_launched()
+    joins = is_joined and not distributed.is_initialized()
     if joins:
+        # An optimizer would import it later, and its default arguments would then keep the group. See `_leave`.
+        importlib.import_module("torch.distributed.nn.functional")
         distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
-    try:
-        yield Machine(chosen, distributed.get_rank() if processes > 1 else 0, processes)
-    finally:
-        if joins:
-            distributed.destroy_process_group()
+    machine = Machine(chosen, distributed.get_rank() if is_joined else 0, processes, is_joined)
+    yield machine
+    # Not after an error: under NCCL, leaving waits for the others, which are in the middle of a step.
+    if joins:
+        machine.wait_for_all()
+        _leave()
+
+
+def _leave() -> None:
+    """Gloo's threads end only with the last reference to their group.
+
+    One that is still there may free a tensor while Python shuts down, which aborts the process.
+    """
+    while _meshes:
+        getattr(_meshes.pop(), "_pg_registry", {}).clear()  # PyTorch's caches keep a mesh for ever.
+    gc.collect()
+    distributed.destroy_process_group()

@@ -45,7 +45,9 @@ def _orthogonal(matrices: Tensor) -> Tensor:
         return _orthogonal(matrices.mT).mT
     linear, cubic, quintic = _QUINTIC
     x = matrices / (matrices.square().sum((1, 2), keepdim=True).sqrt() + 1e-12)
+    if x.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False):
+        x = x.bfloat16()
     for _ in range(_ITERATIONS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
-    return x
+    return x.to(matrices.dtype)

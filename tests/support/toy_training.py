@@ -1,12 +1,22 @@
 """A small regression task for the shared training loop. Run as a script, it is one process of a torchrun job."""
 
+import contextlib
 import sys
+import time
 from pathlib import Path
 
 import torch
 from torch import nn
 
-from isoloom.pipeline.training.checkpoints import Card
+from isoloom.pipeline.training.checkpoints import (
+    CHECKPOINT,
+    SHARDS,
+    Card,
+    read_card,
+    read_shards,
+    read_tensors,
+    write_tensors,
+)
 from isoloom.pipeline.training.loop import train
 from isoloom.pipeline.training.machine import open_machine
 from isoloom.pipeline.training.order import TrainingOrder
@@ -70,15 +80,39 @@ def crash_at(last):
     return at_step
 
 
+def _join_shards(folder):
+    """Rewrites a checkpoint as format version 1 had it: one file, of whole tensors."""
+    card, tensors = read_card(folder, "toy", CHECKPOINT), read_tensors(folder, "toy", CHECKPOINT)
+    parts = [read_shards(folder, card, rank) for rank in range(2)]
+    tensors |= {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+    del card.progress[SHARDS]
+    write_tensors(folder, card, tensors, CHECKPOINT)
+
+
+def _share_work(machine, folder):
+    """The process that takes the first item holds it until the other has done all the rest."""
+    for number in machine.share_out(5):
+        while number == 0 and len(list(folder.glob("item-*"))) < 4:
+            time.sleep(0.01)
+        (folder / f"item-{number}-{machine.rank}").touch()
+    assert len(list(folder.glob("item-*"))) == 5
+
+
 def _job(folder):
-    with open_machine("cpu"):
+    with open_machine("cpu") as machine:
+        _share_work(machine, folder)
         for sharded in (False, True):
-            options = {"sharded": sharded, "dropout": 0, "ema": 0.9}
-            train_toy(folder / f"unbroken-{sharded}", **options)
-            try:
-                train_toy(folder / f"resumed-{sharded}", at_step=crash_at(7), checkpoint_seconds=0, **options)
-            except Crash:
-                assert train_toy(folder / f"resumed-{sharded}", **options)["resumed_at"] == 6
+            train_toy(folder / f"unbroken-{sharded}", sharded=sharded, dropout=0, ema=0.9)
+        for name in ("resumed-False", "resumed-True", "whole-True"):
+            options = {"sharded": name.endswith("True"), "dropout": 0, "ema": 0.9}
+            with contextlib.suppress(Crash):
+                train_toy(folder / name, at_step=crash_at(7), checkpoint_seconds=0, **options)
+            if name == "whole-True" and machine.leads:
+                _join_shards(folder / name)
+            machine.wait_for_all()
+            assert train_toy(folder / name, **options)["resumed_at"] == 6
+    threads = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+    assert not any("gloo" in name for name in threads), "These threads can abort the process as it ends."
 
 
 if __name__ == "__main__":

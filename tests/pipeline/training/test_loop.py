@@ -1,3 +1,4 @@
+import itertools
 import json
 import math
 import os
@@ -10,12 +11,14 @@ from types import SimpleNamespace
 import pytest
 import torch
 from filelock import FileLock
+from safetensors.torch import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from isoloom.capture.signals import Stopped, stop_on_signals
 from isoloom.engine_bridge.errors import InputError, IsoloomError
 from isoloom.pipeline.training import checkpoints, loop
 from isoloom.pipeline.training.checkpoints import CHECKPOINT, WEIGHTS, read_card, read_tensors
+from isoloom.pipeline.training.machine import open_machine
 from support import toy_training
 from support.toy_training import Crash, crash_at, train_toy
 
@@ -28,6 +31,17 @@ def same(one, other, file=WEIGHTS, **tolerance):
 
 def logged(folder, tag):
     return [event.value for event in EventAccumulator(str(folder / "toy/logs")).Reload().Scalars(tag)]
+
+
+@pytest.fixture
+def torchrun_alone(monkeypatch):
+    """What torchrun sets for a job of one process."""
+    place = {"RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}
+    for name, value in (place | {"TORCHELASTIC_RUN_ID": "test", "GLOO_SOCKET_IFNAME": "lo"}).items():
+        monkeypatch.setenv(name, value)
+    yield
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
 
 
 @pytest.mark.parametrize(
@@ -127,10 +141,10 @@ def test_init_starts_from_other_weights_of_the_same_vocabulary(tmp_path):
         train_toy(tmp_path / "other", order={"init": tmp_path / "old"}, words=("a",))
 
 
-def test_newer_and_damaged_checkpoints_are_named(tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "FORMAT_VERSION", 2)
-        train_toy(tmp_path, steps=3)
+def test_newer_and_damaged_checkpoints_are_named(tmp_path):
+    train_toy(tmp_path, steps=3)
+    newer = {checkpoints.FORMAT: json.dumps({"format_version": checkpoints.FORMAT_VERSION + 1})}
+    save_file({"weight": torch.ones(4)}, tmp_path / "toy" / CHECKPOINT, newer)
     with pytest.raises(InputError, match="Upgrade isoloom"):
         train_toy(tmp_path)
     path = tmp_path / "toy" / CHECKPOINT
@@ -165,4 +179,74 @@ def test_two_processes_under_torchrun_learn_what_one_does_and_resume_exactly(tmp
     for sharded in (False, True):
         assert read_card(tmp_path / f"resumed-{sharded}", "toy").progress["processes"] == 2
         assert same(tmp_path / f"unbroken-{sharded}", tmp_path / f"resumed-{sharded}", CHECKPOINT)
+        assert same(tmp_path / f"unbroken-{sharded}", tmp_path / f"resumed-{sharded}")
         assert same(tmp_path / f"unbroken-{sharded}", tmp_path / "alone", atol=1e-5)
+    assert same(tmp_path / "unbroken-True", tmp_path / "whole-True")
+    # Each process wrote its own half of the sharded layer, and nobody the whole.
+    folder, whole = tmp_path / "resumed-True", read_tensors(tmp_path / "alone", "toy", CHECKPOINT)
+    halves = [load_file(path) for path in sorted((folder / "toy").glob("shards-*"))]
+    assert [len(half["model/0.weight"]) for half in halves] == [16, 16]
+    assert halves[0].keys() == whole.keys() - read_tensors(folder, "toy", CHECKPOINT).keys()
+    for name in ("model/0.weight", "average/0.weight", "optimizer/0.weight/exp_avg"):
+        torch.testing.assert_close(torch.cat([half[name] for half in halves]), whole[name], atol=1e-5, rtol=0)
+    takers = [path.name[-1] for path in sorted(tmp_path.glob("item-*"))]
+    assert takers in (list("01111"), list("10000"))
+
+
+def test_a_process_that_fails_does_not_wait_to_leave_its_group(tmp_path, torchrun_alone):
+    with pytest.raises(Crash):
+        train_toy(tmp_path, at_step=crash_at(2))
+    assert torch.distributed.is_initialized()  # Under NCCL, destroying it waits for the other processes.
+
+
+def test_lost_shards_are_named(tmp_path, torchrun_alone):
+    with open_machine("cpu"):
+        train_toy(tmp_path, sharded=True, steps=3)
+        next((tmp_path / "toy").glob("shards-*")).unlink()
+        with pytest.raises(InputError, match=r"shards-.* is missing or damaged.*--init"):
+            train_toy(tmp_path, sharded=True)
+
+
+def test_a_run_resumes_after_a_power_cut_at_any_moment(tmp_path, monkeypatch, torchrun_alone):
+    """The disk keeps only contents that were synced. It may keep any of the changes of names since the last sync."""
+    folder, fsync = tmp_path / "live/toy", os.fsync
+    contents, names, cuts = {}, {}, []
+
+    def syncing(descriptor):
+        nonlocal names
+        fsync(descriptor)
+        now = {path.name: path.stat().st_ino for path in folder.iterdir() if path.is_file()}
+        changed = [name for name in names | now if names.get(name) != now.get(name) and name[0] != "."]
+        for count in range(len(changed) + 1):
+            for kept in itertools.combinations(changed, count):
+                inodes = names | {name: now.get(name) for name in kept}
+                cuts.append({name: contents.get(inode, b"") for name, inode in inodes.items() if inode})
+        if os.path.samestat(os.fstat(descriptor), folder.stat()):
+            names = {name: inode for name, inode in now.items() if name[0] != "."}
+        else:
+            os.dup(descriptor)  # Keeps the inode's number from being used again.
+            contents[os.fstat(descriptor).st_ino] = os.pread(descriptor, 1 << 20, 0)
+
+    options = {"sharded": True, "steps": 3, "checkpoint_seconds": 0}
+    with open_machine("cpu"):
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "fsync", syncing)
+            train_toy(folder.parent, **options)
+        assert read_card(tmp_path / "live", "toy", CHECKPOINT).progress["step"] == 3
+        assert names[CHECKPOINT] == (folder / CHECKPOINT).stat().st_ino
+        resumed_at = set()
+        for number, files in enumerate({frozenset(cut.items()) for cut in cuts}):
+            (tmp_path / f"{number}/toy").mkdir(parents=True)
+            for name, content in files:
+                (tmp_path / f"{number}/toy" / name).write_bytes(content)
+            resumed_at.add(train_toy(tmp_path / str(number), **options)["resumed_at"])
+            assert same(tmp_path / "live", tmp_path / str(number))
+    assert resumed_at == {0, 1, 2, 3}
+
+
+def test_a_stopped_run_saves_its_checkpoint_before_its_weights(tmp_path, monkeypatch):
+    train_toy(tmp_path, steps=3)
+    with monkeypatch.context() as patch, pytest.raises(Crash), stop_on_signals():
+        patch.setattr(checkpoints, "write_model", lambda *_: crash_at(0)(0))  # As when torchrun's patience ends.
+        train_toy(tmp_path, at_step=lambda step: step == 6 and signal.raise_signal(signal.SIGTERM))
+    assert train_toy(tmp_path, steps=6)["resumed_at"] == read_card(tmp_path, "toy").progress["step"] == 6
