@@ -6,6 +6,7 @@ import argparse
 import json
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import torch
@@ -26,10 +27,15 @@ CODEC_SHARE = 0.3
 def run(options: argparse.Namespace) -> dict:
     machine, models, large = Machine(choose_device(options.device)), options.out / "small", options.out / "large"
     small_preset, large_preset = ("tiny", "tiny") if options.rehearse else ("small", "agora2")
-    result = {}
+    result, began = {}, time.monotonic()
 
     def keep(name: str, figures: dict) -> None:
-        result[name] = figures
+        nonlocal began
+        result[name], began = figures | {"part_seconds": time.monotonic() - began}, time.monotonic()
+        if machine.device.type == "cuda":
+            result[name]["peak_gpu_bytes"] = torch.cuda.max_memory_allocated()
+            torch.cuda.empty_cache()
+            torch.cuda.reset_peak_memory_stats()
         options.out.mkdir(parents=True, exist_ok=True)
         (options.out / "result.json").write_text(json.dumps(result, indent=2))
 
@@ -38,7 +44,6 @@ def run(options: argparse.Namespace) -> dict:
 
     timing = time_updates(*random_models(large_preset, machine), machine, 4, 2 if options.rehearse else 100)
     keep("agora2_four_views", timing | {"within_budget": bool(timing["update_ms"]["p99"] <= BUDGET_MS)})
-    torch.cuda.empty_cache()
     keep("small_codec", train_codec(order(models, small_preset, minutes=options.minutes * CODEC_SHARE)))
     minutes = options.minutes * (1 - CODEC_SHARE)
     keep("small_renderer", train_renderer(order(models, small_preset, minutes=minutes), Workers()))

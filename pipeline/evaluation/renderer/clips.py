@@ -105,7 +105,7 @@ def score_renderer(
         prefixes = joined([clip.prefixes() for clip in group])
         for seed in range(seeds):
             streamed, cold = (
-                film(renderer.stream(len(group), stable_id(first, seed)), prefixes, is_cold)
+                film(renderer.stream(len(group), stable_id(first, seed), graph=False), prefixes, is_cold)
                 for is_cold in (False, True)
             )
             for view, clip in enumerate(group):

@@ -45,7 +45,7 @@ def try_edits(
         edited = {name: record for name, edit in EDITS.items() if (record := edit(clip.record, clip.player, tick))}
         drawn, truth = [], []
         for record in (clip.record, *edited.values()):
-            stream = renderer.stream(1)
+            stream = renderer.stream(1, graph=False)
             if tick >= PAIR:
                 stream.draw(recorded_prefixes(clip.record, [clip.player], tick - PAIR))
             drawn.append(stream.draw(recorded_prefixes(record, [clip.player], tick))[0, 0])

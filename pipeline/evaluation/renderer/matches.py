@@ -86,7 +86,7 @@ def compare_views(
             found[:: max(len(found) // MEETINGS_EACH_MATCH, 1)][:MEETINGS_EACH_MATCH]
         ):
             prefixes = recorded_prefixes(record, players, tick - _LEAD_PAIRS * PAIR, _LEAD_PAIRS + 1)
-            drawn = film(renderer.stream(2, number), prefixes)[:, -PAIR]
+            drawn = film(renderer.stream(2, number, graph=False), prefixes)[:, -PAIR]
             truth = np.concatenate([true_frames(dataset, size, record, player, [tick, tick + 1]) for player in players])
             views = {"model": drawn, "codec": through_codec(renderer.codec, truth)[::PAIR], "compositor": truth[::PAIR]}
             for name, (first, second) in views.items():

@@ -1,6 +1,7 @@
 """MSE, PSNR and SSIM of frames against the truth, over whole frames and inside entities' boxes."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,10 +66,14 @@ class Score:
 
     def add(self, drawn: Pixels, truth: Pixels, inside: NDArray[np.bool_]) -> None:
         """Clips [frames, height, width, 3], and which of their pixels are in a box."""
-        for mine, theirs, boxed in zip(drawn, truth, inside, strict=True):
-            errors, similarities = np.square((mine.astype(np.float32) - theirs) / 255), similarity(mine, theirs)
-            self.whole.add(errors, similarities)
-            self.boxes.add(errors[boxed], similarities[boxed])
+        with ThreadPoolExecutor(cv2.getNumThreads()) as threads:  # At 640×480, this takes longer than a GPU's drawing.
+            for (errors, similarities), boxed in zip(threads.map(_compared, drawn, truth), inside, strict=True):
+                self.whole.add(errors, similarities)
+                self.boxes.add(errors[boxed], similarities[boxed])
+
+
+def _compared(drawn: Pixels, truth: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:
+    return np.square((drawn.astype(np.float32) - truth) / 255), similarity(drawn, truth)
 
 
 def by_measure(scores: dict[str, Score]) -> dict[str, Any]:

@@ -34,6 +34,8 @@ _SCALES = {
 }
 """The numbers that tokens carry, with their usual sizes. Where a token is comes from `positions`."""
 _LARGEST_NUMBER = 4.0
+_GPU_LENGTH_STEP = 32
+"""cuDNN plans attention anew for each length, so a GPU is given few different ones."""
 _PERIODS = (32, 64, 128, 320, 1280)
 _BLOCK_SIDE, _BLOCK_ABOVE, _BLOCK_BELOW = 128, 160, 96
 """How far a map token's art can reach from its middle."""
@@ -87,7 +89,9 @@ class PrefixEmbedding(nn.Module):
         views = torch.arange(len(used), device=used.device)
         values[views, hero] += self.own_hero
         if compact:
-            kept = views[:, None], (~used).byte().argsort(dim=1, stable=True)[:, : int(used.sum(1).max())]
+            step = _GPU_LENGTH_STEP if used.is_cuda else 1
+            length = -(-int(used.sum(1).max()) // step) * step
+            kept = views[:, None], (~used).byte().argsort(dim=1, stable=True)[:, :length]
             values, positions, used = values[kept], positions[kept], used[kept]
         return Tokens(values + self.place(waves(positions.flatten(2))), positions.mean(2), used)
 

@@ -1,8 +1,9 @@
 """The latent cache, in `MODELS/latents`: for each shard, the latents of the renderer corpus's pairs."""
 
+import contextlib
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -25,16 +26,20 @@ from ....datasets.storage.store import Store
 from ....engine_bridge.errors import IsoloomError
 from ....engine_bridge.iso.prefix.fields import PAIR, TABLES
 from ....engine_bridge.tokens.layout import Arrays
-from ...console import note, progress_bar
+from ...console import note, progress_bar, size_text
+from ...models.codec.patches import CHANNELS, IMAGE_TOKENS
 from ..machine import Machine, choose_device
 from .stored import StoredCodec, load_codec
 
 FORMAT_VERSION = 1
 FOLDER = "latents"
-CACHED_SPLITS = ("train", "val")
+LATENT_BYTES = 2 * IMAGE_TOKENS * CHANNELS
 WORTH_WORKERS = 50_000
 """For fewer pairs than this, starting Ray and loading the codec on each worker takes longer than it saves."""
 _PAIRS_AT_ONCE = 16
+
+Chunks = Mapping[str, Collection[int]]
+"""Chunks of the renderer corpus, by their shard's name."""
 
 
 class Workers(NamedTuple):
@@ -58,6 +63,12 @@ class LatentCache:
             files[_key(shard, chunk)] = content.getvalue()
         self.outputs.write(shard, files, {"format_version": FORMAT_VERSION, "codec": self.codec})
 
+    def chunks(self, shard: Shard) -> set[int]:
+        """Those that it holds of this shard."""
+        with contextlib.suppress(DamagedFileError):
+            return {int(key.partition("/")[0]) for key in self.outputs.open(shard).files}
+        return set()
+
     def read(self, shard: Shard, chunk: int) -> NDArray[np.float16]:
         """[pairs, 300, 32], in the order of the chunk's frames."""
         try:
@@ -71,44 +82,79 @@ class LatentCache:
 
 
 def cache_latents(
-    dataset: Dataset, models: Path, codec: StoredCodec, machine: Machine, workers: Workers
-) -> LatentCache:
-    """Encode the shards that the cache lacks. torchrun's processes share them out; one process alone may use Ray."""
-    corpus, cache = open_corpus(dataset, RENDERER), LatentCache(models, codec.digest)
-    shards = [dataset.shard(name) for name in corpus.parts]
-    if machine.leads:
-        cache.outputs.prune(shards)
-    missing = machine.gathered([shard.name for shard in cache.outputs.missing(shards)])[0]
-    mine = missing[machine.rank :: machine.processes]
-    if mine:
-        _encode(corpus, mine, cache, models, machine, workers)
-    machine.largest([0])  # No process trains before all have written.
-    return cache
+    dataset: Dataset, models: Path, cache: LatentCache, wanted: Chunks, machine: Machine, workers: Workers
+) -> None:
+    """Encode the chunks that any process wants and the cache lacks. One process alone may use Ray."""
+    corpus, wishes = open_corpus(dataset, RENDERER), machine.gathered(wanted)
+    tasks, added, free = machine.gathered(_lacking(corpus, cache, wishes) if machine.leads else None)[0]
+    if free is not None and added * LATENT_BYTES > free:
+        raise IsoloomError(
+            f"The latents of {added:,} pairs need {size_text(added * LATENT_BYTES)}, and the disk of {models} has "
+            f"{size_text(free)} free. Free some space, choose another --out, or give fewer --steps: a run in steps "
+            "caches only what it will read."
+        )
+    if tasks:
+        if machine.leads:
+            note(f"Caching the latents of {added:,} pairs, {size_text(added * LATENT_BYTES)}.")
+        _encode(corpus, tasks, cache, models, machine, workers)
+
+
+def _lacking(
+    corpus: Corpus, cache: LatentCache, wishes: Collection[Chunks]
+) -> tuple[list[tuple[str, list[int]]], int, int | None]:
+    """The shards to encode, each with all the chunks that it is to have; the pairs that this adds; the free bytes."""
+    shards = [corpus.dataset.shard(name) for name in corpus.parts]
+    cache.outputs.prune(shards)
+    tasks, added = [], 0
+    for shard in shards:
+        wanted = {chunk for wish in wishes for chunk in wish.get(shard.name, ())}
+        held = cache.chunks(shard) if wanted else set()
+        if wanted - held:
+            tasks.append((shard.name, sorted(wanted | held)))
+            added += _pairs(corpus, shard.name, wanted - held)
+    return tasks, added, cache.outputs.store.free_bytes()
+
+
+def _pairs(corpus: Corpus, shard: str, chunks: Collection[int]) -> int:
+    return sum(chunk.samples for number, chunk in enumerate(corpus.chunks(shard)) if number in chunks)
 
 
 def _encode(
-    corpus: Corpus, shards: Sequence[str], cache: LatentCache, models: Path, machine: Machine, workers: Workers
+    corpus: Corpus,
+    tasks: list[tuple[str, list[int]]],
+    cache: LatentCache,
+    models: Path,
+    machine: Machine,
+    workers: Workers,
 ) -> None:
-    chunks = {
-        shard: {n: chunk.samples for n, chunk in enumerate(corpus.chunks(shard)) if chunk.split in CACHED_SPLITS}
-        for shard in shards
-    }
-    pairs = sum(sum(counts.values()) for counts in chunks.values())
+    sizes = [_pairs(corpus, *task) for task in tasks]
+    pairs = sum(sizes)
     limit, address = _staffing(workers, pairs, machine)
     gpus = torch.cuda.device_count() if machine.device.type == "cuda" else 0
     if address or os.environ.get("RAY_ADDRESS"):
         gpus = 1  # A cluster may have GPUs though its driver has none.
     device = str(machine.device) if limit == 0 else "auto" if gpus else "cpu"
     encoder = _ShardEncoder(open_unlisted(corpus.dataset.store), models.absolute(), cache, device)
-    with open_pool(limit, address, notify=note, gpus=gpus) as pool, progress_bar("latents", pairs, "pairs") as advance:
+    bar = progress_bar("latents", pairs, "pairs") if machine.leads else contextlib.nullcontext(lambda _: None)
+    with open_pool(limit, address, notify=note, gpus=gpus) as pool, bar as advance:
+
+        def taken() -> Iterator[tuple[str, list[int]]]:
+            """The shards that other processes took in between count as done."""
+            counted = 0
+            for number in machine.share_out(len(tasks)):
+                advance(sum(sizes[counted:number]))
+                counted = number + 1
+                yield tasks[number]
+            advance(sum(sizes[counted:]))
+
         for store in (corpus.dataset.store, cache.outputs.store):
             pool.require_shared(store)
-        for _ in pool.map(encoder, [(shard, list(counts)) for shard, counts in chunks.items()], on_progress=advance):
+        for _ in pool.map(encoder, taken(), on_progress=advance):
             pass
 
 
 def _staffing(asked: Workers, pairs: int, machine: Machine) -> Workers:
-    if machine.processes > 1:
+    if machine.is_joined:
         return Workers(0)
     if asked != Workers() or os.environ.get("RAY_ADDRESS"):
         return asked

@@ -17,6 +17,7 @@ from ...models.codec.patches import to_patches
 from ...models.codec.representation import Representation
 from ...settings import parsed
 from ..checkpoints import Card, load_weights, read_card
+from ..machine import Machine
 from .presets import CodecSettings
 
 NAME = "codec"
@@ -41,7 +42,10 @@ class StoredCodec:
     @torch.no_grad()
     def encode(self, frames: Tensor) -> Tensor:
         """uint8 [batch, 2, height, width, 3] to latents."""
-        return self.network.encode(self._encoder.read(frames.to(self.network.analysis.device) / 255))
+        device = self.network.analysis.device
+        with Machine(device).autocast():  # As in training, and a pretrained encoder is most of the work.
+            features = self._encoder.read(frames.to(device) / 255)
+        return self.network.encode(features)
 
     @cached_property
     def _encoder(self) -> FrozenEncoder:

@@ -41,8 +41,15 @@ def train_codec(order: TrainingOrder) -> dict[str, Any]:
 
 def some_batches(samples: SourceDataset, count: int) -> list[dict[str, Tensor]]:
     """About so many samples, the same in every process."""
-    loader = Loader(samples, min(count, _PAIRS_AT_ONCE), rank=0, world_size=1, buffer_mb=1024)
-    return list(itertools.islice(loader, -(-count // _PAIRS_AT_ONCE)))
+    loader, batches = some_loader(samples, count)
+    return list(itertools.islice(loader, batches))
+
+
+def some_loader(samples: SourceDataset, count: int) -> tuple[Loader, int]:
+    """The loader of `some_batches`, and how many it takes."""
+    return Loader(samples, min(count, _PAIRS_AT_ONCE), rank=0, world_size=1, buffer_mb=1024), -(
+        -count // _PAIRS_AT_ONCE
+    )
 
 
 def decibels(mse: Tensor | float) -> Tensor:
@@ -68,8 +75,9 @@ class CodecTask(Task):
         self.model.solve(torch.cat([encoder.read(each) for each in frames]), torch.cat(frames))
 
     def batches(self, stage: Stage) -> Batches:
-        training = self._settings.training
-        return Loader(self._pairs, training.batch_size, seed=training.seed, num_workers=self._settings.data.workers)
+        training, workers = self._settings.training, self._settings.data.workers
+        pinned = self._machine.device.type == "cuda"
+        return Loader(self._pairs, training.batch_size, seed=training.seed, num_workers=workers, pin_memory=pinned)
 
     def loss(self, batch: Mapping[str, Tensor], stage: Stage) -> tuple[Tensor, Mapping[str, Tensor]]:
         frames = self._frames(batch)

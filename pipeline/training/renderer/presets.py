@@ -78,7 +78,7 @@ PRESETS = {
     ),
     "agora2": RendererSettings(
         network=RendererShape(
-            blocks=16, width=2048, heads=16, temporal_blocks=5, history=4, sketch_channels=7, normalized_attention=True
+            blocks=16, width=2048, heads=16, temporal_blocks=5, history=4, sketch_channels=0, normalized_attention=True
         ),
         # On 32 processes, this is the report's batch of 128.
         training=TrainingSettings(

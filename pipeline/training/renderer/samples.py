@@ -1,5 +1,6 @@
 """The renderer corpus's samples with their cached latents, and those of the pairs before them."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,7 @@ from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.protocol import Size
 from ....engine_bridge.tokens.layout import Arrays
 from ...models.codec.patches import CHANNELS, IMAGE_TOKENS
-from ..codec.latents import LatentCache
-
-_LATENT_BYTES = 2 * IMAGE_TOKENS * CHANNELS
+from ..codec.latents import LATENT_BYTES, LatentCache
 
 
 class _Chunk(NamedTuple):
@@ -38,14 +37,22 @@ class LatentSamples(CorpusDataset):
     def __init__(
         self, dataset: Dataset, cache: LatentCache, history: int, split: str, size: Size | None = None
     ) -> None:
-        super().__init__(_LatentSource(dataset, cache, history, split, size))
+        self._source = _LatentSource(dataset, cache, history, split, size)
+        super().__init__(self._source)
+
+    def chunks(self, blocks: Iterable[int]) -> list[tuple[str, int]]:
+        """The shard and chunk of each of these blocks."""
+        return [self._source.chunk(block) for block in blocks]
 
 
 class _LatentSource(RendererSource):
     def __init__(self, dataset: Dataset, cache: LatentCache, history: int, split: str, size: Size | None) -> None:
         super().__init__(dataset, RENDERER, None, split, size is not None, size)
         self._cache, self._ages = cache, np.arange(1 + history)
-        self.blocks = [block._replace(memory=block.memory + block.samples * _LATENT_BYTES) for block in self.blocks]
+        self.blocks = [block._replace(memory=block.memory + block.samples * LATENT_BYTES) for block in self.blocks]
+
+    def chunk(self, block: int) -> tuple[str, int]:
+        return self._origins[block].shard.name, self._origins[block].chunk
 
     def open(self, block: int) -> Any:
         prefixes, origin = super().open(block), self._origins[block]

@@ -26,9 +26,9 @@ class StoredRenderer:
     card: Card
     numbers: torch.dtype
 
-    def stream(self, views: int, seed: int = 0) -> Stream:
-        """Streams share the weights, and each has its own history."""
-        return Stream(self.network, self.codec.network, views, seed, self.numbers)
+    def stream(self, views: int, seed: int = 0, graph: bool = True) -> Stream:
+        """Streams share the weights, and each has its own history. A CUDA `graph` pays only over many updates."""
+        return Stream(self.network, self.codec.network, views, seed, self.numbers, graph)
 
 
 def load_renderer(models: str | Path, device: str = "auto") -> StoredRenderer:

@@ -1,5 +1,8 @@
 """`train renderer`: caches the latents, then gives the shared loop its task."""
 
+import contextlib
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,9 +20,9 @@ from ...models.renderer.network import RendererNetwork, Trail, shifted
 from ...models.renderer.prefix import INPUTS, Prefix, named, token_range
 from ...models.renderer.sketch import SKETCH_HEIGHT, SKETCH_WIDTH
 from ..checkpoints import Card, has_model, read_card, read_tensors, write_model
-from ..codec.latents import LatentCache, Workers, cache_latents
+from ..codec.latents import Chunks, LatentCache, Workers, cache_latents
 from ..codec.stored import load_codec
-from ..codec.task import some_batches
+from ..codec.task import some_batches, some_loader
 from ..loop import train
 from ..machine import Machine, open_machine
 from ..order import TrainingOrder
@@ -40,29 +43,31 @@ def train_renderer(order: TrainingOrder, workers: Workers) -> dict[str, Any]:
     settings, dataset = order.settings(NAME, PRESETS), open_dataset(order.data)
     prefixes = RendererDataset(dataset, frames=False)
     stages = _stages(settings, prefixes.scenarios)
-    if order.init:
-        _bring_codec(order.init, order)
-    codec = load_codec(order.out, torch.device("cpu"))
-    if order.init:
-        require_codec(read_card(order.init, NAME), codec, order.init)
-    vocabulary = {name: list(words) for name, words in prefixes.vocabulary.items()}
-    details = {"codec": codec.digest, "game": game_of(dataset.manifest)}
-    card = Card(NAME, settings.model_dump(mode="json"), vocabulary, dataset.fingerprint, details)
-
-    def make_task(machine: Machine) -> Task:
-        cache = cache_latents(dataset, order.out, codec, machine, workers)
-        machine.seed(settings.training.seed, "weights")  # Loading a codec to encode with draws random numbers.
-        return RendererTask(dataset, cache, settings, stages, machine)
-
-    return train(make_task, card, settings.training, order)
-
-
-def _bring_codec(source: Path, order: TrainingOrder) -> None:
-    """A renderer that starts from another's weights needs that one's codec."""
     with open_machine(order.device) as machine:
-        if machine.leads and has_model(source, "codec") and not has_model(order.out, "codec"):
-            write_model(order.out, read_card(source, "codec"), read_tensors(source, "codec"))
-        machine.largest([0])  # The others wait until it is there.
+        if order.init:
+            _bring_codec(order.init, order.out, machine)
+        codec = load_codec(order.out, torch.device("cpu"))
+        if order.init:
+            require_codec(read_card(order.init, NAME), codec, order.init)
+        vocabulary = {name: list(words) for name, words in prefixes.vocabulary.items()}
+        details = {"codec": codec.digest, "game": game_of(dataset.manifest)}
+        card = Card(NAME, settings.model_dump(mode="json"), vocabulary, dataset.fingerprint, details)
+
+        def make_task(machine: Machine) -> Task:
+            cache = LatentCache(order.out, codec.digest)
+            data = RendererBatches(dataset, cache, settings, stages)
+            cache_latents(dataset, order.out, cache, data.chunks(), machine, workers)
+            machine.seed(settings.training.seed, "weights")  # Loading a codec to encode with draws random numbers.
+            return RendererTask(data, settings, machine)
+
+        return train(make_task, card, settings.training, order)
+
+
+def _bring_codec(source: Path, out: Path, machine: Machine) -> None:
+    """A renderer that starts from another's weights needs that one's codec."""
+    if machine.leads and has_model(source, "codec") and not has_model(out, "codec"):
+        write_model(out, read_card(source, "codec"), read_tensors(source, "codec"))
+    machine.wait_for_all()
 
 
 def _stages(settings: RendererSettings, scenarios: Sequence[str]) -> dict[Stage, dict[str, float]]:
@@ -79,8 +84,8 @@ def _stages(settings: RendererSettings, scenarios: Sequence[str]) -> dict[Stage,
     return stages
 
 
-class RendererTask(Task):
-    model: RendererNetwork
+class RendererBatches:
+    """All that a run reads, so that it can say which latents to cache."""
 
     def __init__(
         self,
@@ -88,24 +93,54 @@ class RendererTask(Task):
         cache: LatentCache,
         settings: RendererSettings,
         stages: Mapping[Stage, Mapping[str, float]],
-        machine: Machine,
     ) -> None:
-        self._dataset, self._cache, self._settings, self._machine = dataset, cache, settings, machine
-        self.stages, self._weights = list(stages), stages
-        self._samples = LatentSamples(dataset, cache, settings.network.history, "train")
-        self.model = RendererNetwork(settings.network, self._samples.vocabulary)
-        if self.model.sketch:
-            batches = some_batches(
-                LatentSamples(dataset, cache, 0, "train", (SKETCH_WIDTH, SKETCH_HEIGHT)), _READING_PAIRS
-            )
+        self._settings, self._weights, self.stages = settings, stages, list(stages)
+        self.train = LatentSamples(dataset, cache, settings.network.history, "train")
+        self._few: dict[str, tuple[LatentSamples, int]] = {}
+        with contextlib.suppress(InputError):  # The dataset may have no val split.
+            self._few["val"] = LatentSamples(dataset, cache, settings.network.history, "val"), VALIDATION_PAIRS
+        if settings.network.sketch_channels:
+            with_frames = LatentSamples(dataset, cache, 0, "train", (SKETCH_WIDTH, SKETCH_HEIGHT))
+            self._few["reading"] = with_frames, _READING_PAIRS
+
+    def loader(self, stage: Stage, **options: Any) -> Loader:
+        training = self._settings.training
+        seed = training.seed * len(self.stages) + self.stages.index(stage)
+        options |= {"buffer_mb": self._settings.data.buffer_mb, "weights": self._weights[stage]}
+        return Loader(self.train, training.batch_size, seed=seed, **options)
+
+    def few(self, purpose: str) -> list[dict[str, Tensor]]:
+        return some_batches(*self._few[purpose]) if purpose in self._few else []
+
+    def chunks(self) -> Chunks:
+        """A stage may take every step up to its end: the clock or an earlier budget can cut short those before."""
+        ends = list(itertools.accumulate(stage.share for stage in self.stages))
+        steps = self._settings.training.steps or math.inf
+        found = self.train.chunks([0])  # A loader with workers tries the first sample before it starts them.
+        for stage, end in zip(self.stages, ends, strict=True):
+            found += self.train.chunks(self.loader(stage).blocks_read(steps * end / ends[-1]))
+        for samples, count in self._few.values():
+            loader, batches = some_loader(samples, count)
+            found += samples.chunks(loader.blocks_read(batches))
+        chunks: dict[str, set[int]] = {}
+        for shard, chunk in found:
+            chunks.setdefault(shard, set()).add(chunk)
+        return chunks
+
+
+class RendererTask(Task):
+    model: RendererNetwork
+
+    def __init__(self, data: RendererBatches, settings: RendererSettings, machine: Machine) -> None:
+        self._data, self._settings, self._machine, self.stages = data, settings, machine, data.stages
+        self.model = RendererNetwork(settings.network, data.train.vocabulary)
+        if batches := data.few("reading"):
             frames, latents = (torch.cat([batch[name][:, 0] for batch in batches]) for name in ("frames", "latents"))
             self.model.solve_reading(frames / 255, latents.float())
 
     def batches(self, stage: Stage) -> Batches:
-        training, data = self._settings.training, self._settings.data
-        seed = training.seed * len(self.stages) + self.stages.index(stage)
-        options: dict[str, Any] = {"buffer_mb": data.buffer_mb, "num_workers": data.workers}
-        return Loader(self._samples, training.batch_size, seed=seed, weights=self._weights[stage], **options)
+        pinned = self._machine.device.type == "cuda"
+        return self._data.loader(stage, num_workers=self._settings.data.workers, pin_memory=pinned)
 
     def loss(self, batch: Mapping[str, Tensor], stage: Stage) -> tuple[Tensor, Mapping[str, Tensor]]:
         objective, prefix = self._settings.objective, _prefix(batch)
@@ -119,6 +154,8 @@ class RendererTask(Task):
         kept = torch.rand_like(time)[:, None] >= objective.history_dropout
         scene = self.model.scene(prefix, Trail(batch["moves"], batch["present"] & kept))
         error = _error(self.model(noisy, time, scene, history, objective.recompute), clean, weights)
+        if not self.model.sketch:
+            return error, {"error": error}
         guess_error = _error(scene.guess, clean, weights)
         return error + _GUESS_WEIGHT * guess_error, {"error": error, "sketch_error": guess_error}
 
@@ -130,18 +167,15 @@ class RendererTask(Task):
             scene = self.model.scene(_prefix(batch), Trail(batch["moves"], torch.zeros_like(batch["present"])))
             drawn = self.model(torch.randn_like(clean), torch.ones_like(clean[:, 0, 0]), scene, history)
             errors.append(torch.stack([_error(drawn, clean), _error(scene.guess, clean)]))
-        return dict(zip(("error", "sketch_error"), torch.stack(errors).mean(0).tolist(), strict=True)) if errors else {}
+        names = ("error", "sketch_error") if self.model.sketch else ("error",)
+        return dict(zip(names, torch.stack(errors).mean(0).tolist(), strict=False)) if errors else {}
 
     def blocks(self) -> Sequence[nn.Module]:
         return list(self.model.blocks)
 
     @cached_property
     def _held_out(self) -> list[dict[str, Tensor]]:
-        try:
-            samples = LatentSamples(self._dataset, self._cache, self._settings.network.history, "val")
-        except InputError:
-            return []  # The dataset has no val split.
-        return some_batches(samples, VALIDATION_PAIRS)
+        return self._data.few("val")
 
     def _near_entities(self, prefix: Prefix) -> Tensor:
         """[batch, 300]: 1 for the tokens that a body may cover."""

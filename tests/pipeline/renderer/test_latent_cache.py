@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from isoloom.datasets.corpora.corpus import open_corpus
+from isoloom.datasets.corpora.renderer import fields
 from isoloom.datasets.loaders import Loader
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.errors import IsoloomError
@@ -18,7 +20,14 @@ CPU = Machine(torch.device("cpu"))
 
 
 def fill(dataset, models, workers=0):
-    return cache_latents(open_dataset(dataset), models, load_codec(models, CPU.device), CPU, Workers(workers))
+    dataset, cache = open_dataset(dataset), LatentCache(models, load_codec(models, CPU.device).digest)
+    corpus = open_corpus(dataset, "renderer")
+    wanted = {
+        shard: [number for number, chunk in enumerate(corpus.chunks(shard)) if chunk.split != "test"]
+        for shard in corpus.parts
+    }
+    cache_latents(dataset, models, cache, wanted, CPU, Workers(workers))
+    return cache
 
 
 def files(models):
