@@ -117,11 +117,11 @@ class Loader:
             yield batch
 
     def blocks_read(self, batches: float) -> list[int]:
-        """The source's blocks that this rank's first so many batches may draw on."""
-        if batches >= len(self):
+        """The source's blocks that this rank's first so many batches draw on."""
+        if batches > len(self):
             return list(range(len(self.dataset.source.blocks)))
-        order = self._batches.order(0)
-        return order.blocks_of(range(order.windows_of(int(batches)).stop))
+        order = self._batches(*self._place()).order(0)
+        return sorted({block for number in range(math.ceil(batches)) for block in order.batch(number).blocks.tolist()})
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch that was handed out. It is plain JSON, and the same on every rank."""

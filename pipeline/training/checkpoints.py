@@ -10,9 +10,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from ...datasets.storage.files.store import Store
-from ...engine_bridge.errors import InputError, IsoloomError
-from ...engine_bridge.formats import require_known_format
+from ...datasets.storage.disk import move_in
+from ...engine_bridge.errors import InputError, IsoloomError, require_known_format
 from ...engine_bridge.learned import WEIGHTS
 
 FORMAT = "isoloom-model"
@@ -114,7 +113,7 @@ def write_model(models: Path, card: Card, weights: Mapping[str, Tensor]) -> None
     write_tensors(models, card, weights, WEIGHTS)
     partial = models / card.name / f".{CARD}.partial"
     partial.write_text(_card_text(card), encoding="utf-8")
-    _publish(partial, partial.with_name(CARD))
+    move_in({partial.with_name(CARD): partial})
 
 
 def write_tensors(models: Path, card: Card, tensors: Mapping[str, Tensor], file: str) -> None:
@@ -128,16 +127,8 @@ def write_tensors(models: Path, card: Card, tensors: Mapping[str, Tensor], file:
     except SafetensorError as error:
         partial.unlink(missing_ok=True)
         raise IsoloomError(f"Cannot write {partial.with_name(file)}: {error}. The last one is intact.") from None
-    _publish(partial, partial.with_name(file))
+    move_in({partial.with_name(file): partial})
 
 
 def _card_text(card: Card) -> str:
     return json.dumps({"format_version": FORMAT_VERSION if SHARDS in card.progress else 1, **asdict(card)}, indent=1)
-
-
-def _publish(partial: Path, final: Path) -> None:
-    """Its contents reach the disk before its name does, and its name before anything that is written next."""
-    folder = Store(str(final.parent.absolute()))
-    folder.sync(partial.name)
-    partial.replace(final)
-    folder.sync(final.name)

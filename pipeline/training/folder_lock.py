@@ -6,6 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ...datasets.storage.disk import make_folder, sync
 from ...engine_bridge.errors import InputError, IsoloomError
 
 
@@ -14,7 +15,7 @@ def locked_folder(folder: Path, occupant: str) -> Iterator[None]:
     """Makes the folder if need be. `occupant` begins the refusal, as in "Another run is training"."""
     with contextlib.ExitStack() as held:
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            sync(make_folder(folder))
             held.enter_context(FileLock(folder / ".lock", timeout=0))
         except Timeout:
             raise IsoloomError(f"{occupant} in {folder}. Wait, or choose another --out.") from None

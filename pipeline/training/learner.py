@@ -53,7 +53,8 @@ class Learner:
     def finished_weights(self) -> dict[str, Tensor]:
         """The model as it is to be used. Every process must call it, and only the first gets it."""
         weights = {}
-        for name, value in (self.model.state_dict() | self._average).items():
+        values: dict[str, Any] = self.model.state_dict() | self._average
+        for name, value in values.items():
             whole = value.full_tensor() if _is_sharded(value) else value
             if self._machine.leads:
                 weights[name] = on_host(whole)

@@ -94,7 +94,7 @@ class Machine:
         if not self.is_joined:
             yield from range(count)
             return
-        store = distributed.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))
+        store = distributed.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))  # type: ignore[attr-defined,unused-ignore]
         name = self.gathered(secrets.token_hex(8))[0]
         while (number := store.add(f"{name}/taken", 1) - 1) < count:
             yield number

@@ -118,7 +118,7 @@ class RendererBatches:
         steps = self._settings.training.steps or math.inf
         found = self.train.chunks([0])  # A loader with workers tries the first sample before it starts them.
         for stage, end in zip(self.stages, ends, strict=True):
-            found += self.train.chunks(self.loader(stage).blocks_read(steps * end / ends[-1]))
+            found += self.train.chunks(self.loader(stage).blocks_read(steps * end / ends[-1] + 1))
         for samples, count in self._few.values():
             loader, batches = some_loader(samples, count)
             found += samples.chunks(loader.blocks_read(batches))

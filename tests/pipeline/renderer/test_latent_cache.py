@@ -5,16 +5,19 @@ import pytest
 import torch
 
 from isoloom.datasets.corpora.corpus import open_corpus
-from isoloom.datasets.corpora.renderer import fields
 from isoloom.datasets.loaders import Loader
 from isoloom.datasets.reader import open_dataset
+from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.errors import IsoloomError
 from isoloom.engine_bridge.iso.picture.window import camera_corners
 from isoloom.engine_bridge.iso.prefix import fields
+from isoloom.pipeline.console import size_text
+from isoloom.pipeline.training.checkpoints import read_tensors
 from isoloom.pipeline.training.codec.latents import LatentCache, Workers, cache_latents
 from isoloom.pipeline.training.codec.stored import load_codec
 from isoloom.pipeline.training.machine import Machine
 from isoloom.pipeline.training.renderer.samples import LatentSamples
+from support.small_datasets import run_cli
 
 CPU = Machine(torch.device("cpu"))
 
@@ -75,6 +78,32 @@ def test_a_damaged_part_is_noticed_and_only_its_shard_is_encoded_again(small_dat
     assert damaged.read_bytes() == (models / name).read_bytes()
     assert others and others == {path: path.stat().st_mtime_ns for path in others}
     assert cache.outputs.open(shard).details["codec"] == load_codec(models, CPU.device).digest
+
+
+def test_a_short_run_caches_only_what_it_reads_and_a_longer_one_adds_the_rest(small_dataset, models, brief, tmp_path):
+    config = tmp_path / "narrow.toml"
+    narrow = "[renderer.data]\nbuffer_mb = 0.01\n[renderer.stages]\nfirst.share = 0"
+    config.write_text(brief.read_text().replace("heads", "sketch_channels = 0\nheads") + narrow)
+    for name, parts in (("empty", ["codec"]), ("full", ["codec", "latents"])):
+        for part in parts:
+            shutil.copytree(models / part, tmp_path / name / part)
+    counts = []
+    for steps in (1, 12):
+        for name in ("empty", "full"):
+            run_cli("train", "renderer", small_dataset, "--out", tmp_path / name, "--config", config, "--steps", steps)
+        mine, theirs = (read_tensors(tmp_path / name, "renderer") for name in ("empty", "full"))
+        assert all(mine[name].equal(theirs[name]) for name in mine)
+        counts.append(len(files(tmp_path / "empty")))
+    assert counts[0] < counts[1] <= len(files(models))
+
+
+def test_latents_that_will_not_fit_are_refused_before_any_is_made(small_dataset, models, models_copy, monkeypatch):
+    shutil.rmtree(models_copy / "latents")
+    needed = sum(np.load(path).nbytes for path in files(models).values())
+    monkeypatch.setattr(Store, "free_bytes", lambda _: needed - 1)
+    with pytest.raises(IsoloomError, match=f"need {size_text(needed)}.*fewer --steps"):
+        fill(small_dataset, models_copy)
+    assert not files(models_copy)
 
 
 def test_another_codec_finds_nothing_in_the_cache(small_dataset, models):

@@ -1,5 +1,4 @@
 import itertools
-import json
 import os
 import shutil
 import signal
@@ -19,7 +18,7 @@ from isoloom.pipeline.training.renderer.stored import load_renderer
 from isoloom.pipeline.training.renderer.task import RendererTask
 from support.small_datasets import ISOLOOM, run_cli
 
-QUICK = ("--clips", 6, "--frames", 4, "--seeds", 1, "--edits", 2, "--matches", 1, "--seconds", 1)
+QUICK = ("--clips", 6, "--frames", 4, "--seeds", 1, "--edits", 4, "--matches", 1, "--seconds", 1)
 
 
 @pytest.fixture(scope="module")
@@ -28,26 +27,43 @@ def report(small_dataset, models, tmp_path_factory):
     return run_cli("eval", "renderer", small_dataset, "--models", models, "--out", out, *QUICK, "--json").json
 
 
-def test_a_brief_run_learns_to_use_the_prefix(report):
+def test_a_brief_run_with_a_sketch_draws_its_own_clip(report):
+    """The sketch does this alone. test_flow.py has the transformer's own tests."""
     psnr = report["psnr"]
     assert set(psnr) == {"streaming", "cold_start", "codec", "mean_frame", "wrong_prefix"}
     assert psnr["codec"] > psnr["streaming"] > max(psnr["mean_frame"], psnr["wrong_prefix"]) + 3
     assert psnr["cold_start"] > psnr["mean_frame"] + 3
 
 
-def test_the_report_covers_boxes_long_streaming_edits_and_agreement(report):
-    assert report["entity_boxes"]["psnr"]["codec"] < report["psnr"]["codec"]
-    assert list(report["long_streaming"]["psnr_by_second"]) == ["0", "1"]
-    assert set(report["edits"]) == {"move_entity", "remove_entity", "move_wall", "remove_wall"}
-    assert sum(edit["trials"] for edit in report["edits"].values()) > 0
-    assert "meetings" in report["agreement"]
+def test_the_report_shows_that_figures_are_drawn_and_edits_followed(report):
+    boxes, edits = report["entity_boxes"]["psnr"], report["edits"]
+    assert report["psnr"]["codec"] > boxes["codec"] > boxes["streaming"] > boxes["mean_frame"] + 2
+    assert set(edits) == {"move_entity", "remove_entity", "move_wall", "remove_wall"}
+    assert all(0.15 < edit["change_drawn"] < 1 for edit in edits.values())
+    assert min(edits["move_wall"]["followed"], edits["remove_wall"]["followed"]) >= 0.5
     with open(report["page"]) as page:
         assert "side_by_side.png" in page.read()
 
 
-def test_every_stage_of_training_ran(models):
-    figures = json.loads((models / "renderer/model.json").read_text())["progress"]["figures"]
-    assert {"sketch/loss", "first/loss", "second/loss", "val/error"} <= set(figures)
+def test_the_report_shows_that_a_match_stays_drawn_and_that_views_agree(report):
+    long, agreement = report["long_streaming"], report["agreement"]["psnr"]
+    assert list(long["psnr_by_second"]) == ["0", "1"]
+    assert min(long["psnr_by_second"].values()) > report["psnr"]["mean_frame"] + 5
+    assert abs(long["loss_db"]) < 0.5
+    assert agreement["compositor"] > agreement["model"] > agreement["unaligned"] + 6
+
+
+def test_the_first_stage_trains_the_sketch_alone_and_the_others_the_transformer(
+    small_dataset, models, models_copy, brief
+):
+    config = models_copy / "sketch.toml"
+    config.write_text(brief.read_text() + "[renderer.stages]\nfirst.share = 0\nsecond.share = 0")
+    run_cli("train", "renderer", small_dataset, "--out", models_copy, "--config", config, "--steps", 2, "--restart")
+    alone, whole = (load_renderer(folder, "cpu") for folder in (models_copy, models))
+    assert alone.network.sketch.ground.tables[0].weight.any()
+    assert not alone.network.blocks[0].attention.out.weight.any()
+    assert whole.network.blocks[0].attention.out.weight.any()
+    assert {"sketch/loss", "first/loss", "second/loss"} <= set(whole.card.progress["figures"])
 
 
 def test_a_renderer_needs_a_codec_and_refuses_another_one(small_dataset, models_copy, brief, tmp_path):

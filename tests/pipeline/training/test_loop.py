@@ -210,6 +210,7 @@ def test_lost_shards_are_named(tmp_path, torchrun_alone):
 def test_a_run_resumes_after_a_power_cut_at_any_moment(tmp_path, monkeypatch, torchrun_alone):
     """The disk keeps only contents that were synced. It may keep any of the changes of names since the last sync."""
     folder, fsync = tmp_path / "live/toy", os.fsync
+    folder.mkdir(parents=True)
     contents, names, cuts = {}, {}, []
 
     def syncing(descriptor):
