@@ -2,6 +2,7 @@ import ast
 import re
 import sys
 from functools import cache
+from graphlib import TopologicalSorter
 from importlib.machinery import PathFinder
 from pathlib import Path
 
@@ -58,12 +59,16 @@ def test_nothing_imports_the_command_line():
     assert inside and [name for name in MODULES.keys() - inside if our_modules_in(MODULES[name]) & inside] == []
 
 
+def test_no_modules_import_each_other_in_a_circle():
+    TopologicalSorter({name: our_modules_in(path) for name, path in MODULES.items()}).prepare()  # Or it names one.
+
+
 @pytest.mark.parametrize("folder", ["capture"])
 def test_a_folder_for_any_engine_names_none(folder):
     assert naming_an_engine(folder) == set()
 
 
-@pytest.mark.parametrize("model", ["policies"])
+@pytest.mark.parametrize("model", ["simulator", "policies"])
 def test_a_model_names_an_engine_only_in_files_and_folders_named_for_it(model):
     paths = naming_an_engine(f"pipeline/{model}")
     assert paths and [path for path in paths if not ENGINE_NAME.search(path)] == []

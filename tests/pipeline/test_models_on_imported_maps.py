@@ -1,7 +1,5 @@
 """Models that were trained on generated maps, and datasets on Tiled ones."""
 
-import json
-
 import pytest
 
 from support.small_datasets import run_cli, write_recipe
@@ -47,8 +45,18 @@ def test_an_evaluation_that_would_mean_nothing_is_refused_with_the_fix(
 
 
 @pytest.mark.slow
-def test_a_simulator_from_generated_maps_is_evaluated_on_a_held_out_tiled_map(pinned_models, tmp_path):
+def test_a_simulator_from_generated_maps_is_evaluated_on_a_held_out_tiled_map(pinned_models, tmp_path, monkeypatch):
+    from isoloom.pipeline.simulator.iso import free_running
+
+    def and_note_its_map(*arguments, begin=free_running.match_on_test_map):
+        session = begin(*arguments)
+        played_on.add((session.map.cells.shape, session.map.split))
+        return session
+
+    played_on = set()
+    monkeypatch.setattr(free_running, "match_on_test_map", and_note_its_map)
     data, effort = record(tmp_path, "test"), ("--runs", 1, "--seconds", 1, "--branches", 1, "--clips", 0)
-    run_cli("tokenize", data, "--workers", 0)
+    corpus = run_cli("tokenize", data, "--workers", 0, "--json").json["corpora"]["simulator"]
     ran = run_cli("eval", "simulator", data, "--models", pinned_models, "--out", tmp_path / "eval", *effort, "--json")
-    assert 0 < json.loads(ran.stdout)["heads"]["movement_branch"]["baseline"] <= 1
+    assert ran.json["samples"] == corpus["samples"] > 0
+    assert played_on == {((20, 24), "test")}
