@@ -29,6 +29,7 @@ def room(stage, mood):
     spots = stage.draw_map("#######\\n#.....#\\n#..A..#\\n#.....#\\n#######", "crypt")
     if mood == "lively":
         stage.random.setstate(chance)
+        stage.require(stage.random.random() < 0.6, "it was not in the mood")
     stage.bystanders(0)
     player = stage.spawn_hero(at=spots["A"])
     if mood == "asleep":
