@@ -37,6 +37,7 @@ FLOW = {
 }
 SKETCH_ALONE = {"stages": {"first": {"share": 0}, "second": {"share": 0}}, "training": {"learning_rate": 0.015}}
 ABLATED = {"network": {"blocks": 6, "width": 256, "heads": 4, "temporal_blocks": 2}}
+"""In place of `small`'s shape, so that five runs fit the time of one."""
 ARMS = {
     "prefix": {},
     "prefix_other_seed": {"training": {"seed": 1}},
@@ -74,7 +75,7 @@ class Experiment:
 
     def ablations(self) -> dict:
         """The arms train side by side, for the same steps."""
-        shared = [FLOW, ABLATED, {"training": {"checkpoint_seconds": 600}}]
+        shared = [FLOW, ABLATED if self.options.preset == "small" else {}, {"training": {"checkpoint_seconds": 600}}]
         runs = [self.start(name, [*shared, arm], "--steps", self.options.steps) for name, arm in ARMS.items()]
         for run in runs:
             finish(run)
