@@ -17,7 +17,8 @@ from support.auditing import database, figures_of, recorded, top_up
 from support.small_datasets import run_cli
 from support.verdict_recount import Listing, Recount, Wanted
 
-QUICK, ALL = (0, 1, 2), range(60)
+QUICK, ALL = (6, 12, 24), range(60)
+"""The quick ones have a holdout, a drawn map, two entries of one scenario, skills and groups of views among them."""
 ROOM = '''
 from isoloom.scenarios import scenario
 
