@@ -19,14 +19,13 @@ from PIL import Image
 
 from isoloom.datasets.corpora.corpus import open_corpus
 from isoloom.datasets.reader import open_dataset
-from isoloom.pipeline.evaluation.renderer.clips import film, held_out_clips, joined, mean_frame, through_codec
-from isoloom.pipeline.evaluation.renderer.report import evaluate_codec
-from isoloom.pipeline.evaluation.renderer.scores import psnr
+from isoloom.pipeline.renderer.codec.stored import load_codec
+from isoloom.pipeline.renderer.iso.latents import LatentCache, Workers, cache_latents
+from isoloom.pipeline.renderer.iso.quality import film, held_out_clips, joined, mean_frame, psnr, through_codec
+from isoloom.pipeline.renderer.iso.report import evaluate_codec
+from isoloom.pipeline.renderer.iso.streaming import load_renderer
 from isoloom.pipeline.training.checkpoints import WEIGHTS, has_model, read_card
-from isoloom.pipeline.training.codec.latents import LatentCache, Workers, cache_latents
-from isoloom.pipeline.training.codec.stored import load_codec
 from isoloom.pipeline.training.machine import Machine, choose_device
-from isoloom.pipeline.training.renderer.stored import load_renderer
 
 ISOLOOM = (sys.executable, "-c", "from isoloom.pipeline.cli import main; main()")
 FRAMES, VIEWS_AT_ONCE, SHOWN, MARKS = 16, 32, 4, 8

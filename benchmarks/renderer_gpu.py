@@ -13,12 +13,12 @@ import torch
 from renderer_speed import random_models, time_updates
 
 from isoloom.engine_bridge.errors import IsoloomError
-from isoloom.pipeline.evaluation.renderer.report import Effort, evaluate_renderer
-from isoloom.pipeline.training.codec.latents import Workers
-from isoloom.pipeline.training.codec.task import train_codec
+from isoloom.pipeline.renderer.codec.training import train_codec
+from isoloom.pipeline.renderer.iso.latents import Workers
+from isoloom.pipeline.renderer.iso.report import Effort, evaluate_renderer
+from isoloom.pipeline.renderer.iso.training import train_renderer
 from isoloom.pipeline.training.machine import Machine, choose_device
-from isoloom.pipeline.training.order import TrainingOrder
-from isoloom.pipeline.training.renderer.task import train_renderer
+from isoloom.pipeline.training.request import TrainingRequest
 
 BUDGET_MS = 1000 / 15
 CODEC_SHARE = 0.3
@@ -39,14 +39,14 @@ def run(options: argparse.Namespace) -> dict:
         options.out.mkdir(parents=True, exist_ok=True)
         (options.out / "result.json").write_text(json.dumps(result, indent=2))
 
-    def order(out: Path, preset: str, **budget: float) -> TrainingOrder:
-        return TrainingOrder(options.data, out, preset, device=options.device, **budget)
+    def request(out: Path, preset: str, **budget: float) -> TrainingRequest:
+        return TrainingRequest(options.data, out, preset, device=options.device, **budget)
 
     timing = time_updates(*random_models(large_preset, machine), machine, 4, 2 if options.rehearse else 100)
     keep("agora2_four_views", timing | {"within_budget": bool(timing["update_ms"]["p99"] <= BUDGET_MS)})
-    keep("small_codec", train_codec(order(models, small_preset, minutes=options.minutes * CODEC_SHARE)))
+    keep("small_codec", train_codec(request(models, small_preset, minutes=options.minutes * CODEC_SHARE)))
     minutes = options.minutes * (1 - CODEC_SHARE)
-    keep("small_renderer", train_renderer(order(models, small_preset, minutes=minutes), Workers()))
+    keep("small_renderer", train_renderer(request(models, small_preset, minutes=minutes), Workers()))
     effort = Effort(2, 4, 1, 1, 1, 1) if options.rehearse else Effort(30, 16, 3, 30, 3, 60)
     keep("small_evaluation", evaluate_renderer(options.data, models, None, options.device, effort))
     # Every codec's latents have one shape, so the large model can take its steps on those that are already cached.
@@ -54,7 +54,7 @@ def run(options: argparse.Namespace) -> dict:
     large.mkdir()
     for name in ("codec", "latents"):
         (large / name).symlink_to((models / name).resolve())
-    keep("agora2_steps", train_renderer(order(large, large_preset, steps=options.steps), Workers()))
+    keep("agora2_steps", train_renderer(request(large, large_preset, steps=options.steps), Workers()))
     shutil.rmtree(large)
     return result
 

@@ -16,16 +16,14 @@ from isoloom.engine_bridge.iso.declaration import SPEC
 from isoloom.engine_bridge.iso.engine import IsoEngine
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
 from isoloom.engine_bridge.protocol import EngineOptions
-from isoloom.pipeline.models.codec.network import Codec
-from isoloom.pipeline.models.codec.patches import CHANNELS, IMAGE_TOKENS, to_bytes
-from isoloom.pipeline.models.renderer.network import RendererNetwork, Trail, solve
-from isoloom.pipeline.models.renderer.prefix import INPUTS
-from isoloom.pipeline.models.renderer.streaming import Stream
+from isoloom.pipeline.renderer.codec.network import CHANNELS, IMAGE_TOKENS, Codec, to_bytes
+from isoloom.pipeline.renderer.codec.stored import PRESETS as CODECS
+from isoloom.pipeline.renderer.iso.network import RendererNetwork, Trail, solve
+from isoloom.pipeline.renderer.iso.prefix import INPUTS
+from isoloom.pipeline.renderer.iso.streaming import Stream, for_inference, load_renderer
+from isoloom.pipeline.renderer.presets import PRESETS as RENDERERS
 from isoloom.pipeline.simulator.iso.free_running import match_on_test_map
-from isoloom.pipeline.training.codec.presets import PRESETS as CODECS
 from isoloom.pipeline.training.machine import Machine, choose_device
-from isoloom.pipeline.training.renderer.presets import PRESETS as RENDERERS
-from isoloom.pipeline.training.renderer.stored import for_inference, load_renderer
 
 WARM_UP = 5
 FIGHT_TICK = 200

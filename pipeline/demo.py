@@ -16,9 +16,9 @@ from .console import duration_text, note
 from .stages.capture import CaptureRequest, recorded
 from .stages.tokenize import run_tokenize, usual_corpora
 from .train_all import train_every_model
-from .training.folder_lock import locked_folder
+from .training.checkpoints import locked_folder
 from .training.machine import choose_device
-from .training.order import TrainingOrder
+from .training.request import TrainingRequest
 
 DEMO_FORMAT = 1
 FILE_NAME = "demo.json"
@@ -92,8 +92,10 @@ def build_demo(folder: Path, minutes: float | None, workers: int | None, device:
             budget = replace(budget, recording_minutes=budget.recording_minutes or (time.monotonic() - began) / 60)
             save_budget(folder, budget)
         note(f"Training into {folder / 'models'}, for {duration_text(60 * budget.training_minutes)} in all.")
-        order = TrainingOrder(str(folder / "data"), folder / "models", minutes=budget.training_minutes, device=device)
-        return train_every_model(order, SHARES)
+        request = TrainingRequest(
+            str(folder / "data"), folder / "models", minutes=budget.training_minutes, device=device
+        )
+        return train_every_model(request, SHARES)
 
 
 def _record(request: CaptureRequest) -> None:

@@ -6,39 +6,39 @@ from typing import Any
 
 from .console import note
 from .policies.iso.training import train_policies
+from .renderer.codec.training import train_codec
+from .renderer.iso.latents import Workers
+from .renderer.iso.training import train_renderer
 from .simulator.training import train_simulator
 from .training.checkpoints import has_model
-from .training.codec.latents import Workers
-from .training.codec.task import train_codec
 from .training.machine import open_machine
-from .training.order import TrainingOrder
-from .training.renderer.task import train_renderer
+from .training.request import TrainingRequest
 
 SHARES = {"simulator": 5, "policies": 2, "codec": 1, "renderer": 8}
 """The models in training order, each with its part of the minutes."""
 
-_TRAINERS: dict[str, Callable[[TrainingOrder], list[dict[str, Any]]]] = {
-    "simulator": lambda order: [train_simulator(order)],
+_TRAINERS: dict[str, Callable[[TrainingRequest], list[dict[str, Any]]]] = {
+    "simulator": lambda request: [train_simulator(request)],
     "policies": train_policies,
-    "codec": lambda order: [train_codec(order)],
-    "renderer": lambda order: [train_renderer(order, Workers())],
+    "codec": lambda request: [train_codec(request)],
+    "renderer": lambda request: [train_renderer(request, Workers())],
 }
 
 
-def train_every_model(order: TrainingOrder, shares: Mapping[str, float] | None = None) -> list[dict[str, Any]]:
+def train_every_model(request: TrainingRequest, shares: Mapping[str, float] | None = None) -> list[dict[str, Any]]:
     shares = shares or SHARES
     runs = []
-    with open_machine(order.device):
+    with open_machine(request.device):
         for model, share in shares.items():
-            if model == "codec" and _has_renderer(order):
+            if model == "codec" and _has_renderer(request):
                 note("Keeping the codec as it is, since the renderer was trained on its latents.")
                 continue
-            minutes = order.minutes and order.minutes * share / sum(shares.values())
-            runs += _TRAINERS[model](replace(order, minutes=minutes))
+            minutes = request.minutes and request.minutes * share / sum(shares.values())
+            runs += _TRAINERS[model](replace(request, minutes=minutes))
     return runs
 
 
-def _has_renderer(order: TrainingOrder) -> bool:
+def _has_renderer(request: TrainingRequest) -> bool:
     """Whether the run goes on from a renderer, which any change to its codec would make useless."""
-    folders = (order.init, None if order.restart else order.out)
+    folders = (request.init, None if request.restart else request.out)
     return any(folder and has_model(folder, "renderer") for folder in folders)

@@ -21,7 +21,7 @@ class RendererStream:
 
     def __init__(self, models: str | Path, players: Sequence[int], *, seed: int = 0, device: str = "auto") -> None:
         require_extra("torch", "RendererStream")
-        from .training.renderer.stored import load_renderer
+        from .renderer.iso.streaming import load_renderer
 
         if not isinstance(players, Sequence) or not players:
             raise InputError(f"players is {players!r}; give a list with at least one player, such as [0].")

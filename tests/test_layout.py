@@ -11,6 +11,11 @@ import pytest
 ROOT = Path(__file__).parents[1]
 FOLDERS = ("engine_bridge", "scenarios", "datasets", "capture", "pipeline")
 HOMES = {"ray": ("capture/pool",), "torch": ("datasets/loaders", "pipeline")}
+PIPELINE = (
+    *("console", "settings", "previews", "report_page", "training", "held_out"),
+    *("simulator", "renderer", "policies", "world", "trained", "train_all"),
+    *("stages", "peers", "environments", "serving", "viewer", "demo", "cli"),
+)
 ENGINE_NAME = re.compile(r"(?i:vizdoom|isometric)|(?<![A-Za-z])[Ii]so(?![a-z])")
 
 
@@ -59,16 +64,24 @@ def test_nothing_imports_the_command_line():
     assert inside and [name for name in MODULES.keys() - inside if our_modules_in(MODULES[name]) & inside] == []
 
 
+def test_a_part_of_the_pipeline_imports_only_from_those_before_it():
+    parts = {name: name.split(".")[2] for name in MODULES if name.startswith("isoloom.pipeline.")}
+    assert set(parts.values()) == set(PIPELINE)
+    places = {name: PIPELINE.index(part) for name, part in parts.items()}
+    pairs = ((name, used) for name in places for used in our_modules_in(MODULES[name]) & places.keys())
+    assert [(name, used) for name, used in pairs if places[used] > places[name]] == []
+
+
 def test_no_modules_import_each_other_in_a_circle():
     TopologicalSorter({name: our_modules_in(path) for name, path in MODULES.items()}).prepare()  # Or it names one.
 
 
-@pytest.mark.parametrize("folder", ["capture"])
+@pytest.mark.parametrize("folder", ["capture", "pipeline/training"])
 def test_a_folder_for_any_engine_names_none(folder):
     assert naming_an_engine(folder) == set()
 
 
-@pytest.mark.parametrize("model", ["simulator", "policies"])
+@pytest.mark.parametrize("model", ["simulator", "renderer", "policies"])
 def test_a_model_names_an_engine_only_in_files_and_folders_named_for_it(model):
     paths = naming_an_engine(f"pipeline/{model}")
     assert paths and [path for path in paths if not ENGINE_NAME.search(path)] == []

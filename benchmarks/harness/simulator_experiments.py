@@ -22,7 +22,7 @@ from isoloom.pipeline.simulator.iso.one_step import score_corpus
 from isoloom.pipeline.simulator.presets import PRESETS
 from isoloom.pipeline.simulator.stored import load_simulator
 from isoloom.pipeline.simulator.training import train_simulator
-from isoloom.pipeline.training.order import TrainingOrder
+from isoloom.pipeline.training.request import TrainingRequest
 
 SEGMENT_TICKS = 32
 VIEWS = {"full_roster_combat": 4}
@@ -87,7 +87,7 @@ class Bench:
         batch_size = round(batch_scale * PRESETS["tiny"].training.batch_size)
         config.write_text(f"[simulator.training]\nbatch_size = {batch_size}")
         train_simulator(
-            TrainingOrder(
+            TrainingRequest(
                 str(data), models, config=config, steps=self.settings.steps, seed=seed, device="cpu", init=init
             )
         )

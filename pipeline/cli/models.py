@@ -11,7 +11,7 @@ import click
 
 from ...engine_bridge.errors import InputError, IsoloomError
 from ..console import duration_text, table_text
-from ..training.order import TrainingOrder
+from ..training.request import TrainingRequest
 from .options import Command, Group, data_argument, json_option, pool_options, trust_option, with_options
 from .reporting import report
 
@@ -61,7 +61,7 @@ def needing_tokens(command: Command) -> Command:
 
 
 def training_options(command: Command) -> Command:
-    """Adds `as_json`, and the fields of `TrainingOrder`."""
+    """Adds `as_json`, and the fields of `TrainingRequest`."""
     path, minutes = click.Path(path_type=Path), click.FloatRange(min=0, min_open=True)
     options = [
         data_argument,
@@ -110,7 +110,7 @@ def train_all_command(as_json: bool, **options: Any) -> None:
     """Train every model on DATA, in order. They share --minutes; --steps is for each."""
     from ..train_all import train_every_model
 
-    report_training(as_json, train_every_model(TrainingOrder(**options)))
+    report_training(as_json, train_every_model(TrainingRequest(**options)))
 
 
 @train_group.command("simulator", short_help="Train the simulator.")
@@ -119,7 +119,7 @@ def train_simulator_command(as_json: bool, **options: Any) -> None:
     """Train the simulator on the simulator corpus of DATA. Presets: tiny, small, raw, agora2."""
     from ..simulator.training import train_simulator
 
-    report_training(as_json, [train_simulator(TrainingOrder(**options))])
+    report_training(as_json, [train_simulator(TrainingRequest(**options))])
 
 
 @train_group.command("policies", short_help="Train the monster and companion policies.")
@@ -128,16 +128,16 @@ def train_policies_command(as_json: bool, **options: Any) -> None:
     """Clone the scripted drivers in DATA, then practise on its train maps. Presets: tiny, small, agora2."""
     from ..policies.iso.training import train_policies
 
-    report_training(as_json, train_policies(TrainingOrder(**options)))
+    report_training(as_json, train_policies(TrainingRequest(**options)))
 
 
 @train_group.command("codec", short_help="Train the codec, which turns frames into latents.")
 @training_options
 def train_codec_command(as_json: bool, **options: Any) -> None:
     """Train the codec on the frames of the renderer corpus of DATA. Presets: tiny, small, agora2."""
-    from ..training.codec.task import train_codec
+    from ..renderer.codec.training import train_codec
 
-    report_training(as_json, [train_codec(TrainingOrder(**options))])
+    report_training(as_json, [train_codec(TrainingRequest(**options))])
 
 
 @train_group.command("renderer", short_help="Cache latents, and train the renderer.")
@@ -149,10 +149,10 @@ def train_renderer_command(as_json: bool, workers: int | None, address: str | No
     First it caches the latents that MODELS/latents lacks. --workers and --address are for that stage, which a small
     dataset runs in this process.
     """
-    from ..training.codec.latents import Workers
-    from ..training.renderer.task import train_renderer
+    from ..renderer.iso.latents import Workers
+    from ..renderer.iso.training import train_renderer
 
-    report_training(as_json, [train_renderer(TrainingOrder(**options), Workers(workers, address))])
+    report_training(as_json, [train_renderer(TrainingRequest(**options), Workers(workers, address))])
 
 
 @click.group("eval", cls=Group, members="model")
@@ -202,9 +202,8 @@ def eval_codec_command(
     data: str, models: Path, out: Path | None, device: str, allow_mismatch: bool, as_json: bool, clips: int, frames: int
 ) -> None:
     """Encode and decode clips of the test split of DATA, and score them beside the mean frame."""
-    from ..evaluation.renderer.report import evaluate_codec
-    from ..evaluation.renderer.sections import summary_text
     from ..held_out import require_learned_game
+    from ..renderer.iso.report import evaluate_codec, summary_text
 
     require_learned_game(data, models, "codec", allow_mismatch)
     figures = evaluate_codec(data, models, out, device, clips, frames)
@@ -223,9 +222,8 @@ def eval_renderer_command(
     data: str, models: Path, out: Path | None, device: str, allow_mismatch: bool, as_json: bool, **effort: int
 ) -> None:
     """Score the renderer on the test split of DATA, beside its codec, the mean frame and a wrong prefix."""
-    from ..evaluation.renderer.report import Effort, evaluate_renderer
-    from ..evaluation.renderer.sections import summary_text
     from ..held_out import require_learned_game
+    from ..renderer.iso.report import Effort, evaluate_renderer, summary_text
 
     require_learned_game(data, models, "renderer", allow_mismatch)
     figures = evaluate_renderer(data, models, out, device, Effort(**effort))

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from ..settings import Settings
-from ..training.schedule import TrainingSettings
+from ..training.task import TrainingSettings
 from .network import SimulatorShape
 
 

@@ -13,7 +13,7 @@ from ...engine_bridge.errors import InputError
 from ..training.checkpoints import Card
 from ..training.loop import train
 from ..training.machine import Machine
-from ..training.order import TrainingOrder
+from ..training.request import TrainingRequest
 from ..training.task import Batches, Stage, Task
 from .data import Prepare, Samples
 from .examples import make_example, select_changing
@@ -26,13 +26,13 @@ from .stored import NAME, SCHEMA, build_network, made_for
 VALIDATION_BATCHES = 8
 
 
-def train_simulator(order: TrainingOrder) -> dict[str, Any]:
-    order.settings(NAME, PRESETS)  # Bad settings are named before the dataset is opened.
-    dataset = open_dataset(order.data)
-    settings = order.settings(NAME, PRESETS if made_for(dataset.spec.name, "network") else RAW_PRESETS)
+def train_simulator(request: TrainingRequest) -> dict[str, Any]:
+    request.settings(NAME, PRESETS)  # Bad settings are named before the dataset is opened.
+    dataset = open_dataset(request.data)
+    settings = request.settings(NAME, PRESETS if made_for(dataset.spec.name, "network") else RAW_PRESETS)
     samples = Samples(dataset, settings, "train", settings.data.scenarios)
     card = card_of(samples, settings)
-    return train(lambda machine: SimulatorTask(samples, settings, card, machine), card, settings.training, order)
+    return train(lambda machine: SimulatorTask(samples, settings, card, machine), card, settings.training, request)
 
 
 def card_of(samples: Samples, settings: SimulatorSettings) -> Card:

@@ -1,18 +1,25 @@
-"""A model's folder. Each safetensors file carries its card inside it, so replacing one file is atomic."""
+"""A model's folder: its files, whether a run goes on from the checkpoint there, and the lock on it.
 
+Each safetensors file carries its card inside it, so replacing one file is atomic.
+"""
+
+import contextlib
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from ...datasets.storage.disk import move_in
+from ...datasets.storage.disk import make_folder, move_in, sync
 from ...engine_bridge.errors import InputError, IsoloomError, require_known_format
 from ...engine_bridge.learned import WEIGHTS
+from .machine import Machine
+from .request import TrainingRequest
 
 FORMAT = "isoloom-model"
 FORMAT_VERSION = 2
@@ -22,6 +29,8 @@ CARD = "model.json"
 CHECKPOINT = "checkpoint.safetensors"
 SHARDS = "shards"
 """In a checkpoint's `progress`: the number in the names of the files that hold each process's shards."""
+
+_MAY_CHANGE = ("training.steps", "training.minutes", "training.checkpoint_seconds")
 
 
 @dataclass(frozen=True)
@@ -132,3 +141,56 @@ def write_tensors(models: Path, card: Card, tensors: Mapping[str, Tensor], file:
 
 def _card_text(card: Card) -> str:
     return json.dumps({"format_version": FORMAT_VERSION if SHARDS in card.progress else 1, **asdict(card)}, indent=1)
+
+
+def earlier_run(card: Card, request: TrainingRequest, machine: Machine) -> Card | None:
+    """The card of the checkpoint to resume, if there is one. One that belongs to another run is refused."""
+    if request.restart:
+        return None
+    ways_out = f"Add --restart to replace it, or choose another --out (with --init {request.out} to start from it)."
+    if not (request.out / card.name / CHECKPOINT).is_file():
+        if has_model(request.out, card.name):
+            raise InputError(f"{request.out} holds a {card.name} model with no checkpoint to resume. {ways_out}")
+        return None
+    stored = read_card(request.out, card.name, CHECKPOINT)
+    stored.require_vocabulary(card.vocabulary)
+    now = _identity(replace(card, progress={"processes": machine.processes}))
+    before = _identity(stored)
+    for name in sorted(before.keys() | now.keys()):
+        if before.get(name) != now.get(name) and name not in _MAY_CHANGE:
+            raise InputError(
+                f"{request.out} holds a {card.name} run whose {name} is {before.get(name)}, not {now.get(name)}. "
+                + ways_out
+            )
+    return stored
+
+
+def sole_writer(folder: Path, machine: Machine) -> contextlib.AbstractContextManager[None]:
+    return locked_folder(folder, "Another run is training") if machine.leads else contextlib.nullcontext()
+
+
+def _identity(card: Card) -> dict[str, Any]:
+    facts = {"dataset fingerprint": card.fingerprint, "number of processes": card.progress["processes"]}
+    # The fingerprint stands for the game, which older cards do not describe.
+    return _flat(json.loads(json.dumps(card.config | card.details | facts | {"game": None})))
+
+
+def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        flat |= _flat(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {prefix + name: value}
+    return flat
+
+
+@contextlib.contextmanager
+def locked_folder(folder: Path, occupant: str) -> Iterator[None]:
+    """Makes the folder if need be. `occupant` begins the refusal, as in "Another run is training"."""
+    with contextlib.ExitStack() as held:
+        try:
+            sync(make_folder(folder))
+            held.enter_context(FileLock(folder / ".lock", timeout=0))
+        except Timeout:
+            raise IsoloomError(f"{occupant} in {folder}. Wait, or choose another --out.") from None
+        except OSError as error:
+            raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from None
+        yield

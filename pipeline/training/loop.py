@@ -1,31 +1,96 @@
-"""The one training loop."""
+"""The one training loop, with its progress bar and TensorBoard log."""
 
 import contextlib
 import itertools
 import math
 import secrets
+import shutil
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from ...engine_bridge.errors import InputError, IsoloomError
+from ..console import progress_bar
 from . import checkpoints
-from .checkpoints import CHECKPOINT, SHARDS, Card
-from .journal import Journal, open_journal
+from .checkpoints import CHECKPOINT, SHARDS, Card, earlier_run, sole_writer
 from .learner import Learner, on_host
 from .machine import Machine, open_machine
-from .order import TrainingOrder
-from .resuming import earlier_run, sole_writer
-from .schedule import TrainingSettings
-from .task import Batches, Task
+from .request import TrainingRequest
+from .task import Batches, Task, TrainingSettings
+
+LOG_STEPS = 20
 
 MOST_BAD_STEPS = 30
 """In a row. Under fp16, a few are normal while the loss scale settles."""
+
+
+class MetricLog:
+    """Averages the figures of every few steps. This one keeps them to itself, as all processes but the first do."""
+
+    def __init__(self) -> None:
+        self.latest: dict[str, float] = {}
+        self._waiting: dict[str, list[Tensor | float]] = defaultdict(list)
+
+    def add(self, step: int, seconds: float, figures: Mapping[str, Tensor | float]) -> None:
+        for name, value in figures.items():
+            self._waiting[name].append(value.detach() if isinstance(value, Tensor) else value)
+        if step % LOG_STEPS == 0:
+            self.flush(step)
+
+    def flush(self, step: int) -> None:
+        self.write(step, {name: float(sum(values)) / len(values) for name, values in self._waiting.items()})
+        self._waiting.clear()
+
+    def write(self, step: int, figures: Mapping[str, float]) -> None:
+        self.latest |= figures
+
+
+class _WrittenLog(MetricLog):
+    """The first process's: a progress bar and a TensorBoard log."""
+
+    def __init__(
+        self, held: contextlib.ExitStack, title: str, logs: Path, settings: TrainingSettings, step: int, seconds: float
+    ) -> None:
+        from torch.utils.tensorboard import SummaryWriter
+
+        super().__init__()
+        if step == 0:
+            shutil.rmtree(logs, ignore_errors=True)
+        self._writer = held.enter_context(SummaryWriter(str(logs), purge_step=step + 1 if step else None))
+        self._is_timed = settings.minutes is not None
+        self._total = max(round(60 * settings.minutes), 1) if settings.minutes else settings.steps or 0
+        self._shown = self._done(step, seconds)
+        unit = "seconds" if self._is_timed else "steps"
+        self._advance = held.enter_context(progress_bar(title, self._total, unit, self._shown))
+
+    def add(self, step: int, seconds: float, figures: Mapping[str, Tensor | float]) -> None:
+        super().add(step, seconds, figures)
+        before, self._shown = self._shown, self._done(step, seconds)
+        self._advance(self._shown - before)
+
+    def write(self, step: int, figures: Mapping[str, float]) -> None:
+        super().write(step, figures)
+        for name, value in figures.items():
+            self._writer.add_scalar(name, value, step)
+
+    def _done(self, step: int, seconds: float) -> int:
+        return min(round(seconds) if self._is_timed else step, self._total)
+
+
+@contextlib.contextmanager
+def _open_log(
+    title: str, logs: Path | None, settings: TrainingSettings, step: int, seconds: float
+) -> Iterator[MetricLog]:
+    with contextlib.ExitStack() as held:
+        yield _WrittenLog(held, title, logs, settings, step, seconds) if logs else MetricLog()
 
 
 @dataclass
@@ -44,28 +109,28 @@ class Progress:
 
 
 def train(
-    make_task: Callable[[Machine], Task], card: Card, settings: TrainingSettings, order: TrainingOrder
+    make_task: Callable[[Machine], Task], card: Card, settings: TrainingSettings, request: TrainingRequest
 ) -> dict[str, Any]:
     """Train into `order.out / card.name`, going on from the checkpoint there, and say what was done.
 
     `make_task` is called with torch seeded alike in every process, and not at all if the budget is already spent.
     """
-    with open_machine(order.device) as machine, sole_writer(order.out / card.name, machine):
-        earlier = earlier_run(card, order, machine)
+    with open_machine(request.device) as machine, sole_writer(request.out / card.name, machine):
+        earlier = earlier_run(card, request, machine)
         progress = Progress.of(earlier) if earlier else Progress(machine.processes)
         first_step = progress.step
-        if settings.spent(progress.step, progress.seconds) < 1 or _weights_step(order, card) != progress.step:
+        if settings.spent(progress.step, progress.seconds) < 1 or _weights_step(request, card) != progress.step:
             machine.seed(settings.seed, "weights")
-            _Run(make_task(machine), card, settings, order, machine, progress).finish()
+            _Run(make_task(machine), card, settings, request, machine, progress).finish()
     facts = {"steps": progress.step, "resumed_at": first_step, "seconds": progress.seconds}
     costs = {"cpu_seconds": progress.cpu_seconds, "device": str(machine.device), "processes": machine.processes}
-    return {"model": card.name, "folder": str(order.out / card.name), **facts, **costs, "figures": progress.figures}
+    return {"model": card.name, "folder": str(request.out / card.name), **facts, **costs, "figures": progress.figures}
 
 
-def _weights_step(order: TrainingOrder, card: Card) -> int | None:
+def _weights_step(request: TrainingRequest, card: Card) -> int | None:
     """A run that was killed between its two files left weights of another step than the checkpoint's, or none."""
     with contextlib.suppress(InputError):
-        return int(checkpoints.read_card(order.out, card.name).progress["step"])
+        return int(checkpoints.read_card(request.out, card.name).progress["step"])
     return None
 
 
@@ -75,15 +140,15 @@ class _Run:
         task: Task,
         card: Card,
         settings: TrainingSettings,
-        order: TrainingOrder,
+        request: TrainingRequest,
         machine: Machine,
         progress: Progress,
     ) -> None:
         self.task, self.card, self.settings, self.machine, self.progress = task, card, settings, machine, progress
-        self.models = order.out
-        if order.init and not progress.step:
-            checkpoints.read_card(order.init, card.name).require_vocabulary(card.vocabulary)
-            checkpoints.load_weights(task.model, order.init, card.name)
+        self.models = request.out
+        if request.init and not progress.step:
+            checkpoints.read_card(request.init, card.name).require_vocabulary(card.vocabulary)
+            checkpoints.load_weights(task.model, request.init, card.name)
         self.learner = Learner(task.model, task.blocks(), settings, machine)
         if progress.step:
             tensors = checkpoints.read_tensors(self.models, card.name, CHECKPOINT)
@@ -99,16 +164,16 @@ class _Run:
     def finish(self) -> None:
         progress = self.progress
         logs = self.models / self.card.name / "logs" if self.machine.leads else None
-        with open_journal(self.card.name, logs, self.settings, progress.step, progress.seconds) as journal:
+        with _open_log(self.card.name, logs, self.settings, progress.step, progress.seconds) as log:
             for number in range(len(self.task.stages)):
                 if self.settings.spent(progress.step, progress.seconds) >= self._edges[number + 1]:
                     continue
                 if number != progress.stage:
                     progress.stage, progress.batches = number, None
-                self._run_stage(journal)
-            self._save(journal)
+                self._run_stage(log)
+            self._save(log)
 
-    def _run_stage(self, journal: Journal) -> None:
+    def _run_stage(self, log: MetricLog) -> None:
         progress, settings = self.progress, self.settings
         self.machine.seed(settings.seed, self.machine.rank, "stage", progress.stage)
         batches = self.task.batches(self.task.stages[progress.stage])
@@ -122,9 +187,9 @@ class _Run:
                 progress.step += 1
                 progress.batches, progress.cpu_seconds = batches.state_dict(), time.process_time() - cpu_began
                 progress.seconds, is_stopping = self.machine.largest([time.monotonic() - began, len(held)])
-                journal.add(progress.step, progress.seconds, figures)
+                log.add(progress.step, progress.seconds, figures)
                 if is_stopping or progress.seconds - saved_at >= settings.checkpoint_seconds:
-                    self._save(journal, validate=not is_stopping)
+                    self._save(log, validate=not is_stopping)
                     saved_at = progress.seconds
                 if is_stopping:
                     held.append(signal.SIGTERM)
@@ -151,14 +216,14 @@ class _Run:
         logged = {"loss": loss, "gradient_norm": norm, **figures} if math.isfinite(norm) else {}
         return {f"{stage.name}/{name}": value for name, value in (logged | {"learning_rate": rate}).items()}
 
-    def _save(self, journal: Journal, validate: bool = True) -> None:
-        journal.flush(self.progress.step)
+    def _save(self, log: MetricLog, validate: bool = True) -> None:
+        log.flush(self.progress.step)
         if validate:
             self.task.model.eval()
             with torch.no_grad(), self.machine.autocast(self.settings.precision):
                 figures = self.task.validate()
-            journal.log(self.progress.step, {f"val/{name}": value for name, value in figures.items()})
-        self.progress.figures = dict(journal.latest)
+            log.write(self.progress.step, {f"val/{name}": value for name, value in figures.items()})
+        self.progress.figures = dict(log.latest)
         card = replace(self.card, progress=asdict(self.progress))
         # A process that was told to stop is soon killed, so the checkpoint goes first. But once a checkpoint says that
         # the run is over, the weights beside it must be the final ones.

@@ -1,4 +1,4 @@
-"""The device that a process works on, and its place among the processes that `torchrun` started."""
+"""The device and threads that a process works on, and its place among the processes that `torchrun` started."""
 
 import contextlib
 import gc
@@ -148,3 +148,17 @@ def _leave() -> None:
         getattr(_meshes.pop(), "_pg_registry", {}).clear()  # PyTorch's caches keep a mesh for ever.
     gc.collect()
     distributed.destroy_process_group()
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """A replay must round as the recording did, on any number of cores.
+
+    More threads also crawl on a busy machine, and hang in a process that was forked after they had run.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

@@ -12,10 +12,10 @@ from ...engine_bridge.iso.prefix.live import live_rows
 from ...engine_bridge.iso.state import EMPTY, EVENTS, STATE_TABLES, Decisions, State, blank_decisions, state_from_rows
 from ...engine_bridge.records import NOBODY, EpisodeRecord, MapRecord, Rows
 from ...engine_bridge.tokens.excerpts import record_of
-from ..models.threads import one_thread
 from ..simulator.iso.deciding import Prediction, predict
 from ..simulator.iso.scene import Numbers, course, pick, steps_of
 from ..simulator.network import Network
+from ..training.machine import one_thread
 
 _STOPS = (Branch.BLOCKED_WALL, Branch.BLOCKED_BODY, Branch.DASH_BLOCKED, Branch.KNOCKBACK_BLOCKED)
 _IS_STOP = np.isin(np.arange(len(Branch)), _STOPS)

@@ -68,8 +68,8 @@ class LearnedEngine(IsoEngine):
 
     @cached_property
     def _simulator(self) -> "Network":
-        from ..models.threads import one_thread
         from ..simulator.stored import load_simulator
+        from ..training.machine import one_thread
 
         with one_thread():
             stored = load_simulator(self._models)
@@ -82,8 +82,8 @@ class LearnedEngine(IsoEngine):
 
     @cached_property
     def _policies(self) -> dict[str, "Policy"]:
-        from ..models.threads import one_thread
         from ..policies.iso.driver import load_policies
+        from ..training.machine import one_thread
 
         with one_thread():
             return load_policies(self._models)

@@ -15,7 +15,7 @@ from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.art.pack_index import read_index
 from isoloom.engine_bridge.user_toml import read_toml
 from isoloom.pipeline.simulator.presets import PRESETS
-from isoloom.pipeline.training.order import TrainingOrder
+from isoloom.pipeline.training.request import TrainingRequest
 from support.painting_recipes import entry, painting_recipe, plan_of
 from support.small_datasets import run_cli
 
@@ -23,7 +23,7 @@ AMBIGUOUS = "decimals or thousands"
 
 
 def training_of(path):
-    return TrainingOrder("", Path(), config=path).settings("simulator", PRESETS).training
+    return TrainingRequest("", Path(), config=path).settings("simulator", PRESETS).training
 
 
 FILES = {

@@ -3,8 +3,8 @@ import pytest
 
 from isoloom.engine_bridge.api import InputError
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
+from isoloom.pipeline.renderer.iso.streaming import load_renderer
 from isoloom.pipeline.trained import RendererStream
-from isoloom.pipeline.training.renderer.stored import load_renderer
 from support.arenas import match
 
 

@@ -17,10 +17,10 @@ import pytest
 
 from isoloom.capture.recipes.loading import load_recipe
 from isoloom.pipeline.policies.iso import training as policies
+from isoloom.pipeline.renderer import presets as renderer
+from isoloom.pipeline.renderer.codec import stored as codec
 from isoloom.pipeline.simulator import presets as simulator
-from isoloom.pipeline.training.codec import presets as codec
-from isoloom.pipeline.training.order import TrainingOrder
-from isoloom.pipeline.training.renderer import presets as renderer
+from isoloom.pipeline.training.request import TrainingRequest
 from support.doc_pages import ROOT
 from support.doc_scaling import (
     FEW_SEGMENTS,
@@ -55,7 +55,7 @@ def whole_recipe(text):
 def check_config(text):
     path = write_recipe(".", text, "config.toml")
     for model in tomllib.loads(text):
-        TrainingOrder("data", Path("models"), config=path).settings(model, PRESETS[model].PRESETS)
+        TrainingRequest("data", Path("models"), config=path).settings(model, PRESETS[model].PRESETS)
 
 
 def check_pack(text):

@@ -11,9 +11,9 @@ from isoloom.engine_bridge.iso.rulebook import build_rules
 from isoloom.engine_bridge.iso.state import STATE_TABLES, state_from_rows
 from isoloom.pipeline.policies.iso.driver import load_policies
 from isoloom.pipeline.policies.iso.observation import sense
+from isoloom.pipeline.renderer.iso.streaming import load_renderer
 from isoloom.pipeline.simulator.iso.examples import make_example
 from isoloom.pipeline.simulator.stored import load_simulator
-from isoloom.pipeline.training.renderer.stored import load_renderer
 from support.tokens import recorded_batch
 
 STEPS = 2

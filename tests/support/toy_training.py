@@ -19,9 +19,8 @@ from isoloom.pipeline.training.checkpoints import (
 )
 from isoloom.pipeline.training.loop import train
 from isoloom.pipeline.training.machine import open_machine
-from isoloom.pipeline.training.order import TrainingOrder
-from isoloom.pipeline.training.schedule import TrainingSettings
-from isoloom.pipeline.training.task import NumberedBatches, Stage, Task
+from isoloom.pipeline.training.request import TrainingRequest
+from isoloom.pipeline.training.task import NumberedBatches, Stage, Task, TrainingSettings
 
 ROWS = 8
 
@@ -65,11 +64,13 @@ class ToyTask(Task):
         self.seen = state["seen"]
 
 
-def train_toy(out, *, dropout=0.1, at_step=lambda step: None, words=("a", "b"), fingerprint="f", order=None, **changes):
+def train_toy(
+    out, *, dropout=0.1, at_step=lambda step: None, words=("a", "b"), fingerprint="f", request=None, **changes
+):
     settings = TrainingSettings(**{"steps": 12, "batch_size": ROWS, "learning_rate": 0.02} | changes)
     card = Card("toy", {"training": settings.model_dump(mode="json")}, {"word": list(words)}, fingerprint)
-    order = TrainingOrder("", Path(out), device="cpu", **order or {})
-    return train(lambda machine: ToyTask(machine, dropout, at_step), card, settings, order)
+    request = TrainingRequest("", Path(out), device="cpu", **request or {})
+    return train(lambda machine: ToyTask(machine, dropout, at_step), card, settings, request)
 
 
 def crash_at(last):

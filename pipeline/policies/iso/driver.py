@@ -13,9 +13,9 @@ from ....engine_bridge.iso.declaration import VOCABULARY
 from ....engine_bridge.iso.rulebook import Rules
 from ....engine_bridge.iso.state import ACTIONS, EMPTY, ENTITY_SLOTS, HERO_SLOTS, State
 from ....engine_bridge.records import Rows
-from ...models.threads import one_thread
 from ...settings import parsed
 from ...training.checkpoints import CARD, load_weights, read_card
+from ...training.machine import one_thread
 from ..network import ROLES, Policy, PolicyShape
 from .observation import ACTION_COUNT, FACTS, decode_actions, sense
 

@@ -18,9 +18,8 @@ from ...settings import Settings
 from ...training.checkpoints import Card
 from ...training.loop import train
 from ...training.machine import Machine
-from ...training.order import TrainingOrder
-from ...training.schedule import TrainingSettings
-from ...training.task import Batches, NumberedBatches, Stage, Task
+from ...training.request import TrainingRequest
+from ...training.task import Batches, NumberedBatches, Stage, Task, TrainingSettings
 from ..network import ROLES, Policy, PolicyShape
 from .experience import Examples, Experience, engine_of, joined, practise, recorded_examples
 from .observation import ACTION_COUNT, FACTS
@@ -59,9 +58,9 @@ PRESETS = {
 }
 
 
-def train_policies(order: TrainingOrder) -> list[dict[str, Any]]:
+def train_policies(request: TrainingRequest) -> list[dict[str, Any]]:
     """Trains each role's network in turn. They share a budget of minutes."""
-    settings, dataset = order.settings("policies", PRESETS), open_dataset(order.data)
+    settings, dataset = request.settings("policies", PRESETS), open_dataset(request.data)
     engine_of(dataset)
     minutes = settings.training.minutes
     budget = settings.training.model_copy(update={"minutes": minutes and minutes / len(ROLES)})
@@ -73,7 +72,7 @@ def train_policies(order: TrainingOrder) -> list[dict[str, Any]]:
             partial(PolicyTask, dataset, role, settings),
             Card(f"policies/{role}", config, vocabulary, dataset.fingerprint, details),
             budget,
-            order,
+            request,
         )
         for role in reversed(ROLES)
     ]

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.iso.prefix.live import LivePrefixes
-from ...models.renderer.streaming import Stream
-from ...training.renderer.stored import load_renderer
+from ...renderer.iso.streaming import Stream, load_renderer
 from ..match import Tick
 from .jobs import View
 

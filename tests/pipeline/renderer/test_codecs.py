@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from isoloom.pipeline.models.codec.network import Codec
-from isoloom.pipeline.models.codec.patches import to_patches
-from isoloom.pipeline.training.codec.presets import PRESETS
-from isoloom.pipeline.training.codec.stored import load_codec
+from isoloom.pipeline.renderer.codec.network import Codec, to_patches
+from isoloom.pipeline.renderer.codec.stored import PRESETS, load_codec
 from support.small_datasets import run_cli
 
 

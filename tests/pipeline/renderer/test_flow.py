@@ -7,12 +7,11 @@ import torch
 
 from isoloom.datasets.loaders import Loader
 from isoloom.datasets.reader import open_dataset
-from isoloom.pipeline.models.renderer.network import Trail, solve
-from isoloom.pipeline.models.renderer.prefix import INPUTS
-from isoloom.pipeline.training.codec.latents import LatentCache
-from isoloom.pipeline.training.renderer.presets import PRESETS
-from isoloom.pipeline.training.renderer.samples import LatentSamples
-from isoloom.pipeline.training.renderer.stored import load_renderer
+from isoloom.pipeline.renderer.iso.latents import LatentCache, LatentSamples
+from isoloom.pipeline.renderer.iso.network import Trail, solve
+from isoloom.pipeline.renderer.iso.prefix import INPUTS
+from isoloom.pipeline.renderer.iso.streaming import load_renderer
+from isoloom.pipeline.renderer.presets import PRESETS
 from support.small_datasets import run_cli
 
 FLOW = """

@@ -12,11 +12,10 @@ from isoloom.engine_bridge.errors import IsoloomError
 from isoloom.engine_bridge.iso.picture.window import camera_corners
 from isoloom.engine_bridge.iso.prefix import fields
 from isoloom.pipeline.console import size_text
+from isoloom.pipeline.renderer.codec.stored import load_codec
+from isoloom.pipeline.renderer.iso.latents import LatentCache, LatentSamples, Workers, cache_latents
 from isoloom.pipeline.training.checkpoints import read_tensors
-from isoloom.pipeline.training.codec.latents import LatentCache, Workers, cache_latents
-from isoloom.pipeline.training.codec.stored import load_codec
 from isoloom.pipeline.training.machine import Machine
-from isoloom.pipeline.training.renderer.samples import LatentSamples
 from support.small_datasets import run_cli
 
 CPU = Machine(torch.device("cpu"))

@@ -9,13 +9,12 @@ import sys
 import numpy as np
 import pytest
 
-from isoloom.pipeline.evaluation.renderer.edits import judged
-from isoloom.pipeline.evaluation.renderer.matches import overlap
-from isoloom.pipeline.evaluation.renderer.scores import Score, by_measure, similarity
+from isoloom.pipeline.renderer.codec.training import CodecTask
+from isoloom.pipeline.renderer.iso.consistency import judged, overlap
+from isoloom.pipeline.renderer.iso.quality import Score, by_measure, similarity
+from isoloom.pipeline.renderer.iso.streaming import load_renderer
+from isoloom.pipeline.renderer.iso.training import RendererTask
 from isoloom.pipeline.training.checkpoints import read_tensors
-from isoloom.pipeline.training.codec.task import CodecTask
-from isoloom.pipeline.training.renderer.stored import load_renderer
-from isoloom.pipeline.training.renderer.task import RendererTask
 from support.small_datasets import ISOLOOM, run_cli
 
 QUICK = ("--clips", 6, "--frames", 4, "--seeds", 1, "--edits", 4, "--matches", 1, "--seconds", 1)

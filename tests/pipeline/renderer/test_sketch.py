@@ -5,10 +5,9 @@ from isoloom.engine_bridge.iso.declaration import SPEC
 from isoloom.engine_bridge.iso.geometry import CELL, FLOOR_PIXELS, to_plane
 from isoloom.engine_bridge.iso.picture.window import camera_corners
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
-from isoloom.pipeline.evaluation.renderer.edits import EDITS
-from isoloom.pipeline.models.renderer.prefix import INPUTS
-from isoloom.pipeline.models.renderer.sketch import Sketch
-from isoloom.pipeline.models.renderer.stamps import Extent, Sheets
+from isoloom.pipeline.renderer.iso.consistency import EDITS
+from isoloom.pipeline.renderer.iso.prefix import INPUTS
+from isoloom.pipeline.renderer.iso.sketch import Extent, Sheets, Sketch
 
 
 @pytest.mark.parametrize("coarseness", [1, 2])

@@ -7,15 +7,13 @@ from isoloom.engine_bridge.iso.declaration import SPEC
 from isoloom.engine_bridge.iso.picture.window import camera_corners
 from isoloom.engine_bridge.iso.prefix import fields
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
-from isoloom.pipeline.models.codec.network import Codec
-from isoloom.pipeline.models.renderer.graphs import cloned, tensors_in
-from isoloom.pipeline.models.renderer.network import RendererNetwork, Trail, solve
-from isoloom.pipeline.models.renderer.prefix import INPUTS, token_range
-from isoloom.pipeline.models.renderer.shape import RendererShape
-from isoloom.pipeline.models.renderer.streaming import Stream
-from isoloom.pipeline.training.codec.presets import PRESETS as CODECS
-from isoloom.pipeline.training.renderer.presets import PRESETS
-from isoloom.pipeline.training.renderer.stored import for_inference
+from isoloom.pipeline.renderer.blocks import RendererShape
+from isoloom.pipeline.renderer.codec.network import Codec
+from isoloom.pipeline.renderer.codec.stored import PRESETS as CODECS
+from isoloom.pipeline.renderer.iso.network import RendererNetwork, Trail, solve
+from isoloom.pipeline.renderer.iso.prefix import INPUTS, token_range
+from isoloom.pipeline.renderer.iso.streaming import Stream, cloned, for_inference, tensors_in
+from isoloom.pipeline.renderer.presets import PRESETS
 
 START, PAIRS, PLAYERS = 20, 4, (0, 1)
 

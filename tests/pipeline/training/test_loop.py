@@ -93,7 +93,7 @@ def test_a_crash_while_saving_leaves_the_last_checkpoint(tmp_path, monkeypatch):
 def test_the_learning_rate_follows_a_budget_of_minutes(tmp_path, monkeypatch):
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: clock.now, process_time=lambda: 0.0))
-    monkeypatch.setattr("isoloom.pipeline.training.journal.LOG_STEPS", 1)
+    monkeypatch.setattr("isoloom.pipeline.training.loop.LOG_STEPS", 1)
     done = train_toy(
         tmp_path, steps=None, minutes=1.5, warmup=0.2, at_step=lambda _: setattr(clock, "now", clock.now + 1)
     )
@@ -130,15 +130,15 @@ def test_another_runs_checkpoint_is_refused_and_kept(tmp_path, change, words):
     with pytest.raises(InputError, match=words):
         train_toy(tmp_path, **change)
     assert read_card(tmp_path, "toy", CHECKPOINT).progress["step"] == 3
-    assert train_toy(tmp_path, order={"restart": True}, **change)["resumed_at"] == 0
+    assert train_toy(tmp_path, request={"restart": True}, **change)["resumed_at"] == 0
 
 
 def test_init_starts_from_other_weights_of_the_same_vocabulary(tmp_path):
     train_toy(tmp_path / "old")
-    train_toy(tmp_path / "new", order={"init": tmp_path / "old"}, fingerprint="g", learning_rate=1e-9)
+    train_toy(tmp_path / "new", request={"init": tmp_path / "old"}, fingerprint="g", learning_rate=1e-9)
     assert same(tmp_path / "old", tmp_path / "new", atol=1e-6)
     with pytest.raises(InputError, match="vocabularies"):
-        train_toy(tmp_path / "other", order={"init": tmp_path / "old"}, words=("a",))
+        train_toy(tmp_path / "other", request={"init": tmp_path / "old"}, words=("a",))
 
 
 def test_newer_and_damaged_checkpoints_are_named(tmp_path):

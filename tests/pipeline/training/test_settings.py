@@ -5,12 +5,12 @@ import pytest
 from isoloom.engine_bridge.errors import InputError
 from isoloom.pipeline.simulator.presets import PRESETS
 from isoloom.pipeline.training.machine import choose_device
-from isoloom.pipeline.training.order import TrainingOrder
+from isoloom.pipeline.training.request import TrainingRequest
 
 
 def settings_from(folder, text, **options):
     (folder / "config.toml").write_text(text)
-    return TrainingOrder("", Path(), config=folder / "config.toml", **options).settings("simulator", PRESETS)
+    return TrainingRequest("", Path(), config=folder / "config.toml", **options).settings("simulator", PRESETS)
 
 
 def test_options_override_the_file_which_overrides_the_preset(tmp_path):

@@ -3,11 +3,11 @@ import pytest
 
 from isoloom.engine_bridge.iso.art.pack import default_art
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
+from isoloom.pipeline.renderer.iso.streaming import load_renderer
 from isoloom.pipeline.serving.video import encoders
 from isoloom.pipeline.serving.video.frame_worker import FrameWorker
 from isoloom.pipeline.serving.video.jobs import Feed, Setup, View
 from isoloom.pipeline.serving.video.learned import LearnedViews
-from isoloom.pipeline.training.renderer.stored import load_renderer
 from support.pictures import ALIKE_DB, Decoder, likeness
 
 

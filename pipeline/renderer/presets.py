@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from ...models.renderer.shape import RendererShape
-from ...settings import Settings
-from ..schedule import TrainingSettings
+from ..settings import Settings
+from ..training.task import TrainingSettings
+from .blocks import RendererShape
 
 
 class Mix(Settings):

@@ -14,14 +14,13 @@ from ....datasets.loaders.torch_datasets import SourceDataset
 from ....datasets.reader import Dataset, open_dataset
 from ....datasets.reading.game import game_of
 from ....engine_bridge.errors import InputError
-from ...models.codec.network import Codec
-from ..checkpoints import Card
-from ..loop import train
-from ..machine import Machine, choose_device
-from ..order import TrainingOrder
-from ..task import Batches, Stage, Task
-from .presets import PRESETS, CodecSettings
-from .stored import NAME, FrozenEncoder, open_encoder
+from ...training.checkpoints import Card
+from ...training.loop import train
+from ...training.machine import Machine, choose_device
+from ...training.request import TrainingRequest
+from ...training.task import Batches, Stage, Task
+from .network import Codec
+from .stored import NAME, PRESETS, CodecSettings, FrozenEncoder, open_encoder
 
 VALIDATION_PAIRS = 16
 _PAIRS_AT_ONCE = 8
@@ -30,13 +29,15 @@ _ANCHOR = 0.003
 """Holds the bottleneck near its linear start, or it would outgrow the latent noise for ever."""
 
 
-def train_codec(order: TrainingOrder) -> dict[str, Any]:
-    settings, dataset = order.settings(NAME, PRESETS), open_dataset(order.data)
+def train_codec(request: TrainingRequest) -> dict[str, Any]:
+    settings, dataset = request.settings(NAME, PRESETS), open_dataset(request.data)
     pairs = RendererDataset(dataset, size=settings.network.size)
-    encoder = open_encoder(settings.network, choose_device(order.device))
+    encoder = open_encoder(settings.network, choose_device(request.device))
     details = {"features": encoder.features, "encoder_digest": encoder.digest, "game": game_of(dataset.manifest)}
     card = Card(NAME, settings.model_dump(mode="json"), {}, dataset.fingerprint, details)
-    return train(lambda machine: CodecTask(dataset, pairs, encoder, settings, machine), card, settings.training, order)
+    return train(
+        lambda machine: CodecTask(dataset, pairs, encoder, settings, machine), card, settings.training, request
+    )
 
 
 def some_batches(samples: SourceDataset, count: int) -> list[dict[str, Tensor]]:

@@ -16,20 +16,19 @@ from ....datasets.reader import Dataset, open_dataset
 from ....datasets.reading.game import game_of
 from ....engine_bridge.errors import InputError, unknown_name
 from ....engine_bridge.iso.prefix import fields
-from ...models.renderer.network import RendererNetwork, Trail, shifted
-from ...models.renderer.prefix import INPUTS, Prefix, named, token_range
-from ...models.renderer.sketch import SKETCH_HEIGHT, SKETCH_WIDTH
-from ..checkpoints import Card, has_model, read_card, read_tensors, write_model
-from ..codec.latents import Chunks, LatentCache, Workers, cache_latents
+from ...training.checkpoints import Card, has_model, read_card, read_tensors, write_model
+from ...training.loop import train
+from ...training.machine import Machine, open_machine
+from ...training.request import TrainingRequest
+from ...training.task import Batches, Stage, Task
 from ..codec.stored import load_codec
-from ..codec.task import some_batches, some_loader
-from ..loop import train
-from ..machine import Machine, open_machine
-from ..order import TrainingOrder
-from ..task import Batches, Stage, Task
-from .presets import PRESETS, RendererSettings
-from .samples import LatentSamples
-from .stored import NAME, require_codec
+from ..codec.training import some_batches, some_loader
+from ..presets import PRESETS, RendererSettings
+from .latents import Chunks, LatentCache, LatentSamples, Workers, cache_latents
+from .network import RendererNetwork, Trail, shifted
+from .prefix import INPUTS, Prefix, named, token_range
+from .sketch import SKETCH_HEIGHT, SKETCH_WIDTH
+from .streaming import NAME, require_codec
 
 VALIDATION_PAIRS = 48
 _READING_PAIRS = 128
@@ -39,28 +38,28 @@ _BODY_MIDDLE, _BODY_REACH = (0.0, -28.0), (32.0, 48.0)
 _PRESET_SCENARIOS = {name for preset in PRESETS.values() for _, mix in preset.stages for name in mix.weights}
 
 
-def train_renderer(order: TrainingOrder, workers: Workers) -> dict[str, Any]:
-    settings, dataset = order.settings(NAME, PRESETS), open_dataset(order.data)
+def train_renderer(request: TrainingRequest, workers: Workers) -> dict[str, Any]:
+    settings, dataset = request.settings(NAME, PRESETS), open_dataset(request.data)
     prefixes = RendererDataset(dataset, frames=False)
     stages = _stages(settings, prefixes.scenarios)
-    with open_machine(order.device) as machine:
-        if order.init:
-            _bring_codec(order.init, order.out, machine)
-        codec = load_codec(order.out, torch.device("cpu"))
-        if order.init:
-            require_codec(read_card(order.init, NAME), codec, order.init)
+    with open_machine(request.device) as machine:
+        if request.init:
+            _bring_codec(request.init, request.out, machine)
+        codec = load_codec(request.out, torch.device("cpu"))
+        if request.init:
+            require_codec(read_card(request.init, NAME), codec, request.init)
         vocabulary = {name: list(words) for name, words in prefixes.vocabulary.items()}
         details = {"codec": codec.digest, "game": game_of(dataset.manifest)}
         card = Card(NAME, settings.model_dump(mode="json"), vocabulary, dataset.fingerprint, details)
 
         def make_task(machine: Machine) -> Task:
-            cache = LatentCache(order.out, codec.digest)
+            cache = LatentCache(request.out, codec.digest)
             data = RendererBatches(dataset, cache, settings, stages)
-            cache_latents(dataset, order.out, cache, data.chunks(), machine, workers)
+            cache_latents(dataset, request.out, cache, data.chunks(), machine, workers)
             machine.seed(settings.training.seed, "weights")  # Loading a codec to encode with draws random numbers.
             return RendererTask(data, settings, machine)
 
-        return train(make_task, card, settings.training, order)
+        return train(make_task, card, settings.training, request)
 
 
 def _bring_codec(source: Path, out: Path, machine: Machine) -> None:

@@ -1,18 +1,24 @@
-"""Lays out the codec's and the renderer's figures, for the page and the terminal."""
+"""`eval codec` and `eval renderer`: runs the measurements, and lays the figures out for the page and as text."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
+from ....datasets.reader import Dataset, open_dataset
 from ....engine_bridge.iso.geometry import TICK_RATE
 from ....engine_bridge.protocol import Pixels
-from ...console import table_text
+from ...console import progress_bar, table_text, waiting
 from ...previews.clips import encode_clip
-from ...report_page import Media, Section, Table, percent
-from .clips import HeldOutClip
-from .edits import Trial
+from ...report_page import Media, Section, Table, percent, report_folder, write_evaluation
+from ...training.checkpoints import Card
+from ...training.machine import choose_device
+from ..codec.stored import StoredCodec, load_codec
+from .consistency import Trial, compare_views, edit_figures, play_matches, stream_long, try_edits
+from .quality import HeldOutClip, by_measure, held_out_clips, mean_frame, score_baselines, score_renderer, through_codec
+from .streaming import load_renderer
 
 SHOWN_CLIPS = 6
 _SHOWN_WIDTH = 320
@@ -27,6 +33,66 @@ _ROWS = {
 _VIEWS = {"model": "Model", "codec": "Codec", "compositor": "Compositor", "unaligned": "Model, views not aligned"}
 
 Figures = Mapping[str, Any]
+
+
+class Effort(NamedTuple):
+    """The options of `eval renderer`."""
+
+    clips: int
+    frames: int
+    seeds: int
+    edits: int
+    matches: int
+    seconds: int
+
+
+def evaluate_codec(data: str, models: Path, out: Path | None, device: str, clips: int, frames: int) -> dict[str, Any]:
+    codec, dataset = load_codec(models, choose_device(device)), open_dataset(data)
+    folder, size = report_folder(models, "codec", out), codec.settings.network.size
+    with waiting("Encoding and decoding the test clips."):
+        chosen = held_out_clips(dataset, clips, frames, size)
+        decoded = [through_codec(codec, clip.frames) for clip in chosen]
+        figures = by_measure(score_baselines(chosen, decoded, mean_frame(dataset, size)))
+    section = quality_section(figures, chosen, decoded, "codec")
+    return write_evaluation(folder, "Codec", _facts(dataset, codec.card, codec, chosen), figures, [section])
+
+
+def evaluate_renderer(data: str, models: Path, out: Path | None, device: str, effort: Effort) -> dict[str, Any]:
+    renderer, dataset = load_renderer(models, device), open_dataset(data)
+    renderer.card.require_vocabulary(dataset.spec.vocabulary)
+    folder, size = report_folder(models, "renderer", out), renderer.codec.settings.network.size
+    clips = held_out_clips(dataset, effort.clips, effort.frames, size)
+    decoded = [through_codec(renderer.codec, clip.frames) for clip in clips]
+    baselines = score_baselines(clips, decoded, mean_frame(dataset, size))
+    with progress_bar("Clips", len(clips) * effort.seeds, "clips") as advance:
+        scores, drawn = score_renderer(renderer, clips, effort.seeds, advance)
+    figures = by_measure(scores | baselines)
+    page = [quality_section(figures, clips, drawn, "model, streaming")]
+    if edited := clips[: effort.edits]:
+        with progress_bar("Edits", len(edited), "clips") as advance:
+            trials = try_edits(dataset, renderer, edited, advance)
+        figures["edits"] = {name: edit_figures(each) for name, each in trials.items()}
+        page.append(edits_section(figures, trials))
+    if matches := play_matches(dataset, effort.matches, effort.seconds):
+        with progress_bar("Matches", effort.seconds + 1, "seconds") as advance:
+            figures["long_streaming"], last = stream_long(dataset, renderer, matches, effort.seconds, advance)
+        figures["agreement"], views = compare_views(dataset, renderer, matches)
+        page += [long_section(figures, last), agreement_section(figures, views)]
+    facts = _facts(dataset, renderer.card, renderer.codec, clips) | {"seeds": effort.seeds}
+    return write_evaluation(folder, "Renderer", facts, figures, page)
+
+
+def _facts(dataset: Dataset, card: Card, codec: StoredCodec, clips: Sequence[HeldOutClip]) -> dict[str, object]:
+    shape = codec.settings.network
+    return {
+        "dataset": dataset.store.uri,
+        "split": "test",
+        "clips": len(clips),
+        "frames": len(clips[0].frames),
+        "size": "×".join(map(str, shape.size)),
+        "codec": f"{shape.kind} {codec.digest}",
+        "steps": card.progress["step"],
+    }
 
 
 def quality_section(figures: Figures, clips: Sequence[HeldOutClip], drawn: Sequence[Pixels], maker: str) -> Section:

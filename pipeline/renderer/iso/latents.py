@@ -1,14 +1,17 @@
-"""The latent cache, in `MODELS/latents`: for each shard, the latents of the renderer corpus's pairs."""
+"""The latent cache, in `MODELS/latents`: for each shard, the latents of the renderer corpus's pairs.
+
+Training reads the corpus's samples with their latents, and with those of the pairs before them.
+"""
 
 import contextlib
 import io
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,6 +21,10 @@ from ....capture.pool import open_pool, report_progress
 from ....datasets.corpora.corpus import Corpus, open_corpus, outputs_of
 from ....datasets.corpora.part_files import read_chunk
 from ....datasets.corpora.spec import RENDERER, corpus_spec
+from ....datasets.loaders.corpus_sources import RendererSource
+from ....datasets.loaders.order import Indices
+from ....datasets.loaders.source import Writer
+from ....datasets.loaders.torch_datasets import CorpusDataset
 from ....datasets.reader import Dataset, open_unlisted
 from ....datasets.reading.episode import Shard
 from ....datasets.storage.faults import DamagedFileError
@@ -25,11 +32,12 @@ from ....datasets.storage.outputs import Outputs
 from ....datasets.storage.store import Store
 from ....engine_bridge.errors import IsoloomError
 from ....engine_bridge.iso.prefix.fields import PAIR, TABLES
+from ....engine_bridge.protocol import Size
 from ....engine_bridge.tokens.layout import Arrays
 from ...console import note, progress_bar, size_text
-from ...models.codec.patches import CHANNELS, IMAGE_TOKENS
-from ..machine import Machine, choose_device
-from .stored import StoredCodec, load_codec
+from ...training.machine import Machine, choose_device
+from ..codec.network import CHANNELS, IMAGE_TOKENS
+from ..codec.stored import StoredCodec, load_codec
 
 FORMAT_VERSION = 1
 FOLDER = "latents"
@@ -129,7 +137,7 @@ def _encode(
 ) -> None:
     sizes = [_pairs(corpus, *task) for task in tasks]
     pairs = sum(sizes)
-    limit, address = _staffing(workers, pairs, machine)
+    limit, address = _workers_for(workers, pairs, machine)
     gpus = torch.cuda.device_count() if machine.device.type == "cuda" else 0
     if address or os.environ.get("RAY_ADDRESS"):
         gpus = 1  # A cluster may have GPUs though its driver has none.
@@ -153,7 +161,7 @@ def _encode(
             pass
 
 
-def _staffing(asked: Workers, pairs: int, machine: Machine) -> Workers:
+def _workers_for(asked: Workers, pairs: int, machine: Machine) -> Workers:
     if machine.is_joined:
         return Workers(0)
     if asked != Workers() or os.environ.get("RAY_ADDRESS"):
@@ -200,3 +208,69 @@ class _ShardEncoder:
 
 def _key(shard: Shard, chunk: int) -> str:
     return f"{chunk}/{shard.name}.npy"
+
+
+class _Chunk(NamedTuple):
+    prefixes: Any
+    latents: NDArray[np.float16]
+    travel: Indices
+    """[pairs, 2]: the camera's moves added up, at each pair's first frame."""
+    earliest: Indices
+    """[pairs]: the first pair of the same segment from which the view runs on to this one without a cut."""
+
+
+class LatentSamples(CorpusDataset):
+    """Adds `latents` [1 + history, 300, 32], newest first, and the history's `moves` and `present`.
+
+    With a `size`, samples have their `frames` too.
+    """
+
+    def __init__(
+        self, dataset: Dataset, cache: LatentCache, history: int, split: str, size: Size | None = None
+    ) -> None:
+        self._source = _LatentSource(dataset, cache, history, split, size)
+        super().__init__(self._source)
+
+    def chunks(self, blocks: Iterable[int]) -> list[tuple[str, int]]:
+        """The shard and chunk of each of these blocks."""
+        return [self._source.chunk(block) for block in blocks]
+
+
+class _LatentSource(RendererSource):
+    def __init__(self, dataset: Dataset, cache: LatentCache, history: int, split: str, size: Size | None) -> None:
+        super().__init__(dataset, RENDERER, None, split, size is not None, size)
+        self._cache, self._ages = cache, np.arange(1 + history)
+        self.blocks = [block._replace(memory=block.memory + block.samples * LATENT_BYTES) for block in self.blocks]
+
+    def chunk(self, block: int) -> tuple[str, int]:
+        return self._origins[block].shard.name, self._origins[block].chunk
+
+    def open(self, block: int) -> Any:
+        prefixes, origin = super().open(block), self._origins[block]
+        columns = prefixes.frames.columns
+        travel = np.stack([columns["dx"], columns["dy"]], 1).cumsum(0, dtype=np.int64)[::PAIR]
+        begins = (columns["cut"] > 0) | (np.diff(columns["segment_id"], prepend=-1) != 0)
+        last_beginning = np.maximum.accumulate(np.arange(len(begins)) * begins)[1::PAIR]
+        return _Chunk(prefixes, self._cache.read(origin.shard, origin.chunk), travel, -(-last_beginning // PAIR))
+
+    def allocate(self, samples: int) -> Arrays:
+        history = len(self._ages) - 1
+        return super().allocate(samples) | {
+            "latents": np.zeros((samples, 1 + history, IMAGE_TOKENS, CHANNELS), np.float16),
+            "moves": np.zeros((samples, history, 2), np.float32),
+            "present": np.zeros((samples, history), np.bool_),
+        }
+
+    def fetch(self, opened: Any, place: int) -> Writer:
+        chunk: _Chunk = opened
+        write_prefix, now = super().fetch(chunk.prefixes, place), chunk.prefixes.samples[place] // PAIR
+        earlier = now - self._ages[1:]
+        present = earlier >= chunk.earliest[now]
+
+        def write(batch: Arrays, row: int) -> None:
+            write_prefix(batch, row)
+            batch["present"][row], batch["latents"][row, 0] = present, chunk.latents[now]
+            batch["latents"][row, 1:][present] = chunk.latents[earlier[present]]
+            batch["moves"][row][present] = chunk.travel[now] - chunk.travel[earlier[present]]
+
+        return write

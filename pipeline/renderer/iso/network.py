@@ -9,10 +9,9 @@ from torch.utils.checkpoint import checkpoint
 
 from ....engine_bridge.iso.geometry import VIEW_WIDTH
 from ....engine_bridge.iso.prefix.fields import PAIR
-from ..codec.patches import CHANNELS, COLOURS, COLUMNS, IMAGE_TOKENS, regression, to_patches
-from .blocks import MODULATIONS, Block, KeyValues, Layout, plain, rotations
+from ..blocks import MODULATIONS, Block, KeyValues, Layout, RendererShape, plain, rotations
+from ..codec.network import CHANNELS, COLOURS, COLUMNS, IMAGE_TOKENS, regression, to_patches
 from .prefix import WAVES, Prefix, PrefixEmbedding, Words, waves
-from .shape import RendererShape
 from .sketch import SKETCH_WIDTH, Sketch
 
 TOKEN_PIXELS = VIEW_WIDTH // COLUMNS

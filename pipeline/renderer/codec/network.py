@@ -1,17 +1,24 @@
-"""Both codecs. Each is a linear autoencoder, solved in closed form, with convolutional networks that refine it."""
+"""Both codecs. Each is a linear autoencoder, solved in closed form, with convolutional networks that refine it.
+
+One reads the patches of a pair of frames that lie under the latent's tokens, and the other a frozen image encoder.
+"""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.protocol import Size
 from ...settings import Settings
-from .patches import CHANNELS, COLOURS, COLUMNS, ROWS, from_patches, regression, to_patches
+
+PAIR, ROWS, COLUMNS, CHANNELS = 2, 15, 20, 32
+"""A latent stands for so many frames, as a grid of tokens."""
+IMAGE_TOKENS = ROWS * COLUMNS
+COLOURS = 3
+_RIDGE = 1e-3
 
 FINE = 4
 """The decoder's last blocks work on a grid this many times finer than the latent's."""
@@ -21,6 +28,35 @@ _WHITENING_FLOOR = 0.02
 
 Features = Callable[[Tensor], Tensor]
 """Frames [batch, 2, height, width, 3], from 0 to 1, to what the bottleneck reads: [batch, 300, features]."""
+
+_IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_DEPTHS = 2
+"""It reads the first layer as well as the last, which alone has lost most of the colour."""
+
+
+def to_patches(frames: Tensor) -> Tensor:
+    """[batch, 2, height, width, channels] to [batch, 300, values]."""
+    batch, _, height, width, channels = frames.shape
+    cut = frames.reshape(batch, PAIR, ROWS, height // ROWS, COLUMNS, width // COLUMNS * channels)
+    return cut.permute(0, 2, 4, 1, 3, 5).reshape(batch, IMAGE_TOKENS, -1)
+
+
+def from_patches(patches: Tensor, side: int) -> Tensor:
+    """[batch, 300, values] to [batch, 2, height, width, 3], for patches of `side` pixels."""
+    cut = patches.reshape(-1, ROWS, COLUMNS, PAIR, side, side * COLOURS)
+    return cut.permute(0, 3, 1, 4, 2, 5).reshape(-1, PAIR, ROWS * side, COLUMNS * side, COLOURS)
+
+
+def to_bytes(frames: Tensor) -> Tensor:
+    return (frames.float().clamp(0, 1) * 255).round().to(torch.uint8)
+
+
+def regression(inputs: Tensor, targets: Tensor) -> Tensor:
+    """The ridge solution [inputs, targets], for centred samples in rows."""
+    gram = (inputs.T @ inputs).double()
+    gram.diagonal().add_(_RIDGE * gram.diagonal().mean() + 1e-9)
+    solution: Tensor = torch.linalg.solve(gram, (inputs.T @ targets).double())
+    return solution.float()
 
 
 class CodecShape(Settings):
@@ -166,3 +202,25 @@ def _hadamard(size: int) -> Tensor:
     if size == 1:
         return torch.ones(1, 1)
     return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / 2**0.5, _hadamard(size // 2))
+
+
+class Representation(nn.Module):
+    """The frozen image encoder of the representation autoencoder, as a codec's features."""
+
+    def __init__(self, dinov2: Any, detail: int) -> None:
+        super().__init__()
+        self.dinov2 = dinov2.eval().requires_grad_(False)
+        self._grid = (ROWS * detail, COLUMNS * detail)
+        self.features = PAIR * detail**2 * _DEPTHS * int(dinov2.config.hidden_size)
+
+    @torch.no_grad()
+    def forward(self, frames: Tensor) -> Tensor:
+        """[batch, 2, height, width, 3], from 0 to 1, to [batch, 300, features]."""
+        (rows, columns), side = self._grid, self.dinov2.config.patch_size
+        pictures = (frames - frames.new_tensor(_IMAGENET_MEAN)) / frames.new_tensor(_IMAGENET_SPREAD)
+        pictures = pictures.flatten(0, 1).permute(0, 3, 1, 2)
+        pictures = functional.interpolate(pictures, (rows * side, columns * side), mode="bicubic", antialias=True)
+        states = self.dinov2(pixel_values=pictures, output_hidden_states=True).hidden_states
+        # The class token and any registers come before the patches.
+        kept = [functional.layer_norm(states[depth][:, -rows * columns :], states[0].shape[2:]) for depth in (1, -1)]
+        return to_patches(torch.cat(kept, 2).float().reshape(len(frames), PAIR, rows, columns, -1))

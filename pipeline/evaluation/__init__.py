@@ -1,1 +1,0 @@
-"""Measures trained models on the test split."""

@@ -1,1 +1,0 @@
-"""Measures the codec and the renderer on the test split."""

@@ -1,1 +1,0 @@
-"""The networks. They hold no training, device or file logic."""

@@ -1,1 +1,0 @@
-"""The learned renderer: a flow-matching transformer that draws latents from the prefix."""

@@ -1,0 +1,1 @@
+"""The renderer of the isometric game: the network that reads its prefix, its data, training and evaluation."""

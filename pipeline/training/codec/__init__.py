@@ -1,1 +1,0 @@
-"""Trains the codec, and caches its latents."""
