@@ -10,7 +10,6 @@ from ..datasets.reader import open_unlisted
 from ..datasets.storage.checksums import read_checked
 from ..datasets.storage.commits import ShardLabel, ShardSummary
 from ..datasets.storage.creation import SAMPLE_STATE, hash_views, read_art
-from ..datasets.storage.episode_data import EpisodeData, EpisodeInfo
 from ..datasets.storage.fingerprint import add_digests, episode_digest
 from ..datasets.storage.manifest import MANIFEST, Manifest
 from ..datasets.storage.shard_writer import ShardWriter
@@ -18,7 +17,7 @@ from ..datasets.storage.store import Store
 from ..engine_bridge.errors import IsoloomError
 from ..engine_bridge.protocol import Camera, Engine
 from ..engine_bridge.registry import load_engine
-from ..scenarios.episodes import Episode, Played
+from ..scenarios.episodes import Played
 from ..scenarios.playing import play_episode
 from .plans.entry_plan import PlannedShard
 from .plans.plan import Plan
@@ -38,20 +37,20 @@ class Recorder:
         label = ShardLabel(shard.name, shard.entry, shard.first, shard.stop)
         camera = self._camera if self.plan.entry(shard.entry).frames == "stored" else None
         with ShardWriter(self.store, self.manifest, label, camera=camera) as writer:
-            for index, played in self._play(shard):
+            for played in self._play(shard):
                 for cause, count in played.rejections.items():
                     writer.reject(played.episodes[0].stratum, cause, count)
                 for episode in played.episodes:
-                    writer.add(_to_store(episode, shard.entry, index))
+                    writer.add(episode)
                     report_progress(len(episode.segments))
             return writer.commit()
 
     def digest(self, shard: PlannedShard) -> str:
         """What the shard's digest would be if it were recorded now. Nothing is drawn or written."""
         digests = []
-        for index, played in self._play(shard):
+        for played in self._play(shard):
             for episode in played.episodes:
-                digests.append(episode_digest(_to_store(episode, shard.entry, index), self.manifest.spec))
+                digests.append(episode_digest(episode, self.manifest.spec))
                 report_progress(len(episode.segments))
         return add_digests(digests)
 
@@ -76,14 +75,14 @@ class Recorder:
                 f"Install the versions that {MANIFEST} lists, or record into a new folder."
             )
 
-    def _play(self, shard: PlannedShard) -> Iterator[tuple[int, Played]]:
+    def _play(self, shard: PlannedShard) -> Iterator[Played]:
         entry = self.plan.entry(shard.entry)
         scenario, remaining = self.plan.scenario(entry), shard.segments
         for index in range(shard.first, shard.stop):
             played = play_episode(self._engine, scenario, self.plan.request(entry, index), may_wait=True)
             played = played.keep(min(remaining, entry.most_segments(index)))
             remaining -= sum(len(episode.segments) for episode in played.episodes)
-            yield index, played
+            yield played
 
     @cached_property
     def _engine(self) -> Engine:
@@ -97,19 +96,3 @@ class Recorder:
 def draw_samples(store: Store, manifest: Manifest, camera: Camera) -> tuple[str, ...]:
     """This camera's hashes of the views whose hashes the manifest keeps."""
     return hash_views(bytes(read_checked(store, manifest.asset(SAMPLE_STATE))), camera)
-
-
-def _to_store(episode: Episode, entry: str, index: int) -> EpisodeData:
-    info = EpisodeInfo(
-        episode_id=episode.episode_id,
-        entry=entry,
-        scenario=episode.scenario,
-        stratum=episode.stratum,
-        seed=episode.seed,
-        split=episode.split,
-        index=index,
-        attempt=episode.attempt,
-        parent_id=episode.parent_id,
-        fork_tick=episode.fork_tick,
-    )
-    return EpisodeData(info, episode.record, episode.moments, episode.segments)

@@ -1,7 +1,7 @@
 """What playing a scenario gives, as plain data. Importing this compiles nothing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeAlias
 
 from ..engine_bridge.protocol import EngineOptions
@@ -54,6 +54,9 @@ class EpisodeRequest:
     """Where an episode on a map that the scenario drew goes: a split, or `SHARED`."""
     options: EngineOptions = field(default_factory=EngineOptions)
     """What the engine was built from."""
+    entry: str = ""
+    index: int = 0
+    """Its place in a dataset. These two only label it."""
 
 
 @dataclass(frozen=True)
@@ -86,34 +89,41 @@ class Cut:
     """None for ordinary play, which is cut without regard to events."""
 
 
-@dataclass(frozen=True, eq=False)
-class Episode:
-    """An accepted attempt, or a branch forked from one."""
+@dataclass(frozen=True)
+class EpisodeInfo:
+    """Which episode this is. A dataset's `episodes` table says what each field means."""
 
     episode_id: int
+    entry: str
     scenario: str
     stratum: str
-    """As `stratum_label` writes it."""
     seed: int
-    """The request's seed."""
-    attempt: int
-    """How many attempts were rejected before this one."""
     split: str
-    record: EpisodeRecord
-    moments: tuple[RecordedMoment, ...]
-    segments: tuple[Cut, ...]
+    index: int
+    attempt: int = 0
     parent_id: int | None = None
     fork_tick: int | None = None
-    """A branch has its parent's states up to and including this tick."""
+
+    def identity(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(EpisodeInfo)}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PlayedEpisode(EpisodeInfo):
+    """An episode with all its rows, as it is played and as it is handed to storage."""
+
+    record: EpisodeRecord
+    moments: Sequence[RecordedMoment] = ()
+    segments: Sequence[Cut] = ()
     fork_player: int | None = None
-    """Whose input differs from the parent's."""
+    """In a branch, whose input differs from the parent's. It is not stored."""
 
 
 @dataclass(frozen=True, eq=False)
 class Played:
     """The result of one request."""
 
-    episodes: tuple[Episode, ...]
+    episodes: tuple[PlayedEpisode, ...]
     """The accepted attempt, then its branches."""
     rejections: Mapping[str, int]
     """The attempts before it, counted by cause."""

@@ -26,9 +26,9 @@ from .episodes import (
     MAX_ATTEMPTS,
     SHARED,
     Cut,
-    Episode,
     EpisodeRequest,
     Played,
+    PlayedEpisode,
     RecordedMoment,
     attempt_seed,
     stratum_label,
@@ -111,7 +111,7 @@ def _perform(stage: BaseStage, scenario: Scenario, request: EpisodeRequest) -> o
 
 def _attempt(
     engine: Engine, scenario: Scenario, request: EpisodeRequest, attempt: int, may_wait: bool
-) -> tuple[Episode, ...]:
+) -> tuple[PlayedEpisode, ...]:
     seed = attempt_seed(request.seed, attempt)
     stage = _stage_type(scenario)(engine, scenario, request, seed)
     random = Random(stable_id("cutting", seed))
@@ -119,11 +119,12 @@ def _attempt(
         windows = cut_windows(stage, scenario, _perform(stage, scenario, request), random)
         forks = fork_branches(stage, windows, scenario.forks + request.forks, random)
 
-    def episode(branch: int, record: EpisodeRecord, windows: Sequence[Window]) -> Episode:
+    def episode(branch: int, record: EpisodeRecord, windows: Sequence[Window]) -> PlayedEpisode:
         episode_id = stable_id("episode", seed, branch)
         moments, segments = _moments_and_segments(episode_id, windows, request.segment_ticks)
         label = stratum_label(request.stratum)
-        return Episode(episode_id, scenario.name, label, request.seed, attempt, stage.split, record, moments, segments)
+        identity = episode_id, request.entry, scenario.name, label, request.seed, stage.split, request.index, attempt
+        return PlayedEpisode(*identity, record=record, moments=moments, segments=segments)
 
     parent = episode(0, stage.record, windows)
     branches = [

@@ -89,9 +89,17 @@ class Plan:
 
     def request(self, entry: EntryPlan, index: int) -> EpisodeRequest:
         stratum, split, seed = entry.place(index)
-        options = self.engine_options
         return EpisodeRequest(
-            seed, stratum, entry.parameters, split, entry.segment_ticks, entry.forks, entry.fixed_map_split, options
+            seed,
+            stratum,
+            entry.parameters,
+            split,
+            entry.segment_ticks,
+            entry.forks,
+            entry.fixed_map_split,
+            self.engine_options,
+            entry.name,
+            index,
         )
 
     def shards(self, part: tuple[int, int] | None = None) -> Iterator[PlannedShard]:

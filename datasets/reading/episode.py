@@ -18,8 +18,8 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.progress import report_progress
 from ...engine_bridge.protocol import Frame, Size
 from ...engine_bridge.records import EpisodeRecord, MapRecord, Rows
+from ...scenarios.episodes import Cut, EpisodeInfo, RecordedMoment
 from ..storage.commits import FRAMES
-from ..storage.episode_data import Cut, EpisodeInfo, RecordedMoment
 from ..storage.parquet import CheckedParquet
 from ..storage.schemas import maps_to_arrow
 from .shard_files import ShardFiles

@@ -9,8 +9,8 @@ import pyarrow as pa
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.protocol import Camera, Size
 from ...engine_bridge.records import EpisodeRecord
+from ...scenarios.episodes import Cut
 from ..frames.frame_file import FrameFileWriter, StoredFrame
-from .episode_data import Cut
 from .schemas import VIEWS, arrow_schema
 
 

@@ -12,18 +12,17 @@ import xxhash
 
 from ...engine_bridge.protocol import EngineSpec
 from ...engine_bridge.records import MapRecord, Rows
-from .episode_data import Cut, EpisodeData, EpisodeInfo
+from ...scenarios.episodes import Cut, PlayedEpisode
 from .manifest import Manifest
 
-_INFO_VALUES = attrgetter(*(each.name for each in fields(EpisodeInfo)))
 _CUT_VALUES = attrgetter(*(each.name for each in fields(Cut)))
 
 
-def episode_digest(episode: EpisodeData, spec: EngineSpec) -> str:
+def episode_digest(episode: PlayedEpisode, spec: EngineSpec) -> str:
     """Covers all of an episode's rows, and the maps that are its own."""
     record = episode.record
     return _digest(
-        _INFO_VALUES(episode.info),
+        list(episode.identity().values()),
         [record.ticks, record.players, sorted(record.maps)],
         [_rows_digest(record.tables[table.name]) for table in spec.tables],
         [vars(moment) | {"measurements": measurements_text(moment.measurements)} for moment in episode.moments],

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.protocol import Camera, Size
 from ...engine_bridge.records import EpisodeRecord, MapRecord
+from ...scenarios.episodes import Cut, PlayedEpisode
 from .checksums import FileRecord, record_file
 from .commits import FRAMES, Commit, ShardLabel, ShardSummary, commit_key, file_key, read_commit
 from .disk import sync
-from .episode_data import Cut, EpisodeData
 from .faults import DamagedFileError, UnreachableError, lasting_fault
 from .fingerprint import add_digests, episode_digest, measurements_text
 from .manifest import Manifest
@@ -173,19 +173,19 @@ class ShardWriter:
     def __exit__(self, *_: object) -> None:
         self._staging.__exit__()
 
-    def add(self, episode: EpisodeData) -> None:
+    def add(self, episode: PlayedEpisode) -> None:
         self._check(episode)
-        info, record = episode.info, episode.record
+        record = episode.record
         with self._staging.disk_errors():
             for name, writer in self._engine_tables.items():
-                writer.add_episode(info.episode_id, record.tables[name])
+                writer.add_episode(episode.episode_id, record.tables[name])
             self._add_catalogue_rows(episode)
             for level in record.maps.values():
                 self._add_map(level)
-        self._staging.film(info.episode_id, record, episode.segments)
-        self._ticks[int(info.episode_id)] = int(record.ticks)
-        self._scenarios.add(info.scenario)
-        self._splits[info.split] += len(episode.segments)
+        self._staging.film(episode.episode_id, record, episode.segments)
+        self._ticks[int(episode.episode_id)] = int(record.ticks)
+        self._scenarios.add(episode.scenario)
+        self._splits[episode.split] += len(episode.segments)
         self._digest = add_digests([self._digest, episode_digest(episode, self._manifest.spec)])
 
     def reject(self, stratum: str, cause: str, count: int = 1) -> None:
@@ -226,8 +226,8 @@ class ShardWriter:
         if self._camera is not None:
             staging.start_filming(self._camera, self._manifest.resolution)
 
-    def _check(self, episode: EpisodeData) -> None:
-        episode_id, record = episode.info.episode_id, episode.record
+    def _check(self, episode: PlayedEpisode) -> None:
+        episode_id, record = episode.episode_id, episode.record
         if episode_id in self._ticks:
             raise IsoloomError(f"Episode {episode_id} was given to shard {self._label.name} twice.")
         for table in self._manifest.spec.tables:
@@ -239,8 +239,8 @@ class ShardWriter:
                     f"{cut} lies outside episode {episode_id} ({record.ticks} ticks, players {record.players})."
                 )
 
-    def _add_catalogue_rows(self, episode: EpisodeData) -> None:
-        info, record, tables = vars(episode.info), episode.record, self._staging.tables
+    def _add_catalogue_rows(self, episode: PlayedEpisode) -> None:
+        info, record, tables = episode.identity(), episode.record, self._staging.tables
         tables["episodes"].add(
             [info | {"ticks": record.ticks, "players": record.players, "map_ids": sorted(record.maps)}]
         )

@@ -14,13 +14,12 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.progress import report_progress
 from ...engine_bridge.protocol import Engine, EngineSpec, EpisodeSetup
 from ...engine_bridge.records import EpisodeRecord, Rows
-from ...scenarios.episodes import attempt_seed
+from ...scenarios.episodes import PlayedEpisode, attempt_seed
 from ..reading.episode import Episode, Shard
 from ..reading.source import Source
 from ..storage.checksums import check_file
 from ..storage.commits import FRAMES, commit_key, file_key
 from ..storage.creation import ART, MAP_POOL, SAMPLE_STATE
-from ..storage.episode_data import EpisodeData
 from ..storage.faults import DamagedFileError
 from ..storage.fingerprint import add_digests, episode_digest
 from ..storage.manifest import Manifest
@@ -113,7 +112,7 @@ def check_episode(episode: Episode, record: EpisodeRecord) -> str:
         holds(
             cut.moment_id in (None, *(one.moment_id for one in moments)), "segments", "names a moment that is not there"
         )
-    return episode_digest(EpisodeData(episode, record, moments, cuts), spec)
+    return episode_digest(PlayedEpisode(**episode.identity(), record=record, moments=moments, segments=cuts), spec)
 
 
 def check_totals(shard: Shard, digests: Sequence[str]) -> None:

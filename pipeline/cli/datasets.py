@@ -197,7 +197,7 @@ def _verdict_text(verdict: "Verdict", replay: bool) -> str:
         checks = "checksums, row counts, links and replay" if replay else "checksums, row counts and links"
         lines.append(f"Intact: {verdict.shards:,} shard(s) passed {checks}.")
     if not verdict.manifest.complete:
-        lines.append("The dataset is incomplete: run the command that began it again to finish it.")
+        lines.append("The dataset is incomplete: run the command that last wrote to it again to finish it.")
     return "\n".join(map(one_line, [*lines, *verdict.behind]))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Engine
 from ...scenarios.definition import Scenario
-from ...scenarios.episodes import Episode, EpisodeRequest
+from ...scenarios.episodes import EpisodeRequest, PlayedEpisode
 from ...scenarios.failures import NoMomentError, ScenarioError
 from ...scenarios.playing import play_episode, rejected_attempt
 from ...scenarios.tools.previews import (
@@ -37,7 +37,7 @@ def write_preview(
     path: Path, engine: Engine, scenario: Scenario, requests: Sequence[EpisodeRequest]
 ) -> list[dict[str, Any]]:
     """Play these requests and draw them. Returns what each episode shows."""
-    episodes: list[Episode] = []
+    episodes: list[PlayedEpisode] = []
     for request in requests:
         try:
             episodes += play_episode(engine, scenario, request).episodes
@@ -65,7 +65,7 @@ def _draw(path: Path, engine: Engine, excerpts: Sequence[Excerpt]) -> None:
         write_clip(path, map(side_by_side, clip_views(camera, excerpts, step)), engine.spec.tick_rate // step)
 
 
-def _summary(episode: Episode) -> dict[str, Any]:
+def _summary(episode: PlayedEpisode) -> dict[str, Any]:
     moments = [
         {
             "kind": moment.label,

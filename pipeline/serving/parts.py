@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ...datasets.reading.episode import Episode
-from ...datasets.storage.episode_data import Cut, EpisodeData, EpisodeInfo, RecordedMoment
 from ...engine_bridge.iso.declaration import SPEC
 from ...engine_bridge.iso.geometry import TICK_RATE
 from ...engine_bridge.iso.loop import copy_rows
@@ -18,6 +17,7 @@ from ...engine_bridge.iso.state import NEVER
 from ...engine_bridge.records import EpisodeRecord, MapRecord, Rows
 from ...engine_bridge.seeds import stable_id
 from ...engine_bridge.tokens.excerpts import join_rows
+from ...scenarios.episodes import Cut, EpisodeInfo, PlayedEpisode, RecordedMoment
 from .match import Tick
 from .seats import COUNTS, DRIVERS, Seat
 
@@ -55,7 +55,7 @@ class Part:
         players = tuple(range(len(self.scores)))
         return EpisodeRecord(self.stop - self.start, _shifted(self.tables, -self.start), players, self.maps)
 
-    def episode(self, match: EpisodeInfo, segment_ticks: int) -> EpisodeData:
+    def episode(self, match: EpisodeInfo, segment_ticks: int) -> PlayedEpisode:
         """The part that begins a match has the match's own id."""
         info = replace(match, episode_id=stable_id("part", match.episode_id, self.start)) if self.start else match
         record = self.record()
@@ -63,7 +63,8 @@ class Part:
             RecordedMoment(stable_id("seat", info.episode_id, seat), 0, record.ticks, (seat,), (seat,), "seat", score)
             for seat, score in enumerate(self.scores)
         ]
-        return EpisodeData(info, record, seats, list(_cuts(info.episode_id, record, segment_ticks)))
+        cuts = list(_cuts(info.episode_id, record, segment_ticks))
+        return PlayedEpisode(**info.identity(), record=record, moments=seats, segments=cuts)
 
 
 def join_parts(parts: Sequence[Part]) -> Part:

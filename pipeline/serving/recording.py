@@ -16,7 +16,6 @@ from ...capture.lease import Lease, hold_lease
 from ...datasets.reader import open_unlisted
 from ...datasets.storage.commits import ShardLabel
 from ...datasets.storage.creation import create_dataset
-from ...datasets.storage.episode_data import EpisodeInfo
 from ...datasets.storage.ledger import finish, read_ledger, remove_shards
 from ...datasets.storage.manifest import Manifest, check_destination, holds_dataset, read_manifest
 from ...datasets.storage.shard_writer import ShardWriter
@@ -26,7 +25,7 @@ from ...engine_bridge.errors import InputError, IsoloomError
 from ...engine_bridge.iso.geometry import VIEW_HEIGHT, VIEW_WIDTH
 from ...engine_bridge.protocol import EpisodeSetup
 from ...engine_bridge.seeds import stable_id
-from ...scenarios.episodes import stratum_label
+from ...scenarios.episodes import EpisodeInfo, stratum_label
 from ..console import note, warn
 from .game import Game
 from .parts import MatchRecorder, Part, join_parts

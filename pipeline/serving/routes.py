@@ -14,6 +14,7 @@ from aioice.ice import get_host_addresses
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.iso.rulebook import HERO_CLASSES
+from ..peers import is_another_user
 from .connection import Connection
 from .game import portrait_png
 from .lobby import Lobby
@@ -53,6 +54,9 @@ class Listener:
         # A site can point a name of its own at this machine, and is then its own origin. It cannot know a token.
         if self.token is None and not _is_loopback(_name_in(host)):
             raise web.HTTPForbidden(text="This server answers only as localhost. Use --token to serve behind a proxy.")
+        peer = request.transport.get_extra_info("peername") if request.transport else None
+        if self.token is None and peer and is_another_user(peer[1], self._port):
+            raise web.HTTPForbidden(text="This server answers only the user who started it. Use --token for others.")
         origin = request.headers.get("Origin")
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             raise web.HTTPForbidden(text="Only this server's own page may connect from a browser.")

@@ -24,7 +24,7 @@ from ...engine_bridge.errors import IsoloomError, one_line
 from ...engine_bridge.protocol import Engine
 from ...engine_bridge.registry import load_engine
 from ..definition import Scenario
-from ..episodes import Episode, EpisodeRequest, Played, stratum_label
+from ..episodes import EpisodeRequest, Played, PlayedEpisode, stratum_label
 from ..error_reports import reproducing_command
 from ..failures import NoMomentError, ScenarioError
 from ..finding import load_scenario
@@ -199,7 +199,7 @@ class Variety:
     """By stratum, since strata differ from each other by design."""
     values: defaultdict[str, set[object]] = field(default_factory=lambda: defaultdict(set))
 
-    def add(self, episode: Episode) -> None:
+    def add(self, episode: PlayedEpisode) -> None:
         self.episodes += 1
         self.trajectories.add((episode.stratum, _trajectory(self.engine, episode)))
         for feature, value in _features(self.engine, episode).items():
@@ -211,7 +211,7 @@ class Variety:
         return {feature: str(*values) for feature, values in constant.items()} if self.episodes > 1 else {}
 
 
-def _trajectory(engine: Engine, episode: Episode) -> bytes:
+def _trajectory(engine: Engine, episode: PlayedEpisode) -> bytes:
     """The paths of all that is on screen, moved to a common origin and lined up on the moment's end.
 
     Lining up keeps the random offset in the segment from passing for variety.
@@ -225,7 +225,7 @@ def _trajectory(engine: Engine, episode: Episode) -> bytes:
     return hashlib.sha256(b"".join((column - column[:1]).tobytes() for column in columns)).digest()
 
 
-def _features(engine: Engine, episode: Episode) -> dict[str, object]:
+def _features(engine: Engine, episode: PlayedEpisode) -> dict[str, object]:
     segment, record = episode.segments[0], episode.record
     moment = episode.moments[0] if episode.moments else None
     tick = moment.start_tick if moment else segment.start_tick

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...engine_bridge.protocol import Camera, Pixels
 from ...engine_bridge.records import EpisodeRecord
-from ..episodes import Episode, RecordedMoment
+from ..episodes import PlayedEpisode, RecordedMoment
 
 MAX_CLIP_TICKS = 160
 """Excerpts share this many ticks of a clip, but each shows its whole moment, and 32 ticks or more."""
@@ -32,7 +32,7 @@ class Excerpt(NamedTuple):
         return self.moment is not None and 0 <= tick - self.moment.start_tick < self.moment.ticks
 
 
-def first_excerpt(episode: Episode) -> Excerpt:
+def first_excerpt(episode: PlayedEpisode) -> Excerpt:
     first = episode.segments[0]
     players = tuple(segment.player for segment in episode.segments if segment.group_id == first.group_id)
     last = first if episode.moments else episode.segments[-1]

@@ -75,7 +75,7 @@ def dataset_with_hostile_names(folder):
     for index, name in enumerate(HOSTILE_NAMES):
         episode = painted_episode(index, ticks=40)
         moments = [replace(moment, label=name) for moment in episode.moments]
-        episodes.append(replace(episode, info=replace(episode.info, scenario=name, stratum=name), moments=moments))
+        episodes.append(replace(episode, scenario=name, stratum=name, moments=moments))
     write_painted_shard(store, manifest, episodes)
     finish(store, complete=True)
     return open_dataset(store)

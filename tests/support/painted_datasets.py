@@ -3,12 +3,12 @@
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.commits import ShardLabel
 from isoloom.datasets.storage.creation import create_dataset
-from isoloom.datasets.storage.episode_data import Cut, EpisodeData, EpisodeInfo, RecordedMoment
 from isoloom.datasets.storage.ledger import finish
 from isoloom.datasets.storage.shard_writer import ShardWriter
 from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.protocol import EngineOptions, EpisodeSetup
 from isoloom.engine_bridge.seeds import stable_id
+from isoloom.scenarios.episodes import Cut, EpisodeInfo, PlayedEpisode, RecordedMoment
 from support.painting_engine import ACTIONS, PLAYERS, PaintingEngine, painted_map
 
 SIZE = (32, 12)
@@ -41,7 +41,7 @@ def painted_episode(index, ticks=21, segment_ticks=8):
     stratum = f"colour={('red', 'blue')[index % 2]},size={('small', 'large', 'huge')[index % 3]}"
     info = EpisodeInfo(episode_id, "paint", "paint", stratum, index, split, index)
     moments = [RecordedMoment(moment_id, 0, 1, (0,), PLAYERS, "start", {"index": index})]
-    return EpisodeData(info, session.record(), moments, cuts)
+    return PlayedEpisode(**info.identity(), record=session.record(), moments=moments, segments=cuts)
 
 
 def begin_painted(uri, frames="stored", size=SIZE, engine=None):
@@ -55,7 +55,7 @@ def begin_painted(uri, frames="stored", size=SIZE, engine=None):
 def write_painted_shard(store, manifest, episodes, name=None):
     engine = PaintingEngine()
     camera = engine.camera(engine.make_art(), manifest.resolution) if manifest.frames == "stored" else None
-    first, stop = episodes[0].info.index, episodes[-1].info.index + 1
+    first, stop = episodes[0].index, episodes[-1].index + 1
     label = ShardLabel(name or f"paint-{first:04}-{stop:04}", "paint", first, stop)
     with ShardWriter(store, manifest, label, camera) as writer:
         for episode in episodes:

@@ -5,19 +5,19 @@ from isoloom.datasets.corpora.spec import corpus_spec
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.commits import ShardLabel
 from isoloom.datasets.storage.creation import create_dataset
-from isoloom.datasets.storage.episode_data import Cut, EpisodeData, EpisodeInfo
 from isoloom.datasets.storage.ledger import finish
 from isoloom.datasets.storage.shard_writer import ShardWriter
 from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.engine_bridge.seeds import stable_id
+from isoloom.scenarios.episodes import Cut, PlayedEpisode
 from support.arenas import default_engine
 
 
 def episode_of(index, record, cuts, scenario="play", split="train"):
     """Episode `index` has that id. `cuts` are (player, start, ticks)."""
     segments = [Cut(stable_id(index, *cut), *cut, stable_id(index, *cut[1:])) for cut in cuts]
-    return EpisodeData(EpisodeInfo(index, scenario, scenario, "", index, split, index), record, (), segments)
+    return PlayedEpisode(index, scenario, scenario, "", index, split, index, record=record, segments=segments)
 
 
 def recorded_dataset(uri, shards, frames="on-demand", size=(160, 120)):
@@ -31,7 +31,7 @@ def add_shards(uri, shards):
     dataset = open_dataset(uri)
     camera = dataset.camera() if dataset.manifest.frames == "stored" else None
     for episodes in shards:
-        entry, first, stop = episodes[0].info.entry, episodes[0].info.index, episodes[-1].info.index + 1
+        entry, first, stop = episodes[0].entry, episodes[0].index, episodes[-1].index + 1
         label = ShardLabel(f"part-{first:04}-{stop:04}", entry, first, stop)
         with ShardWriter(dataset.store, dataset.manifest, label, camera) as writer:
             for episode in episodes:

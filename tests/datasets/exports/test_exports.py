@@ -167,7 +167,7 @@ def test_first_and_last_frames_of_200_odd_length_episodes_are_right(tmp_path):
         facts["episode_id"]: [read_paint(frames[0]), read_paint(frames[-1])]
         for frames, facts in read_mp4(tmp_path / "out")
     }
-    marks = {each.info.episode_id: (mark_of(each.info.seed), each.record.ticks) for each in episodes}
+    marks = {each.episode_id: (mark_of(each.seed), each.record.ticks) for each in episodes}
     assert ends == {key: [(mark, 0, 0), (mark, ticks - 2, 0)] for key, (mark, ticks) in marks.items()}
 
 
@@ -327,9 +327,7 @@ def test_workers_export_from_s3_to_s3_what_one_process_writes_to_disk(s3_server,
 def test_the_card_lists_the_splits_and_keeps_a_scenario_s_name_as_text(tmp_path):
     store, manifest = begin_painted(tmp_path / "data")
     episode = painted_episode(0)
-    write_painted_shard(
-        store, manifest, [replace(episode, info=replace(episode.info, scenario="<script>|[a](b)\n# x_y"))]
-    )
+    write_painted_shard(store, manifest, [replace(episode, scenario="<script>|[a](b)\n# x_y")])
     run_export(store, "huggingface", tmp_path / "out")
     card = DatasetCard.load(tmp_path / "out/README.md")
     assert card.data["configs"][0]["data_files"] == [{"split": "train", "path": ["train/*.parquet"]}]

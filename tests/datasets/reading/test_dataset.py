@@ -34,8 +34,8 @@ def test_an_episode_reads_back_as_it_was_recorded(dataset):
     assert len(streamed) == 12
     for index, (episode, record) in enumerate(streamed):
         given = painted_episode(index, 41)
-        assert dataset.episode(given.info.episode_id) == episode
-        assert vars(given.info).items() <= vars(episode).items()
+        assert dataset.episode(given.episode_id) == episode
+        assert given.identity().items() <= vars(episode).items()
         assert_same_record(record, given.record)
         assert_same_record(episode.record(), given.record)
         assert episode.moments() == given.moments
@@ -115,7 +115,7 @@ def test_a_wrong_name_is_refused_rather_than_matching_nothing(dataset, ask, word
 def test_branches_come_together_with_their_parent(tmp_path):
     store, manifest = begin_painted(tmp_path)
     parent, stranger, *branches = map(painted_episode, range(4))
-    branches = [replace(one, info=replace(one.info, parent_id=parent.info.episode_id, fork_tick=5)) for one in branches]
+    branches = [replace(one, parent_id=parent.episode_id, fork_tick=5) for one in branches]
     write_painted_shard(store, manifest, [branches[0], parent, stranger, branches[1]])
     families = {episode.seed: [each.seed for each in episode.family()] for episode in open_dataset(store).episodes()}
     assert families == {0: [0, 2, 3], 1: [1], 2: [0, 2, 3], 3: [0, 2, 3]}

@@ -30,7 +30,7 @@ def test_labels_moments_segments_and_own_maps_count():
     variants = [
         episode,
         redrawn,
-        replace(episode, info=replace(episode.info, split="val")),
+        replace(episode, split="val"),
         replace(episode, moments=[replace(episode.moments[0], measurements={"index": 5})]),
         replace(episode, segments=episode.segments[:-1]),
     ]

@@ -90,7 +90,7 @@ def test_opening_and_finding_an_episode_take_as_many_reads_for_many_shards_as_fo
     reads, retry = [], Store._retry
     monkeypatch.setattr(Store, "_retry", lambda store, *rest: (reads.append(store.uri), retry(store, *rest))[1])
     for count in (1, 12):
-        episode_id = painted_episode(count - 1).info.episode_id
+        episode_id = painted_episode(count - 1).episode_id
         assert open_dataset(tmp_path / str(count)).episode(episode_id).seed == count - 1
     assert reads.count(str(tmp_path / "1")) == reads.count(str(tmp_path / "12"))
 

@@ -10,6 +10,7 @@ from yarl import URL
 
 from isoloom.pipeline.serving import routes
 from support.namespaces import OWN_NETWORK, works
+from support.processes import status_for_another_user
 from support.served import Client, in_event_loop, served_with
 
 
@@ -57,6 +58,12 @@ async def test_it_works_through_a_tunnel_on_another_port():
         site = f"http://127.0.0.1:{tunnel.sockets[0].getsockname()[1]}"
         async with served.http.ws_connect(f"{site}/play", origin=site) as connection:
             await Client(connection).expect("hello")
+
+
+@in_event_loop
+async def test_without_a_token_another_user_of_the_machine_is_not_answered():
+    async with served_with() as served:
+        assert await asyncio.to_thread(status_for_another_user, served.address("/").port) == 403
 
 
 @in_event_loop

@@ -33,7 +33,7 @@ def test_duckdb_reads_what_was_recorded_with_names_for_codes(tmp_path):
 
     actions = duckdb.sql(f"SELECT * FROM '{tmp_path}/actions/*.parquet'").fetchall()
     assert sorted(actions) == sorted(
-        (episode.info.episode_id, tick, player, MOVES[move])
+        (episode.episode_id, tick, player, MOVES[move])
         for episode in episodes
         for tick, player, move in episode.record.tables["actions"].tolist()
     )
@@ -43,7 +43,7 @@ def test_duckdb_reads_what_was_recorded_with_names_for_codes(tmp_path):
         JOIN '{tmp_path}/moments/*.parquet' m USING (moment_id)
         JOIN '{tmp_path}/views/*.parquet' USING (segment_id) JOIN '{tmp_path}/maps/*.parquet' ON map_id = e.map_ids[1]
         GROUP BY ALL ORDER BY 1""").fetchall()
-    assert joined == [(i, episodes[i].info.split, 21, json.dumps({"index": i}), 16) for i in range(6)]
+    assert joined == [(i, episodes[i].split, 21, json.dumps({"index": i}), 16) for i in range(6)]
 
 
 def test_a_glob_finds_the_columns_of_tables_with_no_rows(tmp_path):
