@@ -20,7 +20,7 @@ from isoloom.engine_bridge.iso.session import IsoSession
 from isoloom.engine_bridge.iso.state import HERO_SLOTS
 from isoloom.pipeline.serving.match import Match, real_time
 from isoloom.pipeline.serving.server import open_server
-from isoloom.pipeline.serving.settings import Settings
+from isoloom.pipeline.serving.settings import ServerSettings
 
 IMAGES = Path(__file__).with_name("images")
 KEPT = {"lobby": "lobby.jpg", "fight": "play.jpg"}
@@ -89,7 +89,7 @@ async def play(page: Page, url: str, is_learned: bool, shoot: Callable) -> None:
 
 
 async def main(options: argparse.Namespace) -> None:
-    settings = Settings(port=0, seed=options.seed, models=options.models)
+    settings = ServerSettings(port=0, seed=options.seed, models=options.models)
     async with async_playwright() as driver:
         browser = await driver.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page = await browser.new_page(viewport={"width": 1120, "height": 760})

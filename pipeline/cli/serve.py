@@ -18,7 +18,7 @@ from .reporting import browser_option, open_page, report
 if TYPE_CHECKING:
     from ...engine_bridge.protocol import EngineOptions
     from ..serving.server import Server
-    from ..serving.settings import Settings
+    from ..serving.settings import ServerSettings
 
 
 @click.command("serve")
@@ -49,17 +49,17 @@ def serve_command(
     """Host the game, for up to four people a match, in a browser."""
     require_extra("serve", "isoloom serve")
     from ...datasets.storage.faults import redact
-    from ..serving.settings import Settings
+    from ..serving.settings import ServerSettings
 
     # A TURN server's address holds its password.
     words = ["ICE_SERVER" if any(url in word for url in given["ice_servers"]) else word for word in sys.argv[1:]]
-    settings = Settings(
+    settings = ServerSettings(
         options=_engine_options(maps, art, recipe), command=shlex.join(["isoloom", *map(redact, words)]), **given
     )
     _host_game(settings, as_json, browser)
 
 
-def _host_game(settings: "Settings", as_json: bool = False, browser: bool | None = None) -> None:
+def _host_game(settings: "ServerSettings", as_json: bool = False, browser: bool | None = None) -> None:
     """Print the link once the game is ready, and serve until stopped."""
     from ..serving.server import serve
 
@@ -120,9 +120,9 @@ def demo(
     for extra in ("torch", "serve") if serve else ("torch",):
         require_extra(extra, "isoloom demo")
     from ..demo import build_demo
-    from ..serving.settings import Settings
+    from ..serving.settings import ServerSettings
 
-    settings = Settings(port=port, models=str(out / "models"), devices=(device,))
+    settings = ServerSettings(port=port, models=str(out / "models"), devices=(device,))
     if serve:
         from ..serving.routes import Listener
 

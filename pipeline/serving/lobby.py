@@ -24,7 +24,7 @@ from .messages import Input, Join, Leave, Message, Ping, Refusal, Rejoin, Start
 from .parts import MatchRecorder
 from .recording import Recording
 from .seats import Keyboard, Seat, with_companions
-from .settings import Settings
+from .settings import ServerSettings
 
 if TYPE_CHECKING:
     from .video.broadcast import Broadcast, VideoServer
@@ -44,7 +44,7 @@ class RunningMatch:
         self._stopping = threading.Event()
         self._over_message: asyncio.Future[str] = self._loop.create_future()
 
-    async def play(self, setup: EpisodeSetup, settings: Settings, clock: Clock) -> str:
+    async def play(self, setup: EpisodeSetup, settings: ServerSettings, clock: Clock) -> str:
         """Returns the `over` message."""
         threading.Thread(target=self._run, args=(setup, settings, clock), name="isoloom-match", daemon=True).start()
         try:
@@ -78,7 +78,7 @@ class RunningMatch:
         seat.is_connected = False
         seat.disconnects += not seat.has_left
 
-    def _run(self, setup: EpisodeSetup, settings: Settings, clock: Clock) -> None:
+    def _run(self, setup: EpisodeSetup, settings: ServerSettings, clock: Clock) -> None:
         over_message = messages.message("over", reason="failed", ticks=0, area=0, players=[])
         with _reporting_faults():
             match = Match(self._game.engine.begin(setup), self.seats, settings.match_ticks, settings.limits.empty_ticks)
@@ -132,7 +132,12 @@ def _reporting_faults() -> Iterator[None]:
 
 class Lobby:
     def __init__(
-        self, settings: Settings, game: Game, clock: Clock, video: "VideoServer | None", recording: Recording | None
+        self,
+        settings: ServerSettings,
+        game: Game,
+        clock: Clock,
+        video: "VideoServer | None",
+        recording: Recording | None,
     ) -> None:
         self.settings, self.game = settings, game
         self.matches: dict[RunningMatch, asyncio.Task[None]] = {}

@@ -30,7 +30,7 @@ from ..console import note, warn
 from .game import Game
 from .parts import MatchRecorder, Part, join_parts
 from .seats import DRIVERS, Seat
-from .settings import Settings
+from .settings import ServerSettings
 
 SCENARIO = "served_match"
 SPLIT_TURNS = ("train", "test", "val", *("train",) * 7)
@@ -234,7 +234,7 @@ def check_recordable(store: Store, game: Game) -> None:
 
 
 @contextlib.contextmanager
-def open_recording(store: Store, game: Game, settings: Settings) -> Iterator[Recording]:
+def open_recording(store: Store, game: Game, settings: ServerSettings) -> Iterator[Recording]:
     with hold_lease(store) as lease:
         check_recordable(store, game)
         if not (holds_dataset(store) and read_manifest(store).assets):

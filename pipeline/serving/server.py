@@ -19,7 +19,7 @@ from .lobby import Lobby
 from .match import Clock, real_time
 from .recording import check_recordable, open_recording
 from .routes import Listener, build_app
-from .settings import Settings
+from .settings import ServerSettings
 
 if TYPE_CHECKING:
     from .video.broadcast import VideoServer
@@ -40,13 +40,13 @@ class Server(NamedTuple):
     lobby: Lobby
 
 
-def serve(settings: Settings, on_ready: Callable[[Server], object]) -> None:
+def serve(settings: ServerSettings, on_ready: Callable[[Server], object]) -> None:
     """Host the game until Ctrl-C, SIGTERM or SIGHUP, then store what was being played, and return."""
     asyncio.run(_serve_until_stopped(settings, on_ready))
 
 
 @contextlib.asynccontextmanager
-async def open_server(settings: Settings, clock: Clock = real_time) -> AsyncIterator[Server]:
+async def open_server(settings: ServerSettings, clock: Clock = real_time) -> AsyncIterator[Server]:
     """What is quick to refuse comes first, and the dataset is begun only once all else works."""
     async with contextlib.AsyncExitStack() as stack:
         listener = stack.enter_context(contextlib.closing(Listener(settings.host, settings.port, settings.token)))
@@ -83,7 +83,7 @@ def _fault_log() -> logging.Logger:
 
 
 @contextlib.asynccontextmanager
-async def _open_video(settings: Settings, game: Game, listener: Listener) -> AsyncIterator["VideoServer"]:
+async def _open_video(settings: ServerSettings, game: Game, listener: Listener) -> AsyncIterator["VideoServer"]:
     from .video.broadcast import VideoOptions, VideoServer
 
     video = VideoServer(VideoOptions(game.art, game.renderer, settings.devices, listener.address, settings.ice_servers))
@@ -94,7 +94,7 @@ async def _open_video(settings: Settings, game: Game, listener: Listener) -> Asy
         await video.close()
 
 
-async def _serve_until_stopped(settings: Settings, on_ready: Callable[[Server], object]) -> None:
+async def _serve_until_stopped(settings: ServerSettings, on_ready: Callable[[Server], object]) -> None:
     with contextlib.ExitStack() as until_all_is_stored:
         async with open_server(settings) as server:
             stop = until_all_is_stored.enter_context(_stop_requests())

@@ -8,14 +8,14 @@ from isoloom.pipeline.trained import RendererStream
 from support.arenas import match
 
 
-def test_a_stream_keeps_its_history_from_pair_to_pair_and_drops_it_at_a_jump(pinned_models):
+def test_a_stream_keeps_its_history_from_pair_to_pair_and_drops_it_at_a_jump(pinned_models, had_history):
     record, stream = match(1, 600), RendererStream(pinned_models, [2], seed=3)
     by_hand = load_renderer(pinned_models).stream(1, seed=3)
     for tick in (0, 2, 10):
         if tick == 10:
             by_hand.reset()
         assert np.array_equal(stream.draw(record, tick), by_hand.draw(recorded_prefixes(record, [2], tick)))
-        assert stream._stream._present.tolist() == by_hand._present.tolist()
+    assert had_history[::2] == [False, True, False]
 
 
 def test_players_and_ticks_that_do_not_exist_are_refused(pinned_models):

@@ -29,11 +29,11 @@ import json, sys
 from isoloom.engine_bridge.iso.rulebook import kinds_with_role
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.pipeline.serving.server import serve
-from isoloom.pipeline.serving.settings import Limits, Settings
+from isoloom.pipeline.serving.settings import Limits, ServerSettings
 
 rules = {"kinds": {kind: {"speed": 0} for role in ("monster", "boss") for kind in kinds_with_role(role)}}
 fixed = {"port": 0, "seed": 1, "options": EngineOptions(rules=rules), "limits": Limits(patience_seconds=600)}
-serve(Settings(**fixed, **json.loads(sys.argv[1])), lambda server: print(server.url, flush=True))
+serve(ServerSettings(**fixed, **json.loads(sys.argv[1])), lambda server: print(server.url, flush=True))
 """
 _SPY = """
 window.spied = { sockets: [], tones: 0, shown: -1 };

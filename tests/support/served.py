@@ -13,7 +13,7 @@ from yarl import URL
 
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.pipeline.serving.server import open_server
-from isoloom.pipeline.serving.settings import Limits, Settings
+from isoloom.pipeline.serving.settings import Limits, ServerSettings
 
 BOT_FILE = Path(__file__).parents[2] / "docs" / "example_bot.py"
 FEW_MAPS = EngineOptions(map_pool=1)
@@ -30,7 +30,7 @@ def in_event_loop(test):
 
 
 def settings_for(**changes):
-    return Settings(**{"port": 0, "video": False, "seed": 1, "options": FEW_MAPS, "limits": UNHURRIED} | changes)
+    return ServerSettings(**{"port": 0, "video": False, "seed": 1, "options": FEW_MAPS, "limits": UNHURRIED} | changes)
 
 
 class HandClock:

@@ -12,8 +12,7 @@ from isoloom.engine_bridge.api import InputError, IsoloomError
 from isoloom.engine_bridge.iso.codes import Block
 from isoloom.engine_bridge.iso.picture.camera import IsoCamera
 from isoloom.engine_bridge.iso.rulebook import BOSSES, KINDS
-from isoloom.pipeline.environments import ACTIONS, HERO_CLASSES, REWARDS, STATE, HeroEnv, PartyEnv
-from isoloom.pipeline.environments.party import EnvSettings
+from isoloom.pipeline.environments import ACTIONS, HERO_CLASSES, REWARDS, STATE, EnvSettings, HeroEnv, PartyEnv
 from support.arenas import arena, now
 from support.tiled_maps import write_map
 

@@ -62,7 +62,9 @@ def test_the_learned_renderer_is_given_only_whole_pairs(played):
 
 
 @pytest.mark.parametrize("players", [[2], [0, 1, 3]])
-def test_learned_views_stream_on_their_history_and_start_cold_after_a_gap(played, renderer_models, players):
+def test_learned_views_stream_on_their_history_and_start_cold_after_a_gap(
+    played, renderer_models, had_history, players
+):
     learned, reference = (
         LearnedViews(renderer_models, "cpu", 1),
         load_renderer(renderer_models, "cpu").stream(len(players)),
@@ -73,9 +75,7 @@ def test_learned_views_stream_on_their_history_and_start_cold_after_a_gap(played
         feed = feed_at(played, tick, in_pairs=True)
         drawn = learned.draw([view(player) for player in players], feed.ticks)
         assert (drawn == reference.draw(recorded_prefixes(played.record, players, tick - 1))).all()
-        # This model is too little trained for its history to show in its pictures.
-        ((stream, _),) = learned._streams.values()
-        assert stream._present.tolist() == reference._present.tolist()
+    assert had_history[::2] == [False, True, True, False, True]
 
 
 def test_comparing_puts_the_compositors_picture_of_the_same_tick_beside_the_learned_one(played, renderer_models):
