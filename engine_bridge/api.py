@@ -1,5 +1,6 @@
 """Everything that the author of an engine imports. docs/engines.md shows its use."""
 
+from .audit_profile import AuditProfile, entity_label
 from .credits import Credit
 from .errors import InputError, IsoloomError
 from .protocol import Abilities, Camera, Engine, EngineOptions, EngineSpec, EpisodeSetup, Frame, Session
@@ -12,6 +13,7 @@ __all__ = [
     "NOBODY",
     "TICK",
     "Abilities",
+    "AuditProfile",
     "Camera",
     "Credit",
     "Engine",
@@ -33,5 +35,6 @@ __all__ = [
     "Target",
     "TokenTable",
     "Tokens",
+    "entity_label",
     "load_engine",
 ]

@@ -76,7 +76,7 @@ def test_no_modules_import_each_other_in_a_circle():
     TopologicalSorter({name: our_modules_in(path) for name, path in MODULES.items()}).prepare()  # Or it names one.
 
 
-@pytest.mark.parametrize("folder", ["capture", "pipeline/training"])
+@pytest.mark.parametrize("folder", ["datasets", "capture", "pipeline/training"])
 def test_a_folder_for_any_engine_names_none(folder):
     assert naming_an_engine(folder) == set()
 

@@ -1,7 +1,19 @@
-"""What a dataset was meant to hold. The audit compares the recorded rows with it, and counts nothing from it."""
+"""What a dataset was meant to hold, and which splits each planned stratum can be in. Nothing is counted from it.
 
+An episode does not always stay in the split that it was dealt: a held-out environment takes it to test, and a fixed map
+to that map's split. No scenario is run to find out, so the recipe gives a first answer and the episodes correct it.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from ...engine_bridge.audit_profile import AuditProfile
+from ...engine_bridge.records import SPLITS
+from ...scenarios.definition import plain_name
+from ...scenarios.episodes import SHARED, parse_stratum_label
+from .totals import Totals
 
 
 @dataclass(frozen=True)
@@ -45,3 +57,76 @@ class AuditPlan:
     missing_shards: Mapping[str, str] = field(default_factory=dict)
     """Planned shards that have no commit (the first 1,000), each with its error if it was set aside, else ''."""
     missing_shard_count: int = 0
+
+
+_FIRST_EPISODES = """
+    SELECT stratum, entry, number, split FROM (
+        SELECT *, row_number() OVER (PARTITION BY entry, stratum ORDER BY number, split) AS turn
+        FROM (SELECT DISTINCT place, entry, number FROM episodes) JOIN places USING (place)
+    ) WHERE turn <= 100
+"""
+_DRAWS_ITS_MAP = """
+    SELECT scenario, stratum, min(pooled) = 0 FROM map_uses JOIN places USING (place) JOIN maps USING (map_id)
+    GROUP BY 1, 2
+"""
+_AS_DEALT = {split: split for split in SPLITS}
+
+
+class Route(NamedTuple):
+    """Where one entry's episodes of one stratum go."""
+
+    entry: PlannedEntry
+    splits: frozenset[str]
+    certain: bool
+    """False if asking for a split may not give it, as when the scenario moves some episodes and not others."""
+
+
+Routes: TypeAlias = Mapping[tuple[str, str], list[Route]]
+"""By scenario and stratum, the largest entry first."""
+_Moves: TypeAlias = set[tuple[str, str]]
+"""The split that an episode was dealt, and the one that it is in."""
+
+
+def find_routes(totals: Totals, plan: AuditPlan, game: AuditProfile) -> Routes:
+    moves, routes = _moves(totals, plan.scenarios), {}
+    drawing: defaultdict[str, dict[str, bool]] = defaultdict(dict)
+    for name, stratum, draws in totals.query(_DRAWS_ITS_MAP):
+        drawing[name][stratum] = bool(draws)
+    for scenario in plan.scenarios:
+        usual = set(drawing[scenario.name].values())
+        for stratum in scenario.strata:
+            # A stratum with no episodes is taken to be like the scenario's others.
+            draws = {drawing[scenario.name][stratum]} if stratum in drawing[scenario.name] else usual
+            values, found = parse_stratum_label(stratum), []
+            for entry in (entry for entry in scenario.entries if stratum in entry.strata):
+                drawn = _AS_DEALT if entry.fixed_map_split == SHARED else dict.fromkeys(SPLITS, entry.fixed_map_split)
+                expected = {
+                    split: game.home_split(
+                        split, plain_name(scenario.name), values, drawn[split] if draws == {True} else None
+                    )
+                    for split in SPLITS
+                }
+                rule = _rule(expected, moves[scenario.name, stratum, entry.fixed_map_split])
+                splits = frozenset((rule or _AS_DEALT)[split] for split in plan.splits)
+                is_known = len(draws) == 1 or not game.has_fixed_maps
+                found.append(Route(entry, splits, certain=rule is not None and is_known))
+            routes[scenario.name, stratum] = found
+    return routes
+
+
+def _moves(totals: Totals, scenarios: tuple[PlannedScenario, ...]) -> Mapping[tuple[str, str, str], _Moves]:
+    """By scenario, stratum and `fixed_map_split`: entries that agree in these are taken to move episodes alike."""
+    entries = {entry.name: (scenario.name, entry) for scenario in scenarios for entry in scenario.entries}
+    moves: defaultdict[tuple[str, str, str], _Moves] = defaultdict(set)
+    for stratum, name, index, split in totals.query(_FIRST_EPISODES):
+        if name in entries:
+            scenario, entry = entries[name]
+            if dealt := entry.dealt_split(index):
+                moves[scenario, stratum, entry.fixed_map_split].add((dealt, split))
+    return moves
+
+
+def _rule(expected: dict[str, str], moves: _Moves) -> dict[str, str] | None:
+    """The first that explains every move: the expected one, that episodes stay, or that all go to one split."""
+    rules = (expected, _AS_DEALT, *(dict.fromkeys(SPLITS, split) for split in SPLITS))
+    return next((rule for rule in rules if moves <= rule.items()), None)

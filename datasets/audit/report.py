@@ -1,4 +1,4 @@
-"""Turns the partials of a dataset into its report, as figures for programs and as a page for people."""
+"""Turns a dataset's partials into its report, as figures and as a page, and compares two datasets' reports."""
 
 import contextlib
 import json
@@ -9,23 +9,18 @@ from typing import Any
 from ..reader import Dataset
 from ..storage.outputs import Outputs
 from ..storage.store import Store
-from .checks.verdict import judge
-from .checks.wording import Evidence
-from .figures.figure import figure
-from .figures.hazards import hazard_figures
-from .figures.labels import label_figures, skill_figure
-from .figures.mix import mix_figures
-from .figures.variety import variety_figures
-from .games import game_of
-from .page.rendering import render_page
-from .partials import Partial
-from .plan import AuditPlan
-from .routes import find_routes
+from .checks import judge
+from .figures import SEGMENTS, VISIBLE, distance, figure, label_figures, mix_figures, skill_figure, variety_figures
+from .hazards import hazard_figures
+from .page import render_page
+from .plan import AuditPlan, find_routes
 from .summarizing import damaged_commits
 from .thresholds import Thresholds
 from .thumbnails import RunTasks, Sample, choose_samples, make_thumbnails
 from .top_up import TopUp, plan_top_up
-from .totals import Totals, merged
+from .totals import Partial, Totals, merged
+from .units import profile_of
+from .wording import Evidence
 
 REPORT_FORMAT = "isoloom-audit"
 REPORT_FORMAT_VERSION = 1
@@ -47,7 +42,7 @@ def audited(
     dataset: Dataset, partials: Iterable[Partial], plan: AuditPlan | None, thresholds: Thresholds, command: str
 ) -> Iterator[Audit]:
     """The partials may come in any order; only one is held at a time."""
-    game = game_of(dataset.manifest)
+    game = profile_of(dataset)
     with merged(partials) as totals:
         totals.add(damaged_commits(dataset))
         samples, routes = choose_samples(totals), find_routes(totals, plan, game) if plan else {}
@@ -56,7 +51,7 @@ def audited(
             "command": command,
             "thresholds": thresholds.model_dump(mode="json"),
             "totals": _totals(totals),
-            "mix": mix_figures(totals, plan, routes, thresholds),
+            "mix": mix_figures(totals, game, plan, routes, thresholds),
             "variety": variety_figures(totals, game),
             "labels": label_figures(totals, game),
             "skills": skill_figure(totals, game),
@@ -72,7 +67,7 @@ def audited(
 
 def write_report(dataset: Dataset, audit: Audit, run_tasks: RunTasks = map, out: Store | None = None) -> str:
     """Write both files into the dataset, or into `out`, and return where the page is."""
-    page = render_page(audit.report, make_thumbnails(dataset, audit.samples, run_tasks))
+    page = render_page(audit.report, audit.evidence.game.labels(), make_thumbnails(dataset, audit.samples, run_tasks))
     files = {PAGE: page.encode(), FIGURES: json.dumps(audit.report, indent=1).encode()}
     if out is None:
         Outputs(dataset.store, FOLDER).write(None, files)
@@ -115,3 +110,64 @@ def _sample_figure(samples: list[Sample]) -> dict[str, Any]:
     return figure(
         "Thumbnails", "each stratum's moments, in an order that follows from the seed", sampled=True, rows=rows
     )
+
+
+_CONTENTS = {
+    "episodes": "SELECT content FROM episodes",
+    "segments": "SELECT content FROM segments",
+    "maps": "SELECT content FROM maps WHERE map_id IN (SELECT map_id FROM map_uses)",
+}
+
+
+def compare(ours: dict[str, Any], theirs: dict[str, Any], our_totals: Totals, their_totals: Totals) -> dict[str, Any]:
+    """`ours` and `theirs` are the two reports. Each pair of values is ours, then theirs."""
+    their_checks = {check["name"]: check for check in theirs["checks"]}
+    return {
+        "other": theirs["dataset"] | {"verdict": theirs["verdict"]},
+        "totals": {name: [count, theirs["totals"][name]] for name, count in ours["totals"].items()},
+        "scenarios": _scenarios(ours, theirs),
+        "labels": figure("Labels", VISIBLE, rows=_labels(ours["labels"], theirs["labels"])),
+        "checks": [
+            {"title": check["title"], "unit": check["unit"]}
+            | {part: [check[part], their_checks[check["name"]][part]] for part in ("value", "status")}
+            for check in ours["checks"]
+        ],
+        "in_both": figure(
+            "Also in the other dataset",
+            "this dataset's episodes, segments and used maps, by content",
+            sampled=False,
+            **{name: our_totals.count_among(query, their_totals.query(query)) for name, query in _CONTENTS.items()},
+        ),
+    }
+
+
+def _scenarios(*reports: dict[str, Any]) -> dict[str, Any]:
+    ours, theirs = ({row["scenario"]: row["segments"] for row in each["mix"]["scenarios"]["rows"]} for each in reports)
+    strata = [
+        {(row["scenario"], row["stratum"]) for row in each["mix"]["strata"]["rows"] if row["segments"]}
+        for each in reports
+    ]
+    return figure(
+        "Scenarios",
+        SEGMENTS,
+        distance=distance(ours, theirs),
+        segments={name: [ours.get(name, 0), theirs.get(name, 0)] for name in ours | theirs},
+        strata_in_one_only=[len(strata[0] - strata[1]), len(strata[1] - strata[0])],
+    )
+
+
+def _labels(ours: dict[str, Any], theirs: dict[str, Any]) -> list[dict[str, Any]]:
+    rows = []
+    for key in filter(theirs.__contains__, ours):
+        first, second = ours[key]["visible"], theirs[key]["visible"]
+        found = [{name for name, count in side["counts"].items() if count} for side in (first, second)]
+        rows.append(
+            {
+                "label": key,
+                "title": first["title"],
+                "distance": distance(first["counts"], second["counts"]),
+                "imbalance": [first["imbalance"], second["imbalance"]],
+                "in_one_only": [sorted(found[0] - found[1]), sorted(found[1] - found[0])],
+            }
+        )
+    return sorted(rows, key=lambda row: -(row["distance"] or 0))

@@ -3,25 +3,32 @@
 import contextlib
 from collections.abc import Iterable
 
+from ...engine_bridge.audit_profile import AuditProfile
+from ...engine_bridge.seeds import stable_id
 from ..reader import Dataset
 from ..storage.faults import AccessError, DamagedFileError
 from ..storage.ledger import read_ledger
 from ..storage.outputs import Outputs
-from .counting.content import count_idle_segments, count_prefix_omissions, list_content
-from .counting.frames import count_frames
-from .counting.inputs import count_key_holds, count_timing
-from .counting.labels import count_labels
-from .counting.mix import count_mix, count_rejections, list_map_uses, list_maps, list_samples
-from .games import game_of
-from .games.declared import DeclaredGame
-from .partials import Partial
-from .unit_files import UnitFiles
-from .unit_rows import UnitRows
-from .units import Unit
+from .counting import (
+    count_idle_segments,
+    count_key_holds,
+    count_labels,
+    count_mix,
+    count_prefix_omissions,
+    count_rejections,
+    count_timing,
+    list_content,
+    list_map_uses,
+    list_maps,
+    list_samples,
+)
+from .frame_counting import count_frames
+from .totals import Partial
+from .units import Unit, UnitFiles, UnitRows, profile_of
 
 PARTIALS = "_meta/audit"
 _COUNTING_VERSION = "6"
-"""Raise it whenever the same files would give another partial."""
+"""Raise it whenever the same files would give another partial. A change of labels is noticed."""
 
 
 def prune_partials(dataset: Dataset, units: Iterable[Unit]) -> None:
@@ -30,7 +37,8 @@ def prune_partials(dataset: Dataset, units: Iterable[Unit]) -> None:
 
 
 def kept_partials(dataset: Dataset) -> Outputs:
-    return Outputs(dataset.store, PARTIALS, _COUNTING_VERSION)
+    labels = [(label.key, label.names) for label in profile_of(dataset).labels()]
+    return Outputs(dataset.store, PARTIALS, f"{_COUNTING_VERSION}-{stable_id(labels):x}")
 
 
 def summarize_unit(dataset: Dataset, unit: Unit) -> Partial:
@@ -53,7 +61,7 @@ def damaged_commits(dataset: Dataset) -> Partial:
 
 
 def _summarize(dataset: Dataset, unit: Unit) -> Partial:
-    game, files, partial = game_of(dataset.manifest), UnitFiles(dataset, unit), Partial()
+    game, files, partial = profile_of(dataset), UnitFiles(dataset, unit), Partial()
     for batch in files.batches():
         _count_batch(UnitRows(files, batch), game, partial)
     count_rejections(files, partial)
@@ -62,7 +70,7 @@ def _summarize(dataset: Dataset, unit: Unit) -> Partial:
     return partial
 
 
-def _count_batch(rows: UnitRows, game: DeclaredGame, partial: Partial) -> None:
+def _count_batch(rows: UnitRows, game: AuditProfile, partial: Partial) -> None:
     if not rows.episodes:
         return
     count_mix(rows, partial)

@@ -5,11 +5,10 @@ from collections import Counter
 from typing import NamedTuple
 
 from ...scenarios.episodes import parse_stratum_label
-from .checks.balance import expected_skills
-from .checks.wording import Evidence
-from .plan import PlannedEntry
-from .routes import Routes
+from .balance import expected_skills
+from .plan import PlannedEntry, Routes
 from .totals import Totals
+from .wording import Evidence
 
 
 class Addition(NamedTuple):

@@ -1,15 +1,57 @@
-"""Merges partials as they arrive: counts in memory, and all that grows with the dataset in a database on disk."""
+"""What one unit adds to the audit, and the totals that these partials merge into as they arrive.
+
+Nothing in a partial is an average, so units of any size merge exactly. Counts stay in memory, and all that grows with
+the dataset goes into a database on disk.
+"""
 
 import contextlib
+import json
 import sqlite3
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+import zstandard
+
+from ...engine_bridge.audit_batch import Row
 from ...engine_bridge.errors import IsoloomError
-from .partials import Partial, no_tallies
+
+Tallies: TypeAlias = defaultdict[str, Counter[tuple[Any, ...]]]
+"""Named counts, each by a tuple of names and numbers. They merge by adding."""
+
+SAMPLES_A_STRATUM = 4
+
+
+def no_tallies() -> Tallies:
+    return defaultdict(Counter)
+
+
+def place_of(row: Row) -> tuple[str, str, str]:
+    return row["scenario"], row["stratum"], row["split"]
+
+
+@dataclass
+class Partial:
+    tallies: Tallies = field(default_factory=no_tallies)
+    listings: defaultdict[str, list[tuple[Any, ...]]] = field(default_factory=lambda: defaultdict(list))
+    """Rows for the tables of `Totals`: what must be compared between units."""
+
+    def to_bytes(self) -> bytes:
+        tallies = {name: [[*key, count] for key, count in counts.items()] for name, counts in self.tallies.items()}
+        return zstandard.compress(json.dumps([tallies, self.listings], separators=(",", ":")).encode(), 1)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Partial":
+        tallies, listings = json.loads(zstandard.decompress(data))
+        partial = cls()
+        for name, rows in tallies.items():
+            partial.tallies[name].update({tuple(key): count for *key, count in rows})
+        partial.listings.update({name: list(map(tuple, rows)) for name, rows in listings.items()})
+        return partial
+
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;

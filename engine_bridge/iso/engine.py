@@ -29,6 +29,7 @@ from .state import HERO_SLOTS, State, blank_state, state_from_rows
 from .transition import FindMap, enter_map
 
 if TYPE_CHECKING:
+    from ..audit_profile import AuditProfile
     from ..tokens.declaration import Tokens
 
 SAMPLE_TICKS = 90
@@ -57,6 +58,12 @@ class IsoEngine:
         from .tokens.declaration import declare_tokens
 
         return declare_tokens(self.rules)
+
+    @property
+    def audit_profile(self) -> "type[AuditProfile]":
+        from .audit import IsoProfile
+
+        return IsoProfile
 
     def pool_map(self, split: str, environment: str, pick: int) -> MapRecord:
         """One of a split's maps of an environment; any `pick` will do."""

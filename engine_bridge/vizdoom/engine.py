@@ -15,6 +15,7 @@ from ..protocol import Camera, EngineOptions, EpisodeSetup, Session, Size
 from ..records import SPLITS, EpisodeRecord, MapRecord, Rows
 from ..seeds import stable_id
 from .assets import CREDITS, edition, level_map
+from .audit import VizdoomProfile
 from .declaration import ACTIONS, LEVELS, MOVES, NAME, SPEC
 from .game import SIZES, Game
 from .tokens import TOKENS
@@ -74,6 +75,7 @@ def _levels(given: object) -> tuple[str, ...]:
 class VizdoomEngine:
     spec = SPEC
     tokens = TOKENS
+    audit_profile = VizdoomProfile
 
     def __init__(self, options: EngineOptions) -> None:
         self._settings = read_settings(options)

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...datasets.audit.checks.wording import counted, percent
+from ...datasets.audit.wording import counted, percent
 from ...engine_bridge.errors import one_line
 from ..console import table_text
 

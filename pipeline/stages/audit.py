@@ -11,12 +11,11 @@ from typing import Any
 from ...capture.plans.for_audit import audit_plan, stored_thresholds
 from ...capture.pool import Pool
 from ...capture.recipes.top_up import Cell, write_top_up
-from ...datasets.audit.comparison import compare
-from ...datasets.audit.partials import Partial
-from ...datasets.audit.report import Audit, audited, write_report
+from ...datasets.audit.report import Audit, audited, compare, write_report
 from ...datasets.audit.summarizing import kept_partials, prune_partials, summarize_unit
 from ...datasets.audit.thresholds import overridden
 from ...datasets.audit.top_up import Addition
+from ...datasets.audit.totals import Partial
 from ...datasets.audit.units import list_units
 from ...datasets.reader import Dataset, open_unlisted
 from ...datasets.storage.faults import AccessError

@@ -12,10 +12,10 @@ from ...capture.lease import Lease
 from ...capture.plans.for_audit import audit_plan, stored_thresholds
 from ...capture.plans.plan import Plan
 from ...capture.pool import Pool
-from ...datasets.audit.partials import SAMPLES_A_STRATUM
 from ...datasets.audit.report import audited, write_report
 from ...datasets.audit.summarizing import summarize_unit
 from ...datasets.audit.thumbnails import MOST_STRATA, THUMBNAIL_BYTES
+from ...datasets.audit.totals import SAMPLES_A_STRATUM
 from ...datasets.audit.units import list_units
 from ...datasets.corpora.corpus import CorpusSummary, corpus_kinds
 from ...datasets.reader import Dataset, open_dataset, open_unlisted

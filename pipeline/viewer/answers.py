@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...datasets.audit.figures.figure import in_split_order
-from ...datasets.audit.games.labelling import column_names
+from ...datasets.audit.figures import in_split_order
 from ...datasets.reader import Dataset, Episode, Segment
 from ...datasets.storage.schemas import to_arrow
+from ...engine_bridge.audit_profile import column_names
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.records import Rows
 from ..previews.clips import picture_url

@@ -16,9 +16,9 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
-from isoloom.datasets.audit.games.vizdoom import VizdoomGame
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.errors import InputError
+from isoloom.engine_bridge.vizdoom.audit import VizdoomProfile
 from isoloom.pipeline.viewer.answers import Answers
 from support.gated_runs import Driver, commits
 from support.painting_recipes import files_of
@@ -99,11 +99,11 @@ def test_a_dry_run_foresees_the_size_of_the_frames(recorded, data):
 
 
 def test_the_audit_notices_actions_that_are_a_tick_late(data, monkeypatch, tmp_path):
-    def delayed(game, unit, agreement=VizdoomGame.agreement):
+    def delayed(game, unit, agreement=VizdoomProfile.agreement):
         unit.actions.rows["turn"] = np.roll(unit.actions.rows["turn"], 1)
         return agreement(game, unit)
 
-    monkeypatch.setattr(VizdoomGame, "agreement", delayed)
+    monkeypatch.setattr(VizdoomProfile, "agreement", delayed)
     copy = shutil.copytree(data, tmp_path / "copy", ignore=shutil.ignore_patterns("*audit*"))
     assert "shifted 1 tick late" in run_cli("audit", copy, "--check", "--workers", 0, status=1).stdout
 

@@ -5,14 +5,15 @@ import json
 import av
 import pytest
 
-from isoloom.datasets.audit import summarizing as partial
+from isoloom.datasets.audit import summarizing
 from isoloom.datasets.storage.faults import AccessError
 from isoloom.datasets.storage.ledger import finish
 from isoloom.datasets.storage.store import Store
+from isoloom.engine_bridge import api
 from isoloom.pipeline.stages.derived import write_preview_clip
 from support.auditing import database, failures, figures_of, rewrite
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
-from support.painting_engine import FilmOnlyEngine, PaintingCamera
+from support.painting_engine import FilmOnlyEngine, PaintingCamera, PaintingEngine
 from support.small_datasets import run_cli
 
 
@@ -30,6 +31,21 @@ def test_another_engine_gets_the_figures_that_its_declaration_allows(tmp_path):
     skipped = {check["name"] for check in report["checks"] if check["status"] == "skipped"}
     assert {"min_scenario_share", "min_skill_casts", "max_missing_shards"} <= skipped
     assert (tmp_path / "audit/report.html").read_text().count("data:image/jpeg") == len(report["samples"]["rows"]) > 0
+
+
+def test_an_engine_brings_labels_of_its_own_and_kept_counts_give_way_to_them(tmp_path, monkeypatch):
+    class Profile(api.AuditProfile):
+        def labels(self):
+            return [*super().labels(), api.entity_label(self.spec, "x", "Columns")]
+
+    painted_dataset(tmp_path)
+    assert "x" not in figures_of(tmp_path)["labels"]
+    monkeypatch.setattr(PaintingEngine, "audit_profile", Profile, raising=False)
+    counts = figures_of(tmp_path)["labels"]["x"]["all"]["counts"]
+    recounted = database(tmp_path).sql("SELECT x::TEXT, count(*) FROM entities GROUP BY 1").fetchall()
+    assert {value: count for value, count in counts.items() if count} == dict(recounted)
+    run_cli("audit", tmp_path)
+    assert "<h3>Columns</h3>" in (tmp_path / "audit/report.html").read_text()
 
 
 def test_unequal_shards_give_the_same_figures_as_one(tmp_path):
@@ -76,7 +92,7 @@ def test_only_the_shards_that_changed_are_read_again(tmp_path, monkeypatch):
 def test_a_damaged_partial_is_made_again(tmp_path):
     painted_dataset(tmp_path)
     before = figures_of(tmp_path)
-    for file in (tmp_path / partial.PARTIALS).iterdir():
+    for file in (tmp_path / summarizing.PARTIALS).iterdir():
         file.write_bytes(file.read_bytes()[:-1] + b"?")
     assert figures_of(tmp_path) == before
 

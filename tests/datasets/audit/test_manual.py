@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from isoloom.datasets.audit.checks.verdict import CHECKS
+from isoloom.datasets.audit.checks import CHECKS
 from isoloom.datasets.audit.thresholds import Thresholds
 
 MANUAL = (Path(__file__).parents[3] / "docs/audit.md").read_text(encoding="utf-8")

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from isoloom.datasets.audit import thumbnails
-from isoloom.datasets.audit.games import game_of
-from isoloom.datasets.audit.page.rendering import render_page
-from isoloom.datasets.audit.page.strips import Strip, draw_strip
+from isoloom.datasets.audit.page import render_page
+from isoloom.datasets.audit.thumbnails import Strip, draw_strip
+from isoloom.datasets.audit.units import profile_of
 from isoloom.datasets.reader import open_dataset
 from support.auditing import HOSTILE_NAMES, database, dataset_with_hostile_names
 from support.small_datasets import run_cli
@@ -81,7 +81,7 @@ def test_a_thumbnail_shows_its_moment_with_the_subject_in_the_middle(small_datas
     dataset = open_dataset(small_dataset)
     segment = next(dataset.segments(scenario="wall_push"))
     (moment,) = segment.episode.table("moments").to_pylist()
-    strip = draw_strip(dataset, game_of(dataset.manifest), segment, moment, 10**6)
+    strip = draw_strip(dataset, profile_of(dataset), segment, moment, 10**6)
     assert moment["start_tick"] <= strip.ticks[1] <= moment["start_tick"] + moment["ticks"]
     clip = segment.episode.clip(strip.ticks[1], 1, segment.player, size=(640, 480), boxes=True)
     pixels = cv2.imdecode(np.frombuffer(base64.b64decode(strip.jpeg), np.uint8), cv2.IMREAD_COLOR_RGB)
@@ -93,7 +93,7 @@ def test_a_thumbnail_shows_its_moment_with_the_subject_in_the_middle(small_datas
 
 def test_the_page_stays_under_20_mb_with_the_most_pictures_and_very_many_strata(report, small_dataset):
     dataset, most_bytes = open_dataset(small_dataset), thumbnails.THUMBNAIL_BYTES // thumbnails.MOST_STRATA
-    drawn = draw_strip(dataset, game_of(dataset.manifest), next(dataset.segments()), None, most_bytes)
+    drawn = draw_strip(dataset, profile_of(dataset), next(dataset.segments()), None, most_bytes)
     assert len(base64.b64decode(drawn.jpeg)) <= most_bytes
 
     row = report["mix"]["strata"]["rows"][0]
@@ -105,6 +105,8 @@ def test_the_page_stays_under_20_mb_with_the_most_pictures_and_very_many_strata(
         each | {"segment_id": str(number)} for number, each in enumerate(rows[: thumbnails.MOST_STRATA])
     ]
     largest = Strip(base64.b64encode(bytes(most_bytes)).decode(), drawn.ticks, "moment")
-    page = render_page(report, {each["segment_id"]: largest for each in report["samples"]["rows"]})
+    page = render_page(
+        report, profile_of(dataset).labels(), {each["segment_id"]: largest for each in report["samples"]["rows"]}
+    )
     assert page.count("data:image/jpeg") == thumbnails.MOST_STRATA and f"Empty: {names[-1]}" in page
     assert len(page.encode()) < 20_000_000

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from isoloom.datasets.audit import unit_files
+from isoloom.datasets.audit import units
 from support.auditing import EPISODE_TABLES, database, figures_of
 from support.recounting import ACTIONS, ENTITY, LABELS, with_sightings
 
@@ -156,7 +156,7 @@ def test_the_figures_are_the_same_with_all_rows_shuffled_into_one_file(report, s
 
 
 def test_the_figures_are_the_same_when_shards_are_counted_one_family_at_a_time(report, small_dataset_copy, monkeypatch):
-    monkeypatch.setattr(unit_files, "BATCH_ROWS", 1)
+    monkeypatch.setattr(units, "BATCH_ROWS", 1)
     shutil.rmtree(small_dataset_copy / "_meta/audit")
     batched = figures_of(small_dataset_copy)
     assert all(batched[part] == report[part] for part in ("checks", "totals", "mix", "variety", "labels", "samples"))

@@ -3,9 +3,9 @@ import pytest
 from PIL import Image
 
 from isoloom.engine_bridge.errors import InputError
+from isoloom.engine_bridge.iso.audit import Overhang
 from isoloom.engine_bridge.iso.imports.content import open_content
 from isoloom.engine_bridge.iso.imports.importing import import_content
-from isoloom.engine_bridge.iso.imports.overhang import Overhang
 from isoloom.engine_bridge.iso.imports.pieces import rescaled
 from isoloom.engine_bridge.iso.picture.minimap import minimap
 from isoloom.engine_bridge.iso.prefix.drawing import draw_pair

@@ -17,7 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 from matplotlib.transforms import Affine2D
 
-from ..checks.wording import percent
+from .wording import percent
 
 Arguments = ParamSpec("Arguments")
 

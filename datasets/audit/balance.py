@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, get_args
 
-from ....scenarios.episodes import parse_stratum_label
-from ..thresholds import Required
+from ...scenarios.episodes import parse_stratum_label
+from .thresholds import Required
 from .wording import Evidence, Outcome, counted, listed, percent
 
 
@@ -92,7 +92,7 @@ def expected_skills(evidence: Evidence) -> dict[str, int]:
     """The skills that should be there, each with its casts: none, if one of the tables does not show it."""
     traces = evidence.figures["skills"]["rows"]
     named = set(traces) if "skill" in evidence.thresholds.require_all else set()
-    named |= {skill for skill, rows in traces.items() if rows["entities"] and rows["effects"] and not rows["events"]}
+    named |= {skill for skill, rows in traces.items() if [name for name in rows if not rows[name]] == ["events"]}
     for row in _strata(evidence):
         named |= evidence.game.skills_named(parse_stratum_label(row["stratum"]))
     return {skill: rows["events"] * all(rows.values()) for skill, rows in traces.items() if skill in named}

@@ -7,18 +7,17 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ....engine_bridge.errors import IsoloomError
-from ....engine_bridge.protocol import Pixels
-from ...frames.frame_file import FrameFile, pixel_checksum
-from ...reading.episode import Window
-from ...storage.commits import FRAMES, file_key
-from ...storage.faults import DamagedFileError
-from ..games.declared import DeclaredGame
-from ..hashing import Hashes, hash_columns
-from ..partials import Partial, place_of
-from ..unit_files import UnitFiles
-from ..unit_rows import NO_ROW, Flags, Indices, Row, UnitRows, numbers, places_among
-from .content import changed
+from ...engine_bridge.audit_batch import NO_ROW, Flags, Hashes, Indices, Row, hash_columns
+from ...engine_bridge.audit_profile import AuditProfile
+from ...engine_bridge.errors import IsoloomError
+from ...engine_bridge.protocol import Pixels
+from ..frames.frame_file import FrameFile, pixel_checksum
+from ..reading.episode import Window
+from ..storage.commits import FRAMES, file_key
+from ..storage.faults import DamagedFileError
+from .counting import changed
+from .totals import Partial, place_of
+from .units import UnitFiles, UnitRows, numbers, places_among
 
 DECODED_ONE_IN = 64
 _DECODED_TICKS, _GLANCED_TICKS = 32, 4
@@ -33,7 +32,7 @@ _Looks = Iterable[tuple[int, int, Pixels]]
 """Frames, each after its segment's place in the unit and its own in the segment."""
 
 
-def count_frames(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:
+def count_frames(unit: UnitRows, game: AuditProfile, partial: Partial) -> None:
     pictures, frame_numbers = _listed_frames(unit)
     stored = _any_tick(unit, pictures != _UNKNOWN)
     if stored.any():
@@ -54,7 +53,7 @@ def _list_frames(unit: UnitRows, partial: Partial, pictures: Indices) -> None:
 
 
 def _count_stored(
-    unit: UnitRows, game: DeclaredGame, partial: Partial, pictures: Indices, frame_numbers: Indices, stored: Flags
+    unit: UnitRows, game: AuditProfile, partial: Partial, pictures: Indices, frame_numbers: Indices, stored: Flags
 ) -> None:
     width, height = unit.files.dataset.manifest.resolution
     blank = _any_tick(unit, np.isin(pictures, _black_and_white(width, height)))
@@ -77,7 +76,7 @@ def _count_stored(
     _tally(unit, partial, filmed=stored, frozen=frozen, blank=blank)
 
 
-def _count_on_demand(unit: UnitRows, game: DeclaredGame, partial: Partial) -> None:
+def _count_on_demand(unit: UnitRows, game: AuditProfile, partial: Partial) -> None:
     """Draw a seeded few segments, and glance at each entry's first, so that even a small dataset is looked at."""
     manifest = unit.files.dataset.manifest
     openers = {row["episode"]: place for place, row in reversed(list(enumerate(unit.segments)))}
@@ -134,7 +133,7 @@ def _listed_frames(unit: UnitRows) -> Indices:
     return listed
 
 
-def _sample(unit: UnitRows, game: DeclaredGame, stored: Flags) -> Indices:
+def _sample(unit: UnitRows, game: AuditProfile, stored: Flags) -> Indices:
     """How many frames to decode of each segment: a seeded few, and the start of one in which the player moves."""
     ranks = _ranks(unit)
     lengths = np.where(stored & (ranks == 0), _DECODED_TICKS, 0)
@@ -188,7 +187,7 @@ def _noting_damage(files: UnitFiles) -> Iterator[None]:
         files.damage.setdefault(key, f"cannot be decoded ({error})")
 
 
-def _frozen(unit: UnitRows, game: DeclaredGame, pictures: Indices) -> Flags:
+def _frozen(unit: UnitRows, game: AuditProfile, pictures: Indices) -> Flags:
     segment, _ = unit.segment_ticks
     same = (pictures == np.roll(pictures, 1)) & (pictures != _UNKNOWN) & (np.diff(segment, prepend=-1) == 0)
     stretch = np.cumsum(~same)

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from ..games.declared import DeclaredGame
-from ..thresholds import Thresholds
+from ...engine_bridge.audit_profile import AuditProfile
+from .thresholds import Thresholds
 
 _NAMED = 6
 
 
 class Evidence(NamedTuple):
     figures: Mapping[str, Any]
-    game: DeclaredGame
+    game: AuditProfile
     thresholds: Thresholds
 
 

@@ -1,27 +1,75 @@
-"""Fills the page's templates from the figures of `report.json`, so that the two cannot disagree."""
+"""Fills the self-contained HTML page from the figures of `report.json`, so that the two cannot disagree.
+
+Its heat maps are tables rather than pictures, so that each cell is a link and can be searched.
+"""
 
 import base64
 import hashlib
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup, escape
 
-from ..checks.wording import counted, listed, percent, worst_scenarios
-from ..games.iso_labels import HERO_CASTS
+from ...engine_bridge.audit_profile import Label
+from ...scenarios.episodes import parse_stratum_label
 from . import charts
-from .heat_maps import cast_grid, strata_grid, strata_to_show
-from .strips import Strip
+from .thumbnails import Strip
+from .wording import counted, listed, percent, worst_scenarios
+
+_MOST_COLUMNS = 12
+MOST_STRATA_SHOWN = 3_000
+
+
+class Grid(NamedTuple):
+    row_axes: str
+    column_axis: str
+    columns: list[str]
+    rows: dict[str, dict[str, Any]]
+    """Each row's cells, by column."""
+
+
+def strata_grid(strata: Sequence[Mapping[str, Any]], axes: Mapping[str, Sequence[str]]) -> Grid:
+    """The longest axis that fits runs across, and the others down."""
+    fitting = [axis for axis, values in axes.items() if len(values) <= _MOST_COLUMNS]
+    across = max(fitting, key=lambda axis: len(axes[axis]), default="")
+    rows: dict[str, dict[str, Any]] = {}
+    for stratum in strata:
+        values = parse_stratum_label(stratum["stratum"])
+        column = values.pop(across, "")
+        rows.setdefault(" · ".join(values.values()) or ("" if column else stratum["stratum"]), {})[column] = stratum
+    used = {column for cells in rows.values() for column in cells}
+    columns = [value for value in (*axes.get(across, ()), "") if value in used]
+    return Grid(" · ".join(axis for axis in axes if axis != across), across, columns, rows)
+
+
+def label_grid(counts: Mapping[str, int], axes: Sequence[str]) -> Grid:
+    """The last axis runs across, and the others down."""
+    rows: dict[str, dict[str, Any]] = {}
+    for name, count in counts.items():
+        *down, across = name.split("/")
+        rows.setdefault(" · ".join(down), {})[across] = count
+    return Grid(" · ".join(axes[:-1]), axes[-1], list(next(iter(rows.values()), ())), rows)
+
+
+def strata_to_show(strata: Sequence[Mapping[str, Any]], pictured: set[tuple[str, str]]) -> list[Mapping[str, Any]]:
+    """All of them, in order, if a page can hold that many; otherwise the holes, and then those with pictures."""
+
+    def urgency(place: int) -> tuple[bool, bool]:
+        row = strata[place]
+        return row["status"] == "ok", (row["scenario"], row["stratum"]) not in pictured
+
+    return [strata[place] for place in sorted(sorted(range(len(strata)), key=urgency)[:MOST_STRATA_SHOWN])]
+
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _LONGEST_TEXT = 2_000
 
 
-def render_page(report: Mapping[str, Any], thumbnails: Mapping[str, Strip]) -> str:
+def render_page(report: Mapping[str, Any], labels: Sequence[Label], thumbnails: Mapping[str, Strip]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -34,13 +82,13 @@ def render_page(report: Mapping[str, Any], thumbnails: Mapping[str, Strip]) -> s
     environment.filters.update(worst_scenarios=worst_scenarios)
     environment.tests.update(contains=operator.contains)
     environment.globals.update(
-        charts=charts, cast_grid=cast_grid, counted=counted, doublings=_doublings, series_of=_series_of
+        charts=charts, label_grid=label_grid, counted=counted, doublings=_doublings, series_of=_series_of
     )
     style, script = (Markup((_TEMPLATES / name).read_text(encoding="utf-8")) for name in ("report.css", "report.js"))
     return environment.get_template("report.html").render(
         report=report,
         scenarios=_scenarios(report, thumbnails),
-        cast_label=HERO_CASTS,
+        labels={label.key: label for label in labels},
         style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

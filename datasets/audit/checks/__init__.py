@@ -1,1 +1,0 @@
-"""Holds the figures to the thresholds, and says in plain words what was found."""

@@ -1,1 +1,0 @@
-"""The figures of `report.json`, from the merged counts."""
