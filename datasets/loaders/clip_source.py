@@ -15,9 +15,8 @@ from ..reader import Dataset, Segment
 from ..reading.episode import Shard, Window
 from ..reading.selection import Names, Selection, clip_starts, name_list, require_every_scenario
 from ..reading.source import CACHE_BYTES
-from .opening import common_size, with_scenarios
+from .opening import ANY_PLAYER, common_size, with_scenarios
 from .order import Block, Indices
-from .repeats import ANY_PLAYER
 from .source import Source, Writer, copy_frames
 
 _SEGMENT_BYTES = 8 << 10

@@ -18,9 +18,8 @@ from ..corpora.corpus import Corpus, member_shards, open_corpus
 from ..corpora.spec import RENDERER, SIMULATOR
 from ..reading.episode import Shard, Window, true_or_false
 from ..reading.selection import Names, name_list
-from .opening import Data, common_size, open_all, with_scenarios
+from .opening import ANY_PLAYER, Data, common_size, open_all, with_scenarios
 from .order import Block, Indices
-from .repeats import ANY_PLAYER
 from .source import Opened, Source, Writer, copy_frames
 
 

@@ -17,8 +17,7 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.tokens.layout import Arrays
 from ..reading.episode import true_or_false, whole_number
 from .order import EpochOrder, OrderSettings
-from .source import Source
-from .stream import stream_batches
+from .source import Source, stream_batches
 from .torch_datasets import SourceDataset, Tensors
 
 STATE_VERSION = 1

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from isoloom.datasets.loaders.order import Block, EpochOrder, OrderSettings
-from isoloom.datasets.loaders.source import Source
-from isoloom.datasets.loaders.stream import REMOTE_THREADS, SAMPLES_AHEAD, stream_batches
+from isoloom.datasets.loaders.source import REMOTE_THREADS, SAMPLES_AHEAD, Source, stream_batches
 
 
 class Page:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from isoloom.datasets.reader import open_dataset
-from isoloom.engine_bridge.iso.codes import Branch
+from isoloom.engine_bridge.iso.codes import Branch, Driver
 from isoloom.pipeline.simulator.iso.free_running import RULES, count_violations
 from isoloom.pipeline.simulator.iso.one_step import mark, score_human_play, see_the_walls, summarize
 from isoloom.pipeline.simulator.iso.scene import read_scene
@@ -124,6 +124,16 @@ def test_peoples_play_is_scored_on_their_own_heroes(trained, tmp_path):
     dataset = recorded_dataset(tmp_path / "data", [episodes], frames="none")
     figures = score_human_play(load_simulator(trained.models).network, dataset, default_engine(), 1000)
     assert (figures["heads"]["facing"]["count"], figures["heads"]["movement_branch"]["count"]) == (25, 20)
+
+
+def test_the_ticks_that_a_stand_in_played_are_not_scored_as_a_persons(trained, tmp_path):
+    record = into_the_wall()[0].record()
+    actions = record.tables["actions"].copy()
+    actions["driver"][actions["tick"] >= 10] = Driver.AGGRESSIVE
+    record = dataclasses.replace(record, tables={**record.tables, "actions": actions})
+    dataset = recorded_dataset(tmp_path / "data", [[episode_of(0, record, [(0, 0, 8)], split="test")]], frames="none")
+    figures = score_human_play(load_simulator(trained.models).network, dataset, default_engine(), 1000)
+    assert (figures["samples"], figures["heads"]["facing"]["count"]) == (10, 10)
 
 
 def test_the_engine_breaks_no_rule():
