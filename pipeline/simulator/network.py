@@ -14,9 +14,9 @@ from ..settings import Settings
 from .examples import Inputs, pair_name, token_columns
 from .schema import Schema
 
-SCALES = (1, 8, 64, 512)
-PERIODS = (8, 16, 32, 64, 128, 256)
-"""Every number is encoded alike: squashed at each of the scales, and as a phase of each of the periods."""
+SCALES = (1, 2, 8, 32, 128, 512)
+PERIODS = (32, 64, 128, 256)
+"""Every number is encoded alike: clipped at each of the scales, and as a phase of each of the periods."""
 _CODE_GAIN = 4.0
 """A code sets one feature and a number many, so this gives them a like share of a token."""
 _SCORE_LIMIT = 20.0
@@ -99,7 +99,7 @@ class _Embedding(nn.Module):
         self._classes, self._firsts = sum(classes), [*itertools.accumulate(classes, initial=0)][:-1]
         # A column's gains let training turn down, in a few steps, the scales and periods that are only noise in it.
         self.gains = nn.Parameter(
-            torch.tensor([2.0] * len(SCALES) + [0.5] * 2 * len(PERIODS)).repeat_interleave(numbers)
+            torch.tensor([2.0] * len(SCALES) + [1.0] * 2 * len(PERIODS)).repeat_interleave(numbers)
         )
         self.linear = nn.Linear(self._classes + len(self.gains), width)
         with torch.no_grad():
@@ -107,11 +107,11 @@ class _Embedding(nn.Module):
 
     def forward(self, codes: Tensor | None, numbers: Tensor) -> Tensor:
         phases = [numbers * (2 * math.pi / period) for period in PERIODS]
-        squashed = [numbers / (numbers.abs() + scale) for scale in SCALES]
+        clipped = [(numbers / scale).clamp(-1, 1) for scale in SCALES]
         hot = numbers.new_zeros(len(numbers), self._classes)
         if codes is not None:
             hot.scatter_(1, codes + codes.new_tensor(self._firsts), 1.0)
-        features = torch.cat([hot, *squashed, *map(torch.sin, phases), *map(torch.cos, phases)], 1)
+        features = torch.cat([hot, *clipped, *map(torch.sin, phases), *map(torch.cos, phases)], 1)
         gains = functional.pad(self.gains, (self._classes, 0), value=_CODE_GAIN)
         return functional.linear(features, self.linear.weight * gains, self.linear.bias)
 

@@ -40,8 +40,8 @@ PRESETS: dict[str, SimulatorSettings] = {
         training=TrainingSettings(steps=8_000, batch_size=512, optimizer="muon", learning_rate=6e-3, weight_decay=0.02),
     ),
     "raw": RawSettings(
-        network=SimulatorShape(layers=3, width=96, heads=4, expansion=2),
-        training=TrainingSettings(minutes=60, batch_size=256, optimizer="muon", learning_rate=6e-3, weight_decay=0.02),
+        network=SimulatorShape(layers=3, width=128, heads=4, expansion=2),
+        training=TrainingSettings(minutes=60, batch_size=512, optimizer="muon", learning_rate=5e-3, weight_decay=0.02),
     ),
     "agora2": RawSettings(
         network=SimulatorShape(layers=4, width=256, heads=4, expansion=3),

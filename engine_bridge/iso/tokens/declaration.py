@@ -88,16 +88,20 @@ def declare_tokens(rules: Rules) -> Tokens:
 
 
 class _DecimalGrid(Grid):
-    """Stores a column's nine cells as the digits of one number."""
+    """Stores a column's nine cells as the digits of one number. It also gives each floor less the middle one."""
 
     def stored(self, spec: EngineSpec) -> tuple[Field, ...]:
         return fields.GROUND
+
+    def inputs(self, spec: EngineSpec) -> tuple[Input, ...]:
+        return (*super().inputs(spec), *(Input(f"rise_{cell}", classes=2 * _FLOORS - 1) for cell in range(self.count)))
 
     def pack(self, around: Arrays) -> Arrays:
         return {f"{name}s": values @ _DIGITS for name, values in around.items()}
 
     def unpack(self, rows: Rows) -> Arrays:
         digits = {name: rows[f"{name}s"] // _DIGITS[:, None] % 10 for name in ("block", "floor")}
+        digits["rise"] = digits["floor"] - digits["floor"][self.count // 2] + _FLOORS - 1  # Codes count from 0.
         return {f"{name}_{cell}": values for name, cells in digits.items() for cell, values in enumerate(cells)}
 
 
