@@ -111,7 +111,7 @@ class Progress:
 def train(
     make_task: Callable[[Machine], Task], card: Card, settings: TrainingSettings, request: TrainingRequest
 ) -> dict[str, Any]:
-    """Train into `order.out / card.name`, going on from the checkpoint there, and say what was done.
+    """Train into `request.out / card.name`, going on from the checkpoint there, and say what was done.
 
     `make_task` is called with torch seeded alike in every process, and not at all if the budget is already spent.
     """
