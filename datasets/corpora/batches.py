@@ -80,11 +80,13 @@ def gather_batch(chunks: Sequence[Steps], places: Indices, tokens: Tokens, histo
     """The samples that end at these steps, each of its own chunk."""
     picks = list(zip(chunks, places.tolist(), strict=True))
     steps = np.concatenate([chunk.steps.rows[step] for chunk, step in picks]).view(chunks[0].steps.dtype)
-    tables = {each.name: _gather(picks, each, history) for each in tokens.tables if each.name in chunks[0].tables}
+    tables = {
+        each.name: _gather(picks, each, history, tokens) for each in tokens.tables if each.name in chunks[0].tables
+    }
     return Batch(steps, tables)
 
 
-def _gather(picks: Sequence[tuple[Steps, int]], table: TokenTable, history: int) -> TokenRows:
+def _gather(picks: Sequence[tuple[Steps, int]], table: TokenTable, history: int, tokens: Tokens) -> TokenRows:
     dtype, slices, counts = picks[0][0].tables[table.name].dtype, [], []
     for chunk, step in picks:
         _, stored, starts = chunk.tables[table.name]
@@ -95,7 +97,7 @@ def _gather(picks: Sequence[tuple[Steps, int]], table: TokenTable, history: int)
     sample = np.repeat(np.arange(len(picks)), counts)
     places = np.arange(len(sample)) + (np.cumsum([len(each) for each in slices]) - np.cumsum(counts))[sample]
     now = rows.take(places)
-    if table.where:
+    if table.where and tokens.edits:  # Without edits, a corpus holds no other rows.
         kept = np.flatnonzero(table.where(now))
         sample, places, now = sample[kept], places[kept], now.take(kept)
     before = np.empty((len(places), history - 1), np.int64)

@@ -39,7 +39,7 @@ def prepare_corpus(dataset: Dataset, spec: CorpusSpec, shards: Iterable[str]) ->
     stored_spec(dataset, spec.name)  # A corpus of a newer format is refused, not overwritten.
     outputs, members = outputs_of(dataset, spec), [dataset.shard(name) for name in shards]
     with contextlib.suppress(DamagedFileError):  # It has no description yet, or is being mended.
-        if _meaning(corpus.description) != _meaning(description):
+        if _meaning(corpus.description) != _meaning(description) or corpus.changed_meanings():
             outputs.prune([])
     outputs.write(None, {DESCRIPTION: json.dumps(description, indent=1).encode()}, _identity(spec))
     outputs.prune(members)

@@ -79,12 +79,21 @@ class Corpus:
     @cached_property
     def tables(self) -> tuple[TableSpec, ...]:
         """Those of the declared tables and columns that it does store."""
+        if changed := self.changed_meanings():
+            raise InputError(
+                f"The corpus {self.spec.name!r} was made when its engine declared {changed[0]} otherwise. Make it "
+                "again with `isoloom tokenize`."
+            )
         stored = stored_columns(self.description)
         return tuple(
             replace(table, fields=tuple(each for each in table.fields if each.name in stored[table.name]))
             for table in self.declared_tables
             if table.name in stored
         )
+
+    def changed_meanings(self) -> list[str]:
+        now, then = self.tokenizer.meanings(), self.description.get("meanings", {})
+        return [name for name in then if now.get(name, then[name]) != then[name]]
 
     def samples(self, tables: Sequence[TableSpec], slots: Mapping[str, int] | None = None) -> Samples:
         """How a simulator corpus of these tables is padded."""
@@ -102,6 +111,7 @@ class Corpus:
             "format_version": FORMAT_VERSION,
             "spec": asdict(self.spec),
             "rules_version": self.dataset.spec.rules_version,
+            "meanings": {} if self.spec.kind == RENDERER else self.tokenizer.meanings(),
             "vocabulary": vocabulary,
             "vocabulary_digest": f"{stable_id(vocabulary):016x}",
             "arrays": {

@@ -1,5 +1,6 @@
 """The simulator's tokenizer, for any engine that declares its tokens. Stored columns are matched by name."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.protocol import Engine, EngineSpec
 from ...engine_bridge.records import EpisodeRecord, Field, Rows, TableSpec
-from ...engine_bridge.tokens.declaration import KNOWN, LABEL, Flags, Target, Tokens, TokenTable, as_inputs
+from ...engine_bridge.tokens.declaration import KNOWN, LABEL, Flags, Input, Target, Tokens, TokenTable, as_inputs
 from ...engine_bridge.tokens.excerpts import Chunk, Excerpt, Stretch, Take, matching_rows, runs_of, window_starts
 from ...engine_bridge.tokens.layout import Arrays, columns_of, prefixed
 from .batches import Batch, gather_batch, open_steps
@@ -48,6 +49,17 @@ class Tokenizer:
         edits = (tokens.edits.table,) if tokens.edits else ()
         self.tables = (self._steps_table(), *map(self._stored_table, self.tokens.tables), *edits)
         """What a corpus stores."""
+
+    def meanings(self) -> dict[str, str]:
+        """What decides the stored values, beyond the columns' names."""
+        found = {"version": str(self.tokens.version)}
+        for table in self.tokens.tables:
+            for each in table.targets:
+                found[f"{table.name}.{each.name}"] = f"change={each.change}, period={each.period}"
+            if table.map:
+                plain = {name: value for name, value in vars(table.map).items() if not callable(value)}
+                found[f"the map around {table.name}"] = json.dumps([table.position, plain], default=_plain)
+        return found
 
     def tokenize(self, takes: Sequence[Take], stride: int) -> Chunk:
         """Each tick that any segment covers, once, with the ticks before it that make its history."""
@@ -216,6 +228,11 @@ class Tokenizer:
             *prefixed(LABEL, (labels | {KNOWN: labels.get(KNOWN, _KNOWN)}).values()),
         )
         return TableSpec(table.name, f"step and row of `{table.name}`", (_EPISODE, *own.values(), *fields))
+
+
+def _plain(value: Any) -> Any:
+    """How a model reads a column changes nothing that is stored."""
+    return value.name if isinstance(value, Input) else str(type(value))
 
 
 def _coding(spec: EngineSpec) -> object:

@@ -33,6 +33,10 @@ class Filming:
         columns = dict(zip(names, np.array(rows, np.int64).reshape(-1, len(names)).T, strict=True))
         return pa.table(columns | {"file": [self._key] * len(rows)}, arrow_schema(VIEWS))
 
+    @property
+    def bytes(self) -> int:
+        return self._file.tell()
+
     def finish(self) -> None:
         self._writer.finish()
         self._file.flush()

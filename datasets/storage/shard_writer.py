@@ -85,7 +85,7 @@ class Staging:
             views = self._filming.film(episode_id, record, cuts)
             self.tables[VIEWS.name].add(views)
             # The disk takes the frames while the next are drawn, so that the commit has little to wait for.
-            size = self.path(FRAMES).stat().st_size
+            size = self._filming.bytes
             if self._store.is_local and size - self._synced_bytes > _SYNC_BYTES:
                 self._syncs.append(self._syncer.submit(sync, [self.path(FRAMES)]))
                 self._synced_bytes = size

@@ -168,6 +168,8 @@ class Tokens:
     prefix: Prefix | None = None
     warm_up: Callable[[], None] | None = None
     """Compiles whatever the functions above need."""
+    version: int = 1
+    """Raise it when one of the functions here comes to give other values, so that corpora are made again."""
 
 
 def as_inputs(inputs: Sequence[str | Input]) -> tuple[Input, ...]:

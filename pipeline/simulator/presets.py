@@ -15,8 +15,8 @@ class SimulatorData(Settings):
     """How many times an epoch each sample of a scenario appears; 1 unless given."""
     ordinary: float = Field(default=0.04, gt=0, le=1)
     """The share that is kept of the bodies and effects to which nothing much happens."""
-    workers: int = Field(default=0, ge=0)
-    """Loader processes."""
+    workers: int | None = Field(default=None, ge=0)
+    """Loader processes. By default a GPU gets four; on a CPU they would take the cores that the network needs."""
     buffer_mb: float = Field(default=256, gt=0)
 
 

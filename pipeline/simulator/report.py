@@ -23,6 +23,7 @@ from ..report_page import Section, Table, percent, report_folder, write_evaluati
 from .data import Samples
 from .heads import decide
 from .network import RawNetwork
+from .schema import require_same_labels
 from .stored import NAME, StoredSimulator, load_simulator, made_for
 
 MODEL = "model"
@@ -50,7 +51,10 @@ def evaluate_simulator(
     stored.card.require_vocabulary(samples.vocabulary)
     folder, network = report_folder(models, NAME, out), stored.network
 
-    figures = score_targets(network, samples, effort.samples) if isinstance(network, RawNetwork) else {}
+    figures = {}
+    if isinstance(network, RawNetwork):
+        require_same_labels(network.schema, samples.corpus)
+        figures = score_targets(network, samples, effort.samples)
     sections, texts = [], []
     if figures:
         header, rows, _ = target_table(figures["targets"])

@@ -70,6 +70,17 @@ def schema_of(corpus: Corpus) -> Schema:
     return tuple(schemas)
 
 
+def require_same_labels(learned: Schema, corpus: Corpus) -> None:
+    """A label that has come to mean something else would make any score meaningless."""
+    declared = {(table.name, each.name): each for table in corpus.tokenizer.tokens.tables for each in table.targets}
+    for table, was in ((one, head.target) for one in learned for head in one.heads):
+        now = declared.get((table.name, was.name), was)
+        if (now.change, now.period) != (was.change, was.period):
+            raise InputError(
+                f"The simulator learned `{table.name}.{was.name}` as it was once declared. Train it again."
+            )
+
+
 def schema_to_json(schema: Schema) -> Any:
     return _JSON.dump_python(schema, mode="json")
 

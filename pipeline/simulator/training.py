@@ -24,6 +24,7 @@ from .schema import schema_of, schema_to_json
 from .stored import NAME, SCHEMA, build_network, made_for
 
 VALIDATION_BATCHES = 8
+GPU_WORKERS = 4
 
 
 def train_simulator(request: TrainingRequest) -> dict[str, Any]:
@@ -63,7 +64,9 @@ class SimulatorTask(Task):
 
     def batches(self, stage: Stage) -> Batches:
         data, training = self._settings.data, self._settings.training
-        options: dict[str, Any] = {"weights": data.weights, "buffer_mb": data.buffer_mb, "num_workers": data.workers}
+        usual = GPU_WORKERS if self._machine.device.type == "cuda" else 0
+        workers = usual if data.workers is None else data.workers
+        options: dict[str, Any] = {"weights": data.weights, "buffer_mb": data.buffer_mb, "num_workers": workers}
         return Loader(self._samples, training.batch_size, seed=training.seed, **options)
 
     def loss(self, batch: Any, stage: Stage) -> tuple[Tensor, Mapping[str, Tensor]]:

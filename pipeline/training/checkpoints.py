@@ -30,7 +30,7 @@ CHECKPOINT = "checkpoint.safetensors"
 SHARDS = "shards"
 """In a checkpoint's `progress`: the number in the names of the files that hold each process's shards."""
 
-_MAY_CHANGE = ("training.steps", "training.minutes", "training.checkpoint_seconds")
+_MAY_CHANGE = ("training.steps", "training.minutes", "training.checkpoint_seconds", "data.workers")
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,9 @@ def test_an_override_that_changes_nothing_is_no_mismatch(frail, pinned_models, t
     data = relabelled(frail, tmp_path / "data", engine_options=options)
     for model in ("simulator", "policies", "codec", "renderer"):
         require_learned_game(str(data), pinned_models, model, allow_mismatch=True)
-    assert not capsys.readouterr().err
+    # The first release's codec and renderer kept no record of what they learned.
+    warnings = capsys.readouterr().err.splitlines()
+    assert [("does not say" in line, line.split()[2]) for line in warnings] == [(True, "codec"), (True, "renderer")]
 
 
 def test_other_art_matters_to_the_codec_alone_and_can_be_asked_for(frail, frail_models, tmp_path, capsys):

@@ -99,7 +99,8 @@ def test_a_failure_is_kept_without_credentials_until_its_shard_is_committed(tmp_
     store, manifest = begin_painted(tmp_path)
     set_aside(store, Failure("paint-0000-0001", "paint", "No s3://me:hush@b/x", "isoloom run --out s3://me:hush@b/x"))
     finish(store, complete=False)
-    assert failures(store) == [Failure("paint-0000-0001", "paint", "No s3://b/x", "isoloom run --out s3://b/x")]
+    assert [(one.shard, one.error) for one in failures(store)] == [("paint-0000-0001", "No s3://b/x")]
+    assert b"hush" not in store.read("_meta/failures/paint-0000-0001.json")
 
     write_painted_shard(store, manifest, [painted_episode(0)])
     finish(store, complete=False)

@@ -81,6 +81,6 @@ def test_a_size_must_be_two_numbers():
 
 def test_the_page_lists_every_check_with_the_ability_that_it_needs():
     page = (Path(__file__).parents[3] / "docs/engines.md").read_text(encoding="utf-8").partition("| Check |")[2]
-    listed = dict(re.findall(r"^\| `(\w+)` \| `?(\w*)", page, re.MULTILINE))
+    listed = dict(re.findall(r"^\| `(\w+)` \| `?(\w*)", page.partition("\n\n")[0], re.MULTILINE))
     results = check_engine("painting-film-only").results
     assert listed == {one.check: one.message.split("`")[1] if one.status == "skipped" else "" for one in results}

@@ -116,6 +116,49 @@ def test_a_model_from_before_the_field_still_loads_and_plays_no_other_game(tag):
         learned_engine(tag.folder / "old model").begin(api.EpisodeSetup(0))
 
 
+def redeclare(patch, **changes):
+    engine = sys.modules["tag_engine"].TagEngine
+    patch.setattr(engine, "tokens", replace(engine.tokens, tables=(replace(engine.tokens.tables[0], **changes),)))
+
+
+def test_a_label_that_is_declared_otherwise_is_made_again_and_its_old_model_refused(tag, monkeypatch):
+    data = shutil.copytree(tag.folder / "old", tag.folder / "redeclared")
+    run_cli("tokenize", data, "--workers", 0)
+    model = tag.train("redeclared", "of changes", 1)
+    redeclare(monkeypatch, targets=(api.Target("x", "integer"),))
+    assert "isoloom tokenize" in run_cli("train", "simulator", data, "--out", data / "models", status=2).stderr
+    run_cli("tokenize", data, "--workers", 0)
+    samples = SimulatorDataset(data)
+    assert (
+        next(iter(Loader(samples, 64)))["entities_labels"][
+            ..., samples.fields["entities_labels"].index("label_x")
+        ].max()
+        > 1
+    )
+    assert "Train it again" in run_cli("eval", "simulator", data, "--models", model, status=2).stderr
+
+
+def test_a_new_field_may_choose_the_tokens_of_a_dataset_that_lacks_it(tag, monkeypatch):
+    redeclare(monkeypatch, where=lambda rows: rows["winded"] < 19)
+    assert load_simulator(tag.train("old", "chosen", 2)).card.progress["step"] == 2
+
+
+def test_an_input_with_more_codes_than_it_declares_is_named(tag, monkeypatch):
+    redeclare(monkeypatch, inputs=(api.Input("x", classes=2),), past=())
+    refusal = run_cli("train", "simulator", tag.folder / "new", "--out", tag.folder / "few", status=2).stderr
+    assert "`entities.x` holds codes beyond its 2" in refusal
+
+
+def test_batches_that_workers_prepare_give_the_same_weights_also_on_resuming(tag):
+    config = write_recipe(tag.folder, f"{BRIEF}warmup = 0\ncooldown = 0\n", "here.toml")
+    with_workers = write_recipe(tag.folder, f"{config.read_text()}[simulator.data]\nworkers = 1\n", "workers.toml")
+    for out, settings, steps in (("here", config, 6), ("workers", config, 2), ("workers", with_workers, 6)):
+        order = "--out", tag.folder / out, "--config", settings, "--steps", steps
+        run_cli("train", "simulator", tag.folder / "new", *order)
+    here, there = (load_simulator(tag.folder / out).network.state_dict() for out in ("here", "workers"))
+    assert all(torch.equal(here[name], there[name]) for name in here)
+
+
 def test_padded_samples_hold_the_recorded_rows_by_name(tag):
     dataset = open_dataset(tag.folder / "new")
     samples = SimulatorDataset(dataset, split="test")

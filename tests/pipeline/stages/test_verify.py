@@ -206,7 +206,7 @@ def _edit(table, column, row, value):
         ("actions", "entity that is not there", _edit("actions", "entity_id", 3, 7)),
         ("segments", "moment that is not there", lambda episode: replace(episode, moments=[])),
         ("moments", "out of range", lambda one: replace(one, moments=[replace(one.moments[0], ticks=99)])),
-        ("episodes", "parent", lambda episode: replace(episode, info=replace(episode.info, parent_id=1))),
+        ("episodes", "parent", lambda episode: replace(episode, parent_id=1)),
         ("entities", "differs from its replay at tick 7", _edit("entities", "x", 14, 99)),
     ],
 )
