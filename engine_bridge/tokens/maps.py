@@ -1,5 +1,6 @@
 """Two ways of telling a token about the map: the cells around it, or the lines nearest to it."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -40,22 +41,14 @@ class Grid:
         return (*(each for _, each in _numbered(self.columns, self.count, spec)), Input("cell_x"), Input("cell_y"))
 
     def sample(self, level: MapRecord, x: NDArray[Any], y: NDArray[Any]) -> Arrays:
-        (height, width), margin = level.cells.shape, self.reach + 1
-        across, down = (
-            (axis // self.cell).clip(-margin, size + margin).astype(np.int32) + margin
-            for axis, size in ((x, np.int32(width)), (y, np.int32(height)))
-        )
+        (height, width), (below, beside) = level.cells.shape, _steps_around(self.reach)
         # Bodies stay in a cell for many ticks, so each cell is looked up once.
-        places, place_of_row = np.unique(down << 16 | across, return_inverse=True)
-        below, beside = np.divmod(np.arange(self.count), 2 * self.reach + 1)
-        y, x = (places >> 16)[:, None] + below - margin - self.reach, (places & 0xFFFF)[:, None] + beside
-        x -= margin + self.reach
+        places = (y // self.cell).astype(np.int64) << 32 | (x // self.cell).astype(np.int32).view(np.uint32)
+        places, place_of_row = np.unique(places, return_inverse=True)
+        y, x = (places >> 32)[:, None] + below, places.astype(np.int32)[:, None] + beside
         on_map = (x >= 0) & (x < width) & (y >= 0) & (y < height)
         cells = level.cells.take(y * width + x, mode="clip")
-        around = {
-            each.name: np.where(on_map, cells[each.name], self.outside.get(each.name, 0))
-            for each in as_inputs(self.columns)
-        }
+        around = {name: np.where(on_map, cells[name], self.outside.get(name, 0)) for name in _names(self.columns)}
         return {name: values[place_of_row] for name, values in self.pack(around).items()}
 
     def read(self, rows: Rows, x: NDArray[Any], y: NDArray[Any]) -> Arrays:
@@ -66,7 +59,7 @@ class Grid:
         return {f"{name}_{cell}": values[:, cell] for name, values in around.items() for cell in range(self.count)}
 
     def unpack(self, rows: Rows) -> Arrays:
-        names = (f"{each.name}_{cell}" for each in as_inputs(self.columns) for cell in range(self.count))
+        names = (f"{name}_{cell}" for name in _names(self.columns) for cell in range(self.count))
         return {name: rows[name] for name in names}
 
 
@@ -112,15 +105,24 @@ class Lines:
             nearest[part] = np.take_along_axis(few, np.take_along_axis(distance, few, 1).argsort(1), 1)
             offsets[part] = np.take_along_axis(to_line, nearest[part], 1)
         found = {"line_x": offsets.real, "line_y": offsets.imag}
-        found |= {each.name: lines[each.name][nearest] for each in as_inputs(self.columns)}
+        found |= {name: lines[name][nearest] for name in _names(self.columns)}
         return {f"{name}_{n}": values[place_of_row, n] for name, values in found.items() for n in range(self.most)}
 
     def read(self, rows: Rows, x: NDArray[Any], y: NDArray[Any]) -> Arrays:
-        names = (f"{each.name}_{number}" for each in as_inputs(self.columns) for number in range(self.most))
+        names = (f"{name}_{number}" for name in _names(self.columns) for number in range(self.most))
         return {name: rows[name] for name in (*self._offsets(), *names)}
 
     def _offsets(self) -> list[str]:
         return [f"line_{axis}_{number}" for number in range(self.most) for axis in "xy"]
+
+
+@functools.cache
+def _steps_around(reach: int) -> NDArray[np.int64]:
+    return np.indices((2 * reach + 1,) * 2).reshape(2, -1) - reach
+
+
+def _names(columns: tuple[str | Input, ...]) -> list[str]:
+    return [each if isinstance(each, str) else each.name for each in columns]
 
 
 def _numbered(columns: tuple[str | Input, ...], count: int, spec: EngineSpec) -> Iterator[tuple[Field, Input]]:

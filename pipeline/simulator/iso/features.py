@@ -46,13 +46,13 @@ class Encoder:
 
     def choice(self, count: int, *columns: Numbers) -> None:
         """One-hot. A code of `count` or more sets nothing."""
-        codes = np.stack(columns).astype(np.int16)
+        codes = np.array(columns, np.int16)
         self._add(codes[:, None] == np.arange(count, dtype=np.int16)[:, None])
 
     def ramps(self, knots: tuple[float, ...], *columns: Numbers) -> None:
         """A feature for each two neighbouring knots, which rises by one from the first to the second."""
         edges = np.array(knots, np.float32)[:, None]
-        ramps = np.stack(columns).astype(np.float32)[:, None] - (edges[1:] + edges[:-1]) / 2
+        ramps = np.array(columns, np.float32)[:, None] - (edges[1:] + edges[:-1]) / 2
         ramps /= edges[1:] - edges[:-1]
         self._add(ramps.clip(-0.5, 0.5, out=ramps))
 

@@ -68,7 +68,7 @@ def read_scene(batch: Batch, rules: Rules) -> Scene:
 def _things(tokens: TokenRows) -> Things:
     terrain = np.empty((len(tokens.now), CELLS_AROUND), TERRAIN.record)
     for name in ("block", "floor"):
-        terrain[name] = np.stack([tokens.map[f"{name}_{cell}"] for cell in range(CELLS_AROUND)], 1)
+        terrain[name] = np.array([tokens.map[f"{name}_{cell}"] for cell in range(CELLS_AROUND)]).T
     terrain["rise"] = terrain["floor"] - terrain["floor"][:, CELLS_AROUND // 2, None]
     return Things(tokens.sample, tokens.now, terrain)
 
