@@ -62,6 +62,12 @@ class Dataset:
         """Like the fingerprint, but of the rows and maps alone."""
         return rows_digest(self.manifest, (shard.summary.digest for shard in self.shards))
 
+    def reopened(self) -> "Dataset":
+        """The dataset as it is now, or this very object if it has not changed."""
+        now = Dataset(self._source.reopened(), self._skip_damaged)
+        contents = [(each.manifest, [shard.summary for shard in each.shards]) for each in (self, now)]
+        return self if contents[0] == contents[1] else now
+
     def totals(self) -> Totals:
         def total(name: str) -> int:
             return sum(getattr(shard.summary, name) for shard in self.shards)

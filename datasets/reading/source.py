@@ -14,7 +14,7 @@ from ...engine_bridge.records import MapRecord
 from ...engine_bridge.registry import load_engine
 from ..storage.checksums import FileRecord, read_checked
 from ..storage.creation import MAP_POOL, SAMPLE_STATE, hash_views, read_art
-from ..storage.manifest import Manifest
+from ..storage.manifest import Manifest, read_manifest
 from ..storage.parquet import CheckedParquet
 from ..storage.schemas import maps_from_arrow
 from ..storage.store import Store
@@ -88,6 +88,13 @@ class Source:
     def __init__(self, store: Store, manifest: Manifest, cache_bytes: int = CACHE_BYTES) -> None:
         self.store, self.manifest, self.cache = store, manifest, Cache(cache_bytes)
         self._tools = Cache(_TOOLS_KEPT)
+
+    def reopened(self) -> "Source":
+        """With the manifest as it is now. The engine and cameras, which are slow to load, stay if they still fit."""
+        source = Source(self.store, read_manifest(self.store), self.cache.budget)
+        if source.manifest == self.manifest:
+            source._tools = self._tools
+        return source
 
     def parquet(self, file: FileRecord) -> CheckedParquet:
         return self.cache.get(file, lambda: CheckedParquet(self.store, file), lambda parquet: parquet.held_bytes)

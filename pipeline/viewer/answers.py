@@ -1,7 +1,8 @@
 """What the page can ask about a dataset. Ids travel as text, since JavaScript's numbers would round them."""
 
+import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -11,8 +12,9 @@ from ...datasets.audit.figures import in_split_order
 from ...datasets.reader import Dataset, Episode, Segment
 from ...datasets.storage.schemas import to_arrow
 from ...engine_bridge.audit_profile import column_names
-from ...engine_bridge.errors import InputError
+from ...engine_bridge.errors import InputError, IsoloomError
 from ...engine_bridge.records import Rows
+from ...engine_bridge.seeds import stable_id
 from ..previews.clips import picture_url
 from .minimaps import minimap
 
@@ -29,8 +31,14 @@ class Answers:
         self._dataset = dataset
         self.by_path: dict[str, Callable[[Query], Answer]] = {
             f"/api/{question.__name__}": question
-            for question in (self.dataset, self.segments, self.place, self.episode, self.tick)
+            for question in (self.version, self.dataset, self.segments, self.place, self.episode, self.tick)
         }
+
+    def version(self, _: Query) -> Answer:
+        """Changes when the dataset does. The page asks every few seconds."""
+        dataset = self._reopen()
+        planned = [(entry.name, entry.segments) for entry in dataset.manifest.entries]
+        return {"version": str(stable_id(planned, [shard.digest for shard in dataset.shards]))}
 
     def dataset(self, _: Query) -> Answer:
         """What can be filtered by. Only a dataset with no plan has to be read for it."""
@@ -48,32 +56,62 @@ class Answers:
         }
 
     def segments(self, query: Query) -> Answer:
-        offset = _number(query, "offset", 0)
-        found = self._dataset.segments(*(query.get(name) for name in ("scenario", "stratum", "split", "event")))
+        """From `offset`; or the page that has the segment `around`, if the filters let that through."""
+        offset, length = _number(query, "offset", 0), _number(query, "length", PAGE_LENGTH)
+        if "around" in query:
+            wanted = _number(query, "around")
+            places = (place for place, each in enumerate(self._filtered(query)) if each.segment_id == wanted)
+            offset = next(places, 0) // PAGE_LENGTH * PAGE_LENGTH
+        found = self._filtered(query)
         passed = sum(1 for _ in islice(found, offset))
-        page = [_segment_row(segment) for segment in islice(found, PAGE_LENGTH)]
+        page = [_segment_row(segment) for segment in islice(found, length)]
         rest = sum(1 for _ in islice(found, _MOST_COUNTED))
-        return {"segments": page, "total": passed + len(page) + rest, "uncounted": rest == _MOST_COUNTED}
+        total = passed + len(page) + rest
+        return {"segments": page, "offset": passed, "total": total, "uncounted": rest == _MOST_COUNTED}
 
     def place(self, query: Query) -> Answer:
-        """The episode, player and tick that a link names; for an empty link, the start of the first segment."""
+        """The episode, player and tick that a link names; for an empty link, the start of the list's first segment."""
+        known = self._dataset
+        try:
+            return self._place(query)
+        except InputError:
+            if self._reopen() is known:
+                raise
+        return self._place(query)
+
+    def _place(self, query: Query) -> Answer:
+        if "id" in query:
+            query = self._named_by_id(_number(query, "id"))
         if "episode" in query:
             episode = self._episode(query)
             segment = _linked_segment(episode.segments(), query)
-        elif segment := _linked_segment(self._dataset.segments(), query):
+        elif query.keys() & {"segment", "moment"}:
+            segment = _linked_segment(self._dataset.segments(), query)
+            assert segment is not None
+            episode = segment.episode
+        elif segment := next(self._filtered(query), None):
             episode = segment.episode
         else:
-            raise InputError(f"{self._dataset.store.uri} has no segments yet.")
+            raise InputError(f"{self._dataset.store.uri} has no such segments yet.")
         player = _number(query, "player", segment.player if segment else episode.players[0])
         if player not in episode.players:
             raise InputError(f"Episode {episode.episode_id} has players {list(episode.players)}, not {player}.")
         starts = {str(moment.moment_id): moment.start_tick for moment in episode.moments()}
         tick = _tick(query, episode, starts.get(query.get("moment", ""), segment.start_tick if segment else 0))
-        inside = (
-            each for each in episode.segments() if each.player == player and 0 <= tick - each.start_tick < each.ticks
-        )
-        segment_id = next((str(each.segment_id) for each in inside), None)
+        segment_id = str(segment.segment_id) if segment else None
         return {"episode_id": str(episode.episode_id), "player": player, "tick": tick, "segment_id": segment_id}
+
+    def _named_by_id(self, wanted: int) -> Query:
+        """For a link of digits alone."""
+        with contextlib.suppress(InputError):
+            return {"episode": str(self._dataset.episode(wanted).episode_id)}
+        for each in self._dataset.segments():
+            if wanted in (each.segment_id, each.moment_id):
+                return {
+                    "episode": str(each.episode_id),
+                    "segment" if wanted == each.segment_id else "moment": str(wanted),
+                }
+        raise InputError(f"This dataset has no segment, moment or episode {wanted}. Choose a segment from the list.")
 
     def episode(self, query: Query) -> Answer:
         episode = self._episode(query)
@@ -81,6 +119,7 @@ class Answers:
         return {
             "episode_id": str(episode.episode_id),
             **{name: getattr(episode, name) for name in ("scenario", "stratum", "split", "ticks", "players")},
+            "branch": _branch(episode),
             "segments": [_segment_row(segment) for segment in episode.segments()],
             "moments": [
                 {"moment_id": str(moment.moment_id), "label": moment.label or "moment"}
@@ -107,6 +146,13 @@ class Answers:
             "entities": self._readable("entities", state["entities"]),
         }
 
+    def _reopen(self) -> Dataset:
+        self._dataset = self._dataset.reopened()
+        return self._dataset
+
+    def _filtered(self, query: Query) -> Iterator[Segment]:
+        return self._dataset.segments(*(query.get(name) or None for name in ("scenario", "stratum", "split", "event")))
+
     def _episode(self, query: Query) -> Episode:
         return self._dataset.episode(_number(query, "episode"))
 
@@ -132,7 +178,19 @@ def _linked_segment(segments: Iterable[Segment], query: Query) -> Segment | None
 
 def _segment_row(segment: Segment) -> dict[str, Any]:
     plain = {name: getattr(segment, name) for name in ("scenario", "stratum", "split", "player", "start_tick", "ticks")}
-    return plain | {"segment_id": str(segment.segment_id), "episode_id": str(segment.episode_id)}
+    ids = {"segment_id": str(segment.segment_id), "episode_id": str(segment.episode_id)}
+    return plain | ids | {"branch": _branch(segment.episode)}
+
+
+def _branch(episode: Episode) -> dict[str, Any] | None:
+    if episode.parent_id is None:
+        return None
+    branches = [each.episode_id for each in episode.family() if each.parent_id is not None]
+    return {
+        "number": branches.index(episode.episode_id) + 1,
+        "parent_id": str(episode.parent_id),
+        "tick": episode.fork_tick,
+    }
 
 
 def _tick(query: Query, episode: Episode, default: int) -> int:
@@ -155,6 +213,9 @@ def _view(dataset: Dataset, episode: Episode, player: int, tick: int) -> dict[st
     stored = episode.shard.frame_mode == "stored" and any(covered)
     if not stored and not dataset.spec.abilities.draw_from_state:
         return {"player": player, "missing": "No frame is stored for this tick, and the engine cannot draw one."}
-    frames = episode.clip(tick, 1, player, frames=True).frames
+    try:
+        frames = episode.clip(tick, 1, player, frames=True).frames
+    except IsoloomError as error:  # The tables may still be whole.
+        return {"player": player, "missing": str(error)}
     assert frames is not None
     return {"player": player, "source": "stored" if stored else "drawn from state", "image": picture_url(frames[0, 0])}

@@ -65,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(HTTPStatus.OK, _TYPES[file.suffix], file.read_bytes())
         elif question := self.server.answers.by_path.get(address.path):
             try:
-                self._send_json(HTTPStatus.OK, question(dict(parse_qsl(address.query))))
+                self._send_json(HTTPStatus.OK, question(dict(parse_qsl(address.query, keep_blank_values=True))))
             except IsoloomError as error:
                 status = HTTPStatus.BAD_REQUEST if isinstance(error, InputError) else HTTPStatus.INTERNAL_SERVER_ERROR
                 self._send_json(status, {"error": str(error)})

@@ -9,15 +9,17 @@ export function element(tag, properties = {}, ...children) {
 }
 
 export async function ask(path, query = {}) {
-  const response = await fetch(`api/${path}?${new URLSearchParams(query)}`);
+  const response = await fetch(`api/${path}?${new URLSearchParams(query)}`).catch(() => {
+    throw new Error("The viewer does not answer. Run `isoloom view` again.");
+  });
   const body = await response.json();
   if (!response.ok) throw new Error(body.error);
   return body;
 }
 
-export function showProblem(error) {
-  byId("problem").hidden = !error;
-  byId("problem").textContent = error?.message ?? "";
+export function showProblem(error, id = "problem") {
+  byId(id).hidden = !error;
+  byId(id).textContent = error?.message ?? "";
 }
 
 export function fillTable(table, rows, classOf = () => "") {

@@ -14,7 +14,7 @@ import pytest
 from isoloom.datasets.reader import open_dataset
 from isoloom.pipeline.viewer.server import ViewerServer
 from support.auditing import HOSTILE_NAMES, database, dataset_with_hostile_names
-from support.painted_datasets import painted_dataset
+from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
 from support.painting_engine import FilmOnlyEngine, mark_of, read_paint
 from support.processes import status_for_another_user
 from support.s3_server import SECRET_KEY
@@ -144,6 +144,159 @@ def test_a_link_to_nothing_says_so_and_the_list_still_works(page, viewer):
     expect(page.locator("#problem")).to_be_hidden()
 
 
+def marked(page):
+    return page.locator("#segments a[aria-current]")
+
+
+def shown_paint(page):
+    return [paint_of(url) for url in page.locator("#views img").evaluate_all("all => all.map((image) => image.src)")]
+
+
+def test_digits_alone_open_what_has_that_id_and_any_other_link_is_refused(page, viewer, small_dataset):
+    query = "SELECT segment_id, moment_id, episode_id, start_tick FROM segments WHERE scenario = 'wall_push'"
+    *ids, start = database(small_dataset).sql(query).fetchall()[-1]
+    for wanted, wrong, words in zip(ids, ("123", "sgment=1", "segment="), ("123", "no place", "number"), strict=True):
+        page.goto(f"{viewer.url}#{wrong}")
+        expect(page.locator("#problem")).to_contain_text(words)
+        expect(page.locator("#episode")).to_be_hidden()
+        page.goto(f"{viewer.url}#{wanted}")
+        expect(page.locator("#problem")).to_be_hidden()
+        expect(page.locator("#episode-facts")).to_contain_text(str(ids[2]))
+        if wanted == ids[0]:
+            at_tick(page, start)
+            expect(marked(page)).to_have_attribute("data-segment", str(wanted))
+
+
+def test_a_copied_link_gives_the_same_list_with_its_segment_marked_and_in_view(page, tmp_path):
+    dataset = painted_dataset(tmp_path, shards=(4,), ticks=200, frames="none")
+    wanted = [str(each.segment_id) for each in dataset.segments(split="train")]
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    with serving(dataset) as server:
+        page.goto(server.url)
+        page.select_option("[name=split]", "train")
+        expect(page.locator("#segment-count")).to_have_text("150 segments")
+        page.click("#more")
+        page.click(f"[data-segment='{wanted[141]}']")
+        expect(marked(page)).to_have_attribute("data-segment", wanted[141])
+        page.click("#copy-link")
+        expect(page.locator("#copied")).to_have_text("Copied")
+        link = page.evaluate("navigator.clipboard.readText()")
+        page.goto("about:blank")
+        page.goto(link)
+        expect(marked(page)).to_have_attribute("data-segment", wanted[141])
+        expect(marked(page)).to_be_in_viewport(ratio=1)
+        expect(page.locator("[name=split]")).to_have_value("train")
+        page.click("#earlier")
+        expect(page.locator("#segments a")).to_have_count(150)
+        assert page.locator("#segments a").evaluate_all("links => links.map((a) => a.dataset.segment)") == wanted
+
+
+def test_an_open_page_follows_a_dataset_that_grows(page, tmp_path):
+    store, manifest = begin_painted(tmp_path)
+    with serving(open_dataset(tmp_path)) as server:
+        page.clock.install()
+        page.goto(server.url)
+        expect(page.locator("#segment-count")).to_have_text("0 segments")
+        write_painted_shard(store, manifest, [painted_episode(3)])
+        page.clock.fast_forward(60_000)
+        expect(page.locator("#segments a")).to_have_count(4)
+        expect(page.locator("[name=split] option")).to_have_text(["any", "test"])
+        at_tick(page, 0)
+
+        # A link need not wait for the page's next look.
+        write_painted_shard(store, manifest, [new := painted_episode(4)])
+        assert ask(server, f"place?segment={new.segments[3].segment_id}")["episode_id"] == str(new.episode_id)
+
+
+def test_nothing_of_another_episode_stays_when_files_or_the_server_are_gone(page, tmp_path):
+    dataset = painted_dataset(tmp_path, shards=(1, 1, 1))
+    whole, frameless, rowless = dataset.episodes()
+    (tmp_path / f"frames/{frameless.shard.name}.frames").unlink()
+    (tmp_path / f"entities/{rowless.shard.name}.parquet").unlink()
+    with serving(dataset) as server:
+        page.goto(f"{server.url}#episode={whole.episode_id}&tick=3")
+        at_tick(page, 3)
+        page.goto(f"{server.url}#episode={frameless.episode_id}&tick=5")
+        at_tick(page, 5)
+        expect(page.locator("#episode-facts")).to_contain_text(str(frameless.episode_id))
+        assert shown_paint(page) == [] and f"{frameless.shard.name}.frames" in page.inner_text("#views")
+        rows = [row for row in frameless.table("entities").to_pylist() if row["tick"] == 5]
+        stored = [str(value) for row in rows for name, value in row.items() if name not in ("episode_id", "tick")]
+        assert page.locator("#entities td").all_inner_texts() == stored
+        page.goto(f"{server.url}#episode={rowless.episode_id}")
+        expect(page.locator("#problem")).to_contain_text(f"{rowless.shard.name}.parquet")
+        expect(page.locator("#episode")).to_be_hidden()
+    page.route("**/api/*", lambda route: route.abort())  # A closed server's threads still serve open connections.
+    page.select_option("[name=split]", "train")
+    expect(page.locator("#segment-count")).to_contain_text("does not answer")
+    expect(page.locator("#segments a")).to_have_count(0)
+
+
+def test_the_player_and_the_mark_follow_clicks_and_the_keys_work_after_any_control(page, tmp_path):
+    dataset = painted_dataset(tmp_path, shards=(1,), ticks=900, frames="none")
+    ids = {(each.player, each.start_tick): str(each.segment_id) for each in dataset.segments()}
+
+    def expect_at(player, tick):
+        at_tick(page, tick)
+        expect(page.locator("#views .chosen button")).to_have_text(f"Player {player}")
+        expect(marked(page)).to_have_attribute("data-segment", ids[player, tick // 8 * 8])
+
+    with serving(dataset) as server:
+        page.goto(f"{server.url}#segment={ids[1, 8]}")
+        expect_at(1, 8)
+        page.click("#moments a")
+        expect_at(1, 0)
+        page.fill("#scrubber", "805")  # On a later page of the list.
+        expect_at(1, 805)
+        page.locator("#views figure").first.click()
+        expect_at(0, 805)
+        for tick, control in enumerate(("#copy-link", "[name=split]", "#back", "#segments a"), 806):
+            page.locator(control).first.focus()
+            page.keyboard.press("ArrowRight")
+            expect_at(0, tick)
+        for control in ("#back", "[name=scenario]", "#play"):
+            page.fill("#scrubber", "0")
+            page.focus(control)
+            for words in ("Pause", "Play"):
+                page.keyboard.press("Space")
+                expect(page.locator("#play")).to_have_text(words)
+        assert "?" not in page.url
+
+
+def test_the_list_tells_branches_from_parents_and_a_scenario_keeps_its_stratum(page, viewer, small_dataset):
+    query = "SELECT segment_id::TEXT, s.stratum, parent_id, fork_tick FROM segments s JOIN episodes USING (episode_id)"
+    rows = database(small_dataset).sql(f"{query} WHERE s.scenario = 'whiffed_attack'").fetchall()
+    segment, stratum, parent, fork_tick = next(row for row in rows if row[2])
+    rows = [row for row in rows if row[1] == stratum]
+    page.goto(viewer.url)
+    page.select_option("[name=stratum]", stratum)
+    page.select_option("[name=scenario]", "whiffed_attack")
+    expect(page.locator("#segments a")).to_have_count(len(rows))
+    expect(page.locator("[name=stratum]")).to_have_value(stratum)
+    branches = page.locator("#segments a:has(.branch)").evaluate_all("links => links.map((a) => a.dataset.segment)")
+    assert set(branches) == {row[0] for row in rows if row[2]} and len(branches) < len(rows)
+    page.click(f"[data-segment='{segment}']")
+    page.click("#episode-facts a")
+    expect(page.locator("#episode-facts")).to_contain_text(f"episode {parent}")
+    at_tick(page, fork_tick)
+    page.select_option("[name=scenario]", "wall_push")
+    expect(page.locator("[name=stratum]")).to_have_value("")
+
+
+def test_the_page_fits_a_phone_and_the_events_fit_a_laptop(page, viewer, small_dataset):
+    query = "SELECT episode_id, tick FROM events WHERE kind = 'hit' ORDER BY length(skill::TEXT) DESC, 1, 2"
+    episode, tick = database(small_dataset).sql(query).fetchall()[0]
+    overflow = "(node) => node.scrollWidth - node.clientWidth"
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto(f"{viewer.url}#episode={episode}&tick={tick}")
+    expect(page.locator("#events")).to_contain_text("hit")
+    assert [page.locator(f".scroll:has(#{table})").evaluate(overflow) for table in ("events", "actions")] == [0, 0]
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert [page.locator(part).evaluate(overflow) for part in ("html", "main")] == [0, 0]
+    assert page.locator("#episode-title").bounding_box()["height"] < 90
+    assert page.locator("#views").bounding_box()["width"] > 350
+
+
 def test_hostile_names_stay_text(page, tmp_path):
     with serving(dataset_with_hostile_names(tmp_path)) as server:
         page.goto(server.url)
@@ -202,7 +355,8 @@ def test_a_damaged_file_is_named_and_not_shown(tmp_path):
     (file,) = tmp_path.glob("frames/*")
     file.write_bytes(bytes(file.stat().st_size))
     with serving(dataset) as server:
-        assert file.name in ask(server, f"tick?episode={next(dataset.episodes()).episode_id}", status=500)["error"]
+        views = ask(server, f"tick?episode={next(dataset.episodes()).episode_id}")["views"]
+    assert [file.name in view["missing"] and "image" not in view for view in views] == [True, True]
 
 
 def test_another_user_of_the_machine_is_not_answered(viewer):
@@ -231,6 +385,7 @@ def test_only_requests_addressed_to_loopback_are_answered(viewer):
         ("/api/tick?episode=-1", 400),
         ("/api/episode?episode=99999999999999999999999", 400),
         ("/api/place?tick=99999", 400),
+        ("/api/place?segment=", 400),
         ("/api/place?player=9", 400),
         ("/api/segments?event=nothing", 400),
     ],
