@@ -98,6 +98,16 @@ class ShardFiles:
         table = self._cached((name, group), lambda: self._parquet(name).read(groups=[group]), lambda t: t.nbytes)
         return table[span]
 
+    def episodes_table(self, name: str, first: int, stop: int, columns: Sequence[str]) -> pa.Table:
+        """Some columns of the episodes at these positions. Only their row groups are read, and nothing is cached."""
+        start, end = self._offsets(name)[[first, stop]].tolist() if name in self.commit.rows else (0, 0)
+        if start == end:
+            return arrow_schema(self._stored_table(name)).empty_table().select(columns)
+        parquet = self._parquet(name)
+        starts = np.cumsum([0, *parquet.group_rows])
+        groups = range(starts.searchsorted(start, "right") - 1, starts.searchsorted(end))
+        return parquet.read(columns, groups).slice(start - starts[groups.start], end - start)
+
     def episode_rows(self, name: str, position: int) -> Rows:
         """A view into the cache, so not to be changed."""
         table = self._engine_table(name)
