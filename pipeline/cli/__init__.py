@@ -77,7 +77,7 @@ def _print_for_programs(message: str, as_json: bool) -> None:
     cls=Commands,
     commands=[
         *(run.run, run.capture, run.tokenize),
-        *(datasets.info, datasets.audit, datasets.verify, datasets.view, datasets.export),
+        *(datasets.info, datasets.find, datasets.audit, datasets.verify, datasets.view, datasets.export),
         *(scenario.scenario, art.art, engine.engine),
         *(models.train_group, models.eval_group, models.mine_command, serve.serve_command, serve.demo),
     ],

@@ -1,4 +1,4 @@
-"""`isoloom info`, `audit`, `verify`, `view` and `export`: the commands for a dataset that is there."""
+"""`isoloom info`, `find`, `audit`, `verify`, `view` and `export`: the commands for a dataset that is there."""
 
 import contextlib
 import shlex
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 _FAILURES_SHOWN = 10
+_STRATA_SHOWN = 20
 
 _TICKS_WORTH_WORKERS = 500_000
 """Below this, starting workers takes longer than the audit does."""
@@ -103,6 +104,46 @@ def _failures(failures: list[dict[str, Any]]) -> Iterator[str]:
         yield f"Shard {failure['shard']} was set aside:\n{error}\n  Reproduce it: {failure['command']}"
     if len(failures) > _FAILURES_SHOWN:
         yield f"{len(failures) - _FAILURES_SHOWN:,} more were set aside; --json lists them all."
+
+
+@click.command("find", short_help="Count a situation, written in SQL, and show examples of it.")
+@data_argument
+@click.argument("query")
+@click.option("--out", metavar="PAGE", help="Also write an HTML page with thumbnails.")
+@json_option
+def find(data: str, query: str, out: str | None, as_json: bool) -> None:
+    """Count a situation's moments in DATA, and the segments that show one.
+
+    QUERY is a .sql file over the dataset's tables. It gives episode_id and tick, and may give ticks and entity_id. Its
+    other columns are strata.
+    """
+    from ..stages.find import find_situation
+
+    result = find_situation(data, query, out)
+    report(as_json, result, "\n\n".join(_found_text(result)))
+
+
+def _found_text(result: dict[str, Any]) -> Iterator[str]:
+    from ...datasets.audit.wording import counted
+
+    searched = counted(result["searched"]["ticks"], "tick")
+    if not result["moments"]:
+        yield f"No moment in {searched}."
+    else:
+        yield (
+            f"{counted(result['moments'], 'moment')} in {counted(result['episodes'], 'episode')}, from {searched}. "
+            f"Shown: {result['shown_moments']:,} of them, in {counted(result['segments'], 'segment')}."
+        )
+        strata = [*result["strata"].items()]
+        tables = {"split": result["splits"], "scenario": result["scenarios"], "stratum": dict(strata[:_STRATA_SHOWN])}
+        for title, rows in tables.items():
+            if rows:
+                header = title, "moments", "shown", "episodes", "segments"
+                yield table_text([(name, *row.values()) for name, row in rows.items()], header)
+        if len(strata) > _STRATA_SHOWN:
+            yield f"--json and the page list {len(strata) - _STRATA_SHOWN:,} more."
+    if result["page"]:
+        yield f"Page: {one_line(result['page'])}"
 
 
 @click.command("audit")

@@ -8,7 +8,7 @@ from support.doc_pages import PAGES, blocks_of
 from support.doc_reader import Reader
 from support.doc_scaling import Supplies
 
-QUICK = ("docs/environments.md", "docs/reading.md", "docs/tokens.md")
+QUICK = ("docs/environments.md", "docs/reading.md", "docs/situations.md", "docs/tokens.md")
 WITH_EXAMPLES = [page for page in PAGES if {block.language for block in blocks_of(page)} - {"text", "json"}]
 
 

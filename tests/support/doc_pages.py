@@ -19,7 +19,7 @@ class Block(NamedTuple):
     @property
     def saved_as(self):
         """The file that its first line names, or that a scenario's function is named for."""
-        named = re.match(r"# ([\w/-]+\.(?:py|toml))\b", self.text) or re.search(
+        named = re.match(r"(?:#|--) ([\w/-]+\.(?:py|toml|sql))\b", self.text) or re.search(
             r"^@scenario.*\ndef (\w+)", self.text, re.M
         )
         return named and (named[1] if "." in named[1] else f"{named[1]}.py")

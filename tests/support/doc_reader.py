@@ -103,6 +103,9 @@ class Reader:
 
     def _sql(self, block):
         self._supplies.provide("data")
+        if block.saved_as:
+            run_cli("find", "data", write_recipe(".", block.text, block.saved_as))
+            return
         with contextlib.chdir("." if re.search(r"'[\w-]+/\w+/", block.text) else "data"):
             for statement in duckdb.extract_statements(block.text):
                 duckdb.connect(config={"threads": 1}).execute(statement).fetchall()

@@ -1,0 +1,34 @@
+"""Searches a dataset for a situation, with progress, and writes its page."""
+
+from pathlib import Path
+from typing import Any
+
+from ...datasets.reader import open_dataset
+from ...datasets.situations.counting import Counts
+from ...datasets.situations.query import Query, read_situation
+from ...datasets.situations.search import search
+from ...engine_bridge.errors import InputError, redact
+from ..console import progress_bar, warn
+
+
+def find_situation(data: str, where: str, out: str | None) -> dict[str, Any]:
+    situation, dataset = read_situation(where), open_dataset(data)
+    page = None if out is None else Path(out).expanduser().absolute()
+    if out and "://" in out:
+        raise InputError(f"The page is a local file, so it cannot be {redact(out)}. Give a name such as found.html.")
+    if page:
+        from ...datasets.situations.page import check_page_path, write_page  # Only pictures need OpenCV.
+
+        check_page_path(page)
+    query = Query(situation, dataset.spec)
+    if not dataset.complete:
+        warn("The dataset is incomplete, so these counts are of what it holds so far.")
+    counts = Counts(dataset, query)
+    with progress_bar("Searching", len(dataset.shards)) as advance:
+        for shard in dataset.shards:
+            for found in search(query, shard):
+                counts.add(found)
+            advance(1)
+    if page:
+        write_page(counts, page)
+    return counts.report() | {"page": page and str(page)}
