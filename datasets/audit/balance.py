@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from ...scenarios.episodes import parse_stratum_label
 from .thresholds import Required
-from .wording import Evidence, Outcome, counted, listed, percent
+from .wording import SCENARIOS_NAMED, Evidence, Outcome, counted, listed, percent
 
 
 def scenario_shares(evidence: Evidence) -> Outcome:
@@ -15,13 +15,15 @@ def scenario_shares(evidence: Evidence) -> Outcome:
     if not rows:
         return Outcome(None)
     short = [row for row in rows if row["of_plan"] < evidence.thresholds.min_scenario_share] or rows[:1]
-    counts = listed(f"{row['scenario']} has {row['segments']:,} of {row['planned']:,} segments" for row in short)
+    counts = (f"{row['scenario']} has {row['segments']:,} of {row['planned']:,} segments" for row in short)
     title = (
         f"Scenario {short[0]['scenario']} is at {percent(short[0]['of_plan'])} of its planned share"
         if len(short) == 1
         else f"{len(short)} scenarios are short of their planned share: {listed(row['scenario'] for row in short)}"
     )
-    return Outcome(rows[0]["of_plan"], title, f"{counts}.", notable=rows[0]["of_plan"] < 1)
+    return Outcome(
+        rows[0]["of_plan"], title, f"{listed(counts, most=SCENARIOS_NAMED)}.", notable=rows[0]["of_plan"] < 1
+    )
 
 
 def stratum_shares(evidence: Evidence) -> Outcome:
@@ -32,6 +34,7 @@ def stratum_shares(evidence: Evidence) -> Outcome:
         min((row["segments"] / row["planned"] for row in rows), default=None),
         f"{counted(len(thin), 'stratum is', 'strata are')} thin or empty against the plan",
         f"{names}.",
+        holes=[(row["scenario"], None) for row in thin],
     )
 
 
@@ -44,6 +47,7 @@ def stratum_segments(evidence: Evidence) -> Outcome:
         min((row["segments"] for row in _strata(evidence)), default=0),
         f"{counted(len(thin), 'stratum is', 'strata are')} {state}" if thin else "The dataset has no segments",
         f"{names}." if thin else "",
+        holes=[(row["scenario"], None) for row in thin],
     )
 
 
@@ -55,6 +59,7 @@ def split_segments(evidence: Evidence) -> Outcome:
         min((count for *_, count in cells), default=None),
         f"Strata are thin within a split: {counted(len(thin), 'cell')} with fewer than {counted(least, 'segment')}",
         f"{listed(thin, between='; ')}.",
+        holes=[(row["scenario"], split) for row, split, count in cells if count < least],
     )
 
 
@@ -69,7 +74,7 @@ def yields(evidence: Evidence) -> Outcome:
     return Outcome(
         rows[0]["yield"] if rows else None,
         f"Many attempts were rejected in {listed(row['scenario'] for row in low)}",
-        f"{listed(causes, between='; ')}. What is kept may be the easy cases only.",
+        f"{listed(causes, between='; ', most=SCENARIOS_NAMED)}. What is kept may be the easy cases only.",
     )
 
 

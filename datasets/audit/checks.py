@@ -3,6 +3,7 @@
 The checks here are that nothing would mislead a model, or whoever evaluates one. Those of the mix are in `balance`.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -247,9 +248,15 @@ def judge(evidence: Evidence, mendable: Collection[str]) -> dict[str, Any]:
         if checks[-1]["status"] == FAIL or outcome.notable:
             severity = FAIL if checks[-1]["status"] == FAIL else WARN
             detail = outcome.detail + _TOP_UP * (check.name in mendable)
-            findings.append({"severity": severity, "check": check.name, "title": outcome.title, "detail": detail})
+            holes = [
+                {"scenario": scenario, "split": split, "strata": count}
+                for (scenario, split), count in Counter(outcome.holes).items()
+            ]
+            findings.append(
+                {"severity": severity, "check": check.name, "title": outcome.title, "detail": detail, "holes": holes}
+            )
     for title, detail in (*soundness_notes(evidence), *balance.balance_notes(evidence)):
-        findings.append({"severity": NOTE, "check": None, "title": title, "detail": detail})
+        findings.append({"severity": NOTE, "check": None, "title": title, "detail": detail, "holes": []})
     findings.sort(key=lambda finding: SEVERITIES.index(finding["severity"]))
     return {"verdict": _verdict(checks, findings), "findings": findings, "checks": checks}
 

@@ -46,16 +46,16 @@ def count_rejections(files: UnitFiles, partial: Partial) -> None:
 
 
 def list_samples(unit: UnitRows, partial: Partial) -> None:
-    """Each stratum's segments that come first in a seeded order, which is the same however they are sharded."""
+    """Each stratum's first segments in each split, in a seeded order that is the same however they are sharded."""
     seed = stable_id("audit sample", unit.files.dataset.manifest.engine_options.seed)
     shown = np.array([segment["moment_id"] or segment["group_id"] for segment in unit.segments], np.int64)
     ranked = sorted(
-        (segment["scenario"], segment["stratum"], rank, segment["segment_id"])
+        (*place_of(segment), rank, segment["segment_id"], segment["episode_id"])
         for segment, rank in zip(unit.segments, signed(hash_columns(shown ^ seed)), strict=True)
     )
     origin = unit.files.unit.name, unit.files.unit.digest
-    for _, stratum in groupby(ranked, key=lambda row: row[:2]):
-        one_view_each = [next(views) for _, views in groupby(stratum, key=lambda row: row[2])]
+    for _, stratum in groupby(ranked, key=lambda row: row[:3]):
+        one_view_each = [next(views) for _, views in groupby(stratum, key=lambda row: row[3])]
         partial.listings["samples"] += [(*row, *origin) for row in one_view_each[:SAMPLES_A_STRATUM]]
 
 

@@ -6,6 +6,7 @@ Its heat maps are tables rather than pictures, so that each cell is a link and c
 import base64
 import hashlib
 import operator
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,8 +18,8 @@ from markupsafe import Markup, escape
 from ...engine_bridge.audit_profile import Label
 from ...scenarios.episodes import parse_stratum_label
 from . import charts
-from .thumbnails import Strip
-from .wording import counted, listed, percent, worst_scenarios
+from .thumbnails import Strip, viewer_port
+from .wording import counted, listed, measure, percent, strata_by_scenario, worst_scenarios
 
 _MOST_COLUMNS = 12
 MOST_STRATA_SHOWN = 3_000
@@ -79,15 +80,19 @@ def render_page(report: Mapping[str, Any], labels: Sequence[Label], thumbnails: 
         lstrip_blocks=True,
     )
     environment.filters.update(percent=percent, number=_number, prose=_prose, listed=listed)
-    environment.filters.update(worst_scenarios=worst_scenarios)
+    environment.filters.update(worst_scenarios=worst_scenarios, measure=measure, by_scenario=strata_by_scenario)
     environment.tests.update(contains=operator.contains)
     environment.globals.update(
         charts=charts, label_grid=label_grid, counted=counted, doublings=_doublings, series_of=_series_of
     )
     style, script = (Markup((_TEMPLATES / name).read_text(encoding="utf-8")) for name in ("report.css", "report.js"))
+    location, scenarios = report["dataset"]["location"], _scenarios(report, thumbnails)
+    port = viewer_port(location)
     return environment.get_template("report.html").render(
         report=report,
-        scenarios=_scenarios(report, thumbnails),
+        scenarios=scenarios,
+        heat_maps={scenario["name"]: f"scenario-{number}" for number, scenario in enumerate(scenarios)},
+        viewer={"url": f"http://127.0.0.1:{port}/", "command": f"isoloom view {shlex.quote(location)} --port {port}"},
         labels={label.key: label for label in labels},
         style=style,
         script=script,

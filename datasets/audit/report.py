@@ -105,7 +105,9 @@ def _totals(totals: Totals) -> dict[str, int]:
 
 def _sample_figure(samples: list[Sample]) -> dict[str, Any]:
     rows = [
-        {"scenario": each.scenario, "stratum": each.stratum, "segment_id": str(each.segment_id)} for each in samples
+        {"scenario": each.scenario, "stratum": each.stratum, "split": each.split}
+        | {"segment_id": str(each.segment_id), "episode_id": str(each.episode_id)}
+        for each in samples
     ]
     return figure(
         "Thumbnails", "each stratum's moments, in an order that follows from the seed", sampled=True, rows=rows
@@ -128,10 +130,11 @@ def compare(ours: dict[str, Any], theirs: dict[str, Any], our_totals: Totals, th
         "scenarios": _scenarios(ours, theirs),
         "labels": figure("Labels", VISIBLE, rows=_labels(ours["labels"], theirs["labels"])),
         "checks": [
-            {"title": check["title"], "unit": check["unit"]}
-            | {part: [check[part], their_checks[check["name"]][part]] for part in ("value", "status")}
+            {part: check[part] for part in ("name", "title", "measures", "unit", "bound")}
+            | {part: [check[part], their_checks[check["name"]][part]] for part in ("value", "threshold", "status")}
             for check in ours["checks"]
         ],
+        "holes": figure("Holes", SEGMENTS, filled=_filled(ours, theirs), opened=_filled(theirs, ours)),
         "in_both": figure(
             "Also in the other dataset",
             "this dataset's episodes, segments and used maps, by content",
@@ -154,6 +157,20 @@ def _scenarios(*reports: dict[str, Any]) -> dict[str, Any]:
         segments={name: [ours.get(name, 0), theirs.get(name, 0)] for name in ours | theirs},
         strata_in_one_only=[len(strata[0] - strata[1]), len(strata[1] - strata[0])],
     )
+
+
+def _filled(fuller: dict[str, Any], thinner: dict[str, Any]) -> list[dict[str, Any]]:
+    """The strata, whole or in one split, that are holes in one report, and have more and enough in the other."""
+    rows = {(row["scenario"], row["stratum"]): row for row in fuller["mix"]["strata"]["rows"]}
+    least = max(each["thresholds"]["min_split_segments"] for each in (fuller, thinner))
+    filled: list[dict[str, Any]] = []
+    for thin in thinner["mix"]["strata"]["rows"]:
+        if full := rows.get((thin["scenario"], thin["stratum"])):
+            whole = thin["status"] != "ok" == full["status"] and thin["segments"] < full["segments"]
+            splits = [each for each in thin["meant_for"] if thin["splits"][each] < least <= full["splits"].get(each, 0)]
+            stratum = {"scenario": thin["scenario"], "stratum": thin["stratum"]}
+            filled += [stratum | {"split": split} for split in [None] * whole + splits]
+    return filled
 
 
 def _labels(ours: dict[str, Any], theirs: dict[str, Any]) -> list[dict[str, Any]]:

@@ -27,7 +27,7 @@ from .totals import Partial
 from .units import Unit, UnitFiles, UnitRows, profile_of
 
 PARTIALS = "_meta/audit"
-_COUNTING_VERSION = "6"
+_COUNTING_VERSION = "7"
 """Raise it whenever the same files would give another partial. A change of labels is noticed."""
 
 

@@ -20,8 +20,8 @@ class Thresholds(BaseModel):
 
     min_scenario_share: Share = Field(0.95, description="A scenario's recorded segments over its planned ones")
     min_stratum_share: Share = Field(0.5, description="A stratum's recorded segments over its planned ones")
-    min_stratum_segments: Count = Field(1, description="Segments in each stratum; with fewer it is thin")
-    min_split_segments: Count = Field(0, description="Segments in each stratum in each split")
+    min_stratum_segments: Count = Field(1, description="Segments in the thinnest stratum")
+    min_split_segments: Count = Field(0, description="Segments in the thinnest stratum of any one split")
     min_yield: Share = Field(0.5, description="A scenario's kept episodes over its attempts")
     min_skill_casts: Count = Field(1, description="Casts of each skill that a stratum names or `require_all` asks for")
     require_all: tuple[Required, ...] = Field(

@@ -101,12 +101,16 @@ _FEWEST_SAMPLES, _USUAL_SAMPLES, _SEGMENTS_A_SAMPLE = 60, 650, 8
 """Strata get more than one sample each while the total stays within these: drawing must cost little beside capture."""
 _KEPT, _DRAWING_VERSION = "_meta/thumbnails", "1"
 
-# The views of one moment share a rank, and are always in one unit.
+# The views of one moment share a rank, and are always in one unit. A stratum's splits take turns, and each gets one.
 _FIRST_IN_EACH_STRATUM = """
-    SELECT scenario, stratum, segment_id, unit, digest FROM (
-        SELECT *, row_number() OVER (PARTITION BY scenario, stratum ORDER BY rank) AS turn
-        FROM (SELECT scenario, stratum, rank, segment_id, min(unit) AS unit, digest FROM samples GROUP BY 1, 2, 3)
-    ) WHERE turn <= ? ORDER BY turn, rank LIMIT ?
+    SELECT scenario, stratum, segment_id, unit, digest, split, episode_id FROM (
+        SELECT *, row_number() OVER (PARTITION BY scenario, stratum ORDER BY turn_in_split, rank, split) AS turn FROM (
+            SELECT *, row_number() OVER (PARTITION BY scenario, stratum, split ORDER BY rank) AS turn_in_split FROM (
+                SELECT scenario, stratum, split, rank, segment_id, episode_id, min(unit) AS unit, digest
+                FROM samples GROUP BY 1, 2, 3, 4
+            )
+        )
+    ) WHERE turn <= ? OR turn_in_split = 1 ORDER BY turn_in_split, turn, rank LIMIT ?
 """
 
 
@@ -116,6 +120,8 @@ class Sample(NamedTuple):
     segment_id: int
     unit: str
     unit_digest: str
+    split: str = ""
+    episode_id: int = 0
 
 
 class _Sheet(NamedTuple):
@@ -129,6 +135,11 @@ class _Sheet(NamedTuple):
     @property
     def digest(self) -> str:
         return str(stable_id(*self))
+
+
+def viewer_port(location: str) -> int:
+    """Each dataset has its own, so that a page on disk can link to its viewer. Ray's ports lie elsewhere."""
+    return 20_000 + stable_id("viewer port", location) % 10_000
 
 
 def choose_samples(totals: Totals) -> list[Sample]:

@@ -71,7 +71,9 @@ CREATE TABLE maps (
     PRIMARY KEY (map_id, split, content)
 ) WITHOUT ROWID;
 CREATE TABLE visits (map_id INT, cell INT, PRIMARY KEY (map_id, cell)) WITHOUT ROWID;
-CREATE TABLE samples (scenario TEXT, stratum TEXT, rank INT, segment_id INT, unit TEXT, digest TEXT);
+CREATE TABLE samples (
+    scenario TEXT, stratum TEXT, split TEXT, rank INT, segment_id INT, episode_id INT, unit TEXT, digest TEXT
+);
 CREATE TABLE damage (file TEXT PRIMARY KEY, problem TEXT);
 -- Another dataset's hashes, while the two are compared.
 CREATE TABLE others (content INT);

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...datasets.audit.wording import counted, percent
+from ...datasets.audit.wording import counted, listed, measure, percent, strata_by_scenario
 from ...engine_bridge.errors import one_line
 from ..console import table_text
 
@@ -17,7 +17,12 @@ def summary_text(report: Mapping[str, Any]) -> str:
     lines = [f"{report['verdict']['headline']}: {size}."]
     for finding in report["findings"]:
         key = f" [{finding['check']}]" if finding["check"] else ""
-        lines += ["", f"{finding['severity'].upper()}  {finding['title']}{key}", *_wrapped(finding["detail"])]
+        lines += ["", f"{finding['severity'].upper()}  {finding['title']}{key}"]
+        holes = (
+            hole["scenario"] + f" in {hole['split']}" * bool(hole["split"]) + f": {hole['strata']:,}"
+            for hole in finding["holes"]
+        )
+        lines += [*_wrapped("; ".join(holes)), *_wrapped(finding["detail"])]
     if "comparison" in report:
         lines += ["", *_comparison_lines(report["comparison"])]
     if "top_up" in report:
@@ -47,6 +52,17 @@ def _comparison_lines(comparison: Mapping[str, Any]) -> Iterator[str]:
     distances = {"Scenarios": comparison["scenarios"]["distance"]}
     distances |= {row["title"]: row["distance"] for row in comparison["labels"]["rows"][:_LABELS_COMPARED]}
     yield from _wrapped(f"Apart by: {'; '.join(f'{title} {percent(gap)}' for title, gap in distances.items())}.")
+    for check in comparison["checks"]:
+        ours, theirs = (
+            f"{measure(value, check['unit'])} ({status})"
+            for value, status in zip(check["value"], check["status"], strict=True)
+        )
+        if ours != theirs:
+            limit = f"{check['bound']} {measure(check['threshold'][0], check['unit'])}"
+            yield from _wrapped(f"{check['measures']}, {limit}: {theirs} in the other, {ours} here.")
+    for kind, words in (("filled", "Filled here"), ("opened", "Holes only here")):
+        for scenario, names in strata_by_scenario(comparison["holes"][kind]).items():
+            yield from _wrapped(f"{words}, in {scenario}: {listed(names, between='; ')}.")
 
 
 def _top_up_lines(top_up: Mapping[str, Any]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """What `run` does after capture, on the same pool: tokenize, audit, and a clip with a scene from each scenario."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -132,9 +133,11 @@ def report_cost(plan: Plan, sample: Store) -> Cost:
 
 
 def _pictures(plan: Plan, drawn: int) -> int:
-    """About how many the audit draws: one for each stratum, and more where there are many segments."""
-    strata = len(
-        {(each.scenario, label) for each in plan.entries for label, count in each.planned_segments().items() if count}
-    )
-    more = min(plan.segments // _SEGMENTS_A_PICTURE, SAMPLES_A_STRATUM * strata)
-    return min(max(drawn, strata, more), plan.segments, MOST_STRATA)
+    """About how many the audit draws: one for each stratum in each split, and more where there are many segments."""
+    strata: Counter[tuple[str, str]] = Counter()
+    for each in plan.entries:
+        strata += Counter({(each.scenario, label): count for label, count in each.planned_segments().items()})
+    weights = plan.recipe.splits.weights
+    in_splits = sum(1 - (1 - weight / sum(weights)) ** count for count in strata.values() for weight in weights)
+    more = min(plan.segments // _SEGMENTS_A_PICTURE, SAMPLES_A_STRATUM * len(strata))
+    return min(max(drawn, round(in_splits), more), plan.segments, MOST_STRATA)
