@@ -151,6 +151,10 @@ class Corpus:
         tables = [table for table in self.tables if edits or table.name != "edits"]
         return read_chunk(self.parts[shard], shard, chunk, tables, self.dataset.shard(shard).source)
 
+    def read_table(self, shard: str, chunk: int, name: str) -> Arrays:
+        tables = [table for table in self.tables if table.name == name]
+        return read_chunk(self.parts[shard], shard, chunk, tables, self.dataset.shard(shard).source)[name]
+
     def summary(self) -> CorpusSummary:
         totals: Counter[str] = Counter()
         overflow: Counter[str] = Counter()

@@ -21,6 +21,10 @@ FORMAT, FORMAT_VERSION = "isoloom-export", 2
 DESCRIPTION = "export.json"
 RECEIPTS = "_meta/receipts"
 CARD, UNEDITED_CARD = "README.md", "_meta/card.md"
+_DIFFERENCES = {
+    "dataset": "it is of another dataset",
+    "where": f"its --where differs ({DESCRIPTION} has the query's text, if it had one)",
+}
 _OUR_FILE = re.compile(
     rf"\w+/({INDEX}|{SHARD_NAME.pattern}-\d{{4}}(\.tar|\.parquet|/{INDEX_PART}|/\d+_\d+\.(mp4|json)))"
 )
@@ -78,9 +82,7 @@ class Destination:
             )
         elif changed := [name for name, value in self.settings.items() if claim["settings"].get(name) != value]:
             differences = "; ".join(
-                "it is of another dataset"
-                if name == "dataset"
-                else f"{name} was {claim['settings'].get(name)} and is now {self.settings[name]}"
+                _DIFFERENCES.get(name) or f"{name} was {claim['settings'].get(name)} and is now {self.settings[name]}"
                 for name in changed
             )
             raise InputError(

@@ -55,9 +55,10 @@ class Export:
         self._size = dataset.frame_size(options.size)
         self._check_options(out)
         names = (each or None for each in (options.scenario, options.stratum, options.split, options.event))
-        self._selection = Selection(dataset.manifest, dataset.shards, *names)
+        self._selection = Selection(dataset.manifest, dataset.shards, *names, where=options.where)
         self._shards = [shard for shard in self._selection.shards if shard.frame_mode != "none"]
-        self.destination = Destination(out, asdict(options) | {"size": self._size, "dataset": _look(dataset)})
+        by_content = {"size": self._size, "dataset": _look(dataset), "where": options.where and options.where.sql}
+        self.destination = Destination(out, asdict(options) | by_content)
         self.destination.check(self._shards)
         lengths = {pair for shard in self._shards for pair in self._selection.lengths_of(shard)}
         if not lengths:

@@ -12,6 +12,7 @@ from ...engine_bridge.protocol import EngineSpec, Pixels, Size
 from ...engine_bridge.records import Field
 from ..reader import Segment
 from ..reading.selection import clip_starts
+from ..situations.query import Situation
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class ExportOptions:
     stratum: tuple[str, ...] = ()
     split: tuple[str, ...] = ()
     event: tuple[str, ...] = ()
+    where: Situation | None = None
 
 
 JPEG_QUALITY = 95

@@ -15,6 +15,7 @@ from ..reader import Dataset, Segment
 from ..reading.episode import Shard, Window
 from ..reading.selection import Names, Selection, clip_starts, name_list, require_every_scenario
 from ..reading.source import CACHE_BYTES
+from ..situations.query import Situation
 from .opening import ANY_PLAYER, common_size, with_scenarios
 from .order import Block, Indices
 from .source import Source, Writer, copy_frames
@@ -57,7 +58,14 @@ class ClipSource(Source[_Windows]):
     reads_each_sample = True
 
     def __init__(
-        self, datasets: list[Dataset], shape: ClipShape, scenario: Names, stratum: Names, split: Names, event: Names
+        self,
+        datasets: list[Dataset],
+        shape: ClipShape,
+        scenario: Names,
+        stratum: Names,
+        split: Names,
+        event: Names,
+        where: Situation | None,
     ) -> None:
         super().__init__(datasets)
         self._shape, self._size = shape, common_size(self.datasets, shape.size)
@@ -66,10 +74,13 @@ class ClipSource(Source[_Windows]):
         self._action_dtype = np.result_type(np.int64, *(actions.dtype[name] for name in self.action_fields))
         self._lengths: Counter[tuple[str, int]] = Counter()
         self._origins: list[_Origin] = []
-        conditions = [name_list("stratum", stratum), name_list("split", split), name_list("event", event)]
-        self.is_held_out = "train" not in (conditions[1] or ["train"])
+        strata, splits, events = name_list("stratum", stratum), name_list("split", split), name_list("event", event)
+        self.is_held_out = "train" not in (splits or ["train"])
         for number, scenarios in with_scenarios(self.datasets, scenario):
-            self._add_blocks(number, scenarios, *conditions)
+            dataset = self.datasets[number]
+            self._add_blocks(
+                number, Selection(dataset.manifest, dataset.shards, scenarios, strata, splits, events, where=where)
+            )
         require_every_scenario(self._lengths, shape.length, shape.skip)
         self.short_segments = sum(count for (_, ticks), count in self._lengths.items() if not shape.starts(ticks).size)
         if not self.blocks:
@@ -79,6 +90,7 @@ class ClipSource(Source[_Windows]):
             )
         self.drop_repeats([origin.shard for origin in self._origins], self._spans, shape.frames or shape.masks)
         digests = [origin.shard.summary.digest for origin in self._origins]
+        conditions = [strata, splits, events, *([where.sql] if where else [])]
         self.identity = stable_id(digests, self.blocks, conditions, shape.length, shape.skip, shape.stride)
 
     def make_room(self, window_bytes: int) -> None:
@@ -135,16 +147,8 @@ class ClipSource(Source[_Windows]):
 
         return write
 
-    def _add_blocks(
-        self,
-        number: int,
-        scenarios: Names,
-        strata: list[str] | None,
-        splits: list[str] | None,
-        events: list[str] | None,
-    ) -> None:
+    def _add_blocks(self, number: int, selection: Selection) -> None:
         dataset = self.datasets[number]
-        selection = Selection(dataset.manifest, dataset.shards, scenarios, strata, splits, events)
         shards = [shard for shard in selection.shards if shard.frame_mode != "none" or not self._shape.frames]
         origins = [_Origin(shard, selection) for shard in shards]
 

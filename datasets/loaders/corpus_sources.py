@@ -2,7 +2,7 @@
 
 import itertools
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,8 +16,9 @@ from ...engine_bridge.tokens.declaration import Samples
 from ...engine_bridge.tokens.layout import Arrays, TokenArray, blank_samples
 from ..corpora.corpus import Corpus, member_shards, open_corpus
 from ..corpora.spec import RENDERER, SIMULATOR
-from ..reading.episode import Shard, Window, true_or_false
-from ..reading.selection import Names, name_list
+from ..reading.episode import Segment, Shard, Window, true_or_false
+from ..reading.selection import Names, Selection, name_list
+from ..situations.query import Situation
 from .opening import ANY_PLAYER, Data, common_size, open_all, with_scenarios
 from .order import Block, Indices
 from .source import Opened, Source, Writer, copy_frames
@@ -27,6 +28,11 @@ class _Origin(NamedTuple):
     corpus: Corpus
     shard: Shard
     chunk: int
+
+    def samples(self, table: str, *columns: str) -> list[Indices]:
+        """Some columns of a table, in the rows at which there is a sample."""
+        rows = self.corpus.read_table(self.shard.name, self.chunk, table)
+        return [rows[name][rows["sample"] > 0] for name in columns]
 
 
 class _Steps(NamedTuple):
@@ -46,7 +52,15 @@ class CorpusSource(Source[Opened]):
     kind: str
     reads_each_sample = False
 
-    def __init__(self, data: Data, name: str, scenario: Names, split: Names, allow_mismatch: bool = False) -> None:
+    def __init__(
+        self,
+        data: Data,
+        name: str,
+        scenario: Names,
+        split: Names,
+        allow_mismatch: bool = False,
+        where: Situation | None = None,
+    ) -> None:
         if not isinstance(name, str):
             raise InputError(f"`corpus` takes a corpus's name, such as {self.kind!r}, not {name!r}.")
         super().__init__(open_all(data, allow_mismatch))
@@ -60,15 +74,15 @@ class CorpusSource(Source[Opened]):
             raise InputError(f"The corpora named {name!r} differ in their history length. Tokenize them alike.")
         self._origins: list[_Origin] = []
         for number, scenarios in with_scenarios(self.datasets, scenario):
-            self._add_blocks(number, scenarios, splits)
+            self._add_blocks(number, scenarios, splits, where)
         if not self.blocks:
             raise InputError(
-                f"The corpus {name!r} has no samples that match. Check the scenario, and the split, which is 'train' "
-                "unless given."
+                f"The corpus {name!r} has no samples that match. Check the split, which is 'train' unless given, "
+                "and the other filters."
             )
         self.drop_repeats([origin.shard for origin in self._origins], self._spans, shows_art=self.kind == RENDERER)
         chunks = [(origin.shard.summary.digest, origin.chunk) for origin in self._origins]
-        self.identity = stable_id(self.kind, self.history, chunks, self.blocks)
+        self.identity = stable_id(self.kind, self.history, chunks, self.blocks, *([where.sql] if where else []))
 
     @property
     @abstractmethod
@@ -80,6 +94,10 @@ class CorpusSource(Source[Opened]):
     @abstractmethod
     def _spans(self, block: int) -> Indices:
         """As `first_copies` takes them."""
+
+    @abstractmethod
+    def _within(self, origin: _Origin, segments: Sequence[Segment]) -> Indices:
+        """The places of a chunk's samples that are of these segments."""
 
     def _read(self, block: int) -> dict[str, Arrays]:
         corpus, shard, chunk = self._origins[block]
@@ -96,15 +114,29 @@ class CorpusSource(Source[Opened]):
             )
         return corpus
 
-    def _add_blocks(self, number: int, scenarios: list[str] | None, splits: list[str] | None) -> None:
-        corpus = self.corpora[number]
-        entries = corpus.dataset.manifest.with_continuations(scenarios or ())
-        for shard in map(corpus.dataset.shard, corpus.parts):
+    def _add_blocks(
+        self, number: int, scenarios: list[str] | None, splits: list[str] | None, where: Situation | None
+    ) -> None:
+        corpus, dataset = self.corpora[number], self.datasets[number]
+        entries = dataset.manifest.with_continuations(scenarios or ())
+        selection = Selection(dataset.manifest, dataset.shards, where=where) if where else None
+        for shard in map(dataset.shard, corpus.parts):
             for index, chunk in enumerate(corpus.chunks(shard.name)):
                 is_wanted = scenarios is None or chunk.scenario in scenarios or shard.summary.entry in entries
                 if chunk.samples and is_wanted and (splits is None or chunk.split in splits):
-                    self.blocks.append(Block(chunk.scenario, chunk.samples, chunk.memory, number))
-                    self._origins.append(_Origin(corpus, shard, index))
+                    block = Block(chunk.scenario, chunk.samples, chunk.memory, number)
+                    self._add_block(block, _Origin(corpus, shard, index), selection)
+
+    def _add_block(self, block: Block, origin: _Origin, selection: Selection | None) -> None:
+        places = None
+        if selection:
+            segments = list(selection.segments_of(origin.shard))
+            if not segments or not len(places := self._within(origin, segments)):
+                return
+        self.blocks.append(block)
+        self._origins.append(origin)
+        if places is not None:
+            self.keep(len(self.blocks) - 1, places)
 
 
 class SimulatorSource(CorpusSource[_Steps]):
@@ -149,9 +181,17 @@ class SimulatorSource(CorpusSource[_Steps]):
         return batch
 
     def _spans(self, block: int) -> Indices:
-        steps = self._read(block)["steps"]
-        episode_ids, ticks = (steps[name][np.flatnonzero(steps["sample"])] for name in ("episode_id", "tick"))
+        episode_ids, ticks = self._origins[block].samples("steps", "episode_id", "tick")
         return np.stack([episode_ids, np.full_like(episode_ids, ANY_PLAYER), ticks, ticks + 1], axis=1)
+
+    def _within(self, origin: _Origin, segments: Sequence[Segment]) -> Indices:
+        episode_ids, ticks = origin.samples("steps", "episode_id", "tick")
+        covered, present = np.zeros(len(ticks), np.bool_), set(episode_ids.tolist())
+        for each in (segment for segment in segments if segment.episode_id in present):
+            covered |= (
+                (episode_ids == each.episode_id) & (ticks >= each.start_tick) & (ticks < each.start_tick + each.ticks)
+            )
+        return np.flatnonzero(covered)
 
 
 class RendererSource(CorpusSource[_Frames]):
@@ -166,8 +206,9 @@ class RendererSource(CorpusSource[_Frames]):
         frames: bool,
         size: Size | None,
         allow_mismatch: bool = False,
+        where: Situation | None = None,
     ) -> None:
-        super().__init__(data, name, scenario, split, allow_mismatch)
+        super().__init__(data, name, scenario, split, allow_mismatch, where)
         self.reads_each_sample = true_or_false("frames", frames)
         self._size = common_size(self.datasets, size) if frames else None
 
@@ -207,6 +248,9 @@ class RendererSource(CorpusSource[_Frames]):
         return write
 
     def _spans(self, block: int) -> Indices:
-        frames = self._read(block)["frames"]
-        episode_ids, players, ticks = (frames[name][frames["sample"] > 0] for name in ("episode_id", "player", "tick"))
+        episode_ids, players, ticks = self._origins[block].samples("frames", "episode_id", "player", "tick")
         return np.stack([episode_ids, players, ticks, ticks + self._frames - 1], axis=1)
+
+    def _within(self, origin: _Origin, segments: Sequence[Segment]) -> Indices:
+        (segment_ids,) = origin.samples("frames", "segment_id")
+        return np.flatnonzero(np.isin(segment_ids, [segment.segment_id for segment in segments]))

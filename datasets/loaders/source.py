@@ -41,9 +41,17 @@ class Source(ABC, Generic[Opened]):
 
     def drop_repeats(self, shards: Sequence[Shard], spans: Callable[[int], Indices], shows_art: bool) -> None:
         """Leave out the samples that an earlier dataset has. The arguments are those of `first_copies`."""
-        self._kept = first_copies(self.datasets, self.blocks, shards, spans, shows_art)
-        for block, places in self._kept.items():
-            self.blocks[block] = self.blocks[block]._replace(samples=len(places))
+
+        def kept_spans(block: int) -> Indices:
+            return spans(block)[self._kept.get(block, slice(None))]
+
+        for block, places in first_copies(self.datasets, self.blocks, shards, kept_spans, shows_art).items():
+            self.keep(block, places)
+
+    def keep(self, block: int, places: Indices) -> None:
+        """Narrow a block to these of its present samples."""
+        self._kept[block] = self._kept[block][places] if block in self._kept else places
+        self.blocks[block] = self.blocks[block]._replace(samples=len(places))
 
     def as_stored(self, picks: Picks) -> Picks:
         """An order counts only the samples that are kept, while `fetch` and `gather` count all of a block's."""

@@ -14,6 +14,7 @@ from ..corpora.spec import RENDERER, SIMULATOR
 from ..reading.episode import true_or_false, whole_number
 from ..reading.selection import Names
 from ..reading.source import Cache
+from ..situations.query import Situation, Where, read_situation
 from .clip_source import ClipShape, ClipSource
 from .corpus_sources import CorpusSource, RendererSource, SimulatorSource
 from .opening import Data, open_all
@@ -69,6 +70,7 @@ class ClipDataset(SourceDataset):
         scenario: Names = None,
         stratum: Names = None,
         event: Names = None,
+        where: Where = None,
         allow_mismatch: bool = False,
     ) -> None:
         if views not in ("own", "all"):
@@ -84,7 +86,7 @@ class ClipDataset(SourceDataset):
             true_or_false("frames", frames),
             true_or_false("masks", masks),
         )
-        source = ClipSource(open_all(data, allow_mismatch), shape, scenario, stratum, split, event)
+        source = ClipSource(open_all(data, allow_mismatch), shape, scenario, stratum, split, event, _situation(where))
         super().__init__(source)
         self.action_fields = source.action_fields
         """The names along the last axis of `actions`."""
@@ -112,9 +114,10 @@ class SimulatorDataset(CorpusDataset):
         *,
         split: Names = "train",
         scenario: Names = None,
+        where: Where = None,
         allow_mismatch: bool = False,
     ) -> None:
-        super().__init__(SimulatorSource(data, corpus, scenario, split, allow_mismatch))
+        super().__init__(SimulatorSource(data, corpus, scenario, split, allow_mismatch, _situation(where)))
 
 
 class RendererDataset(CorpusDataset):
@@ -129,6 +132,11 @@ class RendererDataset(CorpusDataset):
         size: Size | None = None,
         split: Names = "train",
         scenario: Names = None,
+        where: Where = None,
         allow_mismatch: bool = False,
     ) -> None:
-        super().__init__(RendererSource(data, corpus, scenario, split, frames, size, allow_mismatch))
+        super().__init__(RendererSource(data, corpus, scenario, split, frames, size, allow_mismatch, _situation(where)))
+
+
+def _situation(where: Where) -> Situation | None:
+    return None if where is None else read_situation(where)

@@ -1,6 +1,6 @@
 """An open dataset."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Camera, Engine, Size
+from ..situations.query import Where
 from ..storage.commits import COMMITS, commit_key, read_commit
 from ..storage.faults import DamagedFileError
 from ..storage.fingerprint import fingerprint, rows_digest
@@ -83,30 +84,46 @@ class Dataset:
         return Shard(self._source, read_commit(self.store, name, size).summary, size)
 
     def episodes(
-        self, scenario: Names = None, stratum: Names = None, split: Names = None, event: Names = None
+        self,
+        scenario: Names = None,
+        stratum: Names = None,
+        split: Names = None,
+        event: Names = None,
+        *,
+        where: Where = None,
     ) -> Iterator[Episode]:
         """The episodes that meet every condition; each takes a name or a list of names.
 
         `scenario` may also be an entry's name. `stratum` may give only some of a label's pairs, as in "hero=archer".
+        `where` is a situation's `.sql` file.
         """
-        return Selection(self.manifest, self.shards, scenario, stratum, split, event).episodes()
+        return Selection(self.manifest, self.shards, scenario, stratum, split, event, where=where).episodes()
 
     def segments(
-        self, scenario: Names = None, stratum: Names = None, split: Names = None, event: Names = None
+        self,
+        scenario: Names = None,
+        stratum: Names = None,
+        split: Names = None,
+        event: Names = None,
+        *,
+        where: Where = None,
     ) -> Iterator[Segment]:
-        """Like `episodes`, but an `event` must fall inside the segment."""
-        return Selection(self.manifest, self.shards, scenario, stratum, split, event).segments()
+        """Like `episodes`, but an `event` must fall inside the segment, and it must show a moment of `where`."""
+        return Selection(self.manifest, self.shards, scenario, stratum, split, event, where=where).segments()
 
     def episode(self, episode_id: int | str) -> Episode:
         """The id may be in digits, as the viewer and `report.json` give it."""
-        is_digits = isinstance(episode_id, str) and episode_id.isdecimal()
-        if not is_digits and not hasattr(episode_id, "__index__"):  # A float has lost an id's last digits.
-            raise InputError(f"{self.store.uri} has no episode {episode_id!r}: an id is a whole number.")
-        episode_id = whole_number("episode_id", int(episode_id) if is_digits else episode_id, -(2**63))
-        ids, ends = self._source.cache.get("episode ids", self._episode_ids, lambda found: found[0].nbytes)
-        for place in np.flatnonzero(ids == episode_id):
-            return self.shards[ends.searchsorted(place, "right")].episode(episode_id)
-        raise InputError(f"{self.store.uri} has no episode {episode_id!r}.")
+        shard, number = self._holder("episode", episode_id, lambda: self.episode_ids().values())
+        return shard.episode(number)
+
+    def segment(self, segment_id: int | str) -> Segment:
+        """Like `episode`. The first call reads every shard's segment ids."""
+
+        def ids_of(shard: Shard) -> NDArray[np.int64]:
+            return np.asarray(shard.table("segments", ["segment_id"])["segment_id"].to_numpy())
+
+        shard, number = self._holder("segment", segment_id, lambda: self.store.each(ids_of, self.shards))
+        return next(segment for segment in shard.segments() if segment.segment_id == number)
 
     def episode_ids(self) -> dict[Shard, NDArray[np.int64]]:
         """From the index, with no shard read."""
@@ -137,10 +154,23 @@ class Dataset:
         if len(ledger.shards) < max(planned, 1) and not self.store.exists(SHARD_INDEX):
             raise DamagedFileError(self.store.uri, COMMITS, "lacks records that a complete dataset would have")
 
-    def _episode_ids(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Every shard's ids end to end, and where each shard's stop."""
-        ids = list(self.episode_ids().values())
-        return np.concatenate([np.empty(0, np.int64), *ids]), np.cumsum(list(map(len, ids)), dtype=np.int64)
+    def _holder(
+        self, what: str, given: int | str, read_ids: Callable[[], Iterable[NDArray[np.int64]]]
+    ) -> tuple[Shard, int]:
+        """The shard that has this id, and the id as a number. `read_ids` gives each shard's."""
+        is_digits = isinstance(given, str) and given.isdecimal()
+        if not is_digits and not hasattr(given, "__index__"):  # A float has lost an id's last digits.
+            raise InputError(f"{self.store.uri} has no {what} {given!r}: an id is a whole number.")
+        number = whole_number(f"{what}_id", int(given) if is_digits else given, -(2**63))
+
+        def end_to_end() -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+            ids = list(read_ids())
+            return np.concatenate([np.empty(0, np.int64), *ids]), np.cumsum(list(map(len, ids)), dtype=np.int64)
+
+        ids, ends = self._source.cache.get(f"{what} ids", end_to_end, lambda found: found[0].nbytes)
+        for place in np.flatnonzero(ids == number):
+            return self.shards[ends.searchsorted(place, "right")], number
+        raise InputError(f"{self.store.uri} has no {what} {number!r}.")
 
     @cached_property
     def _shards_by_name(self) -> dict[str, Shard]:

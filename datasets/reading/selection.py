@@ -1,4 +1,4 @@
-"""Chooses episodes and segments by scenario, stratum, split and event, and cuts them into clips by one rule."""
+"""Chooses episodes and segments by their labels, events and situations, and cuts them into clips by one rule."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.records import SPLITS
+from ..situations.query import Query, Where, read_situation
+from ..situations.search import search
 from ..storage.manifest import Manifest
 from .episode import Episode, Segment, Shard
 
@@ -22,7 +24,15 @@ class Selection:
     """Conditions that must all hold. A name that the dataset cannot have is refused at once."""
 
     def __init__(
-        self, manifest: Manifest, shards: Sequence[Shard], scenario: Names, stratum: Names, split: Names, event: Names
+        self,
+        manifest: Manifest,
+        shards: Sequence[Shard],
+        scenario: Names = None,
+        stratum: Names = None,
+        split: Names = None,
+        event: Names = None,
+        *,
+        where: Where = None,
     ) -> None:
         planned = {name for entry in manifest.entries for name in (entry.name, entry.scenario)}
         recorded = {name for shard in shards for name in (shard.summary.entry, shard.summary.scenario)}
@@ -33,13 +43,17 @@ class Selection:
         self._events = _names("event", event, _event_kinds(manifest))
         self._strata = [_pairs(label) for label in _names("stratum", stratum, None)]
         self._check_strata(manifest)
+        self._query = None if where is None else Query(read_situation(where), manifest.spec)
+        self._showing: dict[str, NDArray[np.int64]] = {}
+        """Segments' ids, by shard. They travel with a copy, so that workers do not run the query again."""
         self.shards = [shard for shard in shards if self._may_hold_any(shard)]
         """Those that may hold a match."""
 
     def episodes(self) -> Iterator[Episode]:
         for shard in self.shards:
             ticks = self._event_ticks(shard)
-            for episode in filter(self._matches, shard.episodes()):
+            episodes = (found.episode for found in search(self._query, shard)) if self._query else shard.episodes()
+            for episode in filter(self._matches, episodes):
                 if not self._events or ticks[episode.episode_id]:
                     yield episode
 
@@ -49,7 +63,7 @@ class Selection:
 
     def segments_of(self, shard: Shard) -> Iterator[Segment]:
         ticks = self._event_ticks(shard)
-        for segment in filter(self._matches, shard.segments()):
+        for segment in filter(self._matches, self._segments_showing(shard)):
             inside = (0 <= tick - segment.start_tick < segment.ticks for tick in ticks[segment.episode_id])
             if not self._events or any(inside):
                 yield segment
@@ -58,10 +72,20 @@ class Selection:
         """Its matching segments, counted by scenario and ticks. The plan often tells, with nothing read."""
         summary = shard.summary
         entry = shard.source.manifest.entry(summary.entry)
-        if entry is None or not summary.scenario or self._strata or self._events or not self._may_hold_any(shard):
+        needs_rows = self._strata or self._events or self._query
+        if entry is None or not summary.scenario or needs_rows or not self._may_hold_any(shard):
             return Counter((segment.scenario, segment.ticks) for segment in self.segments_of(shard))
         segments = sum(summary.splits.get(split, 0) for split in self._splits or summary.splits)
         return +Counter({(summary.scenario, entry.segment_ticks): segments})
+
+    def _segments_showing(self, shard: Shard) -> list[Segment]:
+        if self._query is None:
+            return shard.segments()
+        if shard.name not in self._showing:
+            found = (segment.segment_id for each in search(self._query, shard) for segment, _ in each.views())
+            self._showing[shard.name] = np.fromiter(found, np.int64)
+        ids = set(self._showing[shard.name].tolist())
+        return [segment for segment in shard.segments() if segment.segment_id in ids] if ids else []
 
     def _may_hold_any(self, shard: Shard) -> bool:
         summary = shard.summary

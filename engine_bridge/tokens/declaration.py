@@ -143,7 +143,7 @@ class Prefix(NamedTuple):
     """That one prefix describes."""
     layout: tuple[TokenArray, ...]
     tables: tuple[TableSpec, ...]
-    """One is `frames`, with `sample`, `episode_id`, `player` and `tick`."""
+    """One is `frames`, with `sample`, `episode_id`, `segment_id`, `player` and `tick`."""
     tokenize: Callable[[Sequence[Take], int, int], Chunk]
     """Given the history and the stride."""
     unpack: Callable[[Mapping[str, Arrays], Callable[[int], MapRecord]], Any]

@@ -278,16 +278,21 @@ def view(data: str, port: int | None, browser: bool | None, as_json: bool) -> No
 @click.option("--stratum", metavar="AXIS=VALUE", multiple=True, help="Only strata with these values.")
 @click.option("--split", metavar="NAME", multiple=True, help="Only this split.")
 @click.option("--event", metavar="KIND", multiple=True, help="Only segments in which this happens.")
+@click.option("--where", metavar="QUERY", help="Only segments that show this situation, a .sql file.")
 @pool_options
 @json_option
-def export(data: str, out: str, workers: int | None, address: str | None, as_json: bool, **chosen: Any) -> None:
+def export(
+    data: str, out: str, where: str | None, workers: int | None, address: str | None, as_json: bool, **chosen: Any
+) -> None:
     """Write the segments of DATA as clips with their actions. Run it again to resume, or after the dataset grew."""
     from ...datasets.exports.items import ExportOptions
+    from ...datasets.situations.query import read_situation
     from ..console import size_text
     from ..stages.export import export_dataset
     from .reporting import report
 
-    location, summary = export_dataset(data, out, ExportOptions(**chosen), workers, address)
+    options = ExportOptions(**chosen, where=None if where is None else read_situation(where))
+    location, summary = export_dataset(data, out, options, workers, address)
     text = f"{summary.clips:,} clips of {summary.frames:,} frames in all, {size_text(summary.bytes)}, are in {location}"
     if summary.short_segments:
         text += f"\n{summary.short_segments:,} segments are shorter than a clip, and were left out."
