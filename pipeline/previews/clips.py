@@ -33,6 +33,15 @@ def side_by_side(views: Sequence[Pixels]) -> Pixels:
     return picture
 
 
+def labelled(pixels: Pixels, text: str) -> Pixels:
+    """A copy with white text on black in its top left corner."""
+    picture, scale = pixels.copy(), max(0.4, pixels.shape[1] / 900)
+    (width, height), descent = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
+    picture[: height + descent + 8, : width + 12] = 0
+    cv2.putText(picture, text, (6, height + 4), cv2.FONT_HERSHEY_SIMPLEX, scale, (255, 255, 255), 1, cv2.LINE_AA)
+    return picture
+
+
 def check_clip_path(path: str | Path) -> None:
     if Path(path).suffix.lower() not in CLIP_SUFFIXES:
         raise InputError(f"Cannot write a clip to {path}: its name must end in {' or '.join(CLIP_SUFFIXES)}.")

@@ -14,6 +14,17 @@ from ..console import portable_json
 FORMAT_VERSION = 1
 
 
+class _Worse(str):
+    """A cell that the page makes stand out."""
+
+    is_worse = True
+
+
+def marked(text: str | None, is_worse: bool) -> str | None:
+    """A table's cell for a figure that may be worse than its baseline's."""
+    return _Worse(text) if text and is_worse else text
+
+
 class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[object]]

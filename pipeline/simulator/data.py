@@ -47,9 +47,10 @@ class Samples(CorpusDataset):
         return self._source.gather({block: self._source.open(block)}, np.array([block]), place)
 
     def for_scoring(self, most: int) -> Iterator[Batch]:
-        """All the samples, or a random `most` of them."""
-        loader = Loader(self, min(SCORING_BATCH, most), shuffle=len(self) > most, rank=0, world_size=1)
-        count = min(len(loader), -(-most // SCORING_BATCH))
+        """All the samples, or as many random ones, up to `most`, as fill equal batches."""
+        count, is_sampled = -(-most // SCORING_BATCH), len(self) > most
+        loader = Loader(self, most // count if is_sampled else SCORING_BATCH, shuffle=is_sampled, rank=0, world_size=1)
+        count = min(len(loader), count)
         batches: Iterator[Any] = itertools.islice(loader, count)
         with progress_bar("Scoring", count, "batches") as advance:
             for batch in batches:

@@ -19,7 +19,7 @@ from ...engine_bridge.tokens.declaration import LABEL, Target, TokenTable
 from ...engine_bridge.tokens.layout import Arrays
 from ..console import table_text
 from ..held_out import require_test_segments
-from ..report_page import Section, Table, percent, report_folder, write_evaluation
+from ..report_page import Section, Table, marked, percent, report_folder, write_evaluation
 from .data import Samples
 from .heads import decide
 from .network import RawNetwork
@@ -104,6 +104,13 @@ def score_targets(network: RawNetwork, samples: Samples, most: int) -> dict[str,
     return {"samples": ticks, "targets": {name: _summary(measure, sums) for (name, measure), sums in totals.items()}}
 
 
+def is_worse(score: Mapping[str, Any]) -> bool:
+    """Than the best baseline, even one that makes no errors."""
+    if not score["count"]:
+        return False
+    return bool(score["accuracy"] < score["baseline"] if "accuracy" in score else score["error"] > score["baseline"])
+
+
 def target_table(targets: Mapping[str, Any]) -> Table:
     def text(score: Mapping[str, Any], value: float | None) -> str | None:
         return percent(value) if "accuracy" in score else None if value is None else f"{value:.4f}"
@@ -111,7 +118,8 @@ def target_table(targets: Mapping[str, Any]) -> Table:
     rows = [
         (
             *(name, "accuracy" if "accuracy" in one else "mean error", one["count"]),
-            *(text(one, value) for value in (one.get("accuracy", one.get("error")), one["baseline"])),
+            marked(text(one, one.get("accuracy", one.get("error"))), is_worse(one)),
+            text(one, one["baseline"]),
             one["best_baseline"].replace("_", " "),
         )
         for name, one in targets.items()

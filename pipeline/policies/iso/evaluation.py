@@ -16,7 +16,7 @@ from ....engine_bridge.records import Rows
 from ....engine_bridge.seeds import stable_id
 from ...console import progress_bar
 from ...held_out import require_test_maps
-from ...report_page import Section, Table, percent, report_folder, write_evaluation
+from ...report_page import Section, Table, marked, percent, report_folder, write_evaluation
 from ...training.machine import choose_device
 from ..network import Policy
 from .cases import SKILLS_TESTED, Case, CaseSpec
@@ -72,8 +72,11 @@ def play_case(engine: IsoEngine, spec: CaseSpec, player: str, policies: Mapping[
 
 
 def summary_table(figures: Mapping[str, Any]) -> Table:
+    def cells(success: Mapping[str, float]) -> list[str | None]:
+        return [marked(percent(success[p], 1), p == "policy" and success[p] < success["random"]) for p in PLAYERS]
+
     rows = [
-        (role, skill.replace("_", " "), str(group["cases"]), *(percent(group["success"][p], 1) for p in PLAYERS))
+        (role, skill.replace("_", " "), str(group["cases"]), *cells(group["success"]))
         for role in CASE_COUNTS
         for skill, group in ({"all": figures[role]} | figures[role]["by_skill"]).items()
     ]

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from ....datasets.audit.wording import counted
 from ....datasets.reader import Dataset, open_dataset
 from ....engine_bridge.iso.geometry import TICK_RATE
 from ....engine_bridge.protocol import Pixels
 from ...console import progress_bar, table_text, waiting
-from ...previews.clips import encode_clip
-from ...report_page import Media, Section, Table, percent, report_folder, write_evaluation
+from ...previews.clips import encode_clip, labelled
+from ...report_page import Media, Section, Table, marked, percent, report_folder, write_evaluation
 from ...training.checkpoints import Card
 from ...training.machine import choose_device
 from ..codec.stored import StoredCodec, load_codec
@@ -100,9 +101,12 @@ def quality_section(figures: Figures, clips: Sequence[HeldOutClip], drawn: Seque
     rows = [
         [pair[side][-1] for pair in pairs[first : first + 3]] for first in range(0, len(pairs), 3) for side in (0, 1)
     ]
-    frames = (_sheet([[pair[side][n] for pair in pairs[:3]] for side in (0, 1)]) for n in range(len(drawn[0])))
+    labels = ("Truth", maker.capitalize())
+    frames = (_sheet([[pair[side][n] for pair in pairs[:3]] for side in (0, 1)], labels) for n in range(len(drawn[0])))
     media = [
-        _picture("side_by_side.png", rows, f"The first clips' last frames: the truth, and under it the {maker}."),
+        _picture(
+            "side_by_side.png", rows, f"The first clips' last frames: the truth, and under it the {maker}.", labels
+        ),
         Media("side_by_side.mp4", encode_clip(frames, TICK_RATE // 3), "The same in motion, at a third of the speed."),
     ]
     text = "Colours run from 0 to 1, and PSNR is that of the mean squared error over all clips and seeds."
@@ -130,8 +134,9 @@ def edits_section(figures: Figures, trials: Mapping[str, Sequence[Trial]]) -> Se
 
 def agreement_section(figures: Figures, pictures: Sequence[Pixels]) -> Section:
     text = (
-        f"Two players' pictures of the ground that both see, in {figures['agreement']['meetings']} meetings. The "
-        "compositor's differ too, since each player's own hero has a ring and a bar of another colour."
+        "Two players' pictures of the ground that both see, in "
+        f"{counted(figures['agreement']['meetings'], 'meeting')}. The compositor's differ too, since each player's "
+        "own hero has a ring and a bar of another colour."
     )
     media = [_picture("agreement.png", [[each] for each in pictures], "Two views by the model.")] if pictures else []
     return Section("Agreement between views", text, [_agreement_table(figures)], media)
@@ -146,15 +151,19 @@ def summary_text(figures: Figures) -> str:
 
 
 def _quality_table(figures: Figures) -> Table:
+    mse = figures["mse"]
     columns = [
         (part[measure], digits)
         for part in (figures, figures["entity_boxes"])
         for measure, digits in (("psnr", 2), ("ssim", 3), ("mse", 5))
     ]
     rows = [
-        [title, *(_number(column[name], digits) for column, digits in columns)]
+        [
+            marked(title, mse[name] > mse["mean_frame"] and name != "wrong_prefix"),
+            *(_number(column[name], digits) for column, digits in columns),
+        ]
         for name, title in _ROWS.items()
-        if name in figures["psnr"]
+        if name in mse
     ]
     return Table(["", "PSNR", "SSIM", "MSE", "PSNR in boxes", "SSIM in boxes", "MSE in boxes"], rows)
 
@@ -189,12 +198,12 @@ def _number(value: float | None, digits: int) -> str:
     return "–" if value is None else f"{value:.{digits}f}"
 
 
-def _picture(name: str, rows: Sequence[Sequence[Pixels]], caption: str) -> Media:
-    return Media(name, cv2.imencode(".png", _sheet(rows)[..., ::-1])[1].tobytes(), caption)
+def _picture(name: str, rows: Sequence[Sequence[Pixels]], caption: str, labels: Sequence[str] = ()) -> Media:
+    return Media(name, cv2.imencode(".png", _sheet(rows, labels)[..., ::-1])[1].tobytes(), caption)
 
 
-def _sheet(rows: Sequence[Sequence[Pixels]]) -> Pixels:
-    """Small frames are enlarged by repeating their pixels."""
+def _sheet(rows: Sequence[Sequence[Pixels]], labels: Sequence[str] = ()) -> Pixels:
+    """Small frames are enlarged by repeating their pixels. The rows take the `labels` in turn."""
     zoom = max(_SHOWN_WIDTH * 3 // 4 // len(rows[0][0]), 1)
     height, width = (zoom * side + _GAP for side in rows[0][0].shape[:2])
     sheet = np.full((len(rows) * height - _GAP, len(rows[0]) * width - _GAP, 3), 255, np.uint8)
@@ -203,4 +212,7 @@ def _sheet(rows: Sequence[Sequence[Pixels]]) -> Pixels:
             sheet[row * height :, column * width :][: height - _GAP, : width - _GAP] = picture.repeat(zoom, 0).repeat(
                 zoom, 1
             )
+        if labels:
+            first = sheet[row * height :][:height, :width]
+            first[:] = labelled(first, labels[row % len(labels)])
     return sheet

@@ -296,21 +296,28 @@ def score_human_play(network: Network, dataset: Dataset, engine: IsoEngine, most
     tally: Tally = Counter()
     scored, tokenizer = 0, Tokenizer(engine, recorded=dataset.spec)
     for record in _records_with_people(dataset):
-        for marks in marked_record(network, tokenizer.up_to_date(record), engine, driver=Driver.HUMAN):
-            tally.update(marks.total())
         actions = record.tables["actions"]
-        scored += len(np.unique(actions["tick"][actions["driver"] == Driver.HUMAN]))
+        ticks = np.unique(actions["tick"][actions["driver"] == Driver.HUMAN])[: most - scored].tolist()
+        for marks in marked_record(network, tokenizer.up_to_date(record), engine, 0, Driver.HUMAN, ticks[-1]):
+            tally.update(marks.total())
+        scored += len(ticks)
         if scored >= most:
             break
     return {"samples": scored, **summarize(tally)} if scored else None
 
 
 def marked_record(
-    network: Network, record: EpisodeRecord, engine: IsoEngine, first: int = 0, driver: int | None = None
+    network: Network,
+    record: EpisodeRecord,
+    engine: IsoEngine,
+    first: int = 0,
+    driver: int | None = None,
+    last: int | None = None,
 ) -> Iterator[Marks]:
     tokenizer = Tokenizer(engine, network.shape.history)
-    for start in range(first, record.ticks, SCORING_BATCH):
-        stop = min(start + SCORING_BATCH, record.ticks)
+    end = record.ticks if last is None else last + 1
+    for start in range(first, end, SCORING_BATCH):
+        stop = min(start + SCORING_BATCH, end)
         prediction, among = predict(network, tokenizer.batch(record, start, stop), engine.rules), None
         if driver is not None:
             actions, bodies = record.between("actions", start, stop), prediction.scene.bodies.now

@@ -5,16 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from ....datasets.audit.wording import counted
 from ....engine_bridge.iso.engine import IsoEngine
 from ....engine_bridge.iso.geometry import TICK_RATE
 from ....engine_bridge.iso.looks import ENVIRONMENTS
 from ....engine_bridge.learned import identify
 from ....engine_bridge.registry import load_engine
 from ...console import table_text, waiting, warn
-from ...previews.clips import encode_clip, side_by_side
-from ...report_page import Media, Section, Table, percent
+from ...previews.clips import encode_clip, labelled, side_by_side
+from ...report_page import Media, Section, Table, marked, percent
 from ..data import Samples
-from ..report import Effort
+from ..report import Effort, is_worse
 from ..stored import NAME, StoredSimulator
 from .free_running import RULES, Run, measure_adherence, measure_runs, play_runs
 from .one_step import BASELINES, score_corpus, score_human_play, score_random_input
@@ -61,7 +62,8 @@ def _clips(engine: IsoEngine, runs: Sequence[Run]) -> list[Media]:
         for number, run in enumerate(runs, 1):
             ticks = range(min(CLIP_SECONDS * TICK_RATE, run.engine.ticks))
             films = zip(*(camera.film(record, 0, ticks) for record in (run.engine, run.followed)), strict=True)
-            clip = encode_clip((side_by_side([view.pixels for view in views]) for views in films), TICK_RATE)
+            halves = ([labelled(left.pixels, "Engine"), labelled(right.pixels, "Learned")] for left, right in films)
+            clip = encode_clip(map(side_by_side, halves), TICK_RATE)
             place = ENVIRONMENTS[run.engine.tables["world"]["environment"][0]]
             clips.append(
                 Media(f"match-{number}.mp4", clip, f"Match {number}, {place}: the engine, then the learned world.")
@@ -93,8 +95,8 @@ def sections_of(figures: Figures, clips: Sequence[Media]) -> list[Section]:
         else Section("People's play", "The test split holds none."),
         Section(
             "Free running",
-            f"{runs['runs']} matches of {runs['seconds']} seconds on test maps, each begun with 20 entities. "
-            "The learned world steps on its own output throughout.",
+            f"{counted(runs['runs'], 'match', 'matches')} of {counted(runs['seconds'], 'second')} on test maps, "
+            "begun with 20 entities. The learned world steps on its own output throughout.",
             [_totals(runs), _violations(runs["violations"]), _errors(runs["error"])],
         ),
         Section(
@@ -120,7 +122,7 @@ def summary_text(figures: Figures) -> str:
     return "\n".join(
         [
             table_text([[cell or "-" for cell in row] for row in heads], ("head", "cases", "model", "best baseline")),
-            f"\nIn {runs['runs']} free runs of {runs['seconds']} s, against the engine: distance "
+            f"\nIn {counted(runs['runs'], 'free run')} of {runs['seconds']} s, against the engine: distance "
             f"{_times(runs['distance_moved']['ratio'])}, kills {_times(runs['kills']['ratio'])}; "
             f"{percent(runs['violations']['learned']['any'], 3)} of entity-ticks break a rule.",
         ]
@@ -134,7 +136,7 @@ def _times(ratio: float | None) -> str:
 def _heads(figures: Figures) -> Table:
     rows = [
         (
-            *(name, head["count"], head["errors"], percent(head["accuracy"], 3)),
+            *(name, head["count"], head["errors"], marked(percent(head["accuracy"], 3), is_worse(head))),
             *(percent(head["baselines"][baseline]) for baseline in BASELINES),
             _times(head["errors_against_baseline"]),
         )
@@ -153,7 +155,8 @@ def _rare(figures: Figures) -> Table:
 
 def _groups(groups: Figures) -> Table:
     def cell(head: Figures) -> str | None:
-        return f"{percent(head['accuracy'])} ({percent(head['baseline'], 1)})" if head["count"] else None
+        text = f"{percent(head['accuracy'])} ({percent(head['baseline'], 1)})" if head["count"] else None
+        return marked(text, is_worse(head))
 
     rows = [
         (name, group["heads"]["facing"]["count"], *(cell(group["heads"][head]) for head in _MAIN_HEADS))
@@ -185,10 +188,17 @@ def _violations(worlds: Figures) -> Table:
     return Table(("Share of entity-ticks", "Engine", "Learned"), rows, "Broken rules")
 
 
+def _distances(model: Figures, baseline: Figures) -> list[str | None]:
+    ours, theirs = model["position_cells"], baseline["position_cells"]
+    if ours is None or theirs is None:
+        return [None, None]
+    return [marked(f"{ours:,.2f}", ours > theirs), f"{theirs:,.2f}"]
+
+
 def _errors(errors: Figures) -> Table:
     rows = [
         (
-            *(f"{seconds} s", error["position_cells"], error["frozen_world"]["position_cells"], error["hp"]),
+            *(f"{seconds} s", *_distances(error, error["frozen_world"]), error["hp"]),
             *(percent(error[share], 1) for share in ("exact", "alive_in_both")),
         )
         for seconds, error in errors.items()
@@ -200,6 +210,7 @@ def _errors(errors: Figures) -> Table:
 def _adherence(adherence: Figures) -> Table:
     guesses = {"Learned world": adherence, "Ignoring the change": adherence["ignoring_the_input"]}
     rows = [
-        (name, adherence["branches"], percent(one["exact"], 1), one["position_cells"]) for name, one in guesses.items()
+        (name, adherence["branches"], percent(one["exact"], 1), distance)
+        for (name, one), distance in zip(guesses.items(), _distances(*guesses.values()), strict=True)
     ]
     return Table(("", "Branches", "Exact", "Position error, cells"), rows)

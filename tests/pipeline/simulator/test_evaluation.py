@@ -8,8 +8,11 @@ import pytest
 
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.codes import Branch, Driver
+from isoloom.pipeline.report_page import write_evaluation
+from isoloom.pipeline.simulator.data import Samples
 from isoloom.pipeline.simulator.iso.free_running import RULES, count_violations
 from isoloom.pipeline.simulator.iso.one_step import mark, score_human_play, see_the_walls, summarize
+from isoloom.pipeline.simulator.iso.report import sections_of
 from isoloom.pipeline.simulator.iso.scene import read_scene
 from isoloom.pipeline.simulator.stored import load_simulator
 from isoloom.pipeline.training import checkpoints
@@ -74,6 +77,32 @@ def test_the_page_shows_free_runs_branches_and_both_worlds(report):
         assert [(frame.width, frame.height) for frame in clip.decode(video=0)] == [(960, 360)] * 60
 
 
+def test_the_page_marks_the_heads_that_lose_to_a_baseline_and_the_clip_labels_its_halves(page, report, tmp_path):
+    # Against a baseline that makes no errors there is no ratio of errors to go by.
+    beaten = report["heads"]["facing"] | {"accuracy": 0.9, "baseline": 1.0, "errors_against_baseline": None}
+    heads = report["heads"] | {"facing": beaten}
+    write_evaluation(tmp_path, "Simulator", {}, {}, sections_of(report | {"heads": heads}, []))
+    page.goto((tmp_path / "report.html").as_uri())
+    worse = [name for name, head in heads.items() if head["count"] and head["accuracy"] < head["baseline"]]
+    assert page.locator("#section-1 tr:has(mark) td:first-child").all_inner_texts() == worse
+    assert 0 < len(worse) < len(report["heads"]) and "Worse than its baseline" in page.inner_text("#section-1")
+    colours = "(rows) => new Set(rows.map((row) => getComputedStyle(row).backgroundColor)).size"
+    assert page.locator("#section-1 tbody tr").evaluate_all(colours) == 2
+    assert "1 match of 2 seconds" in page.inner_text("body")
+    with av.open(Path(report["page"]).with_name("match-1.mp4")) as clip:
+        first = next(clip.decode(video=0)).to_ndarray(format="gray")
+    # The worlds begin alike, so their halves differ only in the labels.
+    left, right = np.hsplit(first.astype(int), 2)
+    assert (abs(left - right) > 100)[:32, :100].sum() > 50 and (abs(left - right) > 100)[32:].sum() < 10
+    assert all((half[:20, :50] > 180).sum() > 30 for half in (left, right))
+
+
+@pytest.mark.parametrize("most", [1, 300, 10**6])
+def test_no_more_ticks_are_scored_than_were_asked_for(trained, most):
+    samples = Samples(open_dataset(trained.data), load_simulator(trained.models).settings, "test")
+    assert sum(len(batch.steps) for batch in samples.for_scoring(most)) == min(most, len(samples))
+
+
 def test_scores_equal_a_count_by_hand():
     session, hero = into_the_wall()
     blocked = branches(session, hero).count("blocked_wall")
@@ -124,6 +153,8 @@ def test_peoples_play_is_scored_on_their_own_heroes(trained, tmp_path):
     dataset = recorded_dataset(tmp_path / "data", [episodes], frames="none")
     figures = score_human_play(load_simulator(trained.models).network, dataset, default_engine(), 1000)
     assert (figures["heads"]["facing"]["count"], figures["heads"]["movement_branch"]["count"]) == (25, 20)
+    few = score_human_play(load_simulator(trained.models).network, dataset, default_engine(), 7)
+    assert (few["samples"], few["heads"]["facing"]["count"]) == (7, 7)
 
 
 def test_the_ticks_that_a_stand_in_played_are_not_scored_as_a_persons(trained, tmp_path):
