@@ -3,6 +3,7 @@
 Each driver writes a claim under a name of its own and then lists the claims. Of two that start together, at least one
 sees the other. A holder rewrites its claim every few seconds, so a dead one's is known by no longer changing, with no
 need for clocks to agree; on the holder's own machine it is known at once.
+A claim also tells how far its holder has come, for `isoloom info`.
 """
 
 import contextlib
@@ -16,8 +17,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..datasets.storage.faults import MissingFileError, UnreachableError
 from ..datasets.storage.store import Store
@@ -71,6 +73,7 @@ def _status(pid: int) -> tuple[str, str] | None:
 
 LEASE_FOLDER = "_meta/leases"
 EXPIRY_SECONDS = 15.0
+RECORDING = "Recording"
 
 _BEATS_TO_EXPIRY = 5
 _LOOKS_TO_EXPIRY = 30
@@ -78,16 +81,36 @@ _RELEASE_SECONDS = 5.0
 _WHOLE_DATASET = "whole"
 
 
+class Progress(NamedTuple):
+    stage: str
+    unit: str
+    done: int
+    total: int
+    per_second: float
+    """Since the stage began; 0 until something is done."""
+
+
 class Claim(NamedTuple):
     process: ProcessName | None
     held: bool
     """False while its driver is still looking for rivals."""
     content: bytes
+    written_at: float = 0.0
+    """By its own machine's clock."""
+    progress: Progress | None = None
 
 
 class Lease:
-    def __init__(self, store: Store, part: tuple[int, int] | None, plan: str, expiry: float) -> None:
+    def __init__(
+        self,
+        store: Store,
+        part: tuple[int, int] | None,
+        plan: str,
+        expiry: float,
+        progress: Callable[[], Progress | None] = lambda: None,
+    ) -> None:
         self._store = store
+        self._progress = progress
         self._expiry = expiry
         # A claim's name alone says whom it excludes, so that a thousand parts need not read each other's.
         self._team = hashlib.sha256(f"{part[1]} {plan}".encode()).hexdigest()[:16] if part else _WHOLE_DATASET
@@ -134,7 +157,7 @@ class Lease:
 
     def _claim_and_look(self) -> dict[str, Claim]:
         self._write(held=False)
-        return {key: claim for key in self._rival_keys() if (claim := self._read(key))}
+        return {key: claim for key in self._rival_keys() if (claim := _read_claim(self._store, key))}
 
     def _contest(self, key: str, claim: Claim, changed: bool, expired: bool) -> None:
         """Clear a dead rival's claim, or give way to a live one. Of two that are starting, the lower name stays."""
@@ -179,22 +202,73 @@ class Lease:
         began = time.time()
         self._beats += 1
         record = {"process": dataclasses.asdict(ProcessName.current()), "held": held, "beat": self._beats}
+        record |= {"written_at": began, "progress": self._progress()}
         try:
             self._store.write(self._key, json.dumps(record).encode())
         except MissingFileError:  # the holder swept the store's temporary files just then
             self._store.write(self._key, json.dumps(record).encode())
         self._renewed_at = began
 
-    def _read(self, key: str) -> Claim | None:
-        try:
-            content = self._store.read(key)
-        except MissingFileError:
-            return None
-        try:
-            record = json.loads(content)
-            return Claim(ProcessName(**record["process"]), bool(record["held"]), content)
-        except (ValueError, KeyError, TypeError):
-            return Claim(None, True, content)
+
+def _read_claim(store: Store, key: str) -> Claim | None:
+    try:
+        content = store.read(key)
+    except MissingFileError:
+        return None
+    try:
+        record = json.loads(content)
+        progress = Progress(*record["progress"]) if record.get("progress") else None
+        written_at = float(record.get("written_at", 0))
+        return Claim(ProcessName(**record["process"]), bool(record["held"]), content, written_at, progress)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return Claim(None, True, content)
+
+
+def live_claims(store: Store, expiry: float = EXPIRY_SECONDS) -> dict[str, Claim]:
+    """Those whose holders are at work, by key. One from another machine is watched until it changes, for two beats."""
+
+    def read(keys: list[str]) -> dict[str, Claim]:
+        claims = zip(keys, store.each(partial(_read_claim, store), keys), strict=True)
+        return {key: claim for key, claim in claims if claim and claim.held}
+
+    live, watched = {}, {}
+    for key, claim in read([key for key in store.list(LEASE_FOLDER) if key.endswith(".json")]).items():
+        running = claim.process.is_running() if claim.process else False
+        if running and abs(time.time() - claim.written_at) < expiry / 2:
+            live[key] = claim
+        elif running is not False:  # It is elsewhere or suspended, or the claim was copied along with a dataset.
+            watched[key] = claim.content
+    for _ in range(2 * _LOOKS_TO_EXPIRY // _BEATS_TO_EXPIRY):
+        if watched:
+            time.sleep(expiry / _LOOKS_TO_EXPIRY)
+            claims = read(list(watched))
+            live |= {key: claim for key, claim in claims.items() if claim.content != watched[key]}
+            watched = {key: watched[key] for key in claims.keys() - live.keys()}
+    return live
+
+
+def running(store: Store, unrecorded: int) -> dict[str, Any] | None:
+    """What the live writers are doing, together; None if there are none. `unrecorded` is in segments."""
+    claims = live_claims(store)
+    if not claims:
+        return None
+    stages = [claim.progress for claim in claims.values() if claim.progress]
+    stage = max((each.stage for each in stages), key=[each.stage for each in stages].count, default=None)
+    stages = [each for each in stages if each.stage == stage]
+    rate = sum(each.per_second for each in stages)
+    # Parts end when the slowest does, and those that have not begun must be recorded too.
+    left = [(each.total - each.done) / each.per_second for each in stages if each.per_second]
+    if rate and stage == RECORDING and any(_team_and_share(key)[0] != _WHOLE_DATASET for key in claims):
+        left.append(unrecorded / rate)
+    return {
+        "writers": len(claims),
+        "stage": stage,
+        "unit": stages[0].unit if stages else None,
+        "done": sum(each.done for each in stages) if stages else None,
+        "total": sum(each.total for each in stages) if stages else None,
+        "per_second": rate or None,
+        "seconds_left": max(0.0, *left) if left else None,
+    }
 
 
 def _team_and_share(key: str) -> tuple[str, str]:
@@ -214,9 +288,10 @@ def hold_lease(
     *,
     expiry: float = EXPIRY_SECONDS,
     notify: Callable[[str], object] = _print_to_stderr,
+    progress: Callable[[], Progress | None] = lambda: None,
 ) -> Iterator[Lease]:
     """Be the dataset's only writer, or that of one part (index, count) beside other parts of the same `plan`."""
-    lease, released = Lease(store, part, plan, expiry), threading.Event()
+    lease, released = Lease(store, part, plan, expiry, progress), threading.Event()
     try:
         lease.acquire(notify)
     except BaseException as error:

@@ -86,15 +86,26 @@ class Pace:
         self.total, self.unit, self.done = total, unit, done
         self._done_before, self._began = done, time.monotonic()
 
+    @property
+    def rate(self) -> float:
+        return (self.done - self._done_before) / max(time.monotonic() - self._began, 1e-6)
+
     def __str__(self) -> str:
         count = f"{self.done:,}/{self.total:,} {self.unit}"
         if self.done == self._done_before:
             return count
-        elapsed = max(time.monotonic() - self._began, 1e-6)
-        rate = (self.done - self._done_before) / elapsed
+        elapsed, rate = time.monotonic() - self._began, self.rate
         if self.done >= self.total:
             return f"{count}, {rate:,.1f}/s, took {duration_text(elapsed)}"
         return f"{count}, {rate:,.1f}/s, {duration_text((self.total - self.done) / rate)} left"
+
+
+_open_bars: list[tuple[str, Pace]] = []
+
+
+def current_bar() -> tuple[str, Pace] | None:
+    """The title and pace of the latest progress bar that is still open. Any thread may ask."""
+    return next(iter(_open_bars[-1:]), None)
 
 
 @contextlib.contextmanager
@@ -107,7 +118,11 @@ def progress_bar(title: str, total: int, unit: str = "shards", done: int = 0) ->
             pace.done += amount
             show()
 
-        yield advance
+        _open_bars.append((title, pace))
+        try:
+            yield advance
+        finally:
+            _open_bars.remove((title, pace))
 
 
 @contextlib.contextmanager

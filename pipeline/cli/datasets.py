@@ -32,7 +32,8 @@ _TICKS_WORTH_WORKERS = 500_000
 @click.option("--code", is_flag=True, help="Show the scenario code that it keeps, without running it.")
 @json_option
 def info(data: str, code: bool, as_json: bool) -> None:
-    """Show what a dataset holds, its fingerprint, and whether it is complete."""
+    """Show what a dataset holds, its fingerprint, and whether it is complete or when it will be."""
+    from ...capture.lease import running
     from ...datasets.overview import overview
     from ...datasets.reader import open_dataset
 
@@ -40,6 +41,9 @@ def info(data: str, code: bool, as_json: bool) -> None:
     if code:
         return _report_code(dataset.manifest, as_json)
     facts = overview(dataset)
+    facts["running"] = running(
+        dataset.store, sum(entry["planned"] or 0 for entry in facts["entries"]) - facts["segments"]
+    )
     parts = [_summary(facts), _entries(facts), "\n".join(facts["behind"]), *_failures(facts["failures"])]
     return report(as_json, facts, "\n\n".join(filter(None, parts)))
 
@@ -79,7 +83,20 @@ def _summary(facts: dict[str, Any]) -> str:
     ]
     if facts["learned"]:
         rows.insert(2, ("Learned", ", ".join(f"{part} {digest}" for part, digest in facts["learned"].items())))
+    if facts["running"]:
+        rows.insert(1, ("Running", _running_text(facts["running"])))
     return table_text(rows)
+
+
+def _running_text(running: dict[str, Any]) -> str:
+    writers = f" ({running['writers']:,} writers)" if running["writers"] > 1 else ""
+    if running["stage"] is None:
+        return f"A command is writing to it{writers}"
+    text = f"{running['stage']}: {running['done']:,}/{running['total']:,} {running['unit']}"
+    if rate := running["per_second"]:
+        text += f", {rate:,.1f}/s" if rate >= 1 else f", {60 * rate:,.1f}/min"
+        text += f", {duration_text(running['seconds_left'])} left"
+    return text + writers
 
 
 def _entries(facts: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ...capture.driver import Capture, CaptureOptions, CaptureResult
-from ...capture.lease import Lease, hold_lease
+from ...capture.lease import RECORDING, Lease, hold_lease
 from ...capture.plans.plan import Plan
 from ...capture.plans.planning import check_splits, make_plan, plan_warnings
 from ...capture.pool import Pool
@@ -158,7 +158,7 @@ def _record(capture: Capture, pool: Pool, lease: Lease, replacement: Capture | N
     if result.recorded_shards == result.wanted_shards:
         return capture.record(manifest, pool, lease)
     total = result.kept_segments + result.wanted_segments
-    with progress_bar("Recording", total, "segments", result.kept_segments + result.recorded_segments) as advance:
+    with progress_bar(RECORDING, total, "segments", result.kept_segments + result.recorded_segments) as advance:
         return capture.record(manifest, pool, lease, advance, _FailureLog())
 
 

@@ -3,12 +3,19 @@
 import contextlib
 from collections.abc import Iterator
 
-from ...capture.lease import Lease, hold_lease
+from ...capture.lease import Lease, Progress, hold_lease
 from ...capture.pool import Pool, open_pool
 from ...capture.pool.interface import HANG_SECONDS
 from ...datasets.storage.store import Store
 from ...datasets.storage.strays import STRAYS
-from ..console import note, warn
+from ..console import current_bar, note, warn
+
+
+def _progress() -> Progress | None:
+    if (bar := current_bar()) is None:
+        return None
+    title, pace = bar
+    return Progress(title, pace.unit, int(pace.done), int(pace.total), float(pace.rate))
 
 
 @contextlib.contextmanager
@@ -25,7 +32,7 @@ def writing(
         contextlib.ExitStack() as held,
         open_pool(workers, address, hang_seconds=hang_seconds or HANG_SECONDS, notify=note) as pool,
     ):
-        lease = held.enter_context(hold_lease(store, part, plan, notify=note))
+        lease = held.enter_context(hold_lease(store, part, plan, notify=note, progress=_progress))
         pool.require_shared(store)
         earlier = store.list(STRAYS)
         yield pool, lease

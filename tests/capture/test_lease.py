@@ -7,7 +7,16 @@ from dataclasses import replace
 
 import pytest
 
-from isoloom.capture.lease import LEASE_FOLDER, Lease, ProcessName, hold_lease
+from isoloom.capture.lease import (
+    LEASE_FOLDER,
+    RECORDING,
+    Lease,
+    ProcessName,
+    Progress,
+    hold_lease,
+    live_claims,
+    running,
+)
 from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.errors import IsoloomError
 
@@ -28,6 +37,26 @@ def silent_holder(store, expiry=1.0):
     lease = Lease(store, None, "", expiry)
     lease.acquire(print)
     return lease
+
+
+def test_parts_on_other_machines_add_their_rates_and_a_silent_one_does_not_count(store, other_machines):
+    def part(index, *counts):
+        return hold_lease(store, (index, 4), "a", expiry=1, progress=lambda: Progress(RECORDING, "segments", *counts))
+
+    with part(0, 40, 100, 2.0), part(1, 20, 100, 1.0):
+        facts = running(store, unrecorded=340)
+        assert [facts[key] for key in ("writers", "done", "total", "per_second")] == [2, 60, 200, 3]
+        assert facts["seconds_left"] == pytest.approx(340 / 3)
+        assert running(store, unrecorded=140)["seconds_left"] == 80
+    assert running(store, unrecorded=140) is None
+    silent_holder(store)
+    assert store.list(LEASE_FOLDER) and live_claims(store, expiry=0.3) == {}
+
+
+def test_a_writer_that_is_suspended_on_this_machine_is_not_at_work(store):
+    silent_holder(store)
+    assert len(live_claims(store, expiry=600)) == 1
+    assert live_claims(store, expiry=1e-6) == {}
 
 
 def test_the_lease_excludes_others_until_it_is_released(store):

@@ -1,7 +1,13 @@
+import contextlib
+import time
+
 import duckdb
+import pytest
 
 from isoloom.datasets.storage.commits import Failure, set_aside
+from support.gated_runs import Driver, GatedRecipe
 from support.painted_datasets import begin_painted, painted_dataset
+from support.processes import wait_until
 from support.s3_server import SECRET_KEY
 from support.small_datasets import run_cli, write_recipe
 
@@ -50,6 +56,30 @@ def test_s3_gives_the_local_fingerprint_and_shows_no_secret(tmp_path, s3_uri):
     text = run_cli("info", s3_uri).stdout
     assert painted_dataset(tmp_path).fingerprint in text
     assert SECRET_KEY not in text
+
+
+@pytest.mark.parametrize("place", ["local", pytest.param("s3", marks=pytest.mark.slow)])
+def test_a_running_dataset_has_a_rate_and_a_time_left_until_its_writer_dies(place, request, tmp_path):
+    recipe, data = GatedRecipe(tmp_path, 128), request.getfixturevalue("s3_uri") if place == "s3" else tmp_path / "data"
+    recipe.close_gate(after=20)
+    began = time.monotonic()
+    with contextlib.ExitStack() as stack:
+        Driver(stack, ["capture", recipe.path, "--out", data, "--workers", 0])
+        recipe.held()
+
+        def at_the_gate():
+            running = run_cli("info", data, "--json").json["running"]
+            return running and running["done"] == 2 * 20 and running  # An episode has two views.
+
+        running = wait_until(at_the_gate, "the lease tells of every episode", 60)
+        assert [running[key] for key in ("writers", "stage", "unit", "total")] == [1, "Recording", "segments", 128]
+        assert running["per_second"] > 40 / (time.monotonic() - began)
+        assert running["seconds_left"] == pytest.approx((128 - 40) / running["per_second"])
+        (line,) = (line for line in run_cli("info", data).stdout.splitlines() if line.startswith("Running"))
+        assert "Recording: 40/128 segments, " in line and line.endswith(" left")
+    assert run_cli("info", data, "--json").json["running"] is None
+    text = run_cli("info", data).stdout
+    assert "INCOMPLETE" in text and "Running" not in text and " left" not in text
 
 
 def test_a_place_with_no_dataset_is_bad_input_and_stays_as_it_was(tmp_path):
