@@ -264,12 +264,13 @@ def _verdict_text(verdict: "Verdict", replay: bool) -> str:
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
+    default=0,
     metavar="N",
     help="[default: the one that its report links to, or else a free one]",
 )
 @browser_option
 @json_option
-def view(data: str, port: int | None, browser: bool | None, as_json: bool) -> None:
+def view(data: str, port: int, browser: bool | None, as_json: bool) -> None:
     """Look through a dataset in a browser, tick by tick."""
     from ...datasets.reader import open_dataset
     from ..viewer.server import ViewerServer

@@ -28,14 +28,14 @@ _HEADERS = {
 
 
 class ViewerServer(ThreadingHTTPServer):
-    def __init__(self, dataset: Dataset, port: int | None = 0) -> None:
-        """With None, the port is the one that the dataset's report links to, or a free one if that is taken."""
+    def __init__(self, dataset: Dataset, port: int = 0) -> None:
+        """With 0, the port is the one that the dataset's report links to, or a free one if that is taken."""
         self.answers = Answers(dataset)
-        if port is None:
+        if not port:
             with contextlib.suppress(OSError):
                 return super().__init__((LOOPBACK, viewer_port(dataset.store.uri)), _Handler)
         try:
-            super().__init__((LOOPBACK, port or 0), _Handler)
+            super().__init__((LOOPBACK, port), _Handler)
         except OSError as error:
             raise InputError(
                 f"Cannot listen on port {port}: {error.strerror}. Leave --port out to get a free one."

@@ -90,7 +90,7 @@ def test_the_pictures_are_of_the_chosen_split_and_a_cell_of_0_has_none(opened, s
 
 def test_a_thumbnail_opens_in_the_viewer_and_a_second_viewer_takes_another_port(opened, small_dataset):
     dataset, figure = open_dataset(small_dataset), opened.locator(".preview figure").last
-    with ViewerServer(dataset, None) as server, ViewerServer(dataset, None) as second:
+    with ViewerServer(dataset) as server, ViewerServer(dataset) as second:
         command = ["isoloom", "view", str(small_dataset), "--port", str(server.server_address[1])]
         assert shlex.split(opened.inner_text("#view-command")) == command
         assert figure.locator("a").get_attribute("href").startswith(server.url) and second.url != server.url
