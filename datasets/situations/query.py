@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from ...engine_bridge.errors import InputError, one_line
 from ...engine_bridge.protocol import EngineSpec
 from ...engine_bridge.user_files import read_file
-from ..storage.schemas import arrow_schema, stored_tables
+from ..storage.schemas import arrow_schema, stored_tables, wrap_array
 from . import sandbox
 from .duckdb_process import KEYS
 
@@ -102,7 +102,7 @@ class Query:
         def own(table: pa.Table) -> pa.Table:
             if "episode_id" not in table.column_names:
                 return table
-            return table.filter(pc.equal(table["episode_id"], pa.scalar(episode_id, pa.int64())))
+            return table.take(wrap_array(np.flatnonzero(table["episode_id"].to_numpy() == episode_id)))
 
         alone = self._run({name: own(table) for name, table in tables.items()})
         if not alone.select([*KEYS]).equals(own(rows).select([*KEYS])):
@@ -131,7 +131,7 @@ def _joined(rows: pa.Table, lengths: Mapping[int, int]) -> Iterator[Moment]:
     reach = np.maximum.accumulate(stops + shifts)
     firsts = np.flatnonzero(np.append(True, (starts + shifts)[1:] > reach[:-1]))
     spans = np.maximum.reduceat(stops, firsts) - starts[firsts]
-    axes = [column.take(kept[firsts]).to_pylist() for column in rows.columns[len(KEYS) :]]
+    axes = [column.take(wrap_array(kept[firsts])).to_pylist() for column in rows.columns[len(KEYS) :]]
     keys = (each.tolist() for each in (episodes[firsts], subjects[firsts], starts[firsts], spans))
     for episode_id, subject, start, span, *stratum in zip(*keys, *axes, strict=True):
         yield Moment(episode_id, subject, start, span, tuple(stratum))

@@ -59,7 +59,7 @@ class _Sandbox:
     def _exchange(self, request: object) -> Any:
         if self._process is None or self._process.poll() is not None:
             self.stop()
-            command = sys.executable, "-P", Path(__file__).with_name("duckdb_process.py")
+            command = sys.executable, "-P", "-Wignore", Path(__file__).with_name("duckdb_process.py")
             pipe = subprocess.PIPE
             self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
         process, answered, self._passed_limit = self._process, threading.Event(), ""

@@ -61,34 +61,34 @@ def first_sightings(
 
 def search(query: Query, shard: Shard) -> Iterator[Found]:
     """The shard's episodes that hold a moment."""
-    for episodes in _batches(query, shard):
-        tables = {name: _table(shard, name, columns, episodes) for name, columns in query.columns.items()}
-        moments = query.moments(tables, {episode.episode_id: episode.ticks for episode in episodes})
+    # Making a shard's `Episode`s and `Segment`s takes as long as the query, so that waits for a moment.
+    ids, ticks = shard.table("episodes", ["episode_id", "ticks"]).to_pydict().values()
+    for batch in _batches(query, shard):
+        tables = {name: _table(shard, name, columns, batch) for name, columns in query.columns.items()}
+        moments = query.moments(tables, dict(zip(ids[batch], ticks[batch], strict=True)))
         del tables
         report_progress()
         by_id = {key: list(group) for key, group in itertools.groupby(moments, lambda moment: moment.episode_id)}
-        yield from (Found(episode, by_id[episode.episode_id]) for episode in episodes if episode.episode_id in by_id)
+        yield from (Found(shard.episode(each), by_id[each]) for each in ids[batch] if each in by_id)
 
 
-def _batches(query: Query, shard: Shard) -> Iterator[list[Episode]]:
+def _batches(query: Query, shard: Shard) -> Iterator[slice]:
+    """Of the episodes' positions."""
     counts = [shard.commit.rows[name] for name in query.columns if name in shard.commit.rows]
-    batch: list[Episode] = []
-    held = 0
-    for episode in shard.episodes():
-        rows = max((each[episode.position] for each in counts), default=0)
-        if batch and held + rows > BATCH_ROWS:
-            yield batch
-            batch, held = [], 0
-        batch.append(episode)
+    first = held = 0
+    for position in range(shard.summary.episodes):
+        rows = max((each[position] for each in counts), default=0)
+        if held and held + rows > BATCH_ROWS:
+            yield slice(first, position)
+            first, held = position, 0
         held += rows
-    if batch:
-        yield batch
+    yield slice(first, shard.summary.episodes)
 
 
-def _table(shard: Shard, name: str, columns: list[str], episodes: Sequence[Episode]) -> pa.Table:
+def _table(shard: Shard, name: str, columns: list[str], batch: slice) -> pa.Table:
     if name != "maps":
-        return shard.episodes_table(name, episodes[0].position, episodes[-1].position + 1, columns)
-    used = sorted({map_id for episode in episodes for map_id in episode.map_ids})
+        return shard.episodes_table(name, batch.start, batch.stop, columns)
+    used = sorted({map_id for episode in shard.episodes()[batch] for map_id in episode.map_ids})
     return maps_to_arrow([shard.map(map_id) for map_id in used], shard.source.manifest.spec).select(columns)
 
 

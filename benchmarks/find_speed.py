@@ -1,0 +1,54 @@
+"""How many ticks of full-roster combat `isoloom find` searches in a second on one core, and in how much memory.
+
+It records a dataset and one ten times its size. Each search is a fresh process, and DuckDB's memory is counted in.
+
+python benchmarks/find_speed.py [--segments 2000]
+"""
+
+import argparse
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+from harness.command_runs import record_combat, use_one_core
+
+KNOCKED = "SELECT episode_id, tick, entity_id, kind FROM entities WHERE branch = 'knockback_blocked' AND slow > 0"
+ISOLOOM = [sys.executable, "-c", "from isoloom.pipeline.cli import main; main()"]
+
+
+def measure(data: Path, query: Path) -> dict[str, float]:
+    start, peak = time.perf_counter(), 0
+    with subprocess.Popen([*ISOLOOM, "find", data, query, "--json"], stdout=subprocess.PIPE) as command:
+        process = psutil.Process(command.pid)
+        while command.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
+            time.sleep(0.1)
+        seconds = time.perf_counter() - start
+        found = json.loads(command.communicate()[0])
+    ticks = found["searched"]["ticks"]
+    return {"ticks": ticks, "moments": found["moments"], "seconds": round(seconds, 2), "peak_mb": round(peak / 1e6)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--segments", type=int, default=2_000, help="in the smaller dataset")
+    segments = parser.parse_args().segments
+    use_one_core()
+    with tempfile.TemporaryDirectory() as name:
+        folder, results = Path(name), {}
+        (folder / "knocked.sql").write_text(KNOCKED)
+        for size, count in (("small", segments), ("large", 10 * segments)):
+            record_combat(folder, str(folder / size), count, "none")
+            results[size] = measure(folder / size, folder / "knocked.sql")
+    ticks, seconds = (results["large"][key] - results["small"][key] for key in ("ticks", "seconds"))
+    print(json.dumps(results | {"ticks_a_second_after_starting": round(ticks / seconds)}, indent=1))
+
+
+if __name__ == "__main__":
+    main()
