@@ -28,6 +28,8 @@ class _Origin(NamedTuple):
     corpus: Corpus
     shard: Shard
     chunk: int
+    moments: Indices | None = None
+    """With a situation, the shard's: [moments, 4], the first fields of a `Moment`."""
 
     def samples(self, table: str, *columns: str) -> list[Indices]:
         """Some columns of a table, in the rows at which there is a sample."""
@@ -39,6 +41,8 @@ class _Steps(NamedTuple):
     steps: Any
     samples: Indices
     episode_ids: Indices
+    ticks: Indices
+    moments: Indices | None
 
 
 class _Frames(NamedTuple):
@@ -100,7 +104,7 @@ class CorpusSource(Source[Opened]):
         """The places of a chunk's samples that are of these segments."""
 
     def _read(self, block: int) -> dict[str, Arrays]:
-        corpus, shard, chunk = self._origins[block]
+        corpus, shard, chunk, _ = self._origins[block]
         return corpus.read(shard.name, chunk)
 
     def _checked(self, corpus: Corpus) -> Corpus:
@@ -121,22 +125,27 @@ class CorpusSource(Source[Opened]):
         entries = dataset.manifest.with_continuations(scenarios or ())
         selection = Selection(dataset.manifest, dataset.shards, where=where) if where else None
         for shard in map(dataset.shard, corpus.parts):
-            for index, chunk in enumerate(corpus.chunks(shard.name)):
-                is_wanted = scenarios is None or chunk.scenario in scenarios or shard.summary.entry in entries
-                if chunk.samples and is_wanted and (splits is None or chunk.split in splits):
-                    block = Block(chunk.scenario, chunk.samples, chunk.memory, number)
-                    self._add_block(block, _Origin(corpus, shard, index), selection)
+            blocks = {
+                index: Block(chunk.scenario, chunk.samples, chunk.memory, number)
+                for index, chunk in enumerate(corpus.chunks(shard.name))
+                if scenarios is None or chunk.scenario in scenarios or shard.summary.entry in entries
+                if chunk.samples and (splits is None or chunk.split in splits)
+            }
+            if selection is None:
+                self.blocks += blocks.values()
+                self._origins += (_Origin(corpus, shard, index) for index in blocks)
+            elif blocks:
+                self._add_selected(corpus, shard, blocks, selection)
 
-    def _add_block(self, block: Block, origin: _Origin, selection: Selection | None) -> None:
-        places = None
-        if selection:
-            segments = list(selection.segments_of(origin.shard))
-            if not segments or not len(places := self._within(origin, segments)):
-                return
-        self.blocks.append(block)
-        self._origins.append(origin)
-        if places is not None:
-            self.keep(len(self.blocks) - 1, places)
+    def _add_selected(self, corpus: Corpus, shard: Shard, blocks: Mapping[int, Block], selection: Selection) -> None:
+        moments = np.array([moment[:4] for moment in selection.moments_of(shard)], np.int64)
+        segments = list(selection.segments_of(shard))
+        for index, block in blocks.items() if segments else ():
+            origin = _Origin(corpus, shard, index, moments)
+            if len(places := self._within(origin, segments)):
+                self.blocks.append(block)
+                self._origins.append(origin)
+                self.keep(len(self.blocks) - 1, places)
 
 
 class SimulatorSource(CorpusSource[_Steps]):
@@ -158,13 +167,22 @@ class SimulatorSource(CorpusSource[_Steps]):
 
     def open(self, block: int) -> _Steps:
         tables = self._read(block)
-        samples = np.flatnonzero(tables["steps"]["sample"])
-        return _Steps(self._samples.unpack(tables), samples, tables["steps"]["episode_id"][samples])
+        samples, moments = np.flatnonzero(tables["steps"]["sample"]), self._origins[block].moments
+        episode_ids, ticks = (tables["steps"][name][samples] for name in ("episode_id", "tick"))
+        if moments is not None:
+            moments = moments[np.isin(moments[:, 0], episode_ids)]
+        return _Steps(self._samples.unpack(tables), samples, episode_ids, ticks, moments)
+
+    def allocate(self, samples: int) -> Arrays:
+        batch = super().allocate(samples)
+        if self._origins[0].moments is not None and "entities" in batch:
+            batch["subjects"] = np.zeros(batch["entities"].shape[:2], np.bool_)
+        return batch
 
     def fetch(self, opened: _Steps, place: int) -> Writer:
         def write(batch: Arrays, row: int) -> None:
             self._samples.filler(batch)(np.array([row]), opened.steps, opened.samples[[place]])
-            batch["episode_id"][row] = opened.episode_ids[place]
+            self._mark(batch, np.array([row]), opened, np.array([place]))
 
         return write
 
@@ -177,8 +195,25 @@ class SimulatorSource(CorpusSource[_Steps]):
             chunk, its_rows = opened[block], rows[slice(*ends)]
             its_places = places[its_rows]
             fill(its_rows, chunk.steps, chunk.samples[its_places])
-            batch["episode_id"][its_rows] = chunk.episode_ids[its_places]
+            self._mark(batch, its_rows, chunk, its_places)
         return batch
+
+    def _mark(self, batch: Arrays, rows: Indices, chunk: _Steps, places: Indices) -> None:
+        """Give filled rows their episode, and the subjects of the moments at their tick."""
+        batch["episode_id"][rows] = chunk.episode_ids[places]
+        if chunk.moments is None or "subjects" not in batch:
+            return
+        episode_ids, subjects, starts, lengths = chunk.moments.T
+        since = chunk.ticks[places, None] - starts
+        sample, moment = np.nonzero((chunk.episode_ids[places, None] == episode_ids) & (since >= 0) & (since < lengths))
+        keys = next(
+            each for each in self.layout if each.name in ("entities", "entity_keys") and "entity_id" in each.names
+        )
+        ids = batch[keys.name][..., keys.names.index("entity_id")][rows[sample]]
+        # A free slot is all zeros, so its id is the first player's.
+        is_taken = batch["entities"][rows[sample], :, -1].any(axis=-1)
+        at, slot = np.nonzero(is_taken & ((ids[..., -1] if ids.ndim == 3 else ids) == subjects[moment, None]))
+        batch["subjects"][rows[sample[at]], slot] = True
 
     def _spans(self, block: int) -> Indices:
         episode_ids, ticks = self._origins[block].samples("steps", "episode_id", "tick")

@@ -105,7 +105,10 @@ class CorpusDataset(SourceDataset):
 
 
 class SimulatorDataset(CorpusDataset):
-    """One sample for each tick: every entity's and effect's tokens, and the labels of that step."""
+    """One sample for each tick: every entity's and effect's tokens, and the labels of that step.
+
+    With `where`, a sample's `subjects` marks the slots of `entities` that a moment at its tick is about.
+    """
 
     def __init__(
         self,

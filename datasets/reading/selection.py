@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.records import SPLITS
-from ..situations.query import Query, Where, read_situation
+from ..situations.query import Moment, Query, Where, read_situation
 from ..situations.search import search
 from ..storage.manifest import Manifest
 from .episode import Episode, Segment, Shard
@@ -78,12 +78,22 @@ class Selection:
         segments = sum(summary.splits.get(split, 0) for split in self._splits or summary.splits)
         return +Counter({(summary.scenario, entry.segment_ticks): segments})
 
+    def moments_of(self, shard: Shard) -> list[Moment]:
+        """Those of `where`, in the episodes where a segment shows any. It runs the query."""
+        ids: list[int] = []
+        moments: list[Moment] = []
+        for found in search(self._query, shard) if self._query else ():
+            if shown := [segment.segment_id for segment, _ in found.views()]:
+                ids += shown
+                moments += found.moments
+        self._showing[shard.name] = np.array(ids, np.int64)
+        return moments
+
     def _segments_showing(self, shard: Shard) -> list[Segment]:
         if self._query is None:
             return shard.segments()
         if shard.name not in self._showing:
-            found = (segment.segment_id for each in search(self._query, shard) for segment, _ in each.views())
-            self._showing[shard.name] = np.fromiter(found, np.int64)
+            self.moments_of(shard)
         ids = set(self._showing[shard.name].tolist())
         return [segment for segment in shard.segments() if segment.segment_id in ids] if ids else []
 

@@ -247,3 +247,13 @@ def test_the_raw_network_is_given_plain_offsets_to_what_is_declared_near(trained
         given = torch.column_stack([pairs.offsets, kinds[pairs.others]])[pairs.owners == owner]
         assert sorted(given.tolist()) == sorted(one for one in expected if max(map(abs, one[:2])) <= near.within)
     assert len(pairs.owners) > 50
+
+
+def test_a_situation_marks_its_subjects_in_the_general_samples(tag, tmp_path):
+    where = tmp_path / "case.sql"
+    where.write_text("SELECT episode_id, tick, entity_id FROM entities WHERE entity_id = tick - 5")
+    samples = SimulatorDataset(tag.folder / "new", where=where)
+    batch = next(iter(Loader(samples, batch_size=len(samples))))
+    now = dict(zip(samples.fields["entities"], batch["entities"][:, :, -1].unbind(-1), strict=True))
+    expected = (now["present"] == 1) & (now["entity_id"] == now["tick"] - 5)
+    assert expected.any() and torch.equal(batch["subjects"], expected)
