@@ -71,7 +71,7 @@ def check_pack(text):
 
 
 def needs_gpus(arguments):
-    return parse(arguments).get("preset", "tiny") != "tiny"
+    return parse(arguments).get("preset", "tiny") not in ("tiny", "raw")
 
 
 class Reader:
