@@ -23,14 +23,14 @@ FRAME_PARTS = {
     "Gathering the changed bytes": "datasets.frames.codec.take_changes",
     "zstd": "datasets.frames.codec.Encoder._compress",
     "The pixels' checksum": "datasets.frames.frame_file.pixel_checksum",
-    "Parquet": "datasets.storage.writing.table_writers.TableWriter._flush",
+    "Parquet": "datasets.storage.table_writers.TableWriter._flush",
 }
 STATE_PARTS = {
     "The compiled loop": "engine_bridge.iso.session.run_ticks",
     "The scenario around it": "capture.recording.play_episode",
-    "Turning rows into columns": "datasets.storage.writing.table_writers.EngineTableWriter._join",
-    "Parquet": "datasets.storage.writing.table_writers.TableWriter._flush",
-    "The fingerprint's hash": "datasets.storage.writing.shard_writer.episode_digest",
+    "Turning rows into columns": "datasets.storage.table_writers.EngineTableWriter._join",
+    "Parquet": "datasets.storage.table_writers.TableWriter._flush",
+    "The fingerprint's hash": "datasets.storage.shard_writer.episode_digest",
 }
 WRITING, COMMITTING, REST = "Writing the frame file", "Checksums of files, and the commit", "The rest"
 
@@ -67,7 +67,7 @@ def measure_floors(stored: Recording, state_only: Recording, seconds: float) -> 
 
 
 def _breakdown(recording: Recording, unit: str, parts: Mapping[str, str], seconds: float) -> dict[str, float]:
-    with _timing({**parts, COMMITTING: "datasets.storage.writing.shard_writer.ShardWriter.commit"}) as clocks:
+    with _timing({**parts, COMMITTING: "datasets.storage.shard_writer.ShardWriter.commit"}) as clocks:
         per_second = rate(lambda: getattr(recording.record_shard(), unit), seconds)
     total = clocks.seconds.total()
     return {part: 1e6 / per_second * spent / total for part, spent in clocks.seconds.most_common()}
