@@ -5,8 +5,9 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
@@ -23,6 +24,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from ..datasets.audit.thresholds import Thresholds
+from ..datasets.situations.recipe_field import RecipeQuery
 from ..engine_bridge.errors import InputError, require_known_format, unknown_name
 from ..engine_bridge.protocol import EngineOptions, Imported
 from ..engine_bridge.registry import DEFAULT_ENGINE
@@ -209,6 +211,7 @@ class Entry(Table):
     scenario: Text | None = None
     name: Annotated[Text, Field(max_length=100), AfterValidator(_composed)] | None = None
     segments: Segments | None = None
+    where: RecipeQuery | None = None
     parameters: Values = {}
     strata: Values = {}
     extra: Annotated[tuple[Extra, ...], BeforeValidator(_as_list)] = ()
@@ -291,7 +294,14 @@ class LoadedRecipe:
 
 
 _FAULTS_SHOWN = 8
-_TABLES: dict[str, type[BaseModel]] = {"mix": Entry, "extra": Extra, "maps": Map, "splits": Splits, "audit": Thresholds}
+_TABLES: dict[str, type[BaseModel]] = {
+    "mix": Entry,
+    "extra": Extra,
+    "where": RecipeQuery,
+    "maps": Map,
+    "splits": Splits,
+    "audit": Thresholds,
+}
 _FIXES = {
     "greater_than_equal": "it must be at least {ge:,}",
     "less_than_equal": "the limit is {le:,}",
@@ -309,13 +319,13 @@ _FIXES = {
 }
 
 
-def validate_recipe(tables: Mapping[str, Any], source: str) -> Recipe:
-    """`source` says where the tables came from, for messages."""
+def validate_recipe(tables: Mapping[str, Any], source: str, locate: Callable[[str], Path] | None = None) -> Recipe:
+    """`source` says where the tables came from, for messages. `locate` finds the files of queries."""
     with contextlib.suppress(ValueError):
         if (version := whole_number(tables.get("format", RECIPE_FORMAT))) > RECIPE_FORMAT:
             require_known_format(source, version, RECIPE_FORMAT)
     try:
-        return Recipe.model_validate(tables)
+        return Recipe.model_validate(tables, context=locate and {"locate": locate})
     except ValidationError as error:
         faults = [_describe(fault) for fault in error.errors()]
     more = [f"... and {len(faults) - _FAULTS_SHOWN} more."] if len(faults) > _FAULTS_SHOWN else []

@@ -77,6 +77,8 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
 
 
 def plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe) -> EntryPlan:
+    if entry.where:
+        raise InputError("An entry cannot record from `where` yet.")
     axes = _axes(entry.strata, scenario)
     return EntryPlan(
         name=name,

@@ -108,7 +108,7 @@ def _load(reference: str, folder: Path, extenders: tuple[Path, ...]) -> _Layers:
     if path in extenders or len(extenders) > MAX_EXTENDS_DEPTH:
         chain = " extends ".join(map(str, (*extenders, path)))
         raise InputError(f"Recipes may not extend each other in a circle, or over {MAX_EXTENDS_DEPTH} deep: {chain}.")
-    layer = validate_recipe(read_recipe(path), str(path))
+    layer = validate_recipe(read_recipe(path), str(path), lambda name: locate(name, path.parent))
     base = _load(layer.extends, path.parent, (*extenders, path)) if layer.extends else _Layers(Recipe(), {})
     return _extend(base, layer, path)
 
@@ -200,7 +200,7 @@ def _tables(recipe: Recipe) -> dict[str, Any]:
 
 
 def _merged(base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
-    both = [key for key in layer if isinstance(layer[key], dict) and isinstance(base.get(key), dict)]
+    both = [key for key in layer.keys() - {"where"} if isinstance(layer[key], dict) and isinstance(base.get(key), dict)]
     return {**base, **layer, **{key: _merged(base[key], layer[key]) for key in both}}
 
 

@@ -37,7 +37,7 @@ def check_toml(text):
     if (kind := kind_of_toml(text)) == "config":
         check_config(text)
     elif kind == "recipe":
-        validate_recipe(tomllib.loads(text), "the example")
+        validate_recipe(tomllib.loads(re.sub(r"(?m)^where = \".*", 'where.sql = "…"', text)), "the example")
     elif kind == "project":
         assert set(tomllib.loads(text)["project"]["entry-points"]) <= {"isoloom.engines", "isoloom.scenarios"}
 
