@@ -33,6 +33,12 @@ class Timed:
         first, last = np.searchsorted(self.clock, (start, stop))
         return slice(first, last)
 
+    def column(self, name: str) -> NDArray[Any]:
+        """A packed copy, which is several times quicker to go through again."""
+        if name not in self._columns:
+            self._columns[name] = np.ascontiguousarray(self.rows[name])
+        return self._columns[name]
+
     def find(self, clock: Indices, entity_ids: NDArray[Any]) -> Indices:
         """The row of each entity at each time, or `NO_ROW`."""
         keys, order = self._index
@@ -48,6 +54,10 @@ class Timed:
     @property
     def repeated_keys(self) -> int:
         return int(np.count_nonzero(np.diff(self._index[0]) == 0))
+
+    @cached_property
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        return {}
 
     @cached_property
     def _index(self) -> tuple[Indices, Indices]:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .audit_batch import NO_ROW, Batch, Flags, Indices, hash_fields
+from .crossing import Crossing, declared_crossing
 from .protocol import EngineOptions, EngineSpec, Size
 from .records import EpisodeRecord, MapRecord, Rows
 
@@ -186,6 +187,10 @@ class AuditProfile:
             ENTITY_COUNT,
             ON_SCREEN_COUNT,
         ]
+
+    def crossing(self) -> Crossing:
+        """The traits whose rare combinations the report proposes as situations."""
+        return declared_crossing(self.spec)
 
     def held_keys(self, actions: Rows) -> NDArray[Any]:
         """A number for what each action holds down; 0 for nothing."""

@@ -9,6 +9,7 @@ from ..reader import Dataset
 from ..storage.faults import AccessError, DamagedFileError
 from ..storage.ledger import read_ledger
 from ..storage.outputs import Outputs
+from .combinations import count_combinations
 from .counting import (
     count_idle_segments,
     count_key_holds,
@@ -27,8 +28,8 @@ from .totals import Partial
 from .units import Unit, UnitFiles, UnitRows, profile_of
 
 PARTIALS = "_meta/audit"
-_COUNTING_VERSION = "7"
-"""Raise it whenever the same files would give another partial. A change of labels is noticed."""
+_COUNTING_VERSION = "8"
+"""Raise it whenever the same files would give another partial. A change of labels or traits is noticed."""
 
 
 def prune_partials(dataset: Dataset, units: Iterable[Unit]) -> None:
@@ -37,7 +38,8 @@ def prune_partials(dataset: Dataset, units: Iterable[Unit]) -> None:
 
 
 def kept_partials(dataset: Dataset) -> Outputs:
-    labels = [(label.key, label.names) for label in profile_of(dataset).labels()]
+    game = profile_of(dataset)
+    labels = [(label.key, label.names) for label in game.labels()], game.crossing().axes
     return Outputs(dataset.store, PARTIALS, f"{_COUNTING_VERSION}-{stable_id(labels):x}")
 
 
@@ -78,6 +80,7 @@ def _count_batch(rows: UnitRows, game: AuditProfile, partial: Partial) -> None:
     list_map_uses(rows, game, partial)
     list_content(rows, game, partial)
     count_labels(rows, game, partial)
+    count_combinations(rows, game.crossing(), partial)
     count_key_holds(rows, game, partial)
     count_timing(rows, game, partial)
     count_idle_segments(rows, game, partial)

@@ -26,6 +26,7 @@ from ..audit_profile import (
     read_events,
     read_ticks,
 )
+from ..crossing import Crossing, Trait, event_trait, named_traits
 from ..protocol import EngineOptions, EngineSpec, Size
 from ..records import EpisodeRecord, MapRecord, Rows
 from . import geometry
@@ -56,6 +57,36 @@ _THUMBNAIL_MARGIN = 130
 _BODY_MIDDLE = 24
 """How far above its feet, in pixels."""
 
+_STEPS = {
+    "idle": "standing",
+    "walk": "walking",
+    "slide_x": "sliding along x",
+    "slide_y": "sliding along y",
+    "veer_left": "veering left",
+    "veer_right": "veering right",
+    "blocked_wall": "blocked by a wall",
+    "blocked_body": "blocked by a body",
+    "rooted": "rooted",
+    "dash": "dashing",
+    "dash_blocked": "dashing into something",
+    "knockback": "thrown",
+    "knockback_blocked": "thrown against something",
+}
+_STATUS = (Trait("slowed", "entities", "slow"), Trait("stunned", "entities", "stun"))
+_HAPPENS = (
+    event_trait("is hit", "hit"),
+    event_trait("is healed", "heal"),
+    event_trait("dies", "death"),
+    event_trait("is bumped into", "blocked"),
+    event_trait("lands a hit", "hit", "source_id"),
+    event_trait("misses", "miss", "source_id"),
+    event_trait("kills", "death", "source_id"),
+    event_trait("has a shot blocked", "shot_blocked", "source_id"),
+    event_trait("crosses a corpse", "corpse_crossed", "source_id"),
+    event_trait("enters the portal", "portal_entered", "source_id"),
+    event_trait("despawns", "despawn", "source_id"),
+)
+
 
 class IsoProfile(AuditProfile):
     exact_steps = True
@@ -83,6 +114,11 @@ class IsoProfile(AuditProfile):
 
     def labels(self) -> list[Label]:
         return iso_labels(self.spec, {hero: list(skills.values()) for hero, skills in self._skills_by_button.items()})
+
+    def crossing(self) -> Crossing:
+        steps = (Trait(words, "entities", "branch", "=", branch) for branch, words in _STEPS.items())
+        skills = named_traits(self.spec, "entities", "skill", "using {}", but=NO_SKILLS)
+        return Crossing((*steps, *skills), _STATUS, _HAPPENS)
 
     def held_keys(self, actions: Rows) -> NDArray[Any]:
         return actions["move"]

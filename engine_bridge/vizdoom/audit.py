@@ -4,6 +4,7 @@ import numpy as np
 
 from ..audit_batch import NO_ROW, Batch
 from ..audit_profile import LAGS, Agreement, AuditProfile
+from ..crossing import Crossing, Trait, event_trait, named_traits
 from ..protocol import EngineOptions, EngineSpec, Size
 from .declaration import FULL_ANGLE, FULL_TURN, PLAYER, UNIT
 
@@ -20,6 +21,26 @@ class VizdoomProfile(AuditProfile):
         self.scene = ["kind", "dead", "x", "y", "angle"]
         # `world` holds the seed, which differs even where nothing that happens does.
         self.content_tables = ["entities", "actions"]
+
+    def crossing(self) -> Crossing:
+        """Only the player acts, and its status is in `world`."""
+        doing = (
+            *named_traits(self.spec, "actions", "move", "moving {}"),
+            *named_traits(self.spec, "actions", "strafe", "strafing {}"),
+            Trait("turning left", "actions", "turn", ">"),
+            Trait("turning right", "actions", "turn", "<"),
+            Trait("firing", "actions", "attack"),
+            Trait("pressing use", "actions", "use"),
+        )
+        status = (
+            *named_traits(self.spec, "world", "weapon", "holding the {}"),
+            Trait("in the air", "world", "on_ground", "="),
+            Trait("low on health", "world", "health", "<", 30),
+        )
+        own = {"blocked": "is blocked", "hit": "lands a hit", "miss": "misses", "pickup": "picks something up"}
+        happens = [event_trait(words, kind, "source_id") for kind, words in own.items()]
+        happens += [event_trait("is hurt", "hurt"), event_trait("dies", "death")]
+        return Crossing(doing, tuple(trait._replace(subject=PLAYER) for trait in status), tuple(happens))
 
     def agreement(self, batch: Batch) -> Agreement:
         """Movement has momentum, but the player turns by exactly what its action says."""
