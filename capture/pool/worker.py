@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import queue
 import sys
 import threading
 import traceback
@@ -46,8 +47,10 @@ def pickled(value: object) -> bytes:
 class Worker:
     def __init__(self) -> None:
         limit_library_threads()
-        self._runner = futures.ThreadPoolExecutor(1, thread_name_prefix="isoloom-task")
-        self._runner_thread = self._runner.submit(threading.get_ident).result()
+        self._waiting: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        # Ray may end a stopped actor by leaving Python, which would wait for ever for an executor's stuck thread.
+        self._runner = threading.Thread(target=_run_each, args=(self._waiting,), name="isoloom-task", daemon=True)
+        self._runner.start()
         self._job: Job | None = None
         self._attempt: tuple[int, Progress, futures.Future[bytes]] | None = None
         self._compiling: deque[str] = deque(maxlen=1)
@@ -80,14 +83,20 @@ class Worker:
         return Report(progress.amount, pickled_value=result.result())
 
     def _begin(self, number: int, wait: float, step: Callable[[bytes], object], argument: bytes) -> Report | None:
-        progress = Progress()
+        progress, result = Progress(), futures.Future[bytes]()
         self._compiling.clear()
 
-        def attempt() -> bytes:
-            with listening(progress), watching_compilation(self._compiling.append):
-                return pickled(step(argument))
+        def attempt() -> None:
+            try:
+                with listening(progress), watching_compilation(self._compiling.append):
+                    value = pickled(step(argument))
+            except BaseException as error:
+                result.set_exception(error)
+            else:
+                result.set_result(value)
 
-        self._attempt = number, progress, self._runner.submit(attempt)
+        self._attempt = number, progress, result
+        self._waiting.put(attempt)
         return self.watch(number, wait)
 
     def _load(self, pickled_job: bytes) -> None:
@@ -102,8 +111,13 @@ class Worker:
         return self._job.function(pickle.loads(pickled_task))
 
     def _stack(self) -> str:
-        frame = sys._current_frames().get(self._runner_thread)
+        frame = sys._current_frames().get(self._runner.ident or 0)
         return f"Process {os.getpid()} was at:\n" + "".join(traceback.format_stack(frame)) if frame else ""
+
+
+def _run_each(waiting: queue.SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        waiting.get()()
 
 
 def _warm_up_in_turn(job_name: str, warm_up: WarmUp) -> None:

@@ -1,5 +1,6 @@
 """What holds for every pool, and then for the local Ray pool. They share one Ray."""
 
+import gc
 import itertools
 import os
 from functools import partial
@@ -137,12 +138,16 @@ def test_libraries_on_a_worker_use_one_thread(ray_pool):
     assert list(ray_pool.map(pool_tasks.thread_counts, [None])) == [(1, 1, 1)]
 
 
-def test_leaving_a_run_early_stops_its_tasks(ray_pool, tmp_path):
+@pytest.mark.parametrize("first_to_arrive", ["the kill", "the dropped handle"])
+def test_leaving_a_run_early_stops_its_tasks(ray_pool, tmp_path, monkeypatch, first_to_arrive):
     def leave_once_started(_amount):
         raise KeyboardInterrupt
 
+    if first_to_arrive == "the dropped handle":
+        monkeypatch.setattr("ray.kill", lambda _handle: None)
     with pytest.raises(KeyboardInterrupt):
         outcomes_of(ray_pool, tmp_path, "hang", on_progress=leave_once_started)
+    gc.collect()
     wait_until_gone(attempts(tmp_path, "hang"))
     assert list(ray_pool.map(abs, [-1])) == [1]
 
