@@ -34,8 +34,8 @@ class Example(NamedTuple):
     """[bodies that have any, `MOST_CONTACTS`]: rows of the inputs' contacts, or -1."""
     explanations: Tensor
     """[the same bodies, subsets]: whether those contacts' landing would give the recorded damage and healing."""
-    samples: Tensor
-    """The sample that each row of `outcomes`, then of `impacts`, then of `contacts` is from."""
+    rows: Tensor
+    """The batch's body or effect for each row of `outcomes`, then of `impacts`, then of `contacts`."""
 
 
 def make_example(rules: Rules, ordinary: float, batch: Batch, random: np.random.Generator) -> Example:
@@ -44,7 +44,7 @@ def make_example(rules: Rules, ordinary: float, batch: Batch, random: np.random.
     now, impacts = scene.bodies.now, scene.effects.now["label_impact"]
     inputs, felt = describe(scene, bodies, effects, steps_of(now, now["label_branch"], rules))
     touched, contacts, explanations = _blows(scene, felt)
-    origins = np.concatenate([scene.bodies.sample[bodies], scene.effects.sample[effects], scene.bodies.sample[touched]])
+    origins = np.concatenate([bodies, effects, touched])
     classes = _classes(pick(now, bodies)), impacts[effects].astype(np.int64)
     return Example(inputs, *map(torch.from_numpy, (*classes, contacts, explanations, origins)))
 

@@ -8,10 +8,11 @@ import pytest
 
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.reading.episode import Episode
+from isoloom.engine_bridge.iso.codes import Branch
 from isoloom.engine_bridge.iso.maps import MapPool
 from isoloom.engine_bridge.iso.rulebook import KINDS
 from isoloom.engine_bridge.protocol import EngineOptions
-from isoloom.pipeline.simulator.iso.mining.ranking import SCORED_HEADS, Scorer
+from isoloom.pipeline.simulator.iso.errors import SCORED_HEADS, Scorer
 from isoloom.pipeline.simulator.iso.mining.search import Search
 from isoloom.pipeline.simulator.iso.one_step import marked_record
 from isoloom.pipeline.simulator.stored import load_simulator
@@ -73,3 +74,15 @@ def test_a_file_in_the_way_is_kept(trained, tmp_path, name):
     assert name in refusal.stderr
     assert "Ranking" not in refusal.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("preset", ["models", "raw"])
+def test_an_error_belongs_to_an_entity_that_is_alive_at_its_tick(trained, preset):
+    record, network = match(1, 600), load_simulator(getattr(trained, preset)).network
+    errors, rows = Scorer(network, default_engine()).errors(record, 300, 600), record.between("entities", 300, 600)
+    steps = errors[errors["head"] == SCORED_HEADS.index("branch")]
+    alive = set(rows[rows["hp"] > 0][["tick", "entity_id"]].tolist())
+    assert len(steps) > 0.99 * len(alive) and set(steps[["tick", "entity_id"]].tolist()) <= alive
+    after = {(tick - 1, who): branch for tick, who, branch in rows[["tick", "entity_id", "branch"]].tolist()}
+    is_blocked = np.array([after.get(key) == Branch.BLOCKED_BODY for key in steps[["tick", "entity_id"]].tolist()])
+    assert steps["chance"][is_blocked].mean() > 3 * steps["chance"].mean()
