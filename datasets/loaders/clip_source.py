@@ -1,11 +1,12 @@
 """Clips as a loader's source. A block is one shard's windows of one scenario."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Size
@@ -146,6 +147,14 @@ class ClipSource(Source[_Windows]):
                 batch[name][row] = getattr(segment, name)
 
         return write
+
+    def shard_of(self, block: int) -> Shard:
+        return self._origins[block].shard
+
+    def within(self, block: int, segments: Sequence[Segment]) -> NDArray[np.bool_]:
+        key, opened = "group_id" if self._shape.all_views else "segment_id", self.open(block)
+        found = np.isin(*([getattr(segment, key) for segment in each] for each in (opened.segments, segments)))
+        return np.repeat(found, np.diff(opened.firsts))
 
     def _add_blocks(self, number: int, selection: Selection) -> None:
         dataset = self.datasets[number]

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.protocol import Size
@@ -42,7 +43,7 @@ class _Steps(NamedTuple):
     samples: Indices
     episode_ids: Indices
     ticks: Indices
-    moments: Indices | None
+    moments: Indices
 
 
 class _Frames(NamedTuple):
@@ -95,13 +96,14 @@ class CorpusSource(Source[Opened]):
     def allocate(self, samples: int) -> Arrays:
         return blank_samples(self.layout, samples, self.history)
 
-    @abstractmethod
-    def _spans(self, block: int) -> Indices:
-        """As `first_copies` takes them."""
+    def shard_of(self, block: int) -> Shard:
+        return self._origins[block].shard
+
+    def within(self, block: int, segments: Sequence[Segment]) -> NDArray[np.bool_]:
+        return self._within(self._origins[block], segments)
 
     @abstractmethod
-    def _within(self, origin: _Origin, segments: Sequence[Segment]) -> Indices:
-        """The places of a chunk's samples that are of these segments."""
+    def _within(self, origin: _Origin, segments: Sequence[Segment]) -> NDArray[np.bool_]: ...
 
     def _read(self, block: int) -> dict[str, Arrays]:
         corpus, shard, chunk, _ = self._origins[block]
@@ -142,7 +144,7 @@ class CorpusSource(Source[Opened]):
         segments = list(selection.segments_of(shard))
         for index, block in blocks.items() if segments else ():
             origin = _Origin(corpus, shard, index, moments)
-            if len(places := self._within(origin, segments)):
+            if len(places := np.flatnonzero(self._within(origin, segments))):
                 self.blocks.append(block)
                 self._origins.append(origin)
                 self.keep(len(self.blocks) - 1, places)
@@ -167,15 +169,19 @@ class SimulatorSource(CorpusSource[_Steps]):
 
     def open(self, block: int) -> _Steps:
         tables = self._read(block)
-        samples, moments = np.flatnonzero(tables["steps"]["sample"]), self._origins[block].moments
+        samples = np.flatnonzero(tables["steps"]["sample"])
         episode_ids, ticks = (tables["steps"][name][samples] for name in ("episode_id", "tick"))
-        if moments is not None:
-            moments = moments[np.isin(moments[:, 0], episode_ids)]
-        return _Steps(self._samples.unpack(tables), samples, episode_ids, ticks, moments)
+        return _Steps(self._samples.unpack(tables), samples, episode_ids, ticks, self._moments(block, episode_ids))
+
+    def _moments(self, block: int, episode_ids: Indices) -> Indices:
+        """In these episodes of a block: the situation's moments if there is one, or else those that were recorded."""
+        origin = self._origins[block]
+        moments = origin.shard.moment_subjects() if origin.moments is None else origin.moments
+        return moments[np.isin(moments[:, 0], episode_ids)]
 
     def allocate(self, samples: int) -> Arrays:
         batch = super().allocate(samples)
-        if self._origins[0].moments is not None and "entities" in batch:
+        if "entities" in batch:
             batch["subjects"] = np.zeros(batch["entities"].shape[:2], np.bool_)
         return batch
 
@@ -201,32 +207,38 @@ class SimulatorSource(CorpusSource[_Steps]):
     def _mark(self, batch: Arrays, rows: Indices, chunk: _Steps, places: Indices) -> None:
         """Give filled rows their episode, and the subjects of the moments at their tick."""
         batch["episode_id"][rows] = chunk.episode_ids[places]
-        if chunk.moments is None or "subjects" not in batch:
+        if not len(chunk.moments) or "subjects" not in batch:
             return
-        episode_ids, subjects, starts, lengths = chunk.moments.T
-        since = chunk.ticks[places, None] - starts
-        sample, moment = np.nonzero((chunk.episode_ids[places, None] == episode_ids) & (since >= 0) & (since < lengths))
+        sample, subjects = subjects_at(chunk.moments, chunk.episode_ids[places], chunk.ticks[places])
         keys = next(
             each for each in self.layout if each.name in ("entities", "entity_keys") and "entity_id" in each.names
         )
         ids = batch[keys.name][..., keys.names.index("entity_id")][rows[sample]]
         # A free slot is all zeros, so its id is the first player's.
         is_taken = batch["entities"][rows[sample], :, -1].any(axis=-1)
-        at, slot = np.nonzero(is_taken & ((ids[..., -1] if ids.ndim == 3 else ids) == subjects[moment, None]))
+        at, slot = np.nonzero(is_taken & ((ids[..., -1] if ids.ndim == 3 else ids) == subjects[:, None]))
         batch["subjects"][rows[sample[at]], slot] = True
 
     def _spans(self, block: int) -> Indices:
         episode_ids, ticks = self._origins[block].samples("steps", "episode_id", "tick")
         return np.stack([episode_ids, np.full_like(episode_ids, ANY_PLAYER), ticks, ticks + 1], axis=1)
 
-    def _within(self, origin: _Origin, segments: Sequence[Segment]) -> Indices:
+    def _within(self, origin: _Origin, segments: Sequence[Segment]) -> NDArray[np.bool_]:
         episode_ids, ticks = origin.samples("steps", "episode_id", "tick")
         covered, present = np.zeros(len(ticks), np.bool_), set(episode_ids.tolist())
         for each in (segment for segment in segments if segment.episode_id in present):
             covered |= (
                 (episode_ids == each.episode_id) & (ticks >= each.start_tick) & (ticks < each.start_tick + each.ticks)
             )
-        return np.flatnonzero(covered)
+        return covered
+
+
+def subjects_at(moments: Indices, episode_ids: Indices, ticks: Indices) -> tuple[Indices, Indices]:
+    """For each subject of a moment at one of these ticks: which of the ticks, and its entity's id."""
+    episodes, subjects, starts, lengths = moments.T
+    since = ticks[:, None] - starts
+    sample, moment = np.nonzero((episode_ids[:, None] == episodes) & (since >= 0) & (since < lengths))
+    return sample, subjects[moment]
 
 
 class RendererSource(CorpusSource[_Frames]):
@@ -286,6 +298,6 @@ class RendererSource(CorpusSource[_Frames]):
         episode_ids, players, ticks = self._origins[block].samples("frames", "episode_id", "player", "tick")
         return np.stack([episode_ids, players, ticks, ticks + self._frames - 1], axis=1)
 
-    def _within(self, origin: _Origin, segments: Sequence[Segment]) -> Indices:
+    def _within(self, origin: _Origin, segments: Sequence[Segment]) -> NDArray[np.bool_]:
         (segment_ids,) = origin.samples("frames", "segment_id")
-        return np.flatnonzero(np.isin(segment_ids, [segment.segment_id for segment in segments]))
+        return np.isin(segment_ids, [segment.segment_id for segment in segments])

@@ -16,9 +16,10 @@ from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_in
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.tokens.layout import Arrays
 from ..reading.episode import true_or_false, whole_number
-from .order import EpochOrder, OrderSettings
+from .order import EpochOrder, Groups, OrderSettings
 from .source import Source, stream_batches
 from .torch_datasets import SourceDataset, Tensors
+from .weights import Weights, resolve_weights
 
 STATE_VERSION = 1
 _WORKER_OPTIONS = ("multiprocessing_context", "persistent_workers", "pin_memory", "prefetch_factor", "timeout")
@@ -27,8 +28,9 @@ _WORKER_OPTIONS = ("multiprocessing_context", "persistent_workers", "pin_memory"
 class Loader:
     """Batches of a dataset. Each pass is a whole epoch, unless `load_state_dict` has just given it a place in one.
 
-    Over all ranks, an epoch has each sample exactly once, and every rank has the same number of batches. The order
-    does not depend on `num_workers`. The rank is found as a pass begins, so a loader may be made before the ranks are.
+    Over all ranks, an epoch has each sample exactly once, or as `weights` says, and every rank has the same number of
+    batches. The order does not depend on `num_workers`. The rank is found as a pass begins, so a loader may be made
+    before the ranks are.
     """
 
     def __init__(
@@ -38,7 +40,7 @@ class Loader:
         *,
         shuffle: bool = True,
         seed: int = 0,
-        weights: Mapping[str, float] | None = None,
+        weights: Weights = None,
         drop_last: bool = False,
         buffer_mb: float = 256,
         rank: int | None = None,
@@ -57,12 +59,13 @@ class Loader:
             raise InputError("Give both rank and world_size, or neither.")
         self.dataset = dataset
         self._given_place = None if rank is None else _checked_place(rank, world_size)
+        by_scenario, self._groups = resolve_weights(weights, dataset.source)
         self._settings = OrderSettings(
             whole_number("batch_size", batch_size, 1),
             true_or_false("shuffle", shuffle),
             whole_number("seed", seed, 0),
             true_or_false("drop_last", drop_last),
-            _checked_weights(weights),
+            by_scenario,
             self._place()[1],
             int(buffer_mb * 2**20) or 1,
         )
@@ -155,7 +158,8 @@ class Loader:
         return _checked_place(*(int(text) if text and text.isdecimal() else text for text in texts))
 
     def _batches(self, rank: int, world_size: int) -> "_Batches":
-        return _Batches(self.dataset.source, dataclasses.replace(self._settings, world_size=world_size), rank)
+        settings = dataclasses.replace(self._settings, world_size=world_size)
+        return _Batches(self.dataset.source, settings, rank, self._groups)
 
     def _workers(self, rank: int, world_size: int) -> DataLoader[Arrays]:
         """Set to the position. Persistent workers belong to one process: a forked rank starts its own."""
@@ -175,19 +179,21 @@ class Loader:
     def _order_key(self, world_size: int) -> dict[str, Any]:
         key = dataclasses.asdict(self._settings) | {"world_size": world_size}
         key["buffer_mb"] = key.pop("window_bytes") / 2**20
+        if self._groups:
+            key["weights"] = str(self._groups.identity)
         return {"data": str(self.dataset.source.identity), **key}
 
 
 class _Batches(IterableDataset[Arrays]):
     """Workers take the batches in turn, which is the order in which DataLoader collects them."""
 
-    def __init__(self, source: Source[Any], settings: OrderSettings, rank: int) -> None:
-        self.source, self.settings, self.rank = source, settings, rank
+    def __init__(self, source: Source[Any], settings: OrderSettings, rank: int, groups: Groups | None) -> None:
+        self.source, self.settings, self.rank, self.groups = source, settings, rank, groups
         self.position = torch.zeros(2, dtype=torch.int64)
         """The epoch and the batches done, in memory that persistent workers share."""
 
     def order(self, epoch: int) -> EpochOrder:
-        return EpochOrder(self.source.blocks, self.settings, epoch, self.rank)
+        return EpochOrder(self.source.blocks, self.settings, epoch, self.rank, self.groups)
 
     def __iter__(self) -> Iterator[Arrays]:
         epoch, done = self.position.tolist()
@@ -209,16 +215,6 @@ def _another_order(changed: list[str], epoch: int) -> InputError:
 
 def _checked_place(rank: object, world_size: object) -> tuple[int, int]:
     return whole_number("rank", rank, 0), whole_number("world_size", world_size, 1)
-
-
-def _checked_weights(weights: object) -> dict[str, Any]:
-    """As plain numbers, which a saved position can hold. The order checks their range."""
-    if not isinstance(weights, Mapping | None):
-        raise InputError(
-            f'`weights` must give a number for each scenario to weight, as in {{"wall_push": 3}}, not {weights!r}. '
-            "The dataset's `scenarios` has their names."
-        )
-    return {name: float(value) if isinstance(value, Real) else value for name, value in (weights or {}).items()}
 
 
 def _checked_worker_options(options: dict[str, Any]) -> dict[str, Any]:

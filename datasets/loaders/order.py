@@ -14,14 +14,15 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.errors import InputError
 
 Indices: TypeAlias = NDArray[np.int64]
 
-MAX_WEIGHT = 1000
 _PIECE = np.dtype([("block", "i8"), ("first", "i8"), ("stop", "i8")])
 """A run of one block's samples, counted in that block's order for the epoch."""
-_DEAL, _INSIDE_BLOCK, _INSIDE_WINDOW = range(3)
+RUN = np.dtype([("block", "i8"), ("first", "i8"), ("samples", "i8"), ("group", "i8")])
+"""Samples that lie side by side in a block, and are of one group."""
+_DEAL, _INSIDE_BLOCK, _INSIDE_WINDOW, _DRAW = range(4)
 
 
 class Block(NamedTuple):
@@ -30,6 +31,16 @@ class Block(NamedTuple):
     memory: int
     """Bytes that it takes while it is open."""
     dataset: int = 0
+
+
+class Groups(NamedTuple):
+    """Weights that may differ inside a block."""
+
+    weights: NDArray[np.float64]
+    """How many times an epoch each sample of a group appears."""
+    runs: NDArray[np.void]
+    """A `RUN` for every sample, in order of block."""
+    identity: int
 
 
 @dataclass(frozen=True)
@@ -48,9 +59,6 @@ class OrderSettings:
             value = getattr(self, name)
             if not isinstance(value, int) or value < lowest:
                 raise InputError(f"{name} is {value!r}; give a whole number of at least {lowest}.")
-        for scenario, weight in self.weights.items():
-            if not isinstance(weight, int | float) or not 0 <= weight <= MAX_WEIGHT:
-                raise InputError(f"The weight of {scenario!r} is {weight!r}; give a number from 0 to {MAX_WEIGHT}.")
 
 
 class Picks(NamedTuple):
@@ -63,11 +71,15 @@ class Picks(NamedTuple):
 class EpochOrder:
     """One rank's batches for one epoch. Every rank has as many."""
 
-    def __init__(self, blocks: Sequence[Block], settings: OrderSettings, epoch: int, rank: int = 0) -> None:
+    def __init__(
+        self, blocks: Sequence[Block], settings: OrderSettings, epoch: int, rank: int = 0, groups: Groups | None = None
+    ) -> None:
         if not 0 <= rank < settings.world_size:
             raise InputError(f"rank is {rank}; with a world_size of {settings.world_size}, count from 0 to below it.")
         self._settings, self._epoch, self._rank = settings, epoch, rank
         self._sizes = np.array([block.samples for block in blocks], np.int64)
+        self._runs = None if groups is None else groups.runs
+        self._draws = np.zeros(0, np.int64) if groups is None else self._draw(groups)
         pieces = self._deal(blocks)
         total = int(_lengths(pieces).sum())
         self._batches = _batch_count(total, settings)
@@ -109,19 +121,32 @@ class EpochOrder:
             return self._samples
         return min(batch * self._settings.batch_size, self._samples - (self._batches - batch))
 
+    def _draw(self, groups: Groups) -> Indices:
+        """How many samples each run gives in this epoch. A group's total is the same in every epoch."""
+        runs = groups.runs
+        order = self._random(_DRAW).permutation(len(runs)) if self._settings.shuffle else np.arange(len(runs))
+        order = order[np.argsort(runs["group"][order], kind="stable")]
+        group, sizes = runs["group"][order], runs["samples"][order]
+        before = np.cumsum(sizes) - sizes
+        before -= before[group.searchsorted(group)]
+        draws = np.empty(len(runs), np.int64)
+        draws[order] = np.round((before + sizes) * groups.weights[group]) - np.round(before * groups.weights[group])
+        return draws
+
     def _deal(self, blocks: Sequence[Block]) -> NDArray[np.void]:
         """All ranks' pieces in order, with each scenario spread evenly so that any window has the whole mix."""
         members: dict[str, list[int]] = {}
         for number, block in enumerate(blocks):
             members.setdefault(block.scenario, []).append(number)
-        for scenario in self._settings.weights:
-            if scenario not in members:
-                raise unknown_name("scenario to weight", scenario, members)
         random = self._random(_DEAL)
+        drawn = None if self._runs is None else np.bincount(self._runs["block"], self._draws, len(blocks))
         dealt, times = [np.zeros(0, _PIECE)], [np.zeros(0)]
         for scenario, numbers in members.items():
             ordered = random.permutation(numbers) if self._settings.shuffle else np.array(numbers)
-            pieces = _weighted(ordered, self._sizes[ordered], self._settings.weights.get(scenario, 1))
+            if drawn is None:
+                pieces = _weighted(ordered, self._sizes[ordered], self._settings.weights.get(scenario, 1))
+            else:
+                pieces = _divided(ordered, self._sizes[ordered], drawn[ordered].astype(np.int64))
             dealt.append(pieces)
             spread = (np.arange(len(pieces)) + random.random(len(pieces))) / max(len(pieces), 1)
             times.append(spread if self._settings.shuffle else pieces["block"])
@@ -137,10 +162,25 @@ class EpochOrder:
         return picks[:, self._random(_INSIDE_WINDOW, self._rank, window).permutation(len(places))]
 
     def _places(self, block: int, first: int, stop: int) -> Indices:
+        if self._runs is not None:
+            return self._drawn_places(block, self._runs)[first:stop]
         size = int(self._sizes[block])
         if not self._settings.shuffle or stop - first == size:
             return np.arange(first, stop)
         return self._random(_INSIDE_BLOCK, block).permutation(size)[first:stop]
+
+    def _drawn_places(self, block: int, runs: NDArray[np.void]) -> Indices:
+        """All that a block gives in this epoch. A sample's repeats are spread evenly through them."""
+        own, random = slice(*runs["block"].searchsorted([block, block + 1])), self._random(_INSIDE_BLOCK, block)
+        sizes, draws = runs["samples"][own], self._draws[own]
+        run = np.repeat(np.arange(len(sizes)), sizes)
+        turns = np.lexsort((random.random(len(run)), run)) if self._settings.shuffle else np.arange(len(run))
+        copies = (draws // sizes)[run] + (turns - runs["first"][own][run] < (draws % sizes)[run])
+        places = np.repeat(np.arange(len(run)), copies)
+        times = np.arange(len(places)) - places.searchsorted(places)
+        if self._settings.shuffle:
+            times = (times + random.random(len(places))) / copies[places]
+        return places[np.argsort(times, kind="stable")]
 
     def _random(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self._settings.seed, self._epoch, *purpose])
@@ -154,6 +194,17 @@ def _weighted(blocks: Indices, sizes: Indices, weight: float) -> NDArray[np.void
     pieces["block"] = np.tile(blocks, int(copies) + 1)
     pieces["stop"] = np.concatenate([*itertools.repeat(sizes, int(copies)), shares])
     return pieces[pieces["stop"] > 0]
+
+
+def _divided(blocks: Indices, sizes: Indices, draws: Indices) -> NDArray[np.void]:
+    """Each block's draws in pieces no larger than the block, so that a weight opens it no more often than it must."""
+    counts = -(-draws // np.maximum(sizes, 1))
+    at = np.repeat(np.arange(len(blocks)), counts)
+    number = np.arange(len(at)) - at.searchsorted(at)
+    pieces = np.zeros(len(at), _PIECE)
+    pieces["block"] = blocks[at]
+    pieces["first"], pieces["stop"] = (draws[at] * edge // counts[at] for edge in (number, number + 1))
+    return pieces[np.argsort((number + (at + 0.5) / len(blocks)) / counts[at], kind="stable")]
 
 
 def _lengths(pieces: NDArray[np.void]) -> Indices:

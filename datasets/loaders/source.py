@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ...engine_bridge.protocol import Frame
 from ...engine_bridge.tokens.layout import Arrays
 from ..reader import Dataset
-from ..reading.episode import Shard
+from ..reading.episode import Segment, Shard
 from .opening import first_copies
 from .order import Block, EpochOrder, Indices, Picks
 
@@ -43,7 +43,7 @@ class Source(ABC, Generic[Opened]):
         """Leave out the samples that an earlier dataset has. The arguments are those of `first_copies`."""
 
         def kept_spans(block: int) -> Indices:
-            return spans(block)[self._kept.get(block, slice(None))]
+            return spans(block)[self.kept_places(block)]
 
         for block, places in first_copies(self.datasets, self.blocks, shards, kept_spans, shows_art).items():
             self.keep(block, places)
@@ -52,6 +52,10 @@ class Source(ABC, Generic[Opened]):
         """Narrow a block to these of its present samples."""
         self._kept[block] = self._kept[block][places] if block in self._kept else places
         self.blocks[block] = self.blocks[block]._replace(samples=len(places))
+
+    def kept_places(self, block: int) -> Indices | slice:
+        """Which of all a block's samples it has now."""
+        return self._kept.get(block, slice(None))
 
     def as_stored(self, picks: Picks) -> Picks:
         """An order counts only the samples that are kept, while `fetch` and `gather` count all of a block's."""
@@ -69,6 +73,21 @@ class Source(ABC, Generic[Opened]):
 
     def make_room(self, window_bytes: int) -> None:
         """Prepare to have blocks of this much `memory` open at once."""
+
+    @abstractmethod
+    def shard_of(self, block: int) -> Shard: ...
+
+    @abstractmethod
+    def _spans(self, block: int) -> Indices:
+        """As `first_copies` takes them."""
+
+    def episodes_of(self, block: int) -> Indices:
+        """For each of all a block's samples, its episode's id."""
+        return self._spans(block)[:, 0]
+
+    @abstractmethod
+    def within(self, block: int, segments: Sequence[Segment]) -> NDArray[np.bool_]:
+        """For each of all a block's samples, whether it is of one of these segments."""
 
     @abstractmethod
     def open(self, block: int) -> Opened: ...

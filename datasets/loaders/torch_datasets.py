@@ -107,7 +107,8 @@ class CorpusDataset(SourceDataset):
 class SimulatorDataset(CorpusDataset):
     """One sample for each tick: every entity's and effect's tokens, and the labels of that step.
 
-    With `where`, a sample's `subjects` marks the slots of `entities` that a moment at its tick is about.
+    A sample's `subjects` marks the slots of `entities` that a moment at its tick is about: a moment of `where` if
+    that is given, or else one that the dataset recorded.
     """
 
     def __init__(

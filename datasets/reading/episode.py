@@ -340,6 +340,16 @@ class Shard(ShardFiles):
         """All of them, or those of the episode at this position."""
         return self._catalogue.segments[slice(None) if position is None else self._span("segments", position)]
 
+    def moment_subjects(self) -> NDArray[np.int64]:
+        """[subjects of its recorded moments, 4]: the episode's id, the entity's, and the first tick and length."""
+
+        def load() -> NDArray[np.int64]:
+            columns = self.table("moments", ["episode_id", "subjects", "start_tick", "ticks"]).to_pydict().values()
+            rows = [(key, one, *span) for key, subjects, *span in zip(*columns, strict=True) for one in subjects]
+            return np.array(rows, np.int64).reshape(-1, 4)
+
+        return self._cached("moment subjects", load, lambda rows: rows.nbytes)
+
     def records(self) -> Iterator[tuple[Episode, EpisodeRecord]]:
         """Each episode in turn, holding only a few row groups at a time."""
         streams = {table.name: self._stream(table.name) for table in self.source.manifest.spec.tables}

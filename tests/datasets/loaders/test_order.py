@@ -101,8 +101,6 @@ def test_weights_repeat_or_thin_scenarios_and_another_part_is_seen_each_epoch():
     [
         ({"batch_size": 0}, 0, "batch_size is 0"),
         ({"seed": -1}, 0, "seed is -1"),
-        ({"weights": {"wall-push": 2}}, 0, "Did you mean 'wall_push'"),
-        ({"weights": {"wall_push": float("nan")}}, 0, "from 0 to 1000"),
         ({"weights": {"wall_push": 0}}, 0, "An epoch of 0 samples"),
         ({"world_size": 4}, 0, "each of 4 ranks a sample"),
         ({"batch_size": 4, "drop_last": True}, 0, "a full batch of 4"),

@@ -17,6 +17,7 @@ class CountingSource(Source):
     """Counts what is opened, kept and read."""
 
     reads_each_sample = True
+    shard_of = within = _spans = None
 
     def __init__(self, remote, before_reading=lambda: None):
         super().__init__([])
