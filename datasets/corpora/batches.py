@@ -47,6 +47,18 @@ class Batch:
     tables: Mapping[str, TokenRows]
     scenarios: Indices | None = None
     """From a loader, each sample's code in its dataset's `scenarios`."""
+    subjects: tuple[Indices, Indices] | None = None
+    """Samples, and for each the id of an entity. In those samples, only those entities carry a loss."""
+
+    def loss_weights(self, table: str, usual: NDArray[Any]) -> NDArray[Any]:
+        """Each token's factor in the loss: as given, except in the samples that have subjects."""
+        if self.subjects is None:
+            return usual
+        (samples, ids), tokens = self.subjects, self.tables[table]
+        weights: NDArray[Any] = usual * ~np.isin(tokens.sample, samples)
+        if table == "entities":
+            weights[np.isin((tokens.sample << 32) + tokens.now["entity_id"], (samples << 32) + ids)] = 1
+        return weights
 
 
 class _Table(NamedTuple):

@@ -235,10 +235,13 @@ class SimulatorSource(CorpusSource[_Steps]):
 
 def subjects_at(moments: Indices, episode_ids: Indices, ticks: Indices) -> tuple[Indices, Indices]:
     """For each subject of a moment at one of these ticks: which of the ticks, and its entity's id."""
-    episodes, subjects, starts, lengths = moments.T
-    since = ticks[:, None] - starts
-    sample, moment = np.nonzero((episode_ids[:, None] == episodes) & (since >= 0) & (since < lengths))
-    return sample, subjects[moment]
+    episodes, subjects, starts, lengths = moments[np.argsort(moments[:, 0])].T
+    first, stop = episodes.searchsorted(episode_ids, "left"), episodes.searchsorted(episode_ids, "right")
+    sample = np.repeat(np.arange(len(ticks)), stop - first)
+    moment = np.arange(len(sample)) - sample.searchsorted(sample) + first[sample]
+    since = ticks[sample] - starts[moment]
+    during = (since >= 0) & (since < lengths[moment])
+    return sample[during], subjects[moment[during]]
 
 
 class RendererSource(CorpusSource[_Frames]):

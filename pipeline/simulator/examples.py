@@ -97,13 +97,14 @@ def make_example(schema: Schema, select: Selector, batch: Batch, random: np.rand
     chosen, subjects, labels, weights = select(batch, random), {}, {}, {}
     for table in schema:
         values, known = labels_of(table, batch.tables[table.name])
-        rows = subjects[table.name] = np.flatnonzero((chosen[table.name] > 0) & known.any(0))
+        factors = batch.loss_weights(table.name, chosen[table.name])
+        rows = subjects[table.name] = np.flatnonzero((factors > 0) & known.any(0))
         for each in (each for each in table.inputs if each.classes):
             codes = batch.tables[table.name].column(each.name)[rows]
             if len(codes) and not 0 <= codes.min() <= codes.max() < each.classes:
                 raise InputError(f"`{table.name}.{each.name}` holds codes beyond its {each.classes} `classes`.")
         labels[table.name] = torch.from_numpy(values[:, rows] * known[:, rows])
-        weights[table.name] = torch.from_numpy((known[:, rows] * chosen[table.name][rows]).astype(np.float32))
+        weights[table.name] = torch.from_numpy((known[:, rows] * factors[rows]).astype(np.float32))
     return Example(make_inputs(schema, batch, subjects), labels, weights)
 
 

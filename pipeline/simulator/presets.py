@@ -11,8 +11,12 @@ class SimulatorData(Settings):
     corpus: str = "simulator"
     scenarios: tuple[str, ...] | None = Field(default=None, min_length=1)
     """Train on these scenarios or entries only."""
-    weights: dict[str, float] = Field(default_factory=dict)
-    """How many times an epoch each sample of a scenario appears; 1 unless given."""
+    where: str | None = None
+    """Train only on the segments that show the situation in this file."""
+    subjects_only: bool | None = None
+    """In an episode whose moments have subjects, only they carry a loss, and only during their moments."""
+    weights: dict[str, float] | str | tuple[dict[str, float] | str, ...] = Field(default_factory=dict)
+    """The loader's."""
     ordinary: float = Field(default=0.04, gt=0, le=1)
     """The share that is kept of the bodies and effects to which nothing much happens."""
     workers: int | None = Field(default=None, ge=0)

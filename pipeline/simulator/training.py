@@ -31,7 +31,8 @@ def train_simulator(request: TrainingRequest) -> dict[str, Any]:
     request.settings(NAME, PRESETS)  # Bad settings are named before the dataset is opened.
     dataset = open_dataset(request.data)
     settings = request.settings(NAME, PRESETS if made_for(dataset.spec.name, "network") else RAW_PRESETS)
-    samples = Samples(dataset, settings, "train", settings.data.scenarios)
+    data = settings.data
+    samples = Samples(dataset, settings, "train", data.scenarios, data.where, bool(data.subjects_only))
     card = card_of(samples, settings)
     return train(lambda machine: SimulatorTask(samples, settings, card, machine), card, settings.training, request)
 

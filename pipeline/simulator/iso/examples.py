@@ -40,7 +40,10 @@ class Example(NamedTuple):
 
 def make_example(rules: Rules, ordinary: float, batch: Batch, random: np.random.Generator) -> Example:
     scene = read_scene(batch, rules)
-    bodies, effects = map(np.flatnonzero, _kept(scene, ordinary, random))
+    bodies, effects = (
+        np.flatnonzero(batch.loss_weights(name, kept) & (batch.tables[name].now["label_known"] > 0))
+        for name, kept in _kept(scene, ordinary, random).items()
+    )
     now, impacts = scene.bodies.now, scene.effects.now["label_impact"]
     inputs, felt = describe(scene, bodies, effects, steps_of(now, now["label_branch"], rules))
     touched, contacts, explanations = _blows(scene, felt)
@@ -51,15 +54,15 @@ def make_example(rules: Rules, ordinary: float, batch: Batch, random: np.random.
 
 def select_eventful(rules: Rules, ordinary: float, batch: Batch, random: np.random.Generator) -> Weights:
     """The same tokens, for the `raw` network to train on."""
-    return dict(zip(("entities", "effects"), _kept(read_scene(batch, rules), ordinary, random), strict=True))
+    return _kept(read_scene(batch, rules), ordinary, random)
 
 
-def _kept(scene: Scene, ordinary: float, random: np.random.Generator) -> list[Numbers]:
+def _kept(scene: Scene, ordinary: float, random: np.random.Generator) -> Weights:
     """Most of a tick is easy, so a body or an effect with nothing going on is kept only with the chance `ordinary`."""
-    return [
-        (random.random(len(interest)) < ordinary + interest) & (things.now["label_known"] > 0)
-        for things, interest in zip((scene.bodies, scene.effects), _interest(scene), strict=True)
-    ]
+    return {
+        name: random.random(len(interest)) < ordinary + interest
+        for name, interest in zip(("entities", "effects"), _interest(scene), strict=True)
+    }
 
 
 def _interest(scene: Scene) -> tuple[Numbers, Numbers]:

@@ -44,6 +44,15 @@ def steps_of(samples):
     )
 
 
+def subjects_of(samples):
+    marked = []
+    for batch in Loader(samples, batch_size=50):
+        rows, slots = batch["subjects"].nonzero().T
+        keys = batch["episode_id"][rows], batch["world"][rows, 0], batch["entity_keys"][rows, slots, 0]
+        marked += zip(*(each.tolist() for each in keys), strict=True)
+    return sorted(marked)
+
+
 def test_the_reader_selects_what_a_recount_does(small_dataset, where, moments, showing):
     dataset = open_dataset(small_dataset)
     assert sorted(segment.segment_id for segment in dataset.segments(where=where)) == sorted(showing)
@@ -82,15 +91,23 @@ def test_the_simulator_gets_each_tick_of_those_segments_once(small_dataset, wher
 def test_subjects_are_the_entities_of_a_moment_during_it(small_dataset, where, moments, showing):
     covered = {(row["episode_id"], tick) for row in showing.values() for tick in ticks_of(row)}
     during = {(key[0], tick, key[1]) for key in moments for tick in range(key[2], key[2] + key[3])}
-    samples, marked = SimulatorDataset(small_dataset, split=None, where=where), []
-    for batch in Loader(samples, batch_size=50):
-        rows, slots = batch["subjects"].nonzero().T
-        keys = batch["episode_id"][rows], batch["world"][rows, 0], batch["entity_keys"][rows, slots, 0]
-        marked += zip(*(each.tolist() for each in keys), strict=True)
-    assert sorted(marked) == sorted(key for key in during if key[:2] in covered)
+    samples = SimulatorDataset(small_dataset, split=None, where=where)
+    marked = subjects_of(samples)
+    assert marked == sorted(key for key in during if key[:2] in covered)
     assert 0 in {key[2] for key in marked}  # Free slots have that id too.
     assert sum(sample["subjects"].sum() for sample in samples) == len(marked)
-    assert "subjects" not in SimulatorDataset(small_dataset)[0]
+
+
+def test_without_a_query_subjects_are_those_of_the_recorded_moments(small_dataset):
+    samples = SimulatorDataset(small_dataset, split=None)
+    during = {
+        (row["episode_id"], tick, subject)
+        for row in rows_of(small_dataset, "moments")
+        for tick in ticks_of(row)
+        for subject in row["subjects"]
+    }
+    covered = steps_of(samples)
+    assert subjects_of(samples) == sorted(key for key in during if key[:2] in covered) != []
 
 
 def test_the_renderer_gets_the_pairs_of_those_segments(small_dataset, where, showing):
