@@ -77,7 +77,8 @@ def what_a_recipe_records(recipe, folder):
 def _samples(location, corpus):
     kind = SimulatorDataset if corpus == "simulator" else RendererDataset
     samples = kind(location, split=None)
-    return [{name: values.numpy().tobytes().hex() for name, values in sample.items()} for sample in samples]
+    # `subjects` is newer than the fixtures' hashes, and comes from their `moments`, which are hashed.
+    return [{name: each.numpy().tobytes().hex() for name, each in one.items() if name != "subjects"} for one in samples]
 
 
 def _run(*arguments, pool=("--workers", "0")):
