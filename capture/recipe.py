@@ -147,7 +147,8 @@ def _composed(name: str) -> str:
 
 Whole = BeforeValidator(whole_number)
 Segments = Annotated[int, Field(ge=0, le=MAX_SEGMENTS), Whole]
-SegmentTicks = Annotated[int, Field(ge=2, le=MAX_SEGMENT_TICKS, multiple_of=2), Whole]
+SegmentTicks = Annotated[int, Field(ge=2, le=MAX_SEGMENT_TICKS), Whole]
+ClipTicks = Annotated[int, Field(ge=0, le=MAX_SEGMENT_TICKS), Whole]
 Side = Annotated[int, Field(ge=MIN_SIDE, le=MAX_SIDE), Whole]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(real_number)]
 Name = Annotated[str, BeforeValidator(plain_name)]
@@ -217,6 +218,7 @@ class Entry(Table):
     extra: Annotated[tuple[Extra, ...], BeforeValidator(_as_list)] = ()
     forks: Annotated[int, Field(ge=0, le=MAX_FORKS), Whole] = 0
     segment_ticks: SegmentTicks | None = None
+    clip_ticks: ClipTicks | None = None
     frames: Frames | None = None
     corpora: Corpora | None = None
     fixed_map_split: FixedMapSplit | None = None
@@ -244,6 +246,7 @@ class Recipe(Table):
     frames: Frames = "stored"
     resolution: Annotated[tuple[Side, Side], BeforeValidator(_as_size)] = (640, 480)
     segment_ticks: SegmentTicks = DEFAULT_SEGMENT_TICKS
+    clip_ticks: ClipTicks = 0
     corpora: Corpora = get_args(CorpusKind)
     splits: Splits = Splits(train=0.8, val=0.1, test=0.1)
     holdout_environment: Name | None = None
@@ -305,7 +308,6 @@ _TABLES: dict[str, type[BaseModel]] = {
 _FIXES = {
     "greater_than_equal": "it must be at least {ge:,}",
     "less_than_equal": "the limit is {le:,}",
-    "multiple_of": "it must be even",
     "too_short": "it must not be empty",
     "bool_parsing": "it must be true or false",
     "bool_type": "it must be true or false",

@@ -79,9 +79,9 @@ class Scenario:
     def segment_ticks(self, default: int = DEFAULT_SEGMENT_TICKS, chosen: int | None = None) -> int:
         """The length of its segments: what was `chosen` for it, or else the default, raised to its minimum."""
         ticks = max(default, self.min_segment_ticks) if chosen is None else chosen
-        if ticks % 2 or not self.min_segment_ticks <= ticks <= MAX_SEGMENT_TICKS:
+        if not self.min_segment_ticks <= ticks <= MAX_SEGMENT_TICKS:
             raise InputError(
-                f"segment_ticks is {ticks} for {self.name}; give an even number from {self.min_segment_ticks} "
+                f"segment_ticks is {ticks} for {self.name}; give a number from {self.min_segment_ticks} "
                 f"to {MAX_SEGMENT_TICKS}."
             )
         return ticks

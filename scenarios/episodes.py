@@ -57,6 +57,8 @@ class EpisodeRequest:
     entry: str = ""
     index: int = 0
     """Its place in a dataset. These two only label it."""
+    clip_ticks: int = 0
+    """Play goes on for this many ticks from the start of each moment, or of each segment that has none."""
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ from .error_reports import declared_at, describe_error, episode_report
 from .failures import NoMomentError, Rejected, ScenarioError
 from .moments import Moment, OrdinaryPlay
 from .staging.base_stage import BaseStage
-from .staging.counterfactuals import Change, first_difference, replay_with
+from .staging.counterfactuals import Change, first_difference, played_further, replay_with
 from .staging.timeline import Timeline
 from .stalls import Stalled, stopping_stalls
 
@@ -118,6 +118,8 @@ def _attempt(
     with stopping_stalls(scenario.filenames, stage.ticks_played, may_wait):
         windows = cut_windows(stage, scenario, _perform(stage, scenario, request), random)
         forks = fork_branches(stage, windows, scenario.forks + request.forks, random)
+        if request.clip_ticks:
+            forks = _lengthened(stage, windows, forks, request.clip_ticks)
 
     def episode(branch: int, record: EpisodeRecord, windows: Sequence[Window]) -> PlayedEpisode:
         episode_id = stable_id("episode", seed, branch)
@@ -272,6 +274,19 @@ def fork_branches(stage: BaseStage, windows: Sequence[Window], count: int, rando
                 return branches
         raise Rejected("too few other inputs changed anything within its segment")
     return branches
+
+
+def _lengthened(stage: BaseStage, windows: Sequence[Window], forks: Sequence[Branch], ticks: int) -> list[Branch]:
+    """Plays the episode and its branches on, until a clip of so many ticks can begin at any moment or segment."""
+
+    def stop(window: Window) -> int:
+        return (window.moment.start if window.moment else window.start) + ticks
+
+    stage.play_on(max(map(stop, [*windows, *(fork.window for fork in forks)])))
+    return [
+        fork._replace(record=played_further(stage.engine, fork.record, stage.record, stop(fork.window)))
+        for fork in forks
+    ]
 
 
 def _window_holding(stage: BaseStage, change: Change, windows: Sequence[Window]) -> Window:

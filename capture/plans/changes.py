@@ -134,7 +134,7 @@ def _entry_changes(before: EntryPlan, old: Plan, new: Plan, spec: EngineSpec) ->
 
 def _entry_values(entry: EntryPlan) -> dict[str, Any]:
     """Its identity in the recipe's words, without what is reported for the whole dataset or as a change of source."""
-    apart = ("seed", "split_weights", "source_digest", "segments_per_episode", "axes")
+    apart = ("seed", "split_weights", "source_digest", "segments_per_episode", "axes", "clip_ticks")
     strata = {
         name: list(values) if max(weights) == 1 else list(zip(values, weights, strict=True))
         for name, values, weights in entry.axes

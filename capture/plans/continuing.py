@@ -22,6 +22,8 @@ def continued(
     taken = {entry.name for entry in (*old.entries, *asked.entries)}
     for wanted in asked.entries:
         earlier = [one for one in old.entries if one.asked_name == wanted.name and wanted.name not in replaced]
+        if any(one.owns(name) for one in earlier for name in held):
+            wanted = wanted.changed(clip_ticks=earlier[-1].clip_ticks)
         for entry in _generations(wanted, earlier, held, closing, taken):
             if entry.name in sources:
                 raise InputError(f"The dataset has an entry {entry.name!r} already. Give yours another `name`.")

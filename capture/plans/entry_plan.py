@@ -158,6 +158,8 @@ class EntryPlan(BaseModel):
     extra: tuple[Extra, ...]
     frames: FrameMode
     corpora: tuple[CorpusKind, ...]
+    clip_ticks: int = 0
+    """0 unless it is more than `segment_ticks`."""
     isoloom: str = ""
     """A hash of the source of the isoloom that last recorded it."""
     continues: str | None = None
@@ -206,10 +208,9 @@ class EntryPlan(BaseModel):
     @cached_property
     def identity(self) -> dict[str, Any]:
         """All that decides the episode at an index. Quota, frame mode and corpora are not among it."""
-        return self.model_dump(
-            mode="json",
-            exclude={"segments", "extra", "frames", "corpora", "isoloom", "continues", "kept", "dealt_extra"},
-        )
+        apart = {"segments", "extra", "frames", "corpora", "isoloom", "continues", "kept", "dealt_extra"}
+        # Shards are named after this, so a key that came later counts only where it is set.
+        return self.model_dump(mode="json", exclude=apart | (set() if self.clip_ticks else {"clip_ticks"}))
 
     @cached_property
     def strata(self) -> dict[str, Stratum]:

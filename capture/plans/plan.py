@@ -100,6 +100,7 @@ class Plan:
             self.engine_options,
             entry.name,
             index,
+            clip_ticks=entry.clip_ticks,
         )
 
     def shards(self, part: tuple[int, int] | None = None) -> Iterator[PlannedShard]:

@@ -8,8 +8,9 @@ from fractions import Fraction
 from functools import partial
 from typing import Any
 
+from ...datasets.corpora.simulator import declared_tokens
 from ...engine_bridge.errors import InputError
-from ...engine_bridge.protocol import EngineSpec
+from ...engine_bridge.protocol import Engine, EngineSpec
 from ...engine_bridge.registry import load_engine
 from ...engine_bridge.written_numbers import real_number
 from ...scenarios.definition import Scenario
@@ -31,14 +32,15 @@ _STRATA_NAMED = 12
 def make_plan(loaded: LoadedRecipe) -> Plan:
     """Raises `InputError` for anything that would stop the capture later, short of running a user's scenario."""
     recipe = loaded.recipe
-    spec = load_engine(recipe.engine, replace(recipe.engine_options, imported=loaded.imported)).spec
+    engine = load_engine(recipe.engine, replace(recipe.engine_options, imported=loaded.imported))
     if recipe.holdout_environment and not recipe.splits.test:
         raise InputError("holdout_environment keeps an environment for the test split, so [splits] needs test above 0.")
     entries = []
     for entry, (name, scenario) in zip(recipe.mix, loaded.scenarios.items(), strict=True):
         try:
             entries.append(plan_entry(name, entry, scenario, recipe))
-            _check_recordable(entries[-1], scenario, recipe.engine, spec)
+            _check_recordable(entries[-1], scenario, recipe.engine, engine.spec)
+            _check_lengths(entries[-1], engine)
         except InputError as error:
             raise InputError(f"In the recipe's entry {name}: {error}") from None
     if (shards := sum(entry.fewest_shards for entry in entries)) > MAX_SHARDS:
@@ -80,6 +82,8 @@ def plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe) -> E
     if entry.where:
         raise InputError("An entry cannot record from `where` yet.")
     axes = _axes(entry.strata, scenario)
+    segment_ticks = scenario.segment_ticks(recipe.segment_ticks, entry.segment_ticks)
+    clip_ticks = recipe.clip_ticks if entry.clip_ticks is None else entry.clip_ticks
     return EntryPlan(
         name=name,
         scenario=scenario.name,
@@ -88,7 +92,8 @@ def plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe) -> E
         parameters=_parameters(entry.parameters, scenario),
         axes=axes,
         split_weights=recipe.splits.weights,
-        segment_ticks=scenario.segment_ticks(recipe.segment_ticks, entry.segment_ticks),
+        segment_ticks=segment_ticks,
+        clip_ticks=clip_ticks if clip_ticks > segment_ticks else 0,
         forks=entry.forks,
         fixed_map_split=entry.fixed_map_split or recipe.fixed_map_split,
         segments_per_episode=scenario.segments_per_episode(entry.forks),
@@ -98,6 +103,20 @@ def plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe) -> E
         corpora=tuple(sorted(set(recipe.corpora if entry.corpora is None else entry.corpora))),
         isoloom=source_digest(),
     )
+
+
+def _check_lengths(entry: EntryPlan, engine: Engine) -> None:
+    if entry.clip_ticks and not engine.spec.abilities.draw_from_state:
+        raise InputError(
+            f"The engine {engine.spec.name} has frames only inside segments, so clip_ticks would add none. "
+            f"Set segment_ticks = {entry.clip_ticks} instead."
+        )
+    is_odd = entry.segment_ticks % 2 and "renderer" in entry.corpora
+    if is_odd and (tokens := declared_tokens(engine)) and tokens.prefix:
+        raise InputError(
+            f"segment_ticks is {entry.segment_ticks}, and must be even for the renderer's corpus, which pairs frames. "
+            'Add corpora = ["simulator"], or set clip_ticks instead.'
+        )
 
 
 def _check_recordable(entry: EntryPlan, scenario: Scenario, engine: str, spec: EngineSpec) -> None:

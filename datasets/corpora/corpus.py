@@ -186,9 +186,12 @@ def outputs_of(dataset: Dataset, spec: CorpusSpec) -> Outputs:
 
 
 def member_shards(dataset: Dataset, kind: str) -> list[str]:
-    """The shards of the entries that ask for this kind of corpus. Where none does, a corpus is of them all."""
-    entries = {entry.name for entry in dataset.manifest.entries if kind in entry.corpora}
-    return [shard.name for shard in dataset.shards if not entries or shard.summary.entry in entries]
+    """The shards of the entries that ask for this kind of corpus. Where none does, a corpus is of all that can."""
+    planned = dataset.manifest.entries
+    if entries := {entry.name for entry in planned if kind in entry.corpora}:
+        return [shard.name for shard in dataset.shards if shard.summary.entry in entries]
+    unpaired = {entry.name for entry in planned if kind == RENDERER and entry.segment_ticks % 2}
+    return [shard.name for shard in dataset.shards if shard.summary.entry not in unpaired]
 
 
 def corpus_names(dataset: Dataset) -> list[str]:

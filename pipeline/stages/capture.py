@@ -80,6 +80,9 @@ def check_request(request: CaptureRequest) -> Capture:
         check_splits(plan)
     for warning in plan_warnings(plan):
         warn(warning)
+    kept = {one.asked_name for one in capture.plan.entries if one.clip_ticks != plan.entry(one.asked_name).clip_ticks}
+    if kept:
+        warn(f"These keep the clip_ticks that they began with, unless you --replace them: {', '.join(sorted(kept))}.")
     return capture
 
 

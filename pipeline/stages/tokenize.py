@@ -26,7 +26,13 @@ def tokenize_dataset(
         dataset = open_dataset(dataset.store)
         if not dataset.complete:
             warn("The dataset is incomplete, so its corpora will be too.")
-        specs = [chosen] if chosen else usual_corpora(dataset) or [corpus_spec(kind) for kind in corpus_kinds(dataset)]
+        kinds = [kind for kind in corpus_kinds(dataset) if member_shards(dataset, kind) or not dataset.shards]
+        if chosen and chosen.kind in corpus_kinds(dataset) and chosen.kind not in kinds:
+            raise InputError(
+                f"No segments can go into a {chosen.kind} corpus. It takes the entries whose `corpora` name it, or "
+                "else all; a renderer's needs an even segment_ticks."
+            )
+        specs = [chosen] if chosen else usual_corpora(dataset) or [corpus_spec(kind) for kind in kinds]
         return run_tokenize(dataset, specs, pool, lease)
 
 

@@ -64,6 +64,14 @@ def replay_with(engine: Engine, record: EpisodeRecord, change: Change, stop: int
     return session.record()
 
 
+def played_further(engine: Engine, branch: EpisodeRecord, parent: EpisodeRecord, stop: int) -> EpisodeRecord:
+    """The branch up to state `stop`, on its parent's input. The parent's edits may not fit it, and are left out."""
+    session = engine.restore(branch, branch.ticks)
+    for tick in range(branch.ticks, stop):
+        session.step(parent.at("actions", tick))
+    return session.record()
+
+
 def _own_action(spec: EngineSpec, record: EpisodeRecord, change: Change, tick: int) -> Rows:
     if (values := change.input_at(tick)) is not None:
         return action_row(spec, change.entity, values)

@@ -54,8 +54,8 @@ def test_a_bad_override_is_refused(overrides, message):
 def test_a_minimum_length_raises_the_default_and_refuses_a_shorter_choice():
     long = scenario(min_segment_ticks=101)(lambda stage: None)
     assert (long.segment_ticks(32), long.segment_ticks(200), long.segment_ticks(32, 102)) == (102, 200, 102)
-    for chosen in (32, 103, 10**9):
-        with pytest.raises(InputError, match="even number from 102"):
+    for chosen in (32, 101, 10**9):
+        with pytest.raises(InputError, match="a number from 102"):
             long.segment_ticks(32, chosen)
 
 
