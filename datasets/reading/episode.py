@@ -21,7 +21,7 @@ from ...engine_bridge.records import EpisodeRecord, MapRecord, Rows
 from ...scenarios.episodes import Cut, EpisodeInfo, RecordedMoment
 from ..storage.commits import FRAMES
 from ..storage.parquet import CheckedParquet
-from ..storage.schemas import maps_to_arrow
+from ..storage.schemas import maps_to_arrow, to_dicts
 from .shard_files import ShardFiles
 
 BOX = np.dtype([(name, "i4") for name in ("player", "tick", "entity_id", "x0", "y0", "x1", "y1")])
@@ -370,7 +370,7 @@ class Shard(ShardFiles):
         def load() -> _Catalogue:
             files = [self.commit.files[name] for name in ("episodes", "segments")]
             store = self.source.store
-            episode_rows, segment_rows = store.each(lambda file: CheckedParquet(store, file).read().to_pylist(), files)
+            episode_rows, segment_rows = store.each(lambda file: to_dicts(CheckedParquet(store, file).read()), files)
             episodes = {row["episode_id"]: Episode.from_row(row, self, at) for at, row in enumerate(episode_rows)}
             return _Catalogue(episodes, [Segment(**row, episode=episodes[row["episode_id"]]) for row in segment_rows])
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -89,7 +89,7 @@ class ShardFiles:
 
     def rows(self, name: str) -> ShardRows:
         """One of the engine's tables, whole, with codes for names."""
-        return ShardRows(self._read_rows(name, None), self._offsets(name))
+        return ShardRows(self._read_rows(self._engine_table(name), None), self._offsets(name))
 
     def episode_table(self, name: str, position: int) -> pa.Table:
         if self._stored_table(name).name not in self.commit.rows or not self.commit.rows[name][position]:
@@ -108,13 +108,17 @@ class ShardFiles:
         groups = range(starts.searchsorted(start, "right") - 1, starts.searchsorted(end))
         return parquet.read(columns, groups).slice(start - starts[groups.start], end - start)
 
-    def episode_rows(self, name: str, position: int) -> Rows:
+    def episode_rows(self, name: str, position: int, columns: Sequence[str] | None = None) -> Rows:
         """A view into the cache, so not to be changed."""
         table = self._engine_table(name)
+        if columns:
+            table = replace(table, fields=tuple(each for each in table.fields if each.name in columns))
         if not self.commit.rows[name][position]:
             return table.empty()
         group, span = self._locate(name, position)
-        return self._cached((name, group, "rows"), lambda: self._read_rows(name, [group]), lambda r: r.nbytes)[span]
+        return self._cached((name, group, table.dtype), lambda: self._read_rows(table, [group]), lambda r: r.nbytes)[
+            span
+        ]
 
     def frame_file(self) -> "FrameFile":
         from ..frames.frame_file import FrameFile  # Only frames need numba.
@@ -172,9 +176,8 @@ class ShardFiles:
             raise unknown_name("engine table", name, tables)
         return tables[name]
 
-    def _read_rows(self, name: str, groups: Sequence[int] | None) -> Rows:
-        table = self._engine_table(name)
-        columns = self._parquet(name).read([column.name for column in table.fields], groups)
+    def _read_rows(self, table: TableSpec, groups: Sequence[int] | None) -> Rows:
+        columns = self._parquet(table.name).read([column.name for column in table.fields], groups)
         return to_rows(columns, table, self.source.manifest.spec.vocabulary)
 
     def _offsets(self, name: str) -> NDArray[np.int64]:
@@ -191,10 +194,11 @@ class ShardFiles:
         return group, self._span(name, position, less=int(starts[group]))
 
     def _stream(self, name: str) -> Iterator[Rows]:
-        sizes, group, rows = self._parquet(name).group_rows, 0, self._engine_table(name).empty()
+        table = self._engine_table(name)
+        sizes, group, rows = self._parquet(name).group_rows, 0, table.empty()
         for count in self.commit.rows[name]:
             if count > len(rows):
                 stop = group + max(1, int(np.cumsum(sizes[group:]).searchsorted(_STREAMED_ROWS, "right")))
-                rows, group = self._read_rows(name, range(group, stop)), stop
+                rows, group = self._read_rows(table, range(group, stop)), stop
             yield rows[:count]
             rows = rows[count:]

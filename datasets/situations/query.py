@@ -102,7 +102,10 @@ class Query:
         def own(table: pa.Table) -> pa.Table:
             if "episode_id" not in table.column_names:
                 return table
-            return table.take(wrap_array(np.flatnonzero(table["episode_id"].to_numpy() == episode_id)))
+            places = np.flatnonzero(table["episode_id"].to_numpy() == episode_id)
+            # `take` alone would join all the chunks first, and a slice alone would be pickled with all their rows.
+            first = places[0] if len(places) else 0
+            return table[first : places.max(initial=0) + 1].take(wrap_array(places - first))
 
         alone = self._run({name: own(table) for name, table in tables.items()})
         if not alone.select([*KEYS]).equals(own(rows).select([*KEYS])):

@@ -20,6 +20,8 @@ MAX_SECONDS = 60.0
 MAX_MEMORY_BYTES = 2 << 30
 """Both are for one request, which is one batch of episodes."""
 _POLL_SECONDS = 0.02
+# Otherwise glibc returns each batch's memory, and mapping it again takes longer than a simple query.
+_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 _ADVICE = "Check that each join matches `episode_id`, and narrow the query."
 
 
@@ -60,8 +62,10 @@ class _Sandbox:
         if self._process is None or self._process.poll() is not None:
             self.stop()
             command = sys.executable, "-P", "-Wignore", Path(__file__).with_name("duckdb_process.py")
-            pipe = subprocess.PIPE
-            self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+            pipe, environment = subprocess.PIPE, os.environ | _KEEP_FREED_MEMORY
+            self._process = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment
+            )
         process, answered, self._passed_limit = self._process, threading.Event(), ""
         assert process.stdin and process.stdout
         watcher = threading.Thread(target=self._watch, args=(process, answered), daemon=True)

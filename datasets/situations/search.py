@@ -1,7 +1,7 @@
-"""Runs a query over a stored shard, a batch of episodes at a time, and finds the segments that show its moments."""
+"""Runs a query over stored shards, a batch of episodes at a time, and finds the segments that show its moments."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,11 @@ from .query import Moment, Query
 
 BATCH_ROWS = 1 << 20
 """Of the largest table that is read. A batch is at least one episode."""
+_LEAST_ROWS = 2_000
+"""What an episode counts as, for its map and its place in the catalogue, however few rows it has."""
+
+_Batch = list[tuple[Shard, slice]]
+"""Episodes, by their positions in their shards."""
 
 
 class Found(NamedTuple):
@@ -59,44 +64,65 @@ def first_sightings(
     return sightings
 
 
-def search(query: Query, shard: Shard) -> Iterator[Found]:
-    """The shard's episodes that hold a moment."""
-    # Making a shard's `Episode`s and `Segment`s takes as long as the query, so that waits for a moment.
-    ids, ticks = shard.table("episodes", ["episode_id", "ticks"]).to_pydict().values()
-    for batch in _batches(query, shard):
-        tables = {name: _table(shard, name, columns, batch) for name, columns in query.columns.items()}
-        moments = query.moments(tables, dict(zip(ids[batch], ticks[batch], strict=True)))
+def search(query: Query, *shards: Shard) -> Iterator[Found]:
+    """The shards' episodes that hold a moment. Small shards share a batch, so many at once are the fastest."""
+    for batch in _batches(query, shards):
+        homes = {each: shard for shard, part in batch for each in shard.commit.episode_ids[part]}
+        tables = {name: _table(batch, name, columns) for name, columns in query.columns.items()}
+        moments = query.moments(tables, _Ticks(homes))
         del tables
         report_progress()
         by_id = {key: list(group) for key, group in itertools.groupby(moments, lambda moment: moment.episode_id)}
-        yield from (Found(shard.episode(each), by_id[each]) for each in ids[batch] if each in by_id)
+        yield from (Found(shard.episode(each), by_id[each]) for each, shard in homes.items() if each in by_id)
 
 
-def _batches(query: Query, shard: Shard) -> Iterator[slice]:
-    """Of the episodes' positions."""
-    counts = [shard.commit.rows[name] for name in query.columns if name in shard.commit.rows]
-    first = held = 0
-    for position in range(shard.summary.episodes):
-        rows = max((each[position] for each in counts), default=0)
-        if held and held + rows > BATCH_ROWS:
-            yield slice(first, position)
-            first, held = position, 0
-        held += rows
-    yield slice(first, shard.summary.episodes)
+class _Ticks(Mapping[int, int]):
+    """Episodes' lengths. Reading a shard's catalogue takes longer than the query, so that waits for a moment."""
+
+    def __init__(self, homes: Mapping[int, Shard]) -> None:
+        self._homes = homes
+
+    def __getitem__(self, episode_id: int) -> int:
+        return self._homes[episode_id].episode(episode_id).ticks
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._homes)
+
+    def __len__(self) -> int:
+        return len(self._homes)
 
 
-def _table(shard: Shard, name: str, columns: list[str], batch: slice) -> pa.Table:
+def _batches(query: Query, shards: Sequence[Shard]) -> Iterator[_Batch]:
+    batch: _Batch = []
+    held = 0
+    for shard in shards:
+        counts = [shard.commit.rows[name] for name in query.columns if name in shard.commit.rows]
+        first = 0
+        for position in range(shard.summary.episodes):
+            rows = max([_LEAST_ROWS, *(each[position] for each in counts)])
+            if held and held + rows > BATCH_ROWS:
+                yield [*batch, (shard, slice(first, position))]
+                batch, first, held = [], position, 0
+            held += rows
+        batch.append((shard, slice(first, shard.summary.episodes)))
+    if batch:
+        yield batch
+
+
+def _table(batch: _Batch, name: str, columns: list[str]) -> pa.Table:
     if name != "maps":
-        return shard.episodes_table(name, batch.start, batch.stop, columns)
-    used = sorted({map_id for episode in shard.episodes()[batch] for map_id in episode.map_ids})
-    return maps_to_arrow([shard.map(map_id) for map_id in used], shard.source.manifest.spec).select(columns)
+        return pa.concat_tables(shard.episodes_table(name, part.start, part.stop, columns) for shard, part in batch)
+    homes = {map_id: shard for shard, part in batch for episode in shard.episodes()[part] for map_id in episode.map_ids}
+    maps = [shard.map(map_id) for map_id, shard in sorted(homes.items())]
+    return maps_to_arrow(maps, batch[0][0].source.manifest.spec).select(columns)
 
 
 def _states(episode: Episode) -> EpisodeRecord:
     """What an engine needs to say who is on screen."""
-    shard = episode.shard
-    tables = {
-        table.name: shard.episode_rows(table.name, episode.position) if table.is_state else table.empty()
-        for table in shard.source.manifest.spec.tables
-    }
+    shard, spec = episode.shard, episode.shard.source.manifest.spec
+    tables = {table.name: table.empty() for table in spec.tables}
+    if columns := getattr(shard.source.engine(), "visible_columns", None):
+        tables["entities"] = shard.episode_rows("entities", episode.position, columns)
+    else:
+        tables |= {each.name: shard.episode_rows(each.name, episode.position) for each in spec.tables if each.is_state}
     return EpisodeRecord(episode.ticks, tables, episode.players)

@@ -145,6 +145,20 @@ def to_rows(columns: pa.Table, table: TableSpec, vocabulary: Vocabulary) -> Rows
     return rows
 
 
+def to_dicts(table: pa.Table) -> list[dict[str, Any]]:
+    """`Table.to_pylist`, several times as fast."""
+
+    def values(column: pa.Array) -> Any:
+        if column.null_count:
+            return [None] * len(column) if column.null_count == len(column) else column.to_pylist()
+        if pa.types.is_dictionary(column.type):
+            return map(column.dictionary.to_pylist().__getitem__, values(column.indices))
+        return column.to_numpy().tolist() if pa.types.is_integer(column.type) else column.to_pylist()
+
+    names, columns = table.column_names, [values(column.combine_chunks()) for column in table.columns]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
 def maps_to_arrow(maps: Sequence[MapRecord], spec: EngineSpec) -> pa.Table:
     schema = arrow_schema(map_table(spec))
     if not maps or spec.map_cells is None:

@@ -178,3 +178,9 @@ def visibility(trial: Trial) -> None:
         for part in (slice(1, None, 3), slice(0)):
             again = trial.engine.visible(record, player, entities[part].copy())
             require(np.array_equal(again, seen[part]), "`visible` answers otherwise when given only some rows.")
+        if columns := getattr(trial.engine, "visible_columns", None):
+            tables = {name: rows[:0] for name, rows in record.tables.items()} | {"entities": entities[list(columns)]}
+            again = trial.engine.visible(
+                EpisodeRecord(record.ticks, tables, record.players), player, tables["entities"]
+            )
+            require(np.array_equal(again, seen), "`visible` answers otherwise when given only `visible_columns`.")

@@ -42,6 +42,7 @@ def first_map(pool: MapPool | ImportedPool, setup: EpisodeSetup) -> MapRecord:
 
 class IsoEngine:
     spec = SPEC
+    visible_columns = ("tick", "entity_id", "x", "y", "z")
 
     def __init__(self, options: EngineOptions) -> None:
         self.rules = build_rules(options.rules)

@@ -10,9 +10,13 @@ from ...datasets.situations.search import search
 from ...engine_bridge.errors import InputError, redact
 from ..console import progress_bar, warn
 
+_SHARDS_A_STEP = 24
+_CACHE_BYTES = 16 << 20
+"""Nothing is read twice, beyond one batch's catalogues."""
+
 
 def find_situation(data: str, where: str, out: str | None) -> dict[str, Any]:
-    situation, dataset = read_situation(where), open_dataset(data)
+    situation, dataset = read_situation(where), open_dataset(data, cache_bytes=_CACHE_BYTES)
     page = None if out is None else Path(out).expanduser().absolute()
     if out and "://" in out:
         raise InputError(f"The page is a local file, so it cannot be {redact(out)}. Give a name such as found.html.")
@@ -25,10 +29,11 @@ def find_situation(data: str, where: str, out: str | None) -> dict[str, Any]:
         warn("The dataset is incomplete, so these counts are of what it holds so far.")
     counts = Counts(dataset, query)
     with progress_bar("Searching", len(dataset.shards)) as advance:
-        for shard in dataset.shards:
-            for found in search(query, shard):
+        for first in range(0, len(dataset.shards), _SHARDS_A_STEP):
+            shards = dataset.shards[first : first + _SHARDS_A_STEP]
+            for found in search(query, *shards):
                 counts.add(found)
-            advance(1)
+            advance(len(shards))
     if page:
         write_page(counts, page)
     return counts.report() | {"page": page and str(page)}

@@ -24,7 +24,7 @@ def painted(tmp_path_factory):
 
 def found_in(dataset, sql):
     query = Query(sql if isinstance(sql, Situation) else Situation(sql, "case.sql"), dataset.spec)
-    return [found for shard in dataset.shards for found in search(query, shard)]
+    return list(search(query, *dataset.shards))
 
 
 def moments_in(dataset, sql):
