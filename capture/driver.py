@@ -262,7 +262,9 @@ class Capture:
         return manifest
 
     def _has_hope(self, shard: PlannedShard) -> bool:
-        return shard.entry in self._working or self._failed[shard.entry] < HOPELESS_FAILURES
+        # A search fails only after much play, so once is enough.
+        most = 1 if self.plan.entry(shard.entry).where else HOPELESS_FAILURES
+        return shard.entry in self._working or self._failed[shard.entry] < most
 
     def _accept(self, shard: PlannedShard, failed_before: set[str]) -> None:
         self.result.recorded_shards += 1

@@ -48,6 +48,7 @@ def match_name(what: str, name: object, known: Iterable[str]) -> str:
 RECIPE_FORMAT = 1
 MAX_SEED = 2**63 - 1
 MAX_SEGMENTS = 10**9
+MAX_SEARCH_TICKS = 10**12
 MAX_ENTRIES = 1_000
 MAX_MAP_POOL = 4_096
 MAX_MAPS = 1_000
@@ -195,7 +196,8 @@ class Splits(Table):
 class Extra(Table):
     """More segments of one stratum, on top of an entry's quota."""
 
-    stratum: str
+    stratum: str = ""
+    """Left out, all in turn: a plan has an item for each."""
     split: Annotated[Split, _one_of("split", Split)] | None = None
     segments: Segments
 
@@ -213,6 +215,7 @@ class Entry(Table):
     name: Annotated[Text, Field(max_length=100), AfterValidator(_composed)] | None = None
     segments: Segments | None = None
     where: RecipeQuery | None = None
+    search_ticks: Annotated[int, Field(ge=1, le=MAX_SEARCH_TICKS), Whole] | None = None
     parameters: Values = {}
     strata: Values = {}
     extra: Annotated[tuple[Extra, ...], BeforeValidator(_as_list)] = ()

@@ -19,9 +19,10 @@ from ..engine_bridge.protocol import Camera, Engine
 from ..engine_bridge.registry import load_engine
 from ..scenarios.episodes import Played
 from ..scenarios.playing import play_episode
-from .plans.entry_plan import PlannedShard
+from .plans.entry_plan import EntryPlan, PlannedShard
 from .plans.plan import Plan
 from .pool import report_progress
+from .searching import Search
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,12 +78,17 @@ class Recorder:
 
     def _play(self, shard: PlannedShard) -> Iterator[Played]:
         entry = self.plan.entry(shard.entry)
-        scenario, remaining = self.plan.scenario(entry), shard.segments
-        for index in range(shard.first, shard.stop):
-            played = play_episode(self._engine, scenario, self.plan.request(entry, index), may_wait=True)
+        remaining, indices = shard.segments, range(shard.first, shard.stop)
+        for index, played in zip(indices, self._episodes(entry, indices), strict=True):
             played = played.keep(min(remaining, entry.most_segments(index)))
             remaining -= sum(len(episode.segments) for episode in played.episodes)
             yield played
+
+    def _episodes(self, entry: EntryPlan, indices: range) -> Iterator[Played]:
+        if entry.where:
+            return Search(self._engine, self.plan, entry).episodes(indices)
+        scenario, requests = self.plan.scenario(entry), (self.plan.request(entry, index) for index in indices)
+        return (play_episode(self._engine, scenario, request, may_wait=True) for request in requests)
 
     @cached_property
     def _engine(self) -> Engine:

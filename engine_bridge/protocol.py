@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -147,3 +147,11 @@ class Engine(Protocol):
 
     def warm_up(self) -> None:
         """Compile or load whatever simulating needs, so that the first episode is as fast as the rest."""
+
+
+@runtime_checkable
+class MakesExcerpts(Protocol):
+    """An engine that can begin an episode in the middle of another."""
+
+    def excerpt(self, record: EpisodeRecord, start: int, stop: int) -> EpisodeRecord:
+        """An episode that replays, from state `start` (or an even number of ticks before it) to state `stop`."""

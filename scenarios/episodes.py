@@ -120,6 +120,11 @@ class PlayedEpisode(EpisodeInfo):
     fork_player: int | None = None
     """In a branch, whose input differs from the parent's. It is not stored."""
 
+    def row(self) -> dict[str, Any]:
+        """Of the `episodes` table."""
+        record = self.record
+        return self.identity() | {"ticks": record.ticks, "players": record.players, "map_ids": sorted(record.maps)}
+
 
 @dataclass(frozen=True, eq=False)
 class Played:

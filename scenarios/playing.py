@@ -9,10 +9,10 @@ import copy
 import itertools
 import pkgutil
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from random import Random
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 from ..engine_bridge.errors import InputError
 from ..engine_bridge.protocol import Engine
@@ -44,6 +44,8 @@ from .stalls import Stalled, stopping_stalls
 _STAGES = {DEFAULT_ENGINE: "iso.stage:Stage", "vizdoom": "vizdoom.stage:VizdoomStage"}
 MAX_CANDIDATES = 10_000
 _DRAWS_PER_BRANCH = 8
+Result = TypeVar("Result")
+_Episodes = tuple[PlayedEpisode, ...]
 
 
 class Window(NamedTuple):
@@ -60,12 +62,40 @@ def play_episode(engine: Engine, scenario: Scenario, request: EpisodeRequest, ma
 
     With `may_wait`, a scenario that sleeps is left to the caller's own limit.
     """
+
+    def finish(stage: BaseStage, episode: PlayedEpisode, windows: list[Window], random: Random) -> _Episodes:
+        branches = fork_branches(stage, windows, scenario.forks + request.forks, random)
+        if request.clip_ticks:
+            branches = _lengthened(stage, windows, branches, request.clip_ticks)
+        return with_branches(replace(episode, record=stage.record), windows, branches, request.segment_ticks)
+
+    return Played(*_first_accepted(engine, scenario, request, may_wait, finish))
+
+
+def stage_play(engine: Engine, scenario: Scenario, request: EpisodeRequest) -> tuple[BaseStage, PlayedEpisode]:
+    """An episode with no segments or branches, and its stage, which can play on. For a worker: it may wait."""
+    return _first_accepted(engine, scenario, request, True, lambda stage, episode, *_: (stage, episode))[0]
+
+
+def _first_accepted(
+    engine: Engine,
+    scenario: Scenario,
+    request: EpisodeRequest,
+    may_wait: bool,
+    finish: Callable[[BaseStage, PlayedEpisode, list[Window], Random], Result],
+) -> tuple[Result, dict[str, int]]:
     request = _checked(scenario, request)
     rejections: Counter[str] = Counter()
     advice: dict[str, str] = {}
     for attempt in range(MAX_ATTEMPTS):
         try:
-            return Played(_attempt(engine, scenario, request, attempt, may_wait), dict(rejections))
+            seed = attempt_seed(request.seed, attempt)
+            stage, random = _stage_type(scenario)(engine, scenario, request, seed), Random(stable_id("cutting", seed))
+            with stopping_stalls(scenario.filenames, stage.ticks_played, may_wait):
+                windows = cut_windows(stage, scenario, _perform(stage, scenario, request), random)
+                labels = request.entry, scenario.name, stratum_label(request.stratum), request.seed, stage.split
+                identity = stable_id("episode", seed, 0), *labels, request.index, attempt
+                return finish(stage, PlayedEpisode(*identity, record=stage.record), windows, random), dict(rejections)
         except Rejected as rejected:
             rejections[rejected.cause] += 1
             advice[rejected.cause] = rejected.advice
@@ -109,36 +139,21 @@ def _perform(stage: BaseStage, scenario: Scenario, request: EpisodeRequest) -> o
     return scenario.function(stage, **request.stratum, **copy.deepcopy(request.parameters))
 
 
-def _attempt(
-    engine: Engine, scenario: Scenario, request: EpisodeRequest, attempt: int, may_wait: bool
-) -> tuple[PlayedEpisode, ...]:
-    seed = attempt_seed(request.seed, attempt)
-    stage = _stage_type(scenario)(engine, scenario, request, seed)
-    random = Random(stable_id("cutting", seed))
-    with stopping_stalls(scenario.filenames, stage.ticks_played, may_wait):
-        windows = cut_windows(stage, scenario, _perform(stage, scenario, request), random)
-        forks = fork_branches(stage, windows, scenario.forks + request.forks, random)
-        if request.clip_ticks:
-            forks = _lengthened(stage, windows, forks, request.clip_ticks)
+def with_branches(
+    parent: PlayedEpisode, windows: Sequence[Window], branches: Sequence["Branch"], segment_ticks: int
+) -> _Episodes:
+    """The episode and its branches, each with its moments and segments."""
 
-    def episode(branch: int, record: EpisodeRecord, windows: Sequence[Window]) -> PlayedEpisode:
-        episode_id = stable_id("episode", seed, branch)
-        moments, segments = _moments_and_segments(episode_id, windows, request.segment_ticks)
-        label = stratum_label(request.stratum)
-        identity = episode_id, request.entry, scenario.name, label, request.seed, stage.split, request.index, attempt
-        return PlayedEpisode(*identity, record=record, moments=moments, segments=segments)
+    def cut(episode: PlayedEpisode, windows: Sequence[Window]) -> PlayedEpisode:
+        moments, segments = _moments_and_segments(episode.episode_id, windows, segment_ticks)
+        return replace(episode, moments=moments, segments=segments)
 
-    parent = episode(0, stage.record, windows)
-    branches = [
-        replace(
-            episode(number, record, [window]),
-            parent_id=parent.episode_id,
-            fork_tick=change.tick,
-            fork_player=change.entity,
-        )
-        for number, (change, record, window) in enumerate(forks, start=1)
-    ]
-    return (parent, *branches)
+    episodes = [cut(parent, windows)]
+    for number, (change, record, window) in enumerate(branches, start=1):
+        episode_id = stable_id("episode", attempt_seed(parent.seed, parent.attempt), number)
+        branch = replace(parent, episode_id=episode_id, record=record, parent_id=parent.episode_id)
+        episodes.append(cut(replace(branch, fork_tick=change.tick, fork_player=change.entity), [window]))
+    return tuple(episodes)
 
 
 def _moments_and_segments(
@@ -263,16 +278,22 @@ def fork_branches(stage: BaseStage, windows: Sequence[Window], count: int, rando
     """The author's forks, then random ones up to `count`. Each really differs from its parent and its siblings."""
     branches: list[Branch] = []
     for change in stage.forks:
-        if (branch := _branch(stage, change, _window_holding(stage, change, windows), branches)) is None:
+        if (branch := _branch(stage, stage.record, change, _window_holding(stage, change, windows), branches)) is None:
             raise Rejected("a fork changed nothing within its segment")
         branches.append(branch)
-    if len(branches) < count:
-        for change in _random_changes(stage, windows[0], count * _DRAWS_PER_BRANCH, random):
-            if (branch := _branch(stage, change, windows[0], branches)) is not None:
-                branches.append(branch)
-            if len(branches) == count:
-                return branches
-        raise Rejected("too few other inputs changed anything within its segment")
+    return random_branches(stage, stage.record, windows[0], count, random, branches)
+
+
+def random_branches(
+    stage: BaseStage, record: EpisodeRecord, window: Window, count: int, random: Random, made: Sequence[Branch] = ()
+) -> list[Branch]:
+    """Those that are `made`, and more up to `count`."""
+    branches, changes = list(made), _random_changes(stage, record, window, count * _DRAWS_PER_BRANCH, random)
+    while len(branches) < count:
+        if (change := next(changes, None)) is None:
+            raise Rejected("too few other inputs changed anything within its segment")
+        if (branch := _branch(stage, record, change, window, branches)) is not None:
+            branches.append(branch)
     return branches
 
 
@@ -292,7 +313,7 @@ def _lengthened(stage: BaseStage, windows: Sequence[Window], forks: Sequence[Bra
 def _window_holding(stage: BaseStage, change: Change, windows: Sequence[Window]) -> Window:
     for window in windows:
         if window.start <= change.tick < window.start + stage.segment_ticks - 1:
-            if change.tick < _after_last_edit(stage, window):
+            if change.tick < _after_last_edit(stage, stage.record, window):
                 raise InputError(
                     f"The fork at tick {change.tick} comes before a spawn or an edit in its segment, which may not "
                     "fit the other future. Fork after the last of them."
@@ -301,16 +322,17 @@ def _window_holding(stage: BaseStage, change: Change, windows: Sequence[Window])
     raise Rejected("a fork lies outside its segments")
 
 
-def _after_last_edit(stage: BaseStage, window: Window) -> int:
-    record = stage.record
+def _after_last_edit(stage: BaseStage, record: EpisodeRecord, window: Window) -> int:
     if "interventions" not in record.tables:
         return window.start
     edits = record.between("interventions", window.start, window.start + stage.segment_ticks)
     return int(edits["tick"][-1]) + 1 if len(edits) else window.start
 
 
-def _random_changes(stage: BaseStage, window: Window, count: int, random: Random) -> Iterator[Change]:
-    earliest = _after_last_edit(stage, window)
+def _random_changes(
+    stage: BaseStage, record: EpisodeRecord, window: Window, count: int, random: Random
+) -> Iterator[Change]:
+    earliest = _after_last_edit(stage, record, window)
     if earliest < window.start + stage.segment_ticks - 1:
         # In the segment's first half, so that the rest of it shows what the other input does.
         tick = random.randint(earliest, max(earliest, window.start + stage.segment_ticks // 2 - 1))
@@ -318,8 +340,10 @@ def _random_changes(stage: BaseStage, window: Window, count: int, random: Random
         yield from (stage.random_change(tick, player, random) for _ in range(count))
 
 
-def _branch(stage: BaseStage, change: Change, window: Window, siblings: Sequence[Branch]) -> Branch | None:
-    engine, parent, stop = stage.engine, stage.record, window.start + stage.segment_ticks
+def _branch(
+    stage: BaseStage, parent: EpisodeRecord, change: Change, window: Window, siblings: Sequence[Branch]
+) -> Branch | None:
+    engine, stop = stage.engine, window.start + stage.segment_ticks
     record = replay_with(engine, parent, change, stop)
     parted = first_difference(engine.spec, parent, record, range(change.tick + 1, stop))
     shown = range(window.start, stop)

@@ -114,7 +114,7 @@ def _entry_changes(before: EntryPlan, old: Plan, new: Plan, spec: EngineSpec) ->
         # That edit is ours, so only the two recipes are compared, as today's scenario reads them.
         written = next(entry for entry in old.recipe.mix if entry.name == before.name)
         try:
-            before = plan_entry(before.name, written, new.scenario(after), old.recipe)
+            before = plan_entry(before.name, written, new.scenario(after), old.recipe, spec)
         except InputError:  # It names something that the scenario no longer has, so it had to change.
             before = after.changed(segments=before.segments, frames=before.frames)
     elif before.source_digest != after.source_digest:

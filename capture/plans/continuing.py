@@ -43,7 +43,8 @@ def _generations(
 ) -> list[EntryPlan]:
     if not earlier:
         return [wanted]
-    *closed, last = (entry.changed(frames=wanted.frames, corpora=wanted.corpora) for entry in earlier)
+    free = {name: getattr(wanted, name) for name in ("frames", "corpora", "search_ticks")}
+    *closed, last = (entry.changed(**free) for entry in earlier)
     closed = [entry.closed(_still_held(entry, held)) for entry in closed]
     fresh, shards = _rest(wanted, closed, last.name), _longest(one for one in held.values() if last.owns(one.name))
     if not shards:

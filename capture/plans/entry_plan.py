@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from ...datasets.situations.recipe_field import RecipeQuery
 from ...datasets.storage.commits import ShardSummary
 from ...engine_bridge.records import SPLITS
 from ...engine_bridge.seeds import stable_id
@@ -160,6 +161,10 @@ class EntryPlan(BaseModel):
     corpora: tuple[CorpusKind, ...]
     clip_ticks: int = 0
     """0 unless it is more than `segment_ticks`."""
+    where: RecipeQuery | None = None
+    query_axes: tuple[str, ...] = ()
+    """Those of `axes` that are the query's, and not the scenario's."""
+    search_ticks: int | None = None
     isoloom: str = ""
     """A hash of the source of the isoloom that last recorded it."""
     continues: str | None = None
@@ -209,8 +214,10 @@ class EntryPlan(BaseModel):
     def identity(self) -> dict[str, Any]:
         """All that decides the episode at an index. Quota, frame mode and corpora are not among it."""
         apart = {"segments", "extra", "frames", "corpora", "isoloom", "continues", "kept", "dealt_extra"}
+        identity = self.model_dump(mode="json", exclude={*apart, "clip_ticks", "where", "query_axes", "search_ticks"})
         # Shards are named after this, so a key that came later counts only where it is set.
-        return self.model_dump(mode="json", exclude=apart | (set() if self.clip_ticks else {"clip_ticks"}))
+        later = {"clip_ticks": self.clip_ticks, "where": self.where and self.where.sql}
+        return identity | {key: value for key, value in later.items() if value}
 
     @cached_property
     def strata(self) -> dict[str, Stratum]:
@@ -247,7 +254,7 @@ class EntryPlan(BaseModel):
             extra = self.extra[self._extras.filled_by(index - FIRST_EXTRA)]
             label, split = extra.stratum, extra.split or SPLITS[self._split_cycle.at(index - FIRST_EXTRA)[0]]
         seed = stable_id(self.seed, self.name, self.source_digest, self.parameters, index, label, split)
-        return Place(self.strata[label], split, seed)
+        return Place(self.strata[label], split, stable_id(seed, self.where.sql) if self.where else seed)
 
     def most_segments(self, index: int) -> int:
         """How many of this episode's segments a shard may keep."""

@@ -91,7 +91,7 @@ class Plan:
         stratum, split, seed = entry.place(index)
         return EpisodeRequest(
             seed,
-            stratum,
+            {axis: value for axis, value in stratum.items() if axis not in entry.query_axes},
             entry.parameters,
             split,
             entry.segment_ticks,

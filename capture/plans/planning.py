@@ -9,14 +9,15 @@ from functools import partial
 from typing import Any
 
 from ...datasets.corpora.simulator import declared_tokens
+from ...datasets.situations.query import Query
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Engine, EngineSpec
 from ...engine_bridge.registry import load_engine
 from ...engine_bridge.written_numbers import real_number
-from ...scenarios.definition import Scenario
+from ...scenarios.definition import MAX_STRATA, Scenario, plain_name
 from ...scenarios.episodes import NO_STRATA, SHARED, parse_stratum_label, stratum_label
 from ..pool.versions import source_digest
-from ..recipe import Entry, Extra, LoadedRecipe, Recipe
+from ..recipe import Entry, Extra, LoadedRecipe, Recipe, match_name
 from .entry_plan import Axis, EntryPlan
 from .imported_maps import check_maps, map_warnings
 from .plan import Plan
@@ -27,6 +28,7 @@ MAX_WEIGHT_CYCLE = 1_000_000
 """The episodes after which weighted strata are in exact proportion."""
 _WEIGHT_STEPS = 1_000
 _STRATA_NAMED = 12
+_NOT_SEARCHED = ("segments", "moments", "views")
 
 
 def make_plan(loaded: LoadedRecipe) -> Plan:
@@ -38,7 +40,7 @@ def make_plan(loaded: LoadedRecipe) -> Plan:
     entries = []
     for entry, (name, scenario) in zip(recipe.mix, loaded.scenarios.items(), strict=True):
         try:
-            entries.append(plan_entry(name, entry, scenario, recipe))
+            entries.append(plan_entry(name, entry, scenario, recipe, engine.spec))
             _check_recordable(entries[-1], scenario, recipe.engine, engine.spec)
             _check_lengths(entries[-1], engine)
         except InputError as error:
@@ -78,13 +80,16 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
             )
 
 
-def plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe) -> EntryPlan:
+def plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe, spec: EngineSpec) -> EntryPlan:
+    if entry.search_ticks and not entry.where:
+        raise InputError("search_ticks is for an entry with `where`. Add that, or leave it out.")
+    own_axes = scenario.strata
     if entry.where:
-        raise InputError("An entry cannot record from `where` yet.")
+        scenario = _as_searched(scenario, Query(entry.where.situation, spec), entry.strata)
     axes = _axes(entry.strata, scenario)
     segment_ticks = scenario.segment_ticks(recipe.segment_ticks, entry.segment_ticks)
     clip_ticks = recipe.clip_ticks if entry.clip_ticks is None else entry.clip_ticks
-    return EntryPlan(
+    plan = EntryPlan(
         name=name,
         scenario=scenario.name,
         source_digest=scenario.digest,
@@ -98,11 +103,36 @@ def plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe) -> E
         fixed_map_split=entry.fixed_map_split or recipe.fixed_map_split,
         segments_per_episode=scenario.segments_per_episode(entry.forks),
         segments=_in_whole_groups(entry.segments or 0, scenario),
-        extra=_extras(entry.extra, axes, scenario),
+        extra=(),
         frames=entry.frames or recipe.frames,
         corpora=tuple(sorted(set(recipe.corpora if entry.corpora is None else entry.corpora))),
+        where=entry.where,
+        query_axes=tuple(axis for axis in scenario.strata if axis not in own_axes),
+        search_ticks=entry.search_ticks,
         isoloom=source_digest(),
     )
+    return plan.changed(extra=[each for item in entry.extra for each in _extras(item, plan, scenario)])
+
+
+def _as_searched(scenario: Scenario, query: Query, strata: Mapping[str, Any]) -> Scenario:
+    """It gives one group of views for each find, and gains those of the query's axes that `strata` gives values."""
+    for table in (table for table in query.columns if table in _NOT_SEARCHED):
+        raise InputError(
+            f"{query.situation.name} reads `{table}`, which play has none of until the search has chosen what to keep. "
+            "Use the engine's own tables, `episodes` and `maps`."
+        )
+    axes = dict(scenario.strata)
+    for given, wanted in strata.items():
+        if plain_name(given) in map(plain_name, scenario.strata):
+            continue
+        axis = match_name(f"axis of {scenario.name} or its query", given, [*scenario.strata, *query.axes])
+        values = list(wanted) if isinstance(wanted, Mapping | list | tuple) else [wanted]
+        if "=" in axis or any("," in f"{axis}{value}" or isinstance(value, Mapping | list) for value in values):
+            raise InputError(f"The axis {axis!r} needs plain values with no comma, and a name with no comma or =.")
+        axes[axis] = tuple({plain_name(value): value for value in values}.values())
+    if (count := math.prod(map(len, axes.values()))) > MAX_STRATA:
+        raise InputError(f"With its query's axes it has {count:,} strata; the limit is {MAX_STRATA:,}.")
+    return replace(scenario, strata=axes, views=scenario.group_size, windows=1, forks=0)
 
 
 def _check_lengths(entry: EntryPlan, engine: Engine) -> None:
@@ -192,16 +222,13 @@ def _weight(what: str, given: object) -> Fraction:
     return Fraction(weight).limit_denominator(_WEIGHT_STEPS)
 
 
-def _extras(given: tuple[Extra, ...], axes: tuple[Axis, ...], scenario: Scenario) -> tuple[Extra, ...]:
-    return tuple(
-        Extra(
-            stratum=_label(one.stratum, axes, scenario),
-            split=one.split,
-            segments=_in_whole_groups(one.segments, scenario),
-        )
-        for one in given
-        if one.segments
-    )
+def _extras(item: Extra, plan: EntryPlan, scenario: Scenario) -> list[Extra]:
+    segments = _in_whole_groups(item.segments, scenario)
+    if item.stratum and segments:
+        counts = {_label(item.stratum, plan.axes, scenario): segments}
+    else:
+        counts = plan.changed(segments=segments).planned_segments()
+    return [Extra(stratum=label, split=item.split, segments=count) for label, count in counts.items() if count]
 
 
 def _label(written: str, axes: tuple[Axis, ...], scenario: Scenario) -> str:

@@ -240,10 +240,8 @@ class ShardWriter:
                 )
 
     def _add_catalogue_rows(self, episode: PlayedEpisode) -> None:
-        info, record, tables = episode.identity(), episode.record, self._staging.tables
-        tables["episodes"].add(
-            [info | {"ticks": record.ticks, "players": record.players, "map_ids": sorted(record.maps)}]
-        )
+        info, tables = episode.identity(), self._staging.tables
+        tables["episodes"].add([episode.row()])
         tables["moments"].add(
             [
                 info | vars(moment) | {"measurements": measurements_text(moment.measurements)}

@@ -189,8 +189,17 @@ class IsoProfile(AuditProfile):
     def skill_traces(self, batch: Batch) -> Iterator[tuple[str, str, int]]:
         events = batch.events.rows
         casts = events["skill"][events["kind"] == Event.CAST]
-        columns = (casts, batch.entities.rows["skill"], batch.tables["effects"].rows["kind"])
-        for table, codes in zip(self.skill_tables, columns, strict=True):
+        states = (batch.entities, "skill"), (batch.tables["effects"], "kind")
+        # An excerpt begins with skills under way, whose casts lie before it.
+        is_under_way = np.zeros((len(batch.episodes), len(SKILLS)), bool)
+        for state, name in states:
+            first = np.flatnonzero(state.rows["tick"] == 0)
+            is_under_way[state.episode[first], state.rows[name][first]] = True
+        is_under_way[batch.events.episode[events["kind"] == Event.CAST], casts] = is_under_way[:, 0] = False
+        columns = [state.rows[name] for state, name in states]
+        if is_under_way.any():
+            columns = [state.rows[name][~is_under_way[state.episode, state.rows[name]]] for state, name in states]
+        for table, codes in zip(self.skill_tables, (casts, *columns), strict=True):
             for skill, count in zip(self.spec.vocabulary["skill"], np.bincount(codes).tolist(), strict=False):
                 yield table, skill, count
 

@@ -19,6 +19,7 @@ from ..tiled.settings import MapFacts, MapSettings
 from .codes import HERO_STYLES
 from .declaration import SPEC, check_map, check_state
 from .event_log import blank_log
+from .excerpts import excerpt
 from .imports.content import open_content
 from .imports.pool import ImportedPool
 from .looks import ENVIRONMENTS
@@ -106,6 +107,9 @@ class IsoEngine:
             stable_id(int(state.world["spawn_seed"][0]), tick),
             past,
         )
+
+    def excerpt(self, record: EpisodeRecord, start: int, stop: int) -> EpisodeRecord:
+        return excerpt(self, record, start, stop)
 
     def sample(self) -> EpisodeRecord:
         session = self.begin_play(EpisodeSetup(0))
