@@ -28,7 +28,14 @@ from ..datasets.storage.ledger import (
     shards_cut_short,
     write_index,
 )
-from ..datasets.storage.manifest import Manifest, check_destination, holds_dataset, read_manifest, write_manifest
+from ..datasets.storage.manifest import (
+    Manifest,
+    check_destination,
+    holds_dataset,
+    read_manifest,
+    refuse_copy,
+    write_manifest,
+)
 from ..datasets.storage.store import Store
 from ..engine_bridge.errors import InputError
 from ..engine_bridge.registry import load_engine
@@ -299,6 +306,7 @@ class Capture:
 
 
 def _stored_plan(store: Store, manifest: Manifest) -> Plan:
+    refuse_copy(store, manifest)
     if (plan := Plan.from_manifest(manifest)) is None:
         raise InputError(f"{store.uri} holds a dataset that no recipe made. Choose another folder with --out.")
     return plan

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...datasets.storage.faults import redact
-from ...datasets.storage.manifest import read_manifest
+from ...datasets.storage.manifest import read_manifest, refuse_copy
 from ...datasets.storage.store import Store
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.learned import identify, learned_rules
@@ -123,7 +123,8 @@ def _not_found(reference: str, path: Path) -> InputError:
 
 
 def _from_dataset(store: Store) -> _Layers:
-    plan = Plan.from_manifest(read_manifest(store))
+    refuse_copy(store, manifest := read_manifest(store))
+    plan = Plan.from_manifest(manifest)
     if plan is None:
         raise InputError(f"The dataset at {store.uri} was not recorded from a recipe, so it has none to use.")
     scenarios = {entry.asked_name: _Stored(entry.scenario, plan.sources[entry.name]) for entry in plan.entries}

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import tomli_w
 
 from ...datasets.reading.dataset import Dataset
+from ...datasets.storage.manifest import refuse_copy
 from ...engine_bridge.errors import InputError
 from ..plans.plan import Plan
 from ..recipe import RECIPE_FORMAT
@@ -20,6 +21,7 @@ _HEADING = "# Adds to the dataset that it extends. Record it into that dataset: 
 
 def check_top_up(dataset: Dataset, path: str | Path) -> Plan:
     """The dataset's plan, if a top-up for it may be written there. It overwrites only another top-up."""
+    refuse_copy(dataset.store, dataset.manifest)
     plan, path = Plan.from_manifest(dataset.manifest), Path(path)
     if plan is None:
         raise InputError(f"{dataset.store.uri} was not recorded from a recipe, so no recipe can add to it.")

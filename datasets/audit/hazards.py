@@ -21,7 +21,7 @@ _FILES_NAMED = 200
 def hazard_figures(totals: Totals, game: AuditProfile, dataset: Dataset, plan: AuditPlan | None) -> dict[str, Figure]:
     broken = totals.by("broken_rows")
     figures = {
-        **repeat_figures(totals, plan, game.shared_maps()),
+        **repeat_figures(totals, dataset.manifest, game.shared_maps()),
         "drift": drift_figure(totals, game, dataset.manifest),
         "idle_segments": by_scenario("Idle segments", VISIBLE, totals.by("idle"), totals.by("segments")),
         "frozen_segments": _frames("Frozen frames", "frozen", totals),
@@ -114,11 +114,11 @@ _MAPS_ACROSS_SPLITS = """
 _HAS_MAPS = "SELECT EXISTS (SELECT 1 FROM map_uses UNION ALL SELECT 1 FROM maps)"
 
 
-def repeat_figures(totals: Totals, plan: AuditPlan | None, shared_maps: set[int]) -> dict[str, Figure]:
+def repeat_figures(totals: Totals, manifest: Manifest, shared_maps: set[int]) -> dict[str, Figure]:
     episodes, segments, moments = map(totals.by, ("episodes", "segments", "moments"))
     copies = _repeats(totals, "segments", "content") | _repeats(totals, "segments", "id")
     return {
-        "leaked_maps": _leaked_maps(totals, plan, shared_maps),
+        "leaked_maps": _leaked_maps(totals, manifest, shared_maps),
         "leaked_episodes": by_scenario(
             "Episodes in several splits", EPISODES, totals.counts(_ACROSS_SPLITS.format(table="episodes")), episodes
         ),
@@ -169,9 +169,9 @@ def _copies(totals: Totals, table: str) -> list[dict[str, Any]]:
     ]
 
 
-def _leaked_maps(totals: Totals, plan: AuditPlan | None, shared_maps: set[int]) -> Figure:
-    planned = plan.scenarios if plan else ()
-    sharing = {scenario.name for scenario in planned for entry in scenario.entries if entry.fixed_map_split == SHARED}
+def _leaked_maps(totals: Totals, manifest: Manifest, shared_maps: set[int]) -> Figure:
+    plans = (plan for entry in manifest.entries if entry.segments for plan in entry.plans)
+    sharing = {plan["scenario"] for plan in plans if plan["fixed_map_split"] == SHARED}
     leaking: set[str] = set()
     counts: Counter[str] = Counter()
     examples: dict[str, list[dict[str, Any]]] = {"leaked": [], "shared": []}

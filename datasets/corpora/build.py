@@ -20,6 +20,7 @@ from .corpus import (
     ChunkEntry,
     Corpus,
     CorpusSummary,
+    member_shards,
     outputs_of,
     stored_columns,
     stored_spec,
@@ -39,7 +40,7 @@ def prepare_corpus(dataset: Dataset, spec: CorpusSpec, shards: Iterable[str]) ->
     stored_spec(dataset, spec.name)  # A corpus of a newer format is refused, not overwritten.
     outputs, members = outputs_of(dataset, spec), [dataset.shard(name) for name in shards]
     with contextlib.suppress(DamagedFileError):  # It has no description yet, or is being mended.
-        if _meaning(corpus.description) != _meaning(description) or corpus.changed_meanings():
+        if _is_outdated(corpus, description):
             outputs.prune([])
     outputs.write(None, {DESCRIPTION: json.dumps(description, indent=1).encode()}, _identity(spec))
     outputs.prune(members)
@@ -68,6 +69,18 @@ def tokenize_shard(dataset: Dataset, shard: str, specs: Sequence[CorpusSpec]) ->
         close_chunk(*group)
     for part in parts:
         outputs_of(dataset, part.spec).write(source, part.writer.finish(shard), part.details())
+
+
+def copy_parts(sources: Sequence[Dataset], dataset: Dataset, spec: CorpusSpec) -> None:
+    """Take the parts that other datasets have of the very same shards. What is damaged there is left to tokenize."""
+    lacking = {name: dataset.shard(name) for name in prepare_corpus(dataset, spec, member_shards(dataset, spec.kind))}
+    description, outputs = Corpus(dataset, spec).describe(), outputs_of(dataset, spec)
+    for source in sources:
+        with contextlib.suppress(DamagedFileError):
+            corpus = Corpus(source, spec)
+            for name, part in () if _is_outdated(corpus, description) else corpus.parts.items():
+                if name in lacking and source.shard(name).digest == lacking[name].digest:
+                    outputs.write(lacking.pop(name), {key: part.read(key) for key in part.files}, part.details)
 
 
 def finish_corpus(dataset: Dataset, spec: CorpusSpec) -> CorpusSummary:
@@ -111,8 +124,12 @@ class _PartBuilder:
         return _identity(self.spec) | {"chunks": self._chunks, **counts}
 
 
-def _meaning(description: dict[str, Any]) -> object:
+def _is_outdated(corpus: Corpus, description: dict[str, Any]) -> bool:
     """Parts that were made with other columns or codes are made again."""
+    return _meaning(corpus.description) != _meaning(description) or bool(corpus.changed_meanings())
+
+
+def _meaning(description: dict[str, Any]) -> object:
     return stored_columns(description), description["vocabulary"]
 
 

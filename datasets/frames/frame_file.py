@@ -51,6 +51,14 @@ class FrameFileWriter:
             self._headers.append(coded.header)
             yield StoredFrame(*frame.camera, len(self._headers) - 1, len(coded.data), pixel_checksum(frame.pixels))
 
+    def copy(self, source: "FrameFile", first: int, stop: int) -> int:
+        """Append whole groups of another file, by their frames' numbers, undecoded. Returns the first's new number."""
+        groups, data = source.coded(first, stop)
+        self._file.write(data)
+        self._groups += map(list, groups.tolist())
+        self._headers += source.headers[first:stop].tolist()
+        return len(self._headers) - (stop - first)
+
     def finish(self) -> None:
         groups, headers = np.array(list(map(tuple, self._groups)), GROUP), np.array(self._headers, CODED_FRAME)
         index = zstandard.compress(groups.tobytes() + headers.tobytes())
@@ -95,6 +103,13 @@ class FrameFile:
             inside = (ticks >= start_tick) & (ticks < start_tick + count)
             numbers[inside] = self._key_frames[group] + ticks[inside] - start_tick
         return numbers
+
+    def coded(self, first: int, stop: int) -> tuple[NDArray[np.void], bytes | memoryview]:
+        """The groups that hold just these frames, and their bytes."""
+        groups = self.groups[slice(*self._key_frames.searchsorted([first, stop]))]
+        if first not in self._key_frames or groups["frames"].sum() != stop - first:
+            raise ValueError(f"frames {first} to {stop - 1} are not whole groups")
+        return groups, self._read(int(self._offsets[first]), int(self._offsets[stop]))
 
     def decode(self, numbers: Iterable[int]) -> Iterator[Frame]:
         """These frames, in this order; ascending is quickest. Each is valid until the next is asked for.

@@ -18,7 +18,7 @@ from ...engine_bridge.protocol import Size
 from ...engine_bridge.records import Rows
 from ..reader import Dataset, Episode, open_dataset
 from ..reading.episode import Shard, true_or_false
-from ..reading.game import art_of, differences, game_of, maps_of
+from ..reading.game import art_of, differences, world_of
 from ..reading.selection import Names, name_list
 from .order import Block, Indices
 
@@ -39,7 +39,7 @@ def open_all(data: Data, allow_mismatch: bool) -> list[Dataset]:
                 f"{first.store.uri} and {other.store.uri} have different tables or vocabularies, so one code would "
                 "mean two things. Load them apart."
             )
-        if not allow_mismatch and (found := differences(_game(first), _game(other))):
+        if not allow_mismatch and (found := differences(world_of(first.manifest), world_of(other.manifest))):
             raise InputError(
                 f"{first.store.uri} and {other.store.uri} have different rules, art or maps ({found}). Load them "
                 "apart, or pass allow_mismatch=True and tell their samples apart by `dataset`."
@@ -67,12 +67,6 @@ def common_size(datasets: Sequence[Dataset], size: Size | None) -> Size:
     if len(sizes) > 1:
         raise InputError(f"These datasets have the resolutions {sorted(sizes)}. Give one `size` for them all.")
     return sizes.pop()
-
-
-def _game(dataset: Dataset) -> dict[str, object]:
-    manifest = dataset.manifest
-    played_by = {"engine": manifest.spec.name, "learned": manifest.engine_options.learned}
-    return played_by | game_of(manifest) | maps_of(manifest)
 
 
 def _meaning(dataset: Dataset) -> object:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Camera, Engine, Size
+from ...engine_bridge.records import MapRecord
 from ..situations.query import Where
 from ..storage.commits import COMMITS, commit_key, read_commit
 from ..storage.faults import DamagedFileError
@@ -133,6 +134,9 @@ class Dataset:
     def engine(self) -> Engine:
         """The installed engine of this name, with the dataset's options."""
         return self._source.engine()
+
+    def pooled_maps(self) -> Iterator[MapRecord]:
+        return self._source.maps()
 
     def frame_size(self, size: Size | None = None) -> Size:
         """`size`, checked; by default, the dataset's resolution."""

@@ -29,6 +29,12 @@ def maps_of(manifest: Manifest) -> dict[str, Any]:
     return {"holdout_environment": options.holdout_environment, "fixed_map_split": options.fixed_map_split, **own}
 
 
+def world_of(manifest: Manifest) -> dict[str, Any]:
+    """What datasets must share to be trained on as one."""
+    played_by = {"engine": manifest.spec.name, "learned": manifest.engine_options.learned}
+    return played_by | game_of(manifest) | maps_of(manifest)
+
+
 def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> str:
     """Such as `rules.kinds.mage.hp: 77 against unset`, or nothing if they agree."""
     left, right = dict(_flattened(one)), dict(_flattened(other))

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...engine_bridge.errors import unknown_name
-from ...engine_bridge.protocol import Frame
+from ...engine_bridge.protocol import EngineOptions, Frame
 from ...engine_bridge.records import MapRecord, Rows, TableSpec
 from ..storage.checksums import read_checked
 from ..storage.commits import FRAMES, Commit, ShardSummary, commit_key, read_commit
@@ -61,6 +61,13 @@ class ShardFiles:
     @property
     def commit(self) -> Commit:
         return self._cached("commit", self._read_commit, lambda commit: 4 * (self.commit_bytes or 1 << 14))
+
+    @property
+    def engine_options(self) -> EngineOptions:
+        """Those that it was recorded with. In a merge, the seed and the pool's size may not be the dataset's."""
+        given = self.commit.details.get("recorded_with", {})
+        options = self.source.manifest.engine_options
+        return replace(options, seed=given.get("seed", options.seed), map_pool=given.get("map_pool", options.map_pool))
 
     @property
     def rejections(self) -> Mapping[str, Mapping[str, int]]:

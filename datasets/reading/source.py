@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeVar
 
 from ...engine_bridge.errors import InputError, IsoloomError
-from ...engine_bridge.protocol import Camera, Engine, Size
+from ...engine_bridge.protocol import Camera, Engine, EngineOptions, Size
 from ...engine_bridge.records import MapRecord
 from ...engine_bridge.registry import load_engine
 from ..storage.checksums import FileRecord, read_checked
@@ -99,9 +99,11 @@ class Source:
     def parquet(self, file: FileRecord) -> CheckedParquet:
         return self.cache.get(file, lambda: CheckedParquet(self.store, file), lambda parquet: parquet.held_bytes)
 
-    def engine(self) -> Engine:
-        manifest = self.manifest
-        return self._tools.get("engine", lambda: load_engine(manifest.spec.name, manifest.engine_options), _one)
+    def engine(self, options: EngineOptions | None = None) -> Engine:
+        """`options` may be those of one shard."""
+        chosen = options or self.manifest.engine_options
+        key = "engine", chosen.seed, chosen.map_pool
+        return self._tools.get(key, lambda: load_engine(self.manifest.spec.name, chosen), _one)
 
     def art(self) -> bytes:
         return self._tools.get("art", lambda: read_art(self.store, self.manifest), _one)

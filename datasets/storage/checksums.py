@@ -63,10 +63,15 @@ def check_size(store: Store, file: FileRecord) -> None:
 
 
 def check_file(store: Store, file: FileRecord) -> None:
+    for _ in checked_pieces(store, file):
+        pass
+
+
+def checked_pieces(store: Store, file: FileRecord) -> Iterator[memoryview]:
     """Read a whole file, a piece at a time, and raise `DamagedFileError` unless it is what was committed."""
     check_size(store, file)
     for start in range(0, file.size, _STREAM_BYTES):
-        read_checked(store, file, start, min(start + _STREAM_BYTES, file.size))
+        yield read_checked(store, file, start, min(start + _STREAM_BYTES, file.size))
 
 
 def _block_sums(data: bytes | memoryview) -> str:

@@ -78,6 +78,12 @@ def make_assets(engine: Engine, manifest: Manifest) -> tuple[Manifest, dict[str,
 def remake_assets(store: Store, engine: Engine, manifest: Manifest, keys: Collection[str]) -> Manifest:
     """Write these damaged assets again, if the engine still makes the same."""
     remade, files = make_assets(engine, manifest)
+    if manifest.copy and remade.maps_digest != manifest.maps_digest:
+        if MAP_POOL in keys:
+            raise IsoloomError(
+                f"{store.uri} has the maps of several seeds. To restore {MAP_POOL}, run its merge again."
+            )
+        remade = replace(remade, maps_digest=manifest.maps_digest)
     for what in ("art_digest", "maps_digest", "sample_frames"):
         if getattr(remade, what) != getattr(manifest, what):
             raise IsoloomError(

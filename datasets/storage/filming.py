@@ -1,7 +1,8 @@
-"""Draws the frames of a shard's segments into its frame file and its `views` table."""
+"""Draws or copies the frames of a shard's segments into its frame file and its `views` table."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,14 +11,21 @@ from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.protocol import Camera, Size
 from ...engine_bridge.records import EpisodeRecord
 from ...scenarios.episodes import Cut
-from ..frames.frame_file import FrameFileWriter, StoredFrame
+from ..frames.frame_file import FrameFile, FrameFileWriter, StoredFrame
 from .schemas import VIEWS, arrow_schema
+
+
+class StoredFrames(NamedTuple):
+    """Stands in for a camera where the frames are stored already."""
+
+    find: Callable[[int], tuple[FrameFile, pa.Table]]
+    """For a segment's id, the frame shard that holds it, and its rows of `views`."""
 
 
 class Filming:
     """One shard's frames, on their way to a local file that will be stored under `key`."""
 
-    def __init__(self, path: Path, key: str, camera: Camera, size: Size) -> None:
+    def __init__(self, path: Path, key: str, camera: Camera | StoredFrames, size: Size) -> None:
         self._key, self._camera = key, camera
         self._file = path.open("wb")
         self._writer = FrameFileWriter(self._file, size)
@@ -46,9 +54,16 @@ class Filming:
 
     def _film(self, episode_id: int, record: EpisodeRecord, cut: Cut) -> list[tuple[int, ...]]:
         ticks = range(cut.start_tick, cut.start_tick + cut.ticks)
-        stored = list(
-            self._writer.add(episode_id, cut.player, cut.start_tick, self._camera.film(record, cut.player, ticks))
-        )
+        if isinstance(self._camera, StoredFrames):
+            stored = self._copy(*self._camera.find(cut.segment_id))
+        else:
+            frames = self._camera.film(record, cut.player, ticks)
+            stored = list(self._writer.add(episode_id, cut.player, cut.start_tick, frames))
         if len(stored) != len(ticks):
             raise IsoloomError(f"The engine's camera gave {len(stored)} frames for {len(ticks)} ticks.")
         return [(tick, *frame) for tick, frame in zip(ticks, stored, strict=True)]
+
+    def _copy(self, source: FrameFile, views: pa.Table) -> list[StoredFrame]:
+        frames = [StoredFrame(**row) for row in views.select(StoredFrame._fields).to_pylist()]
+        first = self._writer.copy(source, frames[0].frame, frames[-1].frame + 1)
+        return [frame._replace(frame=number) for number, frame in enumerate(frames, first)]

@@ -27,7 +27,10 @@ _SCHEMES = ("s3:", "gs:", "gcs:", "abfs:", "hdfs:", "file:")
 
 @dataclass(frozen=True)
 class PlannedEntry:
-    """What one entry of the recipe is meant to give."""
+    """What one entry of the recipe is meant to give.
+
+    In a subset or a merge it is what the entry holds; `scenario` is "" and `segment_ticks` 0 where those vary.
+    """
 
     name: str
     scenario: str
@@ -40,6 +43,17 @@ class PlannedEntry:
     axes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     shards: int = 0
     details: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def origins(self) -> list[Mapping[str, Any]]:
+        """How it was recorded: a `plan`, and its scenario's `main`, `module` and key in `sources`. A merge has many."""
+        if "plan" not in self.details:
+            return list(self.details.get("origins", ()))
+        return [{key: self.details.get(key) for key in ("plan", "main", "module")} | {"source": self.name}]
+
+    @property
+    def plans(self) -> list[Mapping[str, Any]]:
+        return [origin["plan"] for origin in self.origins]
 
 
 @dataclass(frozen=True)
@@ -67,12 +81,18 @@ class Manifest:
     assets: tuple[FileRecord, ...] = ()
     """The files that belong to no shard. Empty until they are all written."""
 
+    @property
+    def copy(self) -> Mapping[str, Any]:
+        """What a subset or a merge was made of. Empty for any other dataset."""
+        copy: Mapping[str, Any] = (self.recipe or {}).get("copy", {})
+        return copy
+
     def entry(self, name: str) -> PlannedEntry | None:
         return next((entry for entry in self.entries if entry.name == name), None)
 
     def with_continuations(self, names: Collection[str]) -> set[str]:
         """These names, and those of the entries that took over from them. A recipe knows both by the first name."""
-        return {*names, *(one.name for one in self.entries if one.details.get("plan", {}).get("continues") in names)}
+        return {*names, *(one.name for one in self.entries for plan in one.plans if plan.get("continues") in names)}
 
     def asset(self, key: str) -> FileRecord:
         found = next((file for file in self.assets if file.key == key), None)
@@ -86,6 +106,15 @@ def holds_dataset(store: Store) -> bool:
     if store.exists(MANIFEST_COPY):
         return True
     return store.exists(MANIFEST) and _declared_version(store.read(MANIFEST)) is not None
+
+
+def refuse_copy(store: Store, manifest: Manifest) -> None:
+    """For whatever would record into a dataset, or from its recipe."""
+    if manifest.copy:
+        raise InputError(
+            f"{store.uri} was made by `isoloom subset` or `merge`, so it has no recipe and cannot grow. Record more "
+            "into one of its inputs or a new folder, then join them with `isoloom merge`."
+        )
 
 
 def check_destination(store: Store) -> None:

@@ -4,14 +4,16 @@ import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from ...engine_bridge.errors import IsoloomError
+from ...engine_bridge.progress import report_progress
 from ...engine_bridge.protocol import Camera, Size
 from ...engine_bridge.records import EpisodeRecord, MapRecord
 from ...scenarios.episodes import Cut, PlayedEpisode
-from .checksums import FileRecord, record_file
+from .checksums import FileRecord, checked_pieces, record_file
 from .commits import FRAMES, Commit, ShardLabel, ShardSummary, commit_key, file_key, read_commit
 from .disk import sync
 from .faults import DamagedFileError, UnreachableError, lasting_fault
@@ -23,7 +25,7 @@ from .store import Store
 from .table_writers import EngineTableWriter, ListTableWriter, TableWriter
 
 if TYPE_CHECKING:
-    from .filming import Filming
+    from .filming import Filming, StoredFrames
 
 Writer = TypeVar("Writer", bound=TableWriter)
 
@@ -69,7 +71,15 @@ class Staging:
         self.tables[name] = writer
         return writer
 
-    def start_filming(self, camera: Camera, size: Size) -> None:
+    def add_copy(self, folder: str, source: Store, file: FileRecord) -> None:
+        """Take another shard's file as it is, through its checksums."""
+        with self.disk_errors(), self.path(folder).open("wb") as local:
+            for piece in checked_pieces(source, file):
+                local.write(piece)
+                report_progress()
+        self._built[folder] = replace(file, key=file_key(folder, self._shard))
+
+    def start_filming(self, camera: "Camera | StoredFrames", size: Size) -> None:
         from .filming import Filming  # Only frames need numba.
 
         with self.disk_errors():
@@ -99,7 +109,7 @@ class Staging:
             if self._filming:
                 self._filming.finish()
             folders = [*self.tables, FRAMES] if self._filming else [*self.tables]
-            self._built = {name: record_file(file_key(name, self._shard), self.path(name)) for name in folders}
+            self._built |= {name: record_file(file_key(name, self._shard), self.path(name)) for name in folders}
             for done in self._syncs:
                 done.result()  # The system reports a failed write only once.
         return self._built
@@ -151,7 +161,9 @@ class ShardWriter:
     the context without `commit` leaves nothing behind.
     """
 
-    def __init__(self, store: Store, manifest: Manifest, label: ShardLabel, camera: Camera | None = None) -> None:
+    def __init__(
+        self, store: Store, manifest: Manifest, label: ShardLabel, camera: "Camera | StoredFrames | None" = None
+    ) -> None:
         self._manifest, self._label, self._camera = manifest, label, camera
         self._staging = Staging(store, label.name)
         self._ticks: dict[int, int] = {}

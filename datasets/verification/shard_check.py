@@ -181,8 +181,8 @@ def replay(engine: Engine, record: EpisodeRecord, setup: EpisodeSetup) -> Episod
 
 def check_replay(episode: Episode, record: EpisodeRecord) -> None:
     shard, where = episode.shard, f"episode {episode.episode_id}"
-    engine = shard.source.engine()
-    seed = attempt_seed(episode.seed, episode.attempt) if shard.source.manifest.entries else episode.seed
+    engine, entry = shard.source.engine(shard.engine_options), shard.source.manifest.entry(episode.entry)
+    seed = attempt_seed(episode.seed, episode.attempt) if entry and entry.plans else episode.seed
     try:
         again = replay(engine, record, EpisodeSetup(seed, episode.split))
     except InputError as error:

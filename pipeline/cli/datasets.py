@@ -12,7 +12,7 @@ import click
 from ...engine_bridge.credits import Credit
 from ...engine_bridge.errors import IsoloomError, one_line
 from ..console import duration_text, size_text, table_text
-from .options import FrameSize, data_argument, json_option, pool_options, trust_option
+from .options import FrameSize, data_argument, filter_options, json_option, pool_options, trust_option
 from .reporting import browser_option, open_page, report
 
 if TYPE_CHECKING:
@@ -49,11 +49,15 @@ def info(data: str, code: bool, as_json: bool) -> None:
 
 
 def _report_code(manifest: "Manifest", as_json: bool) -> None:
-    from ...capture.plans.plan import Plan
     from ...scenarios.finding import is_built_in
+    from ...scenarios.sources import SourceBundle
 
-    plan = Plan.from_manifest(manifest)
-    sources = {name: source for name, source in (plan.sources if plan else {}).items() if not is_built_in(source)}
+    sources: dict[str, SourceBundle] = {}
+    for entry in manifest.entries:
+        kept = dict.fromkeys((each["main"], each["source"], each["module"]) for each in entry.origins)
+        for number, (main, key, module) in enumerate(kept, start=1):  # A merge may have several under one name.
+            if not is_built_in(source := SourceBundle(main, manifest.sources[key], module)):
+                sources[entry.name + f" ({number})" * (len(kept) > 1)] = source
     parts = []
     for name, source in sources.items():
         if source.module:
@@ -292,11 +296,7 @@ def view(data: str, port: int, browser: bool | None, as_json: bool) -> None:
     "--skip", metavar="N", type=click.IntRange(min=1), default=1, help="Keep every Nth frame, and all actions."
 )
 @click.option("--lossless", is_flag=True, help="PNG for JPEG, and RGB H.264 for CRF 18.")
-@click.option("--scenario", metavar="NAME", multiple=True, help="Only this scenario or entry. Filters may be repeated.")
-@click.option("--stratum", metavar="AXIS=VALUE", multiple=True, help="Only strata with these values.")
-@click.option("--split", metavar="NAME", multiple=True, help="Only this split.")
-@click.option("--event", metavar="KIND", multiple=True, help="Only segments in which this happens.")
-@click.option("--where", metavar="QUERY", help="Only segments that show this situation, a .sql file.")
+@filter_options
 @pool_options
 @json_option
 def export(

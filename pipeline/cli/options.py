@@ -42,6 +42,20 @@ def pool_options(command: Command) -> Command:
     return workers(address(command))
 
 
+def filter_options(command: Command) -> Command:
+    """Adds `scenario`, `stratum`, `split`, `event` and `where`."""
+    options = [
+        click.option(
+            "--scenario", metavar="NAME", multiple=True, help="Only this scenario or entry. Filters may be repeated."
+        ),
+        click.option("--stratum", metavar="AXIS=VALUE", multiple=True, help="Only strata with these values."),
+        click.option("--split", metavar="NAME", multiple=True, help="Only this split."),
+        click.option("--event", metavar="KIND", multiple=True, help="Only segments in which this happens."),
+        click.option("--where", metavar="QUERY", help="Only segments that show this situation, a .sql file."),
+    ]
+    return with_options(options, command)
+
+
 class FrameSize(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     """`320x240` becomes (320, 240)."""
 

@@ -17,7 +17,7 @@ from ...datasets.reader import open_unlisted
 from ...datasets.storage.commits import ShardLabel
 from ...datasets.storage.creation import create_dataset
 from ...datasets.storage.ledger import finish, read_ledger, remove_shards
-from ...datasets.storage.manifest import Manifest, check_destination, holds_dataset, read_manifest
+from ...datasets.storage.manifest import Manifest, check_destination, holds_dataset, read_manifest, refuse_copy
 from ...datasets.storage.shard_writer import ShardWriter
 from ...datasets.storage.store import Store
 from ...datasets.verification.shard_check import replay
@@ -217,6 +217,7 @@ def check_recordable(store: Store, game: Game) -> None:
     if not holds_dataset(store):
         return
     manifest = read_manifest(store)
+    refuse_copy(store, manifest)
     if manifest.entries:
         raise InputError(f"{store.uri} was recorded from a recipe. Record matches into a new folder.")
     # The models may have moved: `learned` knows them by their weights.

@@ -11,7 +11,7 @@ from ...datasets.storage.strays import STRAYS
 from ..console import current_bar, note, warn
 
 
-def _progress() -> Progress | None:
+def current_progress() -> Progress | None:
     if (bar := current_bar()) is None:
         return None
     title, pace = bar
@@ -32,7 +32,7 @@ def writing(
         contextlib.ExitStack() as held,
         open_pool(workers, address, hang_seconds=hang_seconds or HANG_SECONDS, notify=note) as pool,
     ):
-        lease = held.enter_context(hold_lease(store, part, plan, notify=note, progress=_progress))
+        lease = held.enter_context(hold_lease(store, part, plan, notify=note, progress=current_progress))
         pool.require_shared(store)
         earlier = store.list(STRAYS)
         yield pool, lease

@@ -7,12 +7,13 @@ other input, and sees whether the learned future changes as the engine's does.
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....datasets.reader import Dataset
+from ....datasets.reader import Dataset, Episode
 from ....engine_bridge.iso.codes import HERO_STYLES, Button, Driver, Event
 from ....engine_bridge.iso.declaration import MOVES
 from ....engine_bridge.iso.engine import IsoEngine
@@ -282,11 +283,18 @@ def measure_adherence(
 def _recorded_forks(dataset: Dataset) -> Iterator[Fork]:
     for episode in dataset.episodes(split="test"):
         if episode.parent_id is not None and episode.fork_tick is not None:
-            parent, branch = episode.shard.episode(episode.parent_id).record(), episode.record()
+            parent, branch = map(_with_onward_maps, (episode.shard.episode(episode.parent_id), episode))
             stop = min(episode.fork_tick + BRANCH_TICKS, parent.ticks, branch.ticks)
             subjects = [subject for moment in episode.moments() for subject in moment.subjects]
             if subjects and subjects[0] in branch.players:
                 yield Fork(parent, branch, episode.fork_tick, stop, subjects[0])
+
+
+def _with_onward_maps(episode: Episode) -> EpisodeRecord:
+    """A model may take a portal that the episode did not, and in a merge the engine knows only one seed's maps."""
+    record = episode.record()
+    onward = {level.next_map_id: episode.shard.map(level.next_map_id) for level in record.maps.values()}
+    return replace(record, maps=onward | dict(record.maps))
 
 
 def _fresh_forks(engine: IsoEngine, matches: Sequence[EpisodeRecord]) -> Iterator[Fork]:
