@@ -1,7 +1,7 @@
 """What datasets must agree on to be merged: one world, one frame mode for each entry, and one split for each map."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import xxhash
@@ -18,22 +18,21 @@ from ..storage.fingerprint import map_digest
 def require_one_world(datasets: Sequence[Dataset]) -> None:
     first, *others = datasets
     for other in others:
-        ours, theirs = _world(first), _world(other)
-        # Another engine differs in all else too.
-        keys = ["engine"] if ours["engine"] != theirs["engine"] else [*(ours | theirs)]
-        if found := differences(*({key: world.get(key) for key in keys} for world in (ours, theirs))):
+        if found := next(filter(None, map(differences, _world(first), _world(other))), ""):
             raise InputError(
                 f"{first.store.uri} and {other.store.uri} are of different worlds ({found}). A dataset is of one "
-                "world, so record them with the same settings. A loader can take several datasets as they are."
+                "world, so record them with the same settings."
             )
 
 
-def _world(dataset: Dataset) -> dict[str, Any]:
+def _world(dataset: Dataset) -> Iterator[Mapping[str, Any]]:
+    """Causes first: another engine or other maps differ in much else too."""
     manifest, spec, options = dataset.manifest, dataset.spec, dataset.manifest.engine_options
-    return world_of(manifest) | {
+    yield {"engine": spec.name}
+    yield options.imported.parts if options.imported else {}
+    yield world_of(manifest) | {
         "resolution": "x".join(map(str, manifest.resolution)),
         "generated_maps": list(options.generated_maps),
-        **(options.imported.parts if options.imported else {}),
         "credits": [credit.work for credit in manifest.credits],
         "tick_rate": spec.tick_rate,
         "tables": {table.name: _short(table.dtype) for table in (*spec.tables, spec.map_cells) if table},

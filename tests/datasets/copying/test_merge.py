@@ -28,7 +28,7 @@ def room(stage):
         #.....#
         #######
     """)
-    hero = stage.hero("knight", at=spots["A"])
+    hero = stage.spawn_hero("knight", at=spots["A"])
     stage.run(ticks=20)
     return stage.moment(stage.tick - 2, subjects=[hero])
 '''
