@@ -23,7 +23,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from ..datasets.audit.thresholds import Thresholds
+from ..datasets.audit.thresholds import SITUATIONS, SituationLimits, Thresholds, plain_keys
 from ..datasets.situations.recipe_field import RecipeQuery
 from ..engine_bridge.errors import InputError, require_known_format, unknown_name
 from ..engine_bridge.protocol import EngineOptions, Imported
@@ -116,19 +116,10 @@ def _plain_values(table: dict[str, Any]) -> Any:
     return table
 
 
-def _plain_keys(table: object) -> Any:
-    if not isinstance(table, Mapping):
-        return table
-    plain = {plain_name(key): value for key, value in table.items()}
-    if len(plain) < len(table):
-        raise ValueError("it has one key twice, in two spellings")
-    return plain
-
-
 def _plain_rules(value: object) -> Any:
     """Rule tables hold names and whole numbers, which the engine checks."""
     if isinstance(value, Mapping):
-        return {key: _plain_rules(item) for key, item in _plain_keys(value).items()}
+        return {key: _plain_rules(item) for key, item in plain_keys(value).items()}
     if isinstance(value, list):
         return [_plain_rules(item) for item in value]
     if is_ambiguous(value):
@@ -167,7 +158,7 @@ class Table(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _accept_any_spelling(cls, table: object) -> Any:
-        return _plain_keys(table)
+        return plain_keys(table)
 
 
 class Splits(Table):
@@ -263,7 +254,7 @@ class Recipe(Table):
     rules: Annotated[Values, BeforeValidator(_plain_rules)] = {}
     models: Text | None = None
     learned: Annotated[dict[Name, str], BeforeValidator(_unpinned)] = {}
-    audit: Annotated[Thresholds, BeforeValidator(_plain_keys)] = Thresholds.model_validate({})
+    audit: Annotated[Thresholds, BeforeValidator(plain_keys)] = Thresholds.model_validate({})
     mix: Annotated[tuple[Entry, ...], Field(max_length=MAX_ENTRIES), BeforeValidator(_as_list)] = ()
 
     @field_validator("engine")
@@ -307,6 +298,7 @@ _TABLES: dict[str, type[BaseModel]] = {
     "maps": Map,
     "splits": Splits,
     "audit": Thresholds,
+    SITUATIONS: SituationLimits,
 }
 _FIXES = {
     "greater_than_equal": "it must be at least {ge:,}",
@@ -353,6 +345,8 @@ def _describe(fault: ErrorDetails) -> str:
 
 def _unknown_key(path: tuple[int | str, ...], key: str) -> str:
     names = [part for part in path if isinstance(part, str)]
+    if names[1:2] == [SITUATIONS]:
+        del names[2]  # It is the user's.
     if names and key in Recipe.model_fields:
         return f"{_place(path)}: {key!r} is a key of the whole recipe. Move it above the first [table] or [[mix]]."
     if not names and key in Map.model_fields:

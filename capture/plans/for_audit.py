@@ -35,7 +35,8 @@ def audit_plan(dataset: Dataset) -> AuditPlan | None:
             by_scenario.setdefault(entry.scenario, []).append(entry)
     scenarios = tuple(_planned_scenario(name, entries, asked) for name, entries in by_scenario.items())
     splits = tuple(split for split, weight in zip(SPLITS, plan.recipe.splits.weights, strict=True) if weight)
-    return AuditPlan(scenarios, splits, _command(dataset, plan), missing, sum(1 for _ in backlog.missing()))
+    names = frozenset(entry.name for entry in asked.entries)
+    return AuditPlan(scenarios, splits, _command(dataset, plan), missing, sum(1 for _ in backlog.missing()), names)
 
 
 def stored_thresholds(dataset: Dataset) -> Thresholds:
@@ -54,7 +55,7 @@ def _command(dataset: Dataset, plan: Plan) -> str | None:
 
 
 def _planned_scenario(name: str, entries: list[EntryPlan], asked: Plan) -> PlannedScenario:
-    planned = [_planned_entry(entry, asked.entry(entry.asked_name)) for entry in entries]
+    planned = [_planned_entry(entry, asked) for entry in entries]
     strata: Counter[str] = Counter()
     axes: dict[str, tuple[str, ...]] = {}
     for entry, quotas in zip(entries, planned, strict=True):
@@ -65,8 +66,9 @@ def _planned_scenario(name: str, entries: list[EntryPlan], asked: Plan) -> Plann
     return PlannedScenario(name, tuple(planned), dict(strata), axes)
 
 
-def _planned_entry(entry: EntryPlan, asked: EntryPlan) -> PlannedEntry:
-    strata = entry.planned_segments()
+def _planned_entry(entry: EntryPlan, plan: Plan) -> PlannedEntry:
+    asked, strata = plan.entry(entry.asked_name), entry.planned_segments()
+    written = next(each for each in plan.recipe.mix if each.name == entry.asked_name)
     for extra in entry.extra:
         strata[extra.stratum] += extra.segments
     # With no quota, only what `extra` names is wanted. A closed entry may have strata that the scenario has lost.
@@ -81,6 +83,8 @@ def _planned_entry(entry: EntryPlan, asked: EntryPlan) -> PlannedEntry:
         fixed_map_split=entry.fixed_map_split,
         segments_per_episode=entry.segments_per_episode,
         dealt_split=partial(_dealt_split, entry),
+        axes={axis.name: axis.values for axis in entry.axes},
+        settings=written.model_dump(mode="json", exclude_defaults=True, exclude={"name", "segments", "extra"}),
     )
 
 

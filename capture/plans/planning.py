@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import partial
 from typing import Any
 
+from ...datasets.audit.situation_counts import checked_queries
 from ...datasets.corpora.simulator import declared_tokens
 from ...datasets.situations.query import Query
 from ...engine_bridge.errors import InputError
@@ -37,6 +38,7 @@ def make_plan(loaded: LoadedRecipe) -> Plan:
     engine = load_engine(recipe.engine, replace(recipe.engine_options, imported=loaded.imported))
     if recipe.holdout_environment and not recipe.splits.test:
         raise InputError("holdout_environment keeps an environment for the test split, so [splits] needs test above 0.")
+    checked_queries(recipe.audit, engine.spec)
     entries = []
     for entry, (name, scenario) in zip(recipe.mix, loaded.scenarios.items(), strict=True):
         try:

@@ -7,10 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
+from pydantic.fields import FieldInfo
+
 from . import balance
 from .counting import UNEXPLAINED
 from .figures import in_split_order
-from .thresholds import Thresholds
+from .situations import situation_limits
+from .thresholds import SituationLimits, Thresholds
 from .wording import Evidence, Outcome, counted, listed, percent, worst_scenarios
 
 _REPAIR = "`isoloom verify --repair` records damaged shards again."
@@ -242,18 +245,17 @@ def judge(evidence: Evidence, mendable: Collection[str]) -> dict[str, Any]:
     """The `verdict`, `findings` and `checks` of a report. `mendable` are the checks that a top-up would mend."""
     checks: list[dict[str, Any]] = []
     findings: list[dict[str, Any]] = []
-    for check in CHECKS:
-        outcome = check.judge(evidence)
-        checks.append(_result(check, outcome.value, evidence.thresholds))
-        if checks[-1]["status"] == FAIL or outcome.notable:
-            severity = FAIL if checks[-1]["status"] == FAIL else WARN
-            detail = outcome.detail + _TOP_UP * (check.name in mendable)
+    for check, outcome in _judged(evidence):
+        checks.append(check)
+        if check["status"] == FAIL or outcome.notable:
+            severity, name = FAIL if check["status"] == FAIL else WARN, check["name"]
+            detail = outcome.detail + _TOP_UP * (name in mendable)
             holes = [
                 {"scenario": scenario, "split": split, "strata": count}
                 for (scenario, split), count in Counter(outcome.holes).items()
             ]
             findings.append(
-                {"severity": severity, "check": check.name, "title": outcome.title, "detail": detail, "holes": holes}
+                {"severity": severity, "check": name, "title": outcome.title, "detail": detail, "holes": holes}
             )
     for title, detail in (*soundness_notes(evidence), *balance.balance_notes(evidence)):
         findings.append({"severity": NOTE, "check": None, "title": title, "detail": detail, "holes": []})
@@ -261,15 +263,23 @@ def judge(evidence: Evidence, mendable: Collection[str]) -> dict[str, Any]:
     return {"verdict": _verdict(checks, findings), "findings": findings, "checks": checks}
 
 
-def _result(check: Check, value: float | None, thresholds: Thresholds) -> dict[str, Any]:
-    field = Thresholds.model_fields[check.name]
-    limit = 0 if check.name == "require_all" else getattr(thresholds, check.name)
-    at_least = check.name.startswith("min_")
+def _judged(evidence: Evidence) -> Iterator[tuple[dict[str, Any], Outcome]]:
+    for check in CHECKS:
+        outcome, field = check.judge(evidence), Thresholds.model_fields[check.name]
+        limit = 0 if check.name == "require_all" else getattr(evidence.thresholds, check.name)
+        yield _result(check.name, check.title, check.name, field, limit, outcome.value), outcome
+    for each in situation_limits(evidence):
+        field = SituationLimits.model_fields[each.key]
+        yield _result(each.name, each.title, each.key, field, each.threshold, each.outcome.value), each.outcome
+
+
+def _result(name: str, title: str, key: str, field: FieldInfo, limit: float, value: float | None) -> dict[str, Any]:
+    at_least = key.startswith("min_")
     return {
-        "name": check.name,
-        "title": check.title,
+        "name": name,
+        "title": title,
         "measures": field.description,
-        "unit": "share" if field.annotation is float else "count",
+        "unit": "share" if field.annotation is float or key == "max_share" else "count",
         "bound": "at least" if at_least else "at most",
         "threshold": limit,
         "value": value,

@@ -81,10 +81,9 @@ def count_combinations(batch: Batch, crossing: Crossing, partial: Partial) -> No
     for name, each in codes.items():
         partial.tallies[f"combination_{name}"].update({(code,): count for code, count in _counted(each)})
     # A search plays no branches, so only the other episodes say where to look.
-    entries = np.array([row["entry"] if row["parent_id"] is None else None for row in batch.episodes], object)
-    for entry in set(entries) - {None}:
-        own = found.code[firsts[(entries == entry)[episode[firsts]]]]
-        partial.tallies["combination_entries"].update({(code, entry): count for code, count in _counted(own)})
+    for key in np.unique((found.code[at] << 32) + episode[at]).tolist():
+        if (row := batch.episodes[key & 0xFFFFFFFF])["parent_id"] is None:
+            partial.tallies["combination_seen"][key >> 32, row["entry"], row["stratum"]] += 1
 
 
 def _counted(codes: Indices) -> Iterator[tuple[int, int]]:

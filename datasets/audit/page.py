@@ -70,7 +70,13 @@ _TEMPLATES = Path(__file__).with_name("templates")
 _LONGEST_TEXT = 2_000
 
 
-def render_page(report: Mapping[str, Any], labels: Sequence[Label], thumbnails: Mapping[str, Strip]) -> str:
+def render_page(
+    report: Mapping[str, Any],
+    labels: Sequence[Label],
+    thumbnails: Mapping[str, Strip],
+    examples: Mapping[str, Sequence[Strip | None]],
+) -> str:
+    """`examples` has a picture for each of a situation's samples."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -91,6 +97,7 @@ def render_page(report: Mapping[str, Any], labels: Sequence[Label], thumbnails: 
     return environment.get_template("report.html").render(
         report=report,
         scenarios=scenarios,
+        examples=examples,
         heat_maps={scenario["name"]: f"scenario-{number}" for number, scenario in enumerate(scenarios)},
         viewer={"url": f"http://127.0.0.1:{port}/", "command": f"isoloom view {shlex.quote(location)} --port {port}"},
         labels={label.key: label for label in labels},

@@ -7,7 +7,7 @@ to that map's split. No scenario is run to find out, so the recipe gives a first
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ...engine_bridge.audit_profile import AuditProfile
 from ...engine_bridge.records import SPLITS
@@ -28,6 +28,10 @@ class PlannedEntry:
     segments_per_episode: int
     dealt_split: Callable[[int], str | None]
     """The split that the episode of an index was dealt; None for an index of which that is not known."""
+    axes: Mapping[str, tuple[str, ...]]
+    """Its scenario's own, with the values that it records."""
+    settings: Mapping[str, Any]
+    """Its keys in the recipe, but for its name and quotas. Those at their defaults are left out."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class AuditPlan:
     missing_shards: Mapping[str, str] = field(default_factory=dict)
     """Planned shards that have no commit (the first 1,000), each with its error if it was set aside, else ''."""
     missing_shard_count: int = 0
+    names: frozenset[str] = frozenset()
+    """Of the recipe's entries."""
 
 
 _FIRST_EPISODES = """

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -14,6 +14,10 @@ from .figures import SEGMENTS, VISIBLE, distance, figure, label_figures, mix_fig
 from .hazards import hazard_figures
 from .page import render_page
 from .plan import AuditPlan, find_routes
+from .proposals import proposal_figure
+from .situation_counts import Searched
+from .situation_top_up import plan_searches
+from .situations import draw_situations, situation_figures
 from .summarizing import damaged_commits
 from .thresholds import Thresholds
 from .thumbnails import RunTasks, Sample, choose_samples, make_thumbnails
@@ -35,14 +39,20 @@ class Audit:
     totals: Totals
     samples: list[Sample]
     top_up: TopUp
+    searched: Mapping[str, Searched]
 
 
 @contextlib.contextmanager
 def audited(
-    dataset: Dataset, partials: Iterable[Partial], plan: AuditPlan | None, thresholds: Thresholds, command: str
+    dataset: Dataset,
+    partials: Iterable[Partial],
+    plan: AuditPlan | None,
+    thresholds: Thresholds,
+    command: str,
+    searched: Mapping[str, Searched] | None = None,
 ) -> Iterator[Audit]:
-    """The partials may come in any order; only one is held at a time."""
-    game = profile_of(dataset)
+    """The partials may come in any order; only one is held at a time. `searched` are the situations to judge."""
+    game, searched = profile_of(dataset), searched or {}
     with merged(partials) as totals:
         totals.add(damaged_commits(dataset))
         samples, routes = choose_samples(totals), find_routes(totals, plan, game) if plan else {}
@@ -52,6 +62,8 @@ def audited(
             "thresholds": thresholds.model_dump(mode="json"),
             "totals": _totals(totals),
             "mix": mix_figures(totals, game, plan, routes, thresholds),
+            "situations": situation_figures(searched, plan.splits if plan else ()),
+            "proposals": proposal_figure(totals, game, plan),
             "variety": variety_figures(totals, game),
             "labels": label_figures(totals, game),
             "skills": skill_figure(totals, game),
@@ -60,14 +72,19 @@ def audited(
         }
         evidence = Evidence(figures, game, thresholds)
         top_up = plan_top_up(evidence, totals, routes)
+        if plan:
+            searches, mends = plan_searches(evidence, searched, plan, routes)
+            top_up = TopUp(top_up.additions, top_up.mends | mends, searches)
         verdict = judge(evidence, top_up.mends)
         report = {"format": REPORT_FORMAT, "format_version": REPORT_FORMAT_VERSION, **verdict, **figures}
-        yield Audit(report, evidence, totals, samples, top_up)
+        yield Audit(report, evidence, totals, samples, top_up, searched)
 
 
 def write_report(dataset: Dataset, audit: Audit, run_tasks: RunTasks = map, out: Store | None = None) -> str:
     """Write both files into the dataset, or into `out`, and return where the page is."""
-    page = render_page(audit.report, audit.evidence.game.labels(), make_thumbnails(dataset, audit.samples, run_tasks))
+    thumbnails = make_thumbnails(dataset, audit.samples, run_tasks)
+    examples = draw_situations(dataset, audit.searched, run_tasks)
+    page = render_page(audit.report, audit.evidence.game.labels(), thumbnails, examples)
     files = {PAGE: page.encode(), FIGURES: json.dumps(audit.report, indent=1).encode()}
     if out is None:
         Outputs(dataset.store, FOLDER).write(None, files)
@@ -133,6 +150,7 @@ def compare(ours: dict[str, Any], theirs: dict[str, Any], our_totals: Totals, th
             {part: check[part] for part in ("name", "title", "measures", "unit", "bound")}
             | {part: [check[part], their_checks[check["name"]][part]] for part in ("value", "threshold", "status")}
             for check in ours["checks"]
+            if check["name"] in their_checks
         ],
         "holes": figure("Holes", SEGMENTS, filled=_filled(ours, theirs), opened=_filled(theirs, ours)),
         "in_both": figure(

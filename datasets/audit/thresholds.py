@@ -1,16 +1,80 @@
 """The limits that `isoloom audit --check` holds a dataset to: a recipe's `[audit]` table."""
 
-from collections.abc import Iterable
-from typing import Annotated, Literal
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ...engine_bridge.errors import InputError, unknown_name
-from ...engine_bridge.written_numbers import whole_number
+from ...engine_bridge.records import SPLITS
+from ...engine_bridge.written_numbers import real_number, whole_number
+from ...scenarios.definition import plain_name
+from ..situations.recipe_field import RecipeQuery
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=10**9), BeforeValidator(whole_number)]
 Required = Literal["skill", "branch", "event", "kind", "environment", "height"]
+MAX_SITUATIONS = 100
+SITUATIONS, EVERY_SPLIT = "situations", "each"
+
+
+def plain_keys(table: object) -> Any:
+    if not isinstance(table, Mapping):
+        return table
+    plain = {plain_name(key): value for key, value in table.items()}
+    if len(plain) < len(table):
+        raise ValueError("it has one key twice, in two spellings")
+    return plain
+
+
+def _by_split(given: object) -> Any:
+    """A number stands for every split that the recipe gives a share."""
+    try:
+        table = plain_keys(given) if isinstance(given, Mapping) else {EVERY_SPLIT: whole_number(given)}
+    except ValueError as error:
+        raise ValueError(f"{error}; give a count, or one for each split, as in {{ val = 20, test = 20 }}") from None
+    for stranger in sorted(table.keys() - {*SPLITS, EVERY_SPLIT}):
+        raise ValueError(str(unknown_name("split", stranger, SPLITS)))
+    return table
+
+
+def _by_name(given: object) -> Any:
+    for name, limits in plain_keys(given).items() if isinstance(given, Mapping) else ():
+        if not re.fullmatch(r"\w{1,80}", name):
+            raise ValueError(f"a situation's name is up to 80 letters, digits and underscores, not {name!r:.100}")
+        if name in SituationLimits.model_fields and not isinstance(limits, Mapping | SituationLimits):
+            raise ValueError(f"{name!r} goes in a named table, as in [audit.situations.knocked]")
+    return plain_keys(given)
+
+
+class SituationLimits(BaseModel):
+    """One `[audit.situations.NAME]`. A limit that is left out is no check, but for `min_segments`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    where: RecipeQuery | None = None
+    """A recipe may leave it to the one that it extends."""
+    min_segments: Count | None = Field(None, description="Segments that show it")
+    min_split_segments: Annotated[dict[str, Count], BeforeValidator(_by_split)] = Field(
+        {}, description="Segments that show it in one split"
+    )
+    min_stratum_segments: Count | None = Field(None, description="Segments in the thinnest of the query's strata")
+    min_moments: Count | None = Field(None, description="Moments that some segment shows")
+    max_share: Annotated[Share, BeforeValidator(real_number)] | None = Field(
+        None, description="Share of all segments that show it"
+    )
+
+    @property
+    def least_segments(self) -> int:
+        """A situation is there to occur, unless all that is said of it is how seldom."""
+        return int(self.max_share is None) if self.min_segments is None else self.min_segments
+
+    def least_in(self, splits: Iterable[str]) -> dict[str, int]:
+        """For each split that has a limit. `splits` are those that the recipe gives a share."""
+        least = dict.fromkeys(splits, self.min_split_segments.get(EVERY_SPLIT, 0)) | self.min_split_segments
+        return {split: least[split] for split in SPLITS if least.get(split)}
 
 
 class Thresholds(BaseModel):
@@ -43,18 +107,41 @@ class Thresholds(BaseModel):
     max_missing_shards: Count = Field(0, description="Planned shards that are not in the dataset")
     max_broken_rows: Count = Field(0, description="Rows that are repeated, or that other tables do not bear out")
     max_damaged_files: Count = Field(0, description="Files that are changed, lost, unreadable or in no commit")
+    situations: Annotated[
+        dict[str, Annotated[SituationLimits, BeforeValidator(plain_keys)]], BeforeValidator(_by_name)
+    ] = Field({}, max_length=MAX_SITUATIONS)
 
 
 def overridden(thresholds: Thresholds, settings: Iterable[str]) -> Thresholds:
-    """With settings such as `min_stratum_segments=20` or `require_all=skill,branch`."""
+    """With settings such as `min_stratum_segments=20`, `require_all=skill,branch` or `situations.hurt.where=h.sql`."""
     for setting in settings:
         name, sign, value = (part.strip() for part in setting.partition("="))
-        if name not in Thresholds.model_fields:
-            raise unknown_name("threshold", name, Thresholds.model_fields)
-        given = [part.strip() for part in value.split(",") if part] if name == "require_all" and sign else value
+        tables = thresholds.model_dump()
+        if name.partition(".")[0] == SITUATIONS:
+            _set_limit(tables[SITUATIONS], name, value)
+        elif name in Thresholds.model_fields:
+            is_list = name == "require_all" and sign
+            tables[name] = [part.strip() for part in value.split(",") if part] if is_list else value
+        else:
+            raise unknown_name("threshold", name, Thresholds.model_fields.keys() - {SITUATIONS})
         try:
-            thresholds = Thresholds.model_validate(thresholds.model_dump() | {name: given})
+            thresholds = Thresholds.model_validate(tables, context={"locate": Path})
         except ValidationError as error:
-            cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+            cause = error.errors()[0]["msg"].removeprefix("Value error, ").rstrip(".")
             raise InputError(f"Bad threshold {setting!r}: {cause}. Write {name}=VALUE.") from None
+    for name in (name for name, limits in thresholds.situations.items() if limits.where is None):
+        known = [each for each, limits in thresholds.situations.items() if limits.where]
+        advice = f"To add it, give --threshold {SITUATIONS}.{name}.where=FILE.sql"
+        raise InputError(f"{unknown_name('situation', name, known)} {advice}")
     return thresholds
+
+
+def _set_limit(situations: dict[str, Any], name: str, value: str) -> None:
+    parts = name.split(".")[1:]
+    if len(parts) != 2 and parts[1:-1] != ["min_split_segments"]:
+        raise InputError(f"Bad threshold {name!r}. Write one such as {SITUATIONS}.NAME.min_segments=400.")
+    situation, key, *split = parts
+    if key not in SituationLimits.model_fields:
+        raise unknown_name("key of a situation", key, SituationLimits.model_fields)
+    limits = situations.setdefault(plain_name(situation), {})
+    limits[key] = limits.get(key, {}) | {split[0]: value} if split else value

@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...scenarios.episodes import parse_stratum_label
 from .balance import expected_skills
 from .plan import PlannedEntry, Routes
+from .situation_top_up import Search
 from .totals import Totals
 from .wording import Evidence
 
@@ -24,6 +26,7 @@ class TopUp(NamedTuple):
     additions: list[Addition]
     mends: set[str]
     """The checks that pass once it is recorded."""
+    searches: Sequence[Search] = ()
 
 
 def plan_top_up(evidence: Evidence, totals: Totals, all_routes: Routes) -> TopUp:

@@ -10,10 +10,11 @@ from markupsafe import Markup
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.records import NOBODY
-from ..audit.thumbnails import draw_strip
+from ..audit.thumbnails import Strip, draw_strip
 from ..audit.units import profile_of
 from ..audit.wording import counted
-from .counting import Counts
+from ..reader import Dataset
+from .counting import Counts, Sample
 
 _GENERATOR = "isoloom-situation"
 _PICTURE_BYTES = 40_000
@@ -47,15 +48,23 @@ def write_page(counts: Counts, path: Path) -> None:
     path.write_text(page, encoding="utf-8", errors="replace")
 
 
+def draw_sample(dataset: Dataset, sample: Sample, most_bytes: int) -> Strip | None:
+    moment, segment = sample.moment, sample.segment(dataset)
+    stop = min(moment.start_tick + moment.ticks, segment.start_tick + segment.ticks)
+    # One tick less, so that the middle frame shows a tick of the moment even if it has only one.
+    shown = {"start_tick": sample.first_shown, "ticks": stop - sample.first_shown - 1, "subjects": _subjects(sample)}
+    with contextlib.suppress(InputError):  # No frames are stored, and this engine cannot draw them.
+        return draw_strip(dataset, profile_of(dataset), segment, shown | {"label": ""}, most_bytes)
+    return None
+
+
+def _subjects(sample: Sample) -> list[int]:
+    return [] if sample.moment.entity_id == NOBODY else [sample.moment.entity_id]
+
+
 def _pictures(counts: Counts) -> Iterator[dict[str, Any]]:
-    dataset, game = counts.dataset, profile_of(counts.dataset)
     for sample in counts.samples():
-        moment, segment, strip = sample.moment, sample.segment(dataset), None
-        stop = min(moment.start_tick + moment.ticks, segment.start_tick + segment.ticks)
-        subjects = [] if moment.entity_id == NOBODY else [moment.entity_id]
-        # One tick less, so that the middle frame shows a tick of the moment even if it has only one.
-        shown = {"start_tick": sample.first_shown, "ticks": stop - sample.first_shown - 1, "subjects": subjects}
-        with contextlib.suppress(InputError):  # No frames are stored, and this engine cannot draw them.
-            strip = draw_strip(dataset, game, segment, shown | {"label": ""}, _PICTURE_BYTES)
+        moment, segment, subjects = sample.moment, sample.segment(counts.dataset), _subjects(sample)
+        strip = draw_sample(counts.dataset, sample, _PICTURE_BYTES)
         stratum = counts.label(moment) if counts.query.axes else ""
         yield {"stratum": stratum, "subjects": subjects, "moment": moment, "segment": segment, "strip": strip}

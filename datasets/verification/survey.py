@@ -57,7 +57,7 @@ class Problems(list[Problem]):
             self.append(Problem(error.key, error.problem, kind, shard, record))
 
 
-AUDIT_FOLDERS = ("audit", "_meta/audit", "_meta/thumbnails")
+AUDIT_FOLDERS = ("audit", "_meta/audit", "_meta/situations", "_meta/thumbnails")
 _DERIVED_FOLDERS = ("corpora", "preview", *AUDIT_FOLDERS)
 
 

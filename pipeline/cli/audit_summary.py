@@ -9,7 +9,7 @@ from ...engine_bridge.errors import one_line
 from ..console import table_text
 
 _WIDTH, _INDENT = 110, " " * 6
-_LABELS_COMPARED = 5
+_LABELS_COMPARED, _PROPOSALS_SHOWN = 5, 3
 
 
 def summary_text(report: Mapping[str, Any]) -> str:
@@ -23,6 +23,10 @@ def summary_text(report: Mapping[str, Any]) -> str:
             for hole in finding["holes"]
         )
         lines += [*_wrapped("; ".join(holes)), *_wrapped(finding["detail"])]
+    for name, found in report["situations"].items():
+        lines += ["", *_situation_lines(name, found)]
+    if report["proposals"]["rows"]:
+        lines += ["", *_proposal_lines(report["proposals"])]
     if "comparison" in report:
         lines += ["", *_comparison_lines(report["comparison"])]
     if "top_up" in report:
@@ -40,6 +44,26 @@ def _wrapped(text: str) -> list[str]:
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def _situation_lines(name: str, found: Mapping[str, Any]) -> Iterator[str]:
+    yield (
+        f"Situation {name}: {counted(found['segments'], 'segment')} ({percent(found['share'])}), showing "
+        f"{found['shown_moments']:,} of its {counted(found['moments'], 'moment')}."
+    )
+    for title, key in (("split", "splits"), ("scenario", "scenarios"), ("stratum", "strata")):
+        rows = sorted(found[key].items(), key=lambda item: -item[1]["segments"] * (key != "splits"))
+        counts = [f"{each} ({row['segments']:,})" for each, row in rows if row["segments"] or key != "scenarios"]
+        yield from _wrapped(f"By {title}: {listed(counts, between='; ')}." if counts else "")
+
+
+def _proposal_lines(proposals: Mapping[str, Any]) -> Iterator[str]:
+    rare = counted(proposals["rare"], "combination is", "combinations are")
+    yield f"{rare} rare. The report lists {len(proposals['rows']):,}, ready to record, such as:"
+    for row in proposals["rows"][:_PROPOSALS_SHOWN]:
+        words, *query = row["sql"].split("\n")
+        yield f"{_INDENT}{words} ({counted(row['segments'], 'segment')})"
+        yield from (_INDENT + line for line in query)
 
 
 def _comparison_lines(comparison: Mapping[str, Any]) -> Iterator[str]:
@@ -66,8 +90,10 @@ def _comparison_lines(comparison: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _top_up_lines(top_up: Mapping[str, Any]) -> Iterator[str]:
-    added = f"{counted(top_up['segments'], 'segment')} to {counted(top_up['strata'], 'stratum', 'strata')}"
-    parts = [f"adds {added}"] if top_up["segments"] else []
+    staged, situations = top_up["segments"] - sum(top_up["situations"].values()), top_up["situations"].items()
+    parts = [f"adds {counted(staged, 'segment')} to {counted(top_up['strata'], 'stratum', 'strata')}"] if staged else []
+    searches = listed(f"{counted(count, 'segment')} of {name}" for name, count in situations)
+    parts += [f"searches for {searches}"] if situations else []
     parts += [f"records {counted(top_up['missing_shards'], 'missing shard')}"] if top_up["missing_shards"] else []
     yield f"{top_up['recipe']} {' and '.join(parts)}. Record it: {top_up['command']}" if parts else "Nothing to add."
     if top_up["mends"]:

@@ -2,28 +2,32 @@
 
 import contextlib
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
-from typing import Any
+from itertools import chain, groupby
+from operator import itemgetter
+from typing import Any, TypeVar
 
 from ...capture.plans.for_audit import audit_plan, stored_thresholds
 from ...capture.pool import Pool
 from ...capture.recipes.top_up import Cell, write_top_up
 from ...datasets.audit.report import Audit, audited, compare, write_report
+from ...datasets.audit.situation_counts import Searched, checked_queries, kept_counts, merged_counts, search_unit
 from ...datasets.audit.summarizing import kept_partials, prune_partials, summarize_unit
-from ...datasets.audit.thresholds import overridden
+from ...datasets.audit.thresholds import SITUATIONS, Thresholds, overridden
 from ...datasets.audit.top_up import Addition
 from ...datasets.audit.totals import Partial
-from ...datasets.audit.units import list_units
+from ...datasets.audit.units import Unit, list_units
 from ...datasets.reader import Dataset, open_unlisted
 from ...datasets.storage.faults import AccessError
+from ...datasets.storage.outputs import Outputs
 from ...datasets.storage.store import Store
 from ..console import progress_bar
 
 _CACHE_BYTES = 16 << 20
 """An audit visits each shard once, so a larger cache would only fill with what it is done with."""
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,11 @@ class AuditOptions:
 def run_audit(dataset: Dataset, pool: Pool, options: AuditOptions | None = None) -> dict[str, Any]:
     """What `report.json` holds, with where the `page` is, and what a `top_up` recipe adds if one was asked for."""
     options, extras = options or AuditOptions(), dict[str, Any]()
-    with _audited(dataset, pool, options) as audit:
+    thresholds = overridden(stored_thresholds(dataset), options.thresholds)
+    with _audited(dataset, pool, options, thresholds) as audit:
         if options.against:
-            with _audited(options.against, pool, options) as other:
+            theirs = _compared_thresholds(options.against, dataset, thresholds, options.thresholds)
+            with _audited(options.against, pool, options, theirs) as other:
                 audit.report["comparison"] = compare(audit.report, other.report, audit.totals, other.totals)
         if options.top_up:
             extras["top_up"] = _top_up(dataset, audit, options.top_up)
@@ -51,27 +57,49 @@ def run_audit(dataset: Dataset, pool: Pool, options: AuditOptions | None = None)
         return audit.report | extras
 
 
+def _compared_thresholds(other: Dataset, dataset: Dataset, ours: Thresholds, settings: Sequence[str]) -> Thresholds:
+    """The other dataset is searched for this one's situations too, if it has the same tables."""
+    theirs = overridden(stored_thresholds(other), (each for each in settings if not each.strip().startswith(SITUATIONS)))
+    shared = ours.situations if other.spec.tables == dataset.spec.tables else {}
+    return theirs.model_copy(update={SITUATIONS: theirs.situations | shared})
+
+
 @contextlib.contextmanager
-def _audited(dataset: Dataset, pool: Pool, options: AuditOptions) -> Iterator[Audit]:
-    thresholds = overridden(stored_thresholds(dataset), options.thresholds)
-    with audited(
-        dataset, _partials(dataset, pool), audit_plan(dataset), thresholds, _command(dataset, options)
-    ) as audit:
+def _audited(dataset: Dataset, pool: Pool, options: AuditOptions, thresholds: Thresholds) -> Iterator[Audit]:
+    units = list_units(dataset)
+    searched, partials = _searched(dataset, pool, units, thresholds), _partials(dataset, pool, units)
+    with audited(dataset, partials, audit_plan(dataset), thresholds, _command(dataset, options), searched) as audit:
         yield audit
 
 
-def _partials(dataset: Dataset, pool: Pool) -> Iterator[Partial]:
-    """Those that are up to date need only be read, which takes no worker."""
-    units = list_units(dataset)
-    stale = kept_partials(dataset).missing(units)
-    stale_names = {unit.name for unit in stale}
-    summarize = partial(summarize_unit, _for_workers(dataset))
-    kept = dataset.store.each(summarize, (unit for unit in units if unit.name not in stale_names))
-    with progress_bar("Auditing", len(units)) as advance:
-        for summary in chain(kept, pool.map(summarize, stale)):
-            yield summary
-            advance(1)
+def _partials(dataset: Dataset, pool: Pool, units: list[Unit]) -> Iterator[Partial]:
+    yield from _results("Auditing", partial(summarize_unit, _for_workers(dataset)), units, kept_partials(dataset), pool)
     prune_partials(dataset, units)
+
+
+def _searched(dataset: Dataset, pool: Pool, units: list[Unit], thresholds: Thresholds) -> dict[str, Searched]:
+    queries, shards = checked_queries(thresholds, dataset.spec), {shard.name for shard in dataset.shards}
+    if not queries:
+        return {}
+    units, kept = [unit for unit in units if unit.name in shards], kept_counts(dataset, queries)
+    search = partial(search_unit, _for_workers(dataset), queries)
+    searched = merged_counts(dataset, queries, _results("Counting situations", search, units, kept, pool))
+    with contextlib.suppress(AccessError):
+        kept.prune(units)
+    return searched
+
+
+def _results(
+    title: str, work: Callable[[Unit], Result], units: list[Unit], kept: Outputs, pool: Pool
+) -> Iterator[Result]:
+    """Those that are up to date need only be read, which takes no worker."""
+    stale = kept.missing(units)
+    stale_names = {unit.name for unit in stale}
+    read = kept.store.each(work, (unit for unit in units if unit.name not in stale_names))
+    with progress_bar(title, len(units)) as advance:
+        for result in chain(read, pool.map(work, stale)):
+            yield result
+            advance(1)
 
 
 def _for_workers(dataset: Dataset) -> Dataset:
@@ -79,15 +107,16 @@ def _for_workers(dataset: Dataset) -> Dataset:
 
 
 def _top_up(dataset: Dataset, audit: Audit, path: str) -> Mapping[str, Any]:
-    additions, mends = audit.top_up
+    additions, mends, searches = audit.top_up
     cells: dict[Cell, Addition] = {(each.scenario, each.stratum, each.split): each for each in additions}
     wanted = {cell: each.segments for cell, each in cells.items()}
     # Even with nothing to add, so that an earlier top-up is not left there and a script can go on to record it.
-    write_top_up(dataset, path, wanted, {cell: each.entry for cell, each in cells.items()})
+    write_top_up(dataset, path, wanted, {cell: each.entry for cell, each in cells.items()}, searches)
     failed = [check for check in audit.report["checks"] if check["status"] == "fail"]
     return {
         "recipe": path,
-        "segments": sum(wanted.values()),
+        "segments": sum(wanted.values()) + sum(each.total for each in searches),
+        "situations": {name: sum(each.total for each in group) for name, group in groupby(searches, itemgetter(0))},
         "strata": len({cell[:2] for cell in cells}),
         "missing_shards": audit.report["hazards"]["missing_shards"]["count"],
         "command": shlex.join(["isoloom", "run", path, "--out", dataset.store.uri]),
