@@ -11,6 +11,7 @@ from ...datasets.reading.dataset import Dataset
 from ...datasets.storage.commits import failures
 from ...engine_bridge.records import SPLITS
 from ...scenarios.finding import is_built_in, load_scenario
+from ..recipe import Entry
 from .entry_plan import EntryPlan
 from .plan import Backlog, Plan
 
@@ -62,13 +63,14 @@ def _planned_scenario(name: str, entries: list[EntryPlan], asked: Plan) -> Plann
         strata.update(quotas.strata)
         for axis in entry.axes:
             axes[axis.name] = tuple(dict.fromkeys([*axes.get(axis.name, ()), *axis.values]))
-    planned.sort(key=lambda entry: -sum(entry.strata.values()))
+    planned.sort(key=lambda entry: ("where" in entry.settings, -sum(entry.strata.values())))
     return PlannedScenario(name, tuple(planned), dict(strata), axes)
 
 
 def _planned_entry(entry: EntryPlan, plan: Plan) -> PlannedEntry:
     asked, strata = plan.entry(entry.asked_name), entry.planned_segments()
-    written = next(each for each in plan.recipe.mix if each.name == entry.asked_name)
+    written = next((each for each in plan.recipe.mix if each.name == entry.asked_name), Entry())
+    settings = written.model_dump(mode="json", exclude_defaults=True, exclude={"name", "segments", "extra"})
     for extra in entry.extra:
         strata[extra.stratum] += extra.segments
     # With no quota, only what `extra` names is wanted. A closed entry may have strata that the scenario has lost.
@@ -84,7 +86,7 @@ def _planned_entry(entry: EntryPlan, plan: Plan) -> PlannedEntry:
         segments_per_episode=entry.segments_per_episode,
         dealt_split=partial(_dealt_split, entry),
         axes={axis.name: axis.values for axis in entry.axes},
-        settings=written.model_dump(mode="json", exclude_defaults=True, exclude={"name", "segments", "extra"}),
+        settings=settings | {"scenario": entry.scenario},
     )
 
 

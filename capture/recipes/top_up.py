@@ -1,15 +1,18 @@
 """Writes a recipe that adds segments to chosen strata of a dataset, and leaves what is recorded as it is."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import tomli_w
 
+from ...datasets.audit.situation_top_up import Search
+from ...datasets.audit.sources import entry_text
 from ...datasets.reading.dataset import Dataset
 from ...datasets.storage.manifest import refuse_copy
 from ...engine_bridge.errors import InputError
+from ..plans.entry_plan import EntryPlan
 from ..plans.plan import Plan
 from ..recipe import RECIPE_FORMAT
 
@@ -31,7 +34,11 @@ def check_top_up(dataset: Dataset, path: str | Path) -> Plan:
 
 
 def write_top_up(
-    dataset: Dataset, path: str | Path, wanted: Mapping[Cell, int], chosen: Mapping[Cell, str] | None = None
+    dataset: Dataset,
+    path: str | Path,
+    wanted: Mapping[Cell, int],
+    chosen: Mapping[Cell, str] | None = None,
+    searches: Iterable[Search] = (),
 ) -> None:
     """A cell goes to its `chosen` entry, or else to the largest that has its stratum.
 
@@ -41,10 +48,15 @@ def write_top_up(
     entries: dict[str, dict[str, Any]] = {}
     for cell, segments in wanted.items():
         _add(entries, plan, cell, segments, (chosen or {}).get(cell))
+    for search in searches:
+        new = {"name": search.entry, **search.keys, "segments": 0, "extra": []}
+        table = entries.setdefault(search.entry, new if search.keys else _as_it_is(plan.entry(search.entry)))
+        table["segments"] += search.segments
+        table["extra"] += [{"split": split, "segments": count} for split, count in search.splits.items()]
     where = dataset.store.uri
     if dataset.store.is_local:
         where = os.path.join(".", os.path.relpath(os.path.realpath(where), os.path.realpath(path.parent)))
-    tables = [tomli_w.dumps({"format": RECIPE_FORMAT, "extends": where}), *map(_entry_text, entries.values())]
+    tables = [tomli_w.dumps({"format": RECIPE_FORMAT, "extends": where}), *map(entry_text, entries.values())]
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(_HEADING + "\n".join(tables), encoding="utf-8")
 
@@ -58,15 +70,13 @@ def _add(entries: dict[str, dict[str, Any]], plan: Plan, cell: Cell, segments: i
         name = f"{scenario}_top_up" if taken else scenario
         table = entries.setdefault(name, {"name": name, "scenario": scenario, "segments": 0, "extra": []})
     else:
-        extras = [extra.model_dump(exclude_none=True) for extra in entry.extra]
-        table = entries.setdefault(entry.name, {"name": entry.name, "segments": entry.segments, "extra": extras})
+        table = entries.setdefault(entry.name, _as_it_is(entry))
     if stratum is None:
         table["segments"] += segments
     else:
         table["extra"].append({"stratum": stratum, **({"split": split} if split else {}), "segments": segments})
 
 
-def _entry_text(entry: Mapping[str, Any]) -> str:
-    keys = {key: value for key, value in entry.items() if key != "extra"}
-    extras = (f"[[mix.extra]]\n{tomli_w.dumps(extra)}" for extra in entry["extra"])
-    return "\n".join([f"[[mix]]\n{tomli_w.dumps(keys)}", *extras])
+def _as_it_is(entry: EntryPlan) -> dict[str, Any]:
+    extras = [extra.model_dump(exclude_none=True) for extra in entry.extra]
+    return {"name": entry.name, "segments": entry.segments, "extra": extras}

@@ -4,6 +4,7 @@ An episode does not always stay in the split that it was dealt: a held-out envir
 to that map's split. No scenario is run to find out, so the recipe gives a first answer and the episodes correct it.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -33,6 +34,11 @@ class PlannedEntry:
     settings: Mapping[str, Any]
     """Its keys in the recipe, but for its name and quotas. Those at their defaults are left out."""
 
+    def group_size(self, totals: Totals) -> int:
+        """A scenario may round a quota up to whole groups of views. Whatever size those have, it divides this."""
+        groups = (size for name, size in totals.tallies["group_sizes"] if name == self.name)
+        return math.gcd(self.segments_per_episode, *groups)
+
 
 @dataclass(frozen=True)
 class PlannedScenario:
@@ -40,7 +46,7 @@ class PlannedScenario:
 
     name: str
     entries: tuple[PlannedEntry, ...]
-    """The largest first."""
+    """The largest first, but those with `where` last: their segments take longer to record."""
     strata: Mapping[str, int]
     """Planned segments for every value of the `stratum` column, zeros included, in the scenario's own order."""
     axes: Mapping[str, tuple[str, ...]]
@@ -88,7 +94,7 @@ class Route(NamedTuple):
 
 
 Routes: TypeAlias = Mapping[tuple[str, str], list[Route]]
-"""By scenario and stratum, the largest entry first."""
+"""By scenario and stratum, in the order of the entries."""
 _Moves: TypeAlias = set[tuple[str, str]]
 """The split that an episode was dealt, and the one that it is in."""
 

@@ -73,7 +73,7 @@ def audited(
         evidence = Evidence(figures, game, thresholds)
         top_up = plan_top_up(evidence, totals, routes)
         if plan:
-            searches, mends = plan_searches(evidence, searched, plan, routes)
+            searches, mends = plan_searches(evidence, totals, searched, plan, routes)
             top_up = TopUp(top_up.additions, top_up.mends | mends, searches)
         verdict = judge(evidence, top_up.mends)
         report = {"format": REPORT_FORMAT, "format_version": REPORT_FORMAT_VERSION, **verdict, **figures}

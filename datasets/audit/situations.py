@@ -1,6 +1,7 @@
 """The recipe's situations in the report: each one's counts, its checks, and a few pictures."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -76,7 +77,8 @@ def _limits(name: str, found: Mapping[str, Any], limits: SituationLimits, splits
         title = f"Situation {name} has {counted(count, what)}{f' in {split}' * bool(split)}, and needs {least:,}"
         return Limit(name, key, split, least, Outcome(count, title, places))
 
-    shown = [f"{scenario} ({row['segments']:,})" for scenario, row in found["scenarios"].items() if row["segments"]]
+    scenarios = +Counter({scenario: row["segments"] for scenario, row in found["scenarios"].items()})
+    shown = [f"{scenario} ({count:,})" for scenario, count in scenarios.most_common()]
     places = f"Segments that show it, in all splits: {listed(shown)}." if shown else "No segment shows it."
     if not shown:
         places += " It happens only off screen or between segments." if found["moments"] else " It never happens."

@@ -13,9 +13,11 @@ from .plan import AuditPlan, PlannedEntry
 
 Seen: TypeAlias = Counter[tuple[str, str]]
 """The episodes that show a situation, by entry and stratum. A search plays no branches, so those are left out."""
+_NARROWED = "# Only where the dataset shows it already. Widen this if it can happen elsewhere.\n"
 
 
 class Source(NamedTuple):
+    entry: PlannedEntry
     keys: dict[str, Any]
     """Those of a `[[mix]]` entry that say what is played."""
     strata: int
@@ -53,7 +55,7 @@ def choose_source(plan: AuditPlan, seen: Seen, serves: Callable[[PlannedEntry, s
         if "strata" in entry.settings or len(values) < len(entry.axes[axis])
     }:
         keys["strata"] = narrowed
-    return Source(keys, len(list(product(*axes.values()))), entry.name in found)
+    return Source(entry, keys, len(list(product(*axes.values()))), entry.name in found)
 
 
 def free_name(name: str, taken: Iterable[str]) -> str:
@@ -63,9 +65,13 @@ def free_name(name: str, taken: Iterable[str]) -> str:
 
 
 def entry_text(entry: Mapping[str, Any]) -> str:
-    """A `[[mix]]` table. The query's last line break keeps it from being written inline, where it could join no other."""
-    where = entry["where"] | {"sql": entry["where"]["sql"] + "\n"}
-    return tomli_w.dumps({"mix": [{**entry, "where": where}]}, multiline_strings=True)
+    """A `[[mix]]` table. Left to itself, the writer would put a short one inline, where no other could join it."""
+    tables = {key: value for key, value in entry.items() if isinstance(value, Mapping)}
+    keys = {key: value for key, value in entry.items() if key not in (*tables, "extra")}
+    parts = [f"[[mix]]\n{tomli_w.dumps(keys)}"]
+    for key, table in tables.items():
+        parts.append(_NARROWED * (key == "strata") + tomli_w.dumps({"mix": {key: table}}, multiline_strings=True))
+    return "\n".join([*parts, *(f"[[mix.extra]]\n{tomli_w.dumps(extra)}" for extra in entry.get("extra", ()))])
 
 
 def _own_cell(entry: PlannedEntry, stratum: str) -> dict[str, str]:
@@ -73,7 +79,7 @@ def _own_cell(entry: PlannedEntry, stratum: str) -> dict[str, str]:
 
 
 def _within(strata: Counter[str]) -> Mapping[str, list[str]]:
-    """Values for each axis, all of whose crossings are among these strata: a search fails in one that never holds it."""
+    """Values for each axis, whose every crossing is among these strata. A search fails in one that has no find."""
     cells = [parse_stratum_label(label) for label, _ in strata.most_common()]
     known, axes = {tuple(cell.values()) for cell in cells}, {axis: [value] for axis, value in cells[0].items()}
     for cell in cells:

@@ -70,9 +70,7 @@ def plan_top_up(evidence: Evidence, totals: Totals, all_routes: Routes) -> TopUp
 
 
 def _in_whole_groups(segments: int, entry: PlannedEntry, totals: Totals) -> int:
-    """A scenario may round a quota up to whole groups of views. Whatever size those have, it divides all of these."""
-    groups = (size for name, size in totals.tallies["group_sizes"] if name == entry.name)
-    return segments + -segments % math.gcd(entry.segments_per_episode, *groups)
+    return segments + -segments % entry.group_size(totals)
 
 
 def _casts(evidence: Evidence, totals: Totals, routes: Routes) -> tuple[Counter[tuple[str, str]], bool]:

@@ -59,7 +59,9 @@ def run_audit(dataset: Dataset, pool: Pool, options: AuditOptions | None = None)
 
 def _compared_thresholds(other: Dataset, dataset: Dataset, ours: Thresholds, settings: Sequence[str]) -> Thresholds:
     """The other dataset is searched for this one's situations too, if it has the same tables."""
-    theirs = overridden(stored_thresholds(other), (each for each in settings if not each.strip().startswith(SITUATIONS)))
+    theirs = overridden(
+        stored_thresholds(other), (each for each in settings if not each.strip().startswith(SITUATIONS))
+    )
     shared = ours.situations if other.spec.tables == dataset.spec.tables else {}
     return theirs.model_copy(update={SITUATIONS: theirs.situations | shared})
 

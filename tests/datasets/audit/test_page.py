@@ -187,7 +187,7 @@ def test_the_page_stays_under_20_mb_with_the_most_pictures_and_very_many_strata(
     ]
     largest = Strip(base64.b64encode(bytes(most_bytes)).decode(), drawn.ticks, "moment")
     page = render_page(
-        report, profile_of(dataset).labels(), {each["segment_id"]: largest for each in report["samples"]["rows"]}
+        report, profile_of(dataset).labels(), {each["segment_id"]: largest for each in report["samples"]["rows"]}, {}
     )
     assert page.count("data:image/jpeg") == thumbnails.MOST_STRATA and f"Empty: {names[-1]}" in page
     assert len(page.encode()) < 20_000_000
