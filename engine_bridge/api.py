@@ -2,6 +2,7 @@
 
 from .audit_profile import AuditProfile, entity_label
 from .credits import Credit
+from .crossing import Crossing, Trait
 from .errors import InputError, IsoloomError
 from .protocol import Abilities, Camera, Engine, EngineOptions, EngineSpec, EpisodeSetup, Frame, Session
 from .records import NOBODY, TICK, EpisodeRecord, Field, MapRecord, TableSpec
@@ -16,6 +17,7 @@ __all__ = [
     "AuditProfile",
     "Camera",
     "Credit",
+    "Crossing",
     "Engine",
     "EngineOptions",
     "EngineSpec",
@@ -35,6 +37,7 @@ __all__ = [
     "Target",
     "TokenTable",
     "Tokens",
+    "Trait",
     "entity_label",
     "load_engine",
 ]

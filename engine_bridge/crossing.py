@@ -6,8 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from .errors import one_line
 from .protocol import EngineSpec
+
+_MOST_COLUMNS = 8
+"""Of each table, where an engine declares no traits: a row may have a trait for each, and they multiply."""
 
 
 class Trait(NamedTuple):
@@ -83,14 +88,18 @@ def event_trait(words: str, kind: str, subject: str = "target_id") -> Trait:
 
 
 def declared_crossing(spec: EngineSpec) -> Crossing:
-    """Actions, by the columns of `entities`, by events. A column counts if it is an enumeration or one byte."""
+    """Actions, by the columns of `entities` that are enumerations or one byte, by events."""
 
     def traits(table: str, *left_out: str) -> Iterable[Trait]:
-        for field in (field for field in spec.table(table).fields if field.name not in left_out):
+        fields = (field for field in spec.table(table).fields if field.name not in ("tick", *left_out))
+        wanted = (field for field in fields if table == "actions" or field.enum or np.dtype(field.dtype).itemsize == 1)
+        for field in sorted(wanted, key=lambda field: not field.enum)[:_MOST_COLUMNS]:
             if field.enum:
                 yield from named_traits(spec, table, field.name)
-            elif field.dtype[-1] in "1?":
-                yield Trait(f"{field.name} above 0", table, field.name)
+                continue
+            yield Trait(f"{field.name} above 0", table, field.name)
+            if np.dtype(field.dtype).kind in "if":
+                yield Trait(f"{field.name} below 0", table, field.name, "<")
 
     events = (
         event_trait(f"{role} of {kind.words}", str(kind.value), f"{role}_id")

@@ -84,6 +84,7 @@ def _planned_entry(entry: EntryPlan, plan: Plan) -> PlannedEntry:
         strata=strata,
         fixed_map_split=entry.fixed_map_split,
         segments_per_episode=entry.segments_per_episode,
+        is_long=entry.segment_ticks > plan.recipe.segment_ticks,
         dealt_split=partial(_dealt_split, entry),
         axes={axis.name: axis.values for axis in entry.axes},
         settings=settings | {"scenario": entry.scenario},

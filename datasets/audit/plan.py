@@ -27,6 +27,8 @@ class PlannedEntry:
     """Planned segments, `extra` included, for each of its strata."""
     fixed_map_split: str
     segments_per_episode: int
+    is_long: bool
+    """Whether its segments are longer than the recipe's usual ones."""
     dealt_split: Callable[[int], str | None]
     """The split that the episode of an index was dealt; None for an index of which that is not known."""
     axes: Mapping[str, tuple[str, ...]]

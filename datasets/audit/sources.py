@@ -33,6 +33,7 @@ def choose_source(plan: AuditPlan, seen: Seen, serves: Callable[[PlannedEntry, s
     """The entry with the most episodes that show it, in strata that `serves` accepts; or else the largest one.
 
     What another query selected says little of how often ordinary play holds this one, so such entries come last.
+    Before them come those with long segments, of which a moment is little.
     """
     entries = {entry.name: entry for entry in open_entries(plan)}
     found = defaultdict[str, Counter[str]](Counter)
@@ -44,7 +45,7 @@ def choose_source(plan: AuditPlan, seen: Seen, serves: Callable[[PlannedEntry, s
 
     def rank(entry: PlannedEntry) -> tuple[int, ...]:
         episodes = found.get(entry.name, Counter()).total()
-        return episodes > 0, "where" not in entry.settings, episodes, sum(entry.strata.values())
+        return episodes > 0, "where" not in entry.settings, not entry.is_long, episodes, sum(entry.strata.values())
 
     entry = max(entries.values(), key=rank)
     axes = _within(found[entry.name]) if entry.name in found else entry.axes

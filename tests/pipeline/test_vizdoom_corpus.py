@@ -242,3 +242,11 @@ def test_too_few_levels_to_hold_one_out_are_refused_unless_sharing_is_asked_for(
     order = "--out", tmp_path / "data", "--workers", 0
     assert "too few levels" in run_cli("capture", write_recipe(tmp_path, text), *order, status=2).stderr
     run_cli("capture", write_recipe(tmp_path, f'fixed_map_split = "shared"\n{text}'), *order)
+
+
+def test_the_audit_proposes_situations_with_the_counts_that_find_gives(data, tmp_path):
+    rows = run_cli("audit", data, "--json").json["proposals"]["rows"]
+    assert rows
+    for row in rows[::8]:
+        found = run_cli("find", data, write_recipe(tmp_path, row["sql"], "proposed.sql"), "--json").json
+        assert (found["moments"], found["segments"]) == (row["moments"], row["segments"]), row["words"]

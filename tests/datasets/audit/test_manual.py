@@ -9,7 +9,7 @@ import duckdb
 import pytest
 
 from isoloom.datasets.audit.checks import CHECKS
-from isoloom.datasets.audit.thresholds import Thresholds
+from isoloom.datasets.audit.thresholds import SituationLimits, Thresholds
 
 MANUAL = (Path(__file__).parents[3] / "docs/audit.md").read_text(encoding="utf-8")
 
@@ -19,14 +19,21 @@ def examples(language):
 
 
 def test_every_threshold_has_a_check_and_a_row_with_its_default():
-    assert {check.name for check in CHECKS} == set(Thresholds.model_fields)
-    for name, field in Thresholds.model_fields.items():
+    assert {check.name for check in CHECKS} == set(Thresholds.model_fields) - {"situations"}
+    for name, field in ((check.name, Thresholds.model_fields[check.name]) for check in CHECKS):
         assert f"| `{name}` | {json.dumps(field.default)} | {field.description} |" in MANUAL
 
 
-def test_the_example_thresholds_are_accepted():
-    (example,) = examples("toml")
-    assert Thresholds(**tomllib.loads(example)["audit"]) != Thresholds()
+def test_every_threshold_of_a_situation_has_a_row():
+    for name, field in SituationLimits.model_fields.items():
+        assert name == "where" or f"| `{name}` | {field.description}" in MANUAL
+
+
+@pytest.mark.parametrize("example", examples("toml"))
+def test_the_example_thresholds_are_accepted(example, tmp_path):
+    (tmp_path / "hurt.sql").write_text("SELECT episode_id, tick FROM entities")
+    audit = tomllib.loads(example)["audit"]
+    assert Thresholds.model_validate(audit, context={"locate": tmp_path.joinpath}) != Thresholds()
 
 
 @pytest.mark.parametrize("number", range(len(examples("sql"))))
