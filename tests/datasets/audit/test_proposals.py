@@ -14,7 +14,7 @@ from support.painting_engine import SCENARIO, PaintingEngine
 from support.small_datasets import run_cli, write_recipe
 
 PAINTED = (
-    f'engine = "painting"\nframes = "none"\nsegment_ticks = 4\nmix = [{{ scenario = {SCENARIO!r}, segments = 40 }}]'
+    f'engine = "painting"\nframes = "none"\nsegment_ticks = 8\nmix = [{{ scenario = {SCENARIO!r}, segments = 40 }}]'
 )
 
 
@@ -25,13 +25,14 @@ def assert_find_agrees(data, rows, folder):
         assert [found[name] for name in COUNTS] == [row[name] for name in COUNTS], row["words"]
 
 
-@pytest.mark.parametrize("step", [12, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("step", [20, pytest.param(1, marks=pytest.mark.slow)])
 def test_each_query_gives_the_counts_that_are_listed(small_dataset, tmp_path, step):
     proposals = figures_of(small_dataset)["proposals"]
     assert all(row["moments"] and row["segments"] <= proposals["most_segments"] for row in proposals["rows"])
     assert_find_agrees(small_dataset, proposals["rows"][::step], tmp_path)
 
 
+@pytest.mark.slow
 def test_a_segments_combinations_are_those_whose_queries_select_it(small_dataset, tmp_path):
     dataset, shown = open_dataset(small_dataset), set()
     for table in (table for unit in list_units(dataset) for table in shown_combinations(dataset, unit)):

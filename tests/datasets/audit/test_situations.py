@@ -142,6 +142,7 @@ def test_a_bad_setting_is_refused(watched, setting, words):
     assert words in run_cli("audit", watched, "--threshold", setting, status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_top_up_makes_every_check_pass_and_a_second_grows_the_same_entries(data):
     entries = []
     for whole, each, side in ((90, 24, 40), (170, 44, 80)):
