@@ -10,7 +10,7 @@ from typing import Any
 
 from ...datasets.audit.situation_counts import checked_queries
 from ...datasets.corpora.simulator import declared_tokens
-from ...datasets.situations.query import Query
+from ...datasets.situations.query import NOT_SEARCHED, Query
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Engine, EngineSpec
 from ...engine_bridge.registry import load_engine
@@ -29,7 +29,6 @@ MAX_WEIGHT_CYCLE = 1_000_000
 """The episodes after which weighted strata are in exact proportion."""
 _WEIGHT_STEPS = 1_000
 _STRATA_NAMED = 12
-_NOT_SEARCHED = ("segments", "moments", "views")
 
 
 def make_plan(loaded: LoadedRecipe) -> Plan:
@@ -118,7 +117,7 @@ def plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe, spec
 
 def _as_searched(scenario: Scenario, query: Query, strata: Mapping[str, Any]) -> Scenario:
     """It gives one group of views for each find, and gains those of the query's axes that `strata` gives values."""
-    for table in (table for table in query.columns if table in _NOT_SEARCHED):
+    for table in (table for table in query.columns if table in NOT_SEARCHED):
         raise InputError(
             f"{query.situation.name} reads `{table}`, which play has none of until the search has chosen what to keep. "
             "Use the engine's own tables, `episodes` and `maps`."

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ...scenarios.definition import plain_name
 from ...scenarios.episodes import parse_stratum_label, stratum_label
+from ..situations.query import NOT_SEARCHED
 from .plan import AuditPlan, PlannedEntry, Routes
 from .situation_counts import Searched
 from .situations import Limit, situation_limits, thin_strata
@@ -13,8 +14,6 @@ from .sources import Seen, choose_source, free_name, open_entries
 from .totals import Totals
 from .wording import Evidence
 
-_UNSEARCHABLE = {"segments", "moments", "views"}
-"""Tables that an episode has only once it is kept."""
 _MOST_STRATA = 50
 """Of one situation, in one top-up. Each takes an entry."""
 
@@ -49,7 +48,7 @@ def plan_searches(
     planner = _Planner(evidence, totals, plan, routes)
     for name, each in searched.items():
         failed = [limit for limit in limits if limit.situation == name and _lacking(limit)]
-        if not failed or _UNSEARCHABLE & each.counts.query.columns.keys():
+        if not failed or each.counts.query.columns.keys() & NOT_SEARCHED:
             continue
         by_stratum, fills_strata = planner.for_strata(name, each)
         mends |= {limit.name for limit in failed if limit.key == "min_stratum_segments" and fills_strata}

@@ -19,6 +19,8 @@ from . import sandbox
 from .duckdb_process import KEYS
 
 MAX_QUERY_BYTES = 100_000
+NOT_SEARCHED = ("segments", "moments", "views")
+"""Tables that play has only once a search has chosen what to keep."""
 
 
 @dataclass(frozen=True)
