@@ -50,9 +50,9 @@ def plan_searches(
         failed = [limit for limit in limits if limit.situation == name and _lacking(limit)]
         if not failed or each.counts.query.columns.keys() & NOT_SEARCHED:
             continue
-        by_stratum, fills_strata = planner.for_strata(name, each)
-        mends |= {limit.name for limit in failed if limit.key == "min_stratum_segments" and fills_strata}
+        by_stratum = planner.for_strata(name, each)
         whole = planner.for_whole(name, each, failed, sum(search.total for search in by_stratum))
+        # New play may bring to light a stratum that was not known, and is thin.
         mends |= {limit.name for limit in failed if limit.key != "min_stratum_segments" and whole.is_sure}
         searches += [whole] * bool(whole.total) + by_stratum
     return searches, mends
@@ -67,16 +67,15 @@ class _Planner:
         self._thresholds, self._found = evidence.thresholds, evidence.figures["situations"]
         self._totals, self._plan, self._routes, self._taken = totals, plan, routes, set(plan.names)
 
-    def for_strata(self, name: str, searched: Searched) -> tuple[list[Search], bool]:
-        """With whether they fill every thin stratum. One that no play is known to show is not searched for."""
+    def for_strata(self, name: str, searched: Searched) -> list[Search]:
+        """One that no play is known to show is not searched for."""
         least, searches = self._thresholds.situations[name].min_stratum_segments or 0, []
-        thin = thin_strata(self._found[name], least)
-        for label, count in thin.items():
+        for label, count in thin_strata(self._found[name], least).items():
             cell = parse_stratum_label(label)
             if len(searches) < _MOST_STRATA and stratum_label(cell) == label and [*cell] == self._found[name]["axes"]:
                 search = self._search(name, cell, searched.seen[label], least - count, 0, {})
                 searches += [search] * search.is_sure
-        return searches, 0 < len(searches) == len(thin)
+        return searches
 
     def for_whole(self, name: str, searched: Searched, failed: list[Limit], coming: int) -> Search:
         lacking = Counter({limit.key: _lacking(limit) for limit in failed})

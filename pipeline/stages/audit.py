@@ -81,11 +81,9 @@ def _partials(dataset: Dataset, pool: Pool, units: list[Unit]) -> Iterator[Parti
 
 def _searched(dataset: Dataset, pool: Pool, units: list[Unit], thresholds: Thresholds) -> dict[str, Searched]:
     queries, shards = checked_queries(thresholds, dataset.spec), {shard.name for shard in dataset.shards}
-    if not queries:
-        return {}
     units, kept = [unit for unit in units if unit.name in shards], kept_counts(dataset, queries)
     search = partial(search_unit, _for_workers(dataset), queries)
-    searched = merged_counts(dataset, queries, _results("Counting situations", search, units, kept, pool))
+    searched = merged_counts(dataset, queries, _results("Searching", search, units, kept, pool)) if queries else {}
     with contextlib.suppress(AccessError):
         kept.prune(units)
     return searched
