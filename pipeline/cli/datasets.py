@@ -272,15 +272,17 @@ def _verdict_text(verdict: "Verdict", replay: bool) -> str:
     metavar="N",
     help="[default: the one that its report links to, or else a free one]",
 )
+@click.option("--where", metavar="QUERY", help="Begin with the segments that show this situation, a .sql file.")
 @browser_option
 @json_option
-def view(data: str, port: int, browser: bool | None, as_json: bool) -> None:
+def view(data: str, port: int, where: str | None, browser: bool | None, as_json: bool) -> None:
     """Look through a dataset in a browser, tick by tick."""
     from ...datasets.reader import open_dataset
+    from ...datasets.situations.query import read_situation
     from ..viewer.server import ViewerServer
 
-    dataset = open_dataset(data)
-    with ViewerServer(dataset, port) as server, contextlib.suppress(KeyboardInterrupt):
+    dataset, situation = open_dataset(data), None if where is None else read_situation(where)
+    with ViewerServer(dataset, port, situation) as server, contextlib.suppress(KeyboardInterrupt):
         report(as_json, {"url": server.url}, f"{dataset.store.uri} is at {server.url} (Ctrl-C stops the viewer)")
         open_page(server.url, browser)
         server.serve_forever()

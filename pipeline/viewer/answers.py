@@ -10,12 +10,16 @@ import numpy as np
 
 from ...datasets.audit.figures import in_split_order
 from ...datasets.reader import Dataset, Episode, Segment
+from ...datasets.reading.selection import Selection
+from ...datasets.situations.query import Query as CheckedQuery
+from ...datasets.situations.query import Situation
 from ...datasets.storage.schemas import to_arrow
 from ...engine_bridge.audit_profile import column_names
 from ...engine_bridge.errors import InputError, IsoloomError
 from ...engine_bridge.records import Rows
 from ...engine_bridge.seeds import stable_id
 from ..previews.clips import picture_url
+from .finds import Find, Finds
 from .minimaps import minimap
 
 Query: TypeAlias = Mapping[str, str]
@@ -27,8 +31,11 @@ _MOST_COUNTED = 5_000
 
 
 class Answers:
-    def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
+    def __init__(self, dataset: Dataset, where: Situation | None = None) -> None:
+        """`where` holds for every question that does not give one, even an empty one."""
+        self._dataset, self._where, self._finds = dataset, where.sql if where else "", Finds()
+        if where:
+            self._finds.check(where, dataset.spec)
         self.by_path: dict[str, Callable[[Query], Answer]] = {
             f"/api/{question.__name__}": question
             for question in (self.version, self.dataset, self.segments, self.place, self.episode, self.tick)
@@ -41,14 +48,16 @@ class Answers:
         return {"version": str(stable_id(planned, [shard.digest for shard in dataset.shards]))}
 
     def dataset(self, _: Query) -> Answer:
-        """What can be filtered by. Only a dataset with no plan has to be read for it."""
+        """What can be filtered by. The dataset is read for it only if its entries do not say."""
         dataset = self._dataset
-        planned = [(entry.scenario, stratum) for entry in dataset.manifest.entries for stratum in entry.strata]
+        entries = dataset.manifest.entries if all(entry.scenario for entry in dataset.manifest.entries) else ()
+        planned = [(entry.scenario, stratum) for entry in entries for stratum in entry.strata]
         strata: defaultdict[str, dict[str, None]] = defaultdict(dict)
         for scenario, stratum in planned or ((each.scenario, each.stratum) for each in dataset.episodes()):
             strata[scenario][stratum] = None
         return {
             "name": dataset.store.uri,
+            "where": self._where,
             "tick_rate": dataset.spec.tick_rate,
             "strata": [(scenario, list(names)) for scenario, names in strata.items()],
             "events": column_names(dataset.spec, "events", "kind") or (),
@@ -64,7 +73,7 @@ class Answers:
             offset = next(places, 0) // PAGE_LENGTH * PAGE_LENGTH
         found = self._filtered(query)
         passed = sum(1 for _ in islice(found, offset))
-        page = [_segment_row(segment) for segment in islice(found, length)]
+        page = [_segment_row(segment, self._found_in(segment, query)) for segment in islice(found, length)]
         rest = sum(1 for _ in islice(found, _MOST_COUNTED))
         total = passed + len(page) + rest
         return {"segments": page, "offset": passed, "total": total, "uncounted": rest == _MOST_COUNTED}
@@ -80,6 +89,7 @@ class Answers:
         return self._place(query)
 
     def _place(self, query: Query) -> Answer:
+        filters = query
         if "id" in query:
             query = self._named_by_id(_number(query, "id"))
         if "episode" in query:
@@ -97,7 +107,9 @@ class Answers:
         if player not in episode.players:
             raise InputError(f"Episode {episode.episode_id} has players {list(episode.players)}, not {player}.")
         starts = {str(moment.moment_id): moment.start_tick for moment in episode.moments()}
-        tick = _tick(query, episode, starts.get(query.get("moment", ""), segment.start_tick if segment else 0))
+        found = self._found_in(segment, filters) if segment else []
+        start = found[0]["tick"] if found else segment.start_tick if segment else 0
+        tick = _tick(query, episode, starts.get(query.get("moment", ""), start))
         segment_id = str(segment.segment_id) if segment else None
         return {"episode_id": str(episode.episode_id), "player": player, "tick": tick, "segment_id": segment_id}
 
@@ -120,7 +132,7 @@ class Answers:
             "episode_id": str(episode.episode_id),
             **{name: getattr(episode, name) for name in ("scenario", "stratum", "split", "ticks", "players")},
             "branch": _branch(episode),
-            "segments": [_segment_row(segment) for segment in episode.segments()],
+            "segments": [_segment_row(segment, self._found_in(segment, query)) for segment in episode.segments()],
             "moments": [
                 {"moment_id": str(moment.moment_id), "label": moment.label or "moment"}
                 | {name: getattr(moment, name) for name in ("start_tick", "ticks", "subjects")}
@@ -151,7 +163,25 @@ class Answers:
         return self._dataset
 
     def _filtered(self, query: Query) -> Iterator[Segment]:
-        return self._dataset.segments(*(query.get(name) or None for name in ("scenario", "stratum", "split", "event")))
+        dataset, where = self._dataset, self._checked(query)
+        names = (query.get(name) or None for name in ("scenario", "stratum", "split", "event"))
+        selection = Selection(dataset.manifest, dataset.shards, *names)
+        for shard in selection.shards:
+            if where is None:
+                yield from selection.segments_of(shard)
+            elif found := self._finds.in_shard(where, shard):
+                yield from (segment for segment in selection.segments_of(shard) if segment.segment_id in found)
+
+    def _checked(self, query: Query) -> CheckedQuery | None:
+        """`where` is a query's text. It never names a file."""
+        sql = query.get("where", self._where).rstrip()
+        return self._finds.check(Situation(sql), self._dataset.spec) if sql else None
+
+    def _found_in(self, segment: Segment, query: Query) -> list[Find]:
+        with contextlib.suppress(InputError):  # The list tells what is wrong with the query, and a link still opens.
+            if where := self._checked(query):
+                return self._finds.in_shard(where, segment.episode.shard).get(segment.segment_id, [])
+        return []
 
     def _episode(self, query: Query) -> Episode:
         return self._dataset.episode(_number(query, "episode"))
@@ -176,10 +206,10 @@ def _linked_segment(segments: Iterable[Segment], query: Query) -> Segment | None
     return found
 
 
-def _segment_row(segment: Segment) -> dict[str, Any]:
+def _segment_row(segment: Segment, found: list[Find]) -> dict[str, Any]:
     plain = {name: getattr(segment, name) for name in ("scenario", "stratum", "split", "player", "start_tick", "ticks")}
     ids = {"segment_id": str(segment.segment_id), "episode_id": str(segment.episode_id)}
-    return plain | ids | {"branch": _branch(segment.episode)}
+    return plain | ids | {"branch": _branch(segment.episode), "found": found}
 
 
 def _branch(episode: Episode) -> dict[str, Any] | None:

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from ...datasets.audit.thumbnails import viewer_port
 from ...datasets.reader import Dataset
+from ...datasets.situations.query import Situation
 from ...engine_bridge.errors import InputError, IsoloomError
 from ..peers import is_another_user
 from .answers import Answers
@@ -28,9 +29,9 @@ _HEADERS = {
 
 
 class ViewerServer(ThreadingHTTPServer):
-    def __init__(self, dataset: Dataset, port: int = 0) -> None:
+    def __init__(self, dataset: Dataset, port: int = 0, where: Situation | None = None) -> None:
         """With 0, the port is the one that the dataset's report links to, or a free one if that is taken."""
-        self.answers = Answers(dataset)
+        self.answers = Answers(dataset, where)
         if not port:
             with contextlib.suppress(OSError):
                 return super().__init__((LOOPBACK, viewer_port(dataset.store.uri)), _Handler)

@@ -1,5 +1,7 @@
 // Small pieces that every part of the page uses. Text from the dataset only ever becomes text nodes.
 
+const LONGEST_ADDRESS = 60_000; // The server reads 65,536 bytes.
+
 export const byId = (id) => document.getElementById(id);
 
 export function element(tag, properties = {}, ...children) {
@@ -7,6 +9,8 @@ export function element(tag, properties = {}, ...children) {
   node.append(...children);
   return node;
 }
+
+export const fitsAddress = (query) => `${new URLSearchParams(query)}`.length < LONGEST_ADDRESS;
 
 export async function ask(path, query = {}) {
   const response = await fetch(`api/${path}?${new URLSearchParams(query)}`).catch(() => {

@@ -1,4 +1,4 @@
-// One lane for the chosen player's segments, one for moments, and one for each kind of event.
+// One lane for the chosen player's segments, one for what the query finds in them, one for moments, and one for each kind of event.
 
 import { byId, element } from "./page.js";
 
@@ -23,10 +23,14 @@ function lane(name, colour, spans, lastTick, seek) {
   return row;
 }
 
+// The query's moments that this player's segments show.
+export const findsOf = (episode, player) => episode.segments.flatMap((segment) => (segment.player === player ? segment.found : []));
+
 export function drawTimeline(episode, player, seek) {
   const spansOf = (rows) => rows.map((row) => [row.start_tick, row.ticks]);
   const lanes = [
     ["segments", "#6cb2ff", spansOf(episode.segments.filter((segment) => segment.player === player))],
+    ["found", "#ff8fd0", spansOf(findsOf(episode, player))],
     ["moments", "#f5c451", spansOf(episode.moments)],
     ...episode.event_ticks.map(([kind, ticks], index) => [
       kind, `hsl(${(index * 67 + 150) % 360} 55% 66%)`, ticks.map((tick) => [tick, 1]),

@@ -3,7 +3,7 @@
 import { drawMinimap, loadGround } from "./minimap.js";
 import { ask, byId, element, fillTable, showProblem } from "./page.js";
 import { filters, loadList, markCurrent, readFilters } from "./segments.js";
-import { drawTimeline, movePlayhead } from "./timeline.js";
+import { drawTimeline, findsOf, movePlayhead } from "./timeline.js";
 
 const LINK_KEYS = ["episode", "segment", "moment", "player", "tick"];
 const LOOK_MILLISECONDS = 2000;
@@ -64,11 +64,12 @@ async function showTick(wanted) {
     figure.firstChild.replaceWith(pictures[seat]);
     figure.querySelector("span").textContent = view.source ?? "";
   });
-  const subjects = new Set(episode.moments.filter((moment) => covers(moment, tick)).flatMap((moment) => moment.subjects.map(String)));
+  const subjectsOf = (moments) => new Set(moments.filter((moment) => covers(moment, tick)).flatMap((moment) => moment.subjects.map(String)));
+  const [subjects, found] = [episode.moments, findsOf(episode, player)].map(subjectsOf);
   drawMinimap(state.minimap, ground, player);
   fillTable(byId("actions"), state.actions);
   fillTable(byId("events"), state.events);
-  fillTable(byId("entities"), state.entities, (row) => (subjects.has(row.entity_id) ? "subject" : ""));
+  fillTable(byId("entities"), state.entities, (row) => (found.has(row.entity_id) ? "found" : subjects.has(row.entity_id) ? "subject" : ""));
   byId("clock").value = `Tick ${tick} of ${episode.ticks} · ${(tick / dataset.tick_rate).toFixed(2)} s`;
   movePlayhead(tick / Math.max(episode.ticks, 1));
   shown = wanted;
@@ -143,7 +144,7 @@ async function openAddress() {
   pause();
   try {
     const found = await ask("place", { ...filters(), ...linkedPlace() });
-    const episode = await ask("episode", { episode: found.episode_id });
+    const episode = await ask("episode", { ...filters(), episode: found.episode_id });
     if (mine !== latestOpening) return;
     pause();
     moveTo({ episode, player: found.player, tick: found.tick, segment: found.segment_id });
@@ -172,7 +173,7 @@ async function copyLink() {
 }
 
 async function isStillStored(episode) {
-  const now = await ask("episode", { episode: episode.episode_id }).catch(() => null);
+  const now = await ask("episode", { ...filters(), episode: episode.episode_id }).catch(() => null);
   return JSON.stringify(now) === JSON.stringify(episode);
 }
 
@@ -208,4 +209,8 @@ byId("scrubber").addEventListener("input", (input) => goTo(input.target.valueAsN
 byId("copy-link").addEventListener("click", copyLink);
 for (const type of ["keydown", "keyup"]) addEventListener(type, onKey);
 addEventListener("hashchange", () => dataset && openAddress());
+addEventListener("query", ({ detail: segment }) => {
+  if (segment) history.replaceState(null, "", `#episode=${segment.episode_id}&segment=${segment.segment_id}`);
+  if (segment || place) openAddress();
+});
 follow(null);

@@ -72,15 +72,8 @@ def test_whole_shards_and_their_tokens_are_copied_byte_for_byte(small_dataset, t
 @pytest.mark.parametrize("name", DATASETS)
 def test_a_released_dataset_is_an_input(name, tmp_path):
     data = FOLDER / "format-1" / name
-    subset(
-        data,
-        tmp_path / "part",
-        "--where",
-        query_file(
-            tmp_path,
-            "FROM episodes SELECT episode_id, ticks - 1 tick, 1 ticks UNION ALL FROM segments SELECT episode_id, start_tick, 1",
-        ),
-    )
+    first = "SELECT episode_id, min(start_tick) AS tick FROM segments GROUP BY ALL"
+    subset(data, tmp_path / "part", "--where", query_file(tmp_path, first))
     merged = run_cli("merge", tmp_path / "part", data, "--out", tmp_path / "both", "--json").json
     assert merged["fingerprint"] == open_dataset(data).fingerprint
     assert replays(tmp_path / "both")

@@ -2,6 +2,7 @@ import base64
 import contextlib
 import http.client
 import json
+import re
 import signal
 import subprocess
 import threading
@@ -12,12 +13,14 @@ import numpy as np
 import pytest
 
 from isoloom.datasets.reader import open_dataset
+from isoloom.datasets.situations.query import Situation
 from isoloom.pipeline.viewer.server import ViewerServer
 from support.auditing import HOSTILE_NAMES, database, dataset_with_hostile_names
 from support.painted_datasets import begin_painted, painted_dataset, painted_episode, write_painted_shard
 from support.painting_engine import FilmOnlyEngine, mark_of, read_paint
 from support.processes import status_for_another_user
 from support.s3_server import SECRET_KEY
+from support.situations import HURT, query_file, recount
 from support.small_datasets import ISOLOOM, run_cli
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -25,8 +28,8 @@ expect.set_options(timeout=60_000)
 
 
 @contextlib.contextmanager
-def serving(dataset):
-    with ViewerServer(dataset) as server:
+def serving(dataset, **options):
+    with ViewerServer(dataset, **options) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -104,6 +107,85 @@ def test_filters_list_the_segments_that_a_query_finds(page, viewer, small_datase
     expect_listed("stratum = 'direction=e,hero=mage'")
     page.locator("#segments a").last.click()
     expect(page.locator("#episode-title")).to_have_text("wall_push · direction=e,hero=mage")
+
+
+def listed(page):
+    return page.locator("#segments a").evaluate_all("links => links.map((a) => a.dataset.segment)")
+
+
+def test_the_query_box_lists_a_recounts_segments_and_opens_each_at_its_moment(page, viewer, small_dataset):
+    moments, dataset = recount(small_dataset), open_dataset(small_dataset)
+    wanted = {str(each) for shown in moments.values() for each in shown}
+    page.goto(viewer.url)
+    expect(page.locator("#episode")).to_be_visible()
+    page.fill("[name=where]", f"-- a & b # c\n{HURT}")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#segments .found")).to_have_count(len(wanted))
+    assert set(listed(page)) == wanted
+    expect(page.locator("[data-lane=found]")).to_be_visible()
+
+    last = page.locator("#segments a").last
+    tick, kind = re.search(r"found at tick (\d+) · kind=(\w+)", last.inner_text()).groups()
+    segment = dataset.segment(listed(page)[-1])
+    then = [key for key, shown in moments.items() if segment.segment_id in shown and 0 <= int(tick) - key[2] < key[3]]
+    assert kind in {key[4] for key in then}
+    last.click()
+    expect(page.locator("#episode-facts")).to_contain_text(str(segment.episode_id))
+    at_tick(page, tick)
+    assert set(page.locator("#entities .found td:first-child").all_inner_texts()) == {str(key[1]) for key in then}
+
+    page.select_option("[name=split]", "train")
+    in_train = {each for each in wanted if dataset.segment(each).split == "train"}
+    expect(page.locator("#segments .found")).to_have_count(len(in_train))
+    page.reload()
+    expect(page.locator("#segments .found")).to_have_count(len(in_train))
+    expect(page.locator("[name=where]")).to_have_value(f"-- a & b # c\n{HURT}")
+
+
+def test_a_bad_query_gets_duckdbs_message_as_text_and_the_page_goes_on(page, tmp_path):
+    dataset, markup = painted_dataset(tmp_path), "<img src=x onerror=alert(1)>"
+    with serving(dataset) as server:
+        page.goto(server.url)
+        at_tick(page, 0)
+        for sql, message in [
+            (f'SELECT episode_id,\n"{markup}" FROM world', f'line 2: Binder Error: Referenced column "{markup}"'),
+            (f"SELECT episode_id, tick FROM world WHERE error('{markup}' || tick)", markup),
+            (f"SELECT episode_id, tick FROM world -- {'é' * 12_000}", "too long for this box"),
+        ]:
+            page.fill("[name=where]", sql)
+            page.click("#find")
+            expect(page.locator("#query-problem")).to_contain_text(message)
+        page.fill("[name=where]", f"SELECT episode_id, 9 AS tick, '{markup}' AS what FROM episodes")
+        page.click("#find")
+        expect(page.locator("#segments .found").first).to_have_text(f"found at tick 9 · what={markup}")
+        at_tick(page, 9)
+        expect(page.locator("#query-problem")).to_be_hidden()
+        assert page.locator("aside img").count() == 0
+
+
+def test_where_fills_the_box_and_a_growing_dataset_keeps_what_is_being_typed(page, tmp_path):
+    store, manifest = begin_painted(tmp_path)
+    write_painted_shard(store, manifest, [painted_episode(0)])
+    with serving(open_dataset(store), where=Situation("SELECT episode_id, 10 AS tick FROM episodes")) as server:
+        page.goto(server.url)
+        at_tick(page, 10)
+        expect(page.locator("[name=where]")).to_have_value("SELECT episode_id, 10 AS tick FROM episodes")
+        expect(page.locator("#segments a")).to_have_count(2)
+        page.fill("[name=where]", "SELECT epi")
+        write_painted_shard(store, manifest, [painted_episode(1)])
+        expect(page.locator("#segments a")).to_have_count(4)
+        expect(page.locator("[name=where]")).to_have_value("SELECT epi")
+        page.fill("[name=where]", "")
+        page.click("#find")
+        expect(page.locator("#segments a")).to_have_count(8)
+        expect(page.locator("[data-lane=found]")).to_have_count(0)
+        page.reload()
+        expect(page.locator("#segments a")).to_have_count(8)
+
+
+def test_the_command_refuses_a_bad_query_with_its_file_and_line(small_dataset, tmp_path):
+    where = query_file(tmp_path, "SELECT episode_id,\ntock FROM world")
+    assert f"{where}, line 2" in run_cli("view", small_dataset, "--where", where, status=2).stderr
 
 
 def test_a_link_to_a_moment_shows_its_tick_with_actions_entities_events_and_minimap(page, viewer, small_dataset):
