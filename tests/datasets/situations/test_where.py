@@ -7,7 +7,9 @@ import pytest
 from isoloom.datasets.loaders import ClipDataset, Loader, RendererDataset, SimulatorDataset
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.situations import sandbox
+from isoloom.datasets.situations.query import read_situation
 from isoloom.engine_bridge.errors import InputError
+from isoloom.pipeline.viewer.answers import Answers
 from support.arenas import match
 from support.painted_datasets import painted_dataset
 from support.recorded_datasets import episode_of, recorded_dataset, tokenized
@@ -51,6 +53,40 @@ def subjects_of(samples):
         keys = batch["episode_id"][rows], batch["world"][rows, 0], batch["entity_keys"][rows, slots, 0]
         marked += zip(*(each.tolist() for each in keys), strict=True)
     return sorted(marked)
+
+
+def pairs_of(samples):
+    names = samples.fields["frame_keys"]
+    for batch in Loader(samples, batch_size=100):
+        columns = (batch["frame_keys"].flatten(1)[:, names.index(name)].tolist() for name in ("player", "tick"))
+        yield from zip(batch["episode_id"].tolist(), *columns, strict=True)
+
+
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.slow)])
+def test_one_query_selects_the_same_segments_everywhere(small_dataset, where, showing, tmp_path, workers):
+    data, dataset, part = small_dataset, open_dataset(small_dataset), tmp_path / "part"
+    options = "--where", where, "--workers", workers
+    run_cli("export", data, *options, "--format", "mp4", "--skip", 16, "--out", tmp_path / "clips")
+    run_cli("subset", data, *options, "--out", part)
+    clips = ClipDataset(data, 16, frames=False, split=None, where=where)
+    selected = {
+        "reader": [segment.segment_id for segment in dataset.segments(where=where)],
+        "clips": [clip["segment_id"].item() for clip in clips],
+        "export": [int(path.stem.partition("_")[0]) for path in tmp_path.glob("clips/*/*/*.mp4")],
+        "view": [int(row["segment_id"]) for row in Answers(dataset, read_situation(where)).segments({})["segments"]],
+        "subset": [row["segment_id"] for row in rows_of(part, "segments")],
+    }
+    assert {name: sorted(ids) for name, ids in selected.items()} == dict.fromkeys(selected, sorted(showing))
+    found = run_cli("find", data, where, "--json").json
+    for key, column in (("splits", "split"), ("scenarios", "scenario")):
+        counts = Counter({name: row["segments"] for name, row in found[key].items()})
+        assert counts == Counter(row[column] for row in showing.values())
+
+    steps = Counter({(row["episode_id"], tick) for row in showing.values() for tick in ticks_of(row)})
+    pairs = [(row["episode_id"], row["player"], tick) for row in showing.values() for tick in ticks_of(row, 2)]
+    for source, query in ((data, where), (part, None)):
+        assert steps_of(SimulatorDataset(source, split=None, where=query)) == steps
+        assert sorted(pairs_of(RendererDataset(source, frames=False, split=None, where=query))) == sorted(pairs)
 
 
 def test_the_reader_selects_what_a_recount_does(small_dataset, where, moments, showing):
@@ -108,17 +144,6 @@ def test_without_a_query_subjects_are_those_of_the_recorded_moments(small_datase
     }
     covered = steps_of(samples)
     assert subjects_of(samples) == sorted(key for key in during if key[:2] in covered) != []
-
-
-def test_the_renderer_gets_the_pairs_of_those_segments(small_dataset, where, showing):
-    def keys(samples):
-        names = samples.fields["frame_keys"]
-        for batch in Loader(samples, batch_size=100):
-            columns = (batch["frame_keys"].flatten(1)[:, names.index(name)].tolist() for name in ("player", "tick"))
-            yield from zip(batch["episode_id"].tolist(), *columns, strict=True)
-
-    expected = [(row["episode_id"], row["player"], tick) for row in showing.values() for tick in ticks_of(row, 2)]
-    assert sorted(keys(RendererDataset(small_dataset, frames=False, split=None, where=where))) == sorted(expected)
 
 
 def test_of_several_datasets_a_selected_tick_comes_once(tmp_path):
