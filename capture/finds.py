@@ -34,6 +34,7 @@ class Play(NamedTuple):
     stage: BaseStage
     episode: PlayedEpisode
     """All that was played, with no segments."""
+    is_lengthened: bool
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ class Find:
         stops = {min(stop + ticks, record.ticks) for ticks in _TICKS_AFTER}
         for first, last in sorted(itertools.product(starts, stops), key=lambda span: (span[1] - span[0], span)):
             kept = _excerpt(stage.engine, record, first, last)
+            if self.play.is_lengthened and not kept.maps.keys() >= {*itertools.islice(record.maps, 1)}:
+                return  # It has left the map that the scenario chose, and that its stratum may name.
             window = self._window(kept, self.start - last + kept.ticks)
             if set(self.players) <= set(window.witnesses):
                 yield with_branches(replace(self.play.episode, record=kept), [window], [], stage.segment_ticks)[0]

@@ -18,7 +18,7 @@ from ..datasets.situations.query import Moment, Query
 from ..datasets.storage.schemas import EPISODE_ID, EPISODES, arrow_schema, maps_to_arrow, to_arrow, wrap_array
 from ..engine_bridge.errors import IsoloomError
 from ..engine_bridge.progress import report_progress
-from ..engine_bridge.protocol import Engine, EngineSpec
+from ..engine_bridge.protocol import Engine, EngineSpec, MakesExcerpts
 from ..engine_bridge.records import TableSpec
 from ..engine_bridge.seeds import stable_id
 from ..scenarios.definition import plain_name
@@ -32,6 +32,8 @@ DEFAULT_SEARCH_TICKS = 2_000_000
 FIRST_FIND_SECONDS = 30
 """A slow engine would take far too long over that many ticks to say that a query finds nothing."""
 
+_PLAY_TICKS = (0, 512, 1024, 1536)
+"""Setting a scene costs as much as hundreds of ticks, so an episode asks for longer plays the more it has needed."""
 _BATCH_ROWS = 1 << 18
 _BATCH_PLAYS = 32
 _MOST_WAITING = 128
@@ -81,14 +83,17 @@ class Search:
         turns = [
             (wanted.plays + ahead, wanted)
             for wanted in lacking
-            for ahead in range(min(_BATCH_PLAYS // len(lacking), 1 + wanted.plays // 4))
+            for ahead in range(min(_BATCH_PLAYS // len(lacking), 1 + wanted.plays // 8))
         ]
         batch, rows = [], 0
         for number, wanted in sorted(turns, key=lambda turn: turn[0]):
+            # Without excerpts, all of a play up to its find is stored.
+            ticks = _PLAY_TICKS[min(number, len(_PLAY_TICKS) - 1)] * isinstance(self._engine, MakesExcerpts)
             request = self._plan.request(self._entry, wanted.index)
-            request = replace(request, seed=stable_id(request.seed, "play", number), forks=0)
+            request = replace(request, seed=stable_id(request.seed, "play", number), forks=0, least_kept_ticks=ticks)
             stage, episode = stage_play(self._engine, self._scenario, request)
-            batch.append((wanted, Play(stage, replace(episode, stratum=stratum_label(wanted.stratum)))))
+            is_lengthened = stage.kept_ticks > self._scenario.windows * stage.segment_ticks
+            batch.append((wanted, Play(stage, replace(episode, stratum=stratum_label(wanted.stratum)), is_lengthened)))
             report_progress()
             if (rows := rows + len(episode.record.tables["entities"])) > _BATCH_ROWS:
                 break

@@ -59,6 +59,8 @@ class EpisodeRequest:
     """Its place in a dataset. These two only label it."""
     clip_ticks: int = 0
     """Play goes on for this many ticks from the start of each moment, or of each segment that has none."""
+    least_kept_ticks: int = 0
+    """For a search: ordinary play goes on for so long, as if the scenario had more windows."""
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,7 @@ def _first_accepted(
         except Rejected as rejected:
             rejections[rejected.cause] += 1
             advice[rejected.cause] = rejected.advice
+            request = replace(request, least_kept_ticks=0)  # What it requires may not hold for so long.
         except (Exception, SystemExit, Stalled) as error:
             problem = describe_error(error, scenario.filenames, declared_at(scenario))
             raise ScenarioError(episode_report(problem, scenario, request)) from error

@@ -73,7 +73,7 @@ class BaseStage(Timeline):
     @property
     def kept_ticks(self) -> int:
         """How many ticks the episode's segments cover together."""
-        return self._scenario.windows * self.segment_ticks
+        return max(self._scenario.windows, self._request.least_kept_ticks // self.segment_ticks) * self.segment_ticks
 
     @property
     def earliest_start(self) -> int:
