@@ -37,6 +37,7 @@ _PLAY_TICKS = (0, 512, 1024, 1536)
 _BATCH_ROWS = 1 << 18
 _BATCH_PLAYS = 32
 _MOST_WAITING = 128
+_INDEPENDENCE_CHECKS = 2
 _STRATA_NAMED = 6
 
 
@@ -64,6 +65,7 @@ class Search:
         self._other_strata: Counter[str] = Counter()
         """These four count from the last find."""
         self._found_in: set[str] = set()
+        self._checks = 0
 
     def episodes(self, indices: Iterable[int]) -> Iterator[Played]:
         coming = (_Wanted(index, self._entry.place(index).stratum) for index in indices)
@@ -122,6 +124,8 @@ class Search:
                 self._other_strata.clear()
             else:
                 self._note(moments.get(episode_id, ()), wanted.stratum)
+        for _, play in batch:
+            vars(play.stage).clear()  # It and its actors refer to each other, so its megabytes would pile up.
 
     def _proven(self, finds: Mapping[int, Find]) -> dict[int, PlayedEpisode]:
         """For each find, the shortest episode in which the query still finds it. It may look back, or ahead."""
@@ -137,7 +141,9 @@ class Search:
     def _moments(self, episodes: Sequence[PlayedEpisode]) -> dict[int, list[Moment]]:
         spec = self._engine.spec
         tables = {name: _table(spec, name, columns, episodes) for name, columns in self._query.columns.items()}
-        moments = self._query.moments(tables, {episode.episode_id: episode.record.ticks for episode in episodes})
+        ticks = {episode.episode_id: episode.record.ticks for episode in episodes}
+        moments = self._query.moments(tables, ticks, check=self._checks < _INDEPENDENCE_CHECKS)
+        self._checks += bool(moments) and len(episodes) > 1
         return {key: list(group) for key, group in itertools.groupby(moments, lambda moment: moment.episode_id)}
 
     def _own_stratum(self, moment: Moment) -> dict[str, str]:

@@ -79,8 +79,11 @@ class Query:
         self.axes: list[str]
         self.columns, self.axes = sandbox.ask(situation.name, "check", situation.sql, schemas)
 
-    def moments(self, tables: Mapping[str, pa.Table], ticks: Mapping[int, int]) -> list[Moment]:
-        """By episode, subject and tick. `tables` has whole episodes, and `ticks` their lengths by id."""
+    def moments(self, tables: Mapping[str, pa.Table], ticks: Mapping[int, int], check: bool = True) -> list[Moment]:
+        """By episode, subject and tick. `tables` has whole episodes, and `ticks` their lengths by id.
+
+        With `check`, one of the episodes is also run alone, and must give the same.
+        """
         rows = self._run(tables)
         if not len(rows):
             return []
@@ -91,7 +94,7 @@ class Query:
         found = set(pc.unique(rows["episode_id"]).to_pylist())
         for stranger in found.difference(ticks):
             raise self._error(f"It gives the `episode_id` {stranger}, which is not of the episodes that it was given.")
-        if len(ticks) > 1:
+        if check and len(ticks) > 1:
             self._require_independence(tables, rows, next(each for each in reversed([*ticks]) if each in found))
         return list(_joined(rows, ticks))
 

@@ -288,6 +288,8 @@ def _event_kinds(given: object) -> tuple[str, ...]:
 
 def _holds(condition: object) -> bool:
     """Python takes any function or generator for true, which would pass off an episode that shows nothing."""
+    if type(condition) is bool:
+        return condition
     if inspect.isroutine(condition):
         raise InputError("This condition is a function, which is always true. Call it.")
     if isinstance(condition, Iterator):
