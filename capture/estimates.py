@@ -13,12 +13,15 @@ from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 from ..datasets.audit.summarizing import summarize_unit
 from ..datasets.audit.units import list_units
 from ..datasets.corpora.build import prepare_corpus, tokenize_shard
 from ..datasets.corpora.corpus import corpus_kinds
 from ..datasets.corpora.spec import corpus_spec
 from ..datasets.reader import open_dataset, open_unlisted
+from ..datasets.reading.episode import Shard
 from ..datasets.storage.creation import MAP_POOL, create_dataset
 from ..datasets.storage.filming import Filming
 from ..datasets.storage.manifest import holds_dataset
@@ -26,6 +29,7 @@ from ..datasets.storage.store import Store
 from ..engine_bridge.protocol import Camera
 from ..engine_bridge.registry import load_engine
 from .driver import Capture
+from .finds import SEARCHED_TICKS
 from .plans.entry_plan import EntryPlan, PlannedShard
 from .plans.plan import Plan
 from .pool import open_pool, report_progress
@@ -37,6 +41,7 @@ STATE, FRAMES, AUDIT, REPORT = "state", "frames", "audit", "report"
 _SAMPLED_TICKS = 1536
 _SAMPLED_MAP_POOL = 16
 _FEWEST_EPISODES = 6
+_SEARCH_SECONDS = 20
 _FEWEST_CLIPS, _MOST_CLIPS = 8, 24
 _CLIP_TICKS = 32
 _FRAME_FILES = 2  # the frames, and their rows of `views`
@@ -60,6 +65,7 @@ class Rate:
     bytes_per_shard: float
     """Footers, dictionaries and records, which are much of a small shard."""
     files_per_shard: int
+    searched_ticks_per_segment: float = 0
 
     def cost(self, shards: int, segments: int) -> Cost:
         size = shards * self.bytes_per_shard + segments * self.bytes_per_segment
@@ -81,7 +87,8 @@ class Sampler:
             self._dataset.camera()  # The audit draws a few frames, and must not be timed loading the camera.
         self._engine, self._can_draw = engine, engine.spec.abilities.draw_from_state
         # An engine that cannot draw from state is usually another process, whose time is not among ours.
-        self._clock = time.process_time if self._can_draw else time.perf_counter
+        own_clock = cpu_seconds if any(entry.where for entry in entries) else time.process_time
+        self._clock = own_clock if self._can_draw else time.perf_counter
         self._known: dict[str, dict[str, Rate]] = {}
         self._samples_taken = 0
         sizes = store.list()
@@ -103,9 +110,14 @@ class Sampler:
         enough = max(_FEWEST_EPISODES, _SAMPLED_TICKS // (entry.segments_per_episode * entry.segment_ticks))
         episodes = max(2, min(enough, math.ceil(entry.total_segments / entry.segments_per_episode)))
         # The small shard goes first, so that the timed one finds everything loaded.
-        small, large = self._shard(entry, episodes, episodes + 1), self._shard(entry, 0, episodes)
-        small_costs, large_costs = self._make(small), self._make(large)
+        small_costs = self._make(small := self._shard(entry, episodes, episodes + 1))
+        if entry.where:
+            episodes = min(episodes, max(_FEWEST_EPISODES, int(_SEARCH_SECONDS / (small_costs[STATE].seconds or 1))))
+        large_costs = self._make(large := self._shard(entry, 0, episodes))
         rates = {part: _fit(small, small_costs[part], large, cost) for part, cost in large_costs.items()}
+        if entry.where:
+            searched = searched_ticks(self._dataset.shard(large.name))
+            rates[STATE] = replace(rates[STATE], searched_ticks_per_segment=searched / large.segments)
         return rates | {FRAMES: self._frame_rate(entry, large)}
 
     def _shard(self, entry: EntryPlan, first: int, stop: int) -> PlannedShard:
@@ -169,6 +181,16 @@ def open_sampler(plan: Plan) -> Iterator[Sampler]:
         yield Sampler(plan, Store(folder))
 
 
+def cpu_seconds() -> float:
+    """Of this process and of its children, such as the one that runs queries."""
+    return time.process_time() + float(sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children()))
+
+
+def searched_ticks(shard: Shard) -> int:
+    """The play that its finds took."""
+    return sum(moment.measurements.get(SEARCHED_TICKS, 0) for one in shard.episodes() for moment in one.moments())
+
+
 def _fit(small: PlannedShard, small_cost: Cost, large: PlannedShard, large_cost: Cost) -> Rate:
     """The line through two shards' sizes."""
     slope = (large_cost.bytes - small_cost.bytes) / (large.segments - small.segments)
@@ -191,6 +213,10 @@ class EntryEstimate:
     follows_recipe: bool
     """It sets no frame mode of its own."""
     rates: Mapping[str, Rate]
+
+    @property
+    def searched_ticks(self) -> int:
+        return round(self.rates[STATE].searched_ticks_per_segment * self.unrecorded.segments)
 
     def costs(self, derived: bool, frames: str | None) -> dict[str, Cost]:
         costs = {STATE: self.rates[STATE].cost(*self.unrecorded)}

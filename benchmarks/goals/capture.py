@@ -4,7 +4,7 @@ import io
 import itertools
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +55,7 @@ def measure_capture(stored: Recording, state_only: Recording, seconds: float, co
             "stored": lambda: rate(lambda: stored.record_shard().frames, seconds),
             "vizdoom_stepping": lambda: vizdoom_stepping(seconds),
             "state_only": lambda: rate(lambda: state_only.record_shard().ticks, seconds),
-            "bare_loop": lambda: _bare_loop(engine, seeds, seconds / 2),
+            "bare_loop": lambda: bare_loop(engine, seeds, seconds / 2),
         },
     )
     living = _living_entities_per_tick(state_only.store)
@@ -75,7 +75,9 @@ def measure_capture(stored: Recording, state_only: Recording, seconds: float, co
     }
 
 
-def _bare_loop(engine: IsoEngine, seeds: Iterator[int], seconds: float) -> float:
+def bare_loop(
+    engine: IsoEngine, seeds: Iterator[int], seconds: float, clock: Callable[[], float] = time.perf_counter
+) -> float:
     """Ticks a second inside the compiled loop of full matches. Setting a match up is not timed."""
     spent, ticks = 0.0, 0
     while spent < seconds:
@@ -83,9 +85,9 @@ def _bare_loop(engine: IsoEngine, seeds: Iterator[int], seconds: float) -> float
         session = engine.begin(EpisodeSetup(seed))
         heroes = [HERO_CLASSES[(seed + seat) % len(HERO_CLASSES)] for seat in range(4)]
         session.start_match(heroes, [HERO_STYLES[(seed + seat) % len(HERO_STYLES)] for seat in range(4)])
-        start = time.perf_counter()
+        start = clock()
         session.run(MATCH_TICKS)
-        spent, ticks = spent + time.perf_counter() - start, ticks + MATCH_TICKS
+        spent, ticks = spent + clock() - start, ticks + MATCH_TICKS
     return ticks / spent
 
 

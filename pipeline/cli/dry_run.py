@@ -50,6 +50,7 @@ def _facts(capture: Capture, estimate: Estimate, derived: bool) -> dict[str, Any
             each.entry.name: each.wanted._asdict() | _figures(total_of(each.costs(derived, None).values()))
             for each in estimate.entries
         },
+        "searched_ticks": {each.entry.name: each.searched_ticks for each in estimate.entries if each.entry.where},
     }
 
 
@@ -75,6 +76,8 @@ def _lines(facts: Mapping[str, Any]) -> Iterator[str]:
         ]
         yield "\n" + table_text(cells, (title, "core-hours", "files", "size".rjust(8)))
     yield ""
+    for name, ticks in facts["searched_ticks"].items():
+        yield f"{name} would search about {float(f'{ticks:.2g}'):,.0f} ticks of play, which its core-hours include."
     if facts["fits"] is not None:
         verdict = "fits" if facts["fits"] else "does NOT fit"
         yield f"The disk has {size_text(facts['free_bytes'])} free, so this run {verdict}."

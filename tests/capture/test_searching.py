@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from isoloom.capture import searching
+from isoloom.capture import estimates, searching
 from isoloom.datasets.reader import open_dataset
 from support.painting_recipes import capture, entry, files_of, painting_recipe, rows
 from support.situations import query_file, rows_of
@@ -88,6 +88,18 @@ def test_batches_and_growth_change_nothing(tmp_path, data, monkeypatch):
     assert found_segments(data) == 30
 
 
+@pytest.mark.slow
+def test_a_dry_run_foretells_the_play_that_is_searched(tmp_path, data, monkeypatch):
+    monkeypatch.setattr(estimates, "_SEARCH_SECONDS", 10**6)
+    recipe = painted(tmp_path, segments=60)
+    foretold = capture(recipe, data, "--dry-run").json["searched_ticks"]["grid"]
+    assert not data.exists()
+    capture(recipe, data)
+    ((searched,),) = rows(data, "moments", "sum((measurements ->> 'searched_ticks')::INT)")
+    assert searched > rows(data, "episodes", "sum(ticks)")[0][0]
+    assert foretold == pytest.approx(searched, rel=0.3)
+
+
 def test_another_query_is_refused_unless_it_replaces_the_entry(tmp_path, data):
     capture(painted(tmp_path, segments=3), data)
     before, other = set(rows(data, "episodes", "episode_id")), painted(tmp_path, FAR.replace("9", "3"), 3)
@@ -109,6 +121,12 @@ def test_strata_can_weight_the_axes_of_the_query(tmp_path, data):
         ("colour=red,size=1,side=right", 5): 3,
     }
     assert rows(data, "episodes", "DISTINCT split", "WHERE index > 100") == [("val",)]
+
+
+def test_a_longer_play_is_searched_only_on_the_map_that_its_stratum_names(tmp_path, data):
+    more = 'strata = { environment = "crypt" }'
+    capture(combat(tmp_path, "SELECT episode_id, tick FROM world WHERE tick % 1400 = 1399 OR area > 0", 6, more), data)
+    assert rows(data, "world", "DISTINCT environment", "WHERE tick = 0") == [("crypt",)]
 
 
 def test_a_find_is_forked_like_any_episode(tmp_path, data):
