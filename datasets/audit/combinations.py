@@ -81,9 +81,11 @@ def count_combinations(batch: Batch, crossing: Crossing, partial: Partial) -> No
     for name, each in codes.items():
         partial.tallies[f"combination_{name}"].update({(code,): count for code, count in _counted(each)})
     # A search plays no branches, so only the other episodes say where to look.
-    for key in np.unique((found.code[at] << 32) + episode[at]).tolist():
+    keys = (found.code << 32) + episode
+    shown = set(np.unique(keys[at]).tolist())
+    for key in np.unique(keys[firsts]).tolist():
         if (row := batch.episodes[key & 0xFFFFFFFF])["parent_id"] is None:
-            partial.tallies["combination_seen"][key >> 32, row["entry"], row["stratum"]] += 1
+            partial.tallies["combination_seen"][key >> 32, row["entry"], row["stratum"], key in shown] += 1
 
 
 def _counted(codes: Indices) -> Iterator[tuple[int, int]]:

@@ -33,13 +33,20 @@ def proposal_figure(totals: Totals, game: AuditProfile, plan: AuditPlan | None) 
         for each, row in rare.items()
         if len(each.traits) == 2 or not any(Combination(pair) in rare for pair in combinations(each.traits, 2))
     }
-    seen, rows = defaultdict[int, Seen](Counter), []
-    for (code, name, stratum), episodes in totals.tallies["combination_seen"].items():
-        seen[code][name, stratum] = episodes
-    for each in _in_turns(plainest):
+    seen, rows = defaultdict[tuple[int, bool], Seen](Counter), []
+    for (code, name, stratum, is_shown), episodes in totals.tallies["combination_seen"].items():
+        seen[code, is_shown][name, stratum] = episodes
+    long = {entry.name for entry in open_entries(plan) if entry.is_long} if plan else set()
+
+    def doubt(each: Combination) -> int:
+        """One episode's may be a fluke that no search repeats, and a long segment is mostly something else."""
+        entries = {name for name, _ in seen[codes[each], True]}
+        return int(rare[each]["episodes"] == 1 or entries <= long) if rare[each]["segments"] else 2
+
+    for each in _in_turns({each: (doubt(each), row["segments"], row["moments"]) for each, row in plainest.items()}):
         row = {"name": each.name, "words": each.words, "sql": each.sql, **rare[each], "scenario": None, "entry": None}
         if plan and open_entries(plan):
-            keys = choose_source(plan, seen[codes[each]]).keys
+            keys = choose_source(plan, seen[codes[each], True] or seen[codes[each], False]).keys
             entry = {"name": free_name(each.name, plan.names), **keys, "segments": _SEGMENTS_PROPOSED}
             row |= {"scenario": keys["scenario"], "entry": entry_text(entry | {"where": {"sql": each.sql}})}
         rows.append(row)
@@ -53,19 +60,11 @@ def proposal_figure(totals: Totals, game: AuditProfile, plan: AuditPlan | None) 
     )
 
 
-def _in_turns(rare: dict[Combination, dict[str, int]]) -> Iterator[Combination]:
-    """The rarest first, but traits take turns, so that one rare trait does not fill the list.
-
-    What is never shown, or is in one episode alone, may be a fluke that no search repeats, so that comes last.
-    """
-    left, uses = list(rare), Counter[Trait]()
-
-    def rank(each: Combination) -> tuple[int, ...]:
-        counts = rare[each]
-        is_fluke = counts["episodes"] == 1 or not counts["segments"]
-        return is_fluke, max(uses[trait] for trait in each.traits), counts["segments"], counts["moments"]
-
+def _in_turns(ranks: dict[Combination, tuple[int, ...]]) -> Iterator[Combination]:
+    """By rank, but among those that agree in its first part the traits take turns, so that none fills the list."""
+    left, uses = list(ranks), Counter[Trait]()
     for _ in range(min(len(left), MOST_PROPOSED)):
-        left.remove(first := min(left, key=rank))
+        first = min(left, key=lambda each: (ranks[each][0], max(uses[trait] for trait in each.traits), ranks[each]))
+        left.remove(first)
         uses.update(first.traits)
         yield first
