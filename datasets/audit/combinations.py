@@ -100,8 +100,8 @@ def _rows_with(batch: Batch, trait: Trait) -> Indices:
     if not len(rows) or (trait.table, trait.subject) == ("entities", "entity_id"):
         return rows
     subjects = table.rows[trait.subject][rows] if isinstance(trait.subject, str) else np.full(len(rows), trait.subject)
-    rows = np.unique(batch.entities.find(table.clock[rows], subjects))
-    return rows[rows != NO_ROW]
+    found = batch.entities.find(table.clock[rows], subjects)
+    return np.unique(found[found != NO_ROW])
 
 
 def _on_screen(batch: Batch, found: Occurrences) -> tuple[Indices, Indices]:

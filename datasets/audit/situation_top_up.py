@@ -69,7 +69,7 @@ class _Planner:
 
     def for_strata(self, name: str, searched: Searched) -> list[Search]:
         """One that no play is known to show is not searched for."""
-        least, searches = self._thresholds.situations[name].min_stratum_segments or 0, []
+        least, searches = self._thresholds.situations[name].min_stratum_segments or 0, list[Search]()
         for label, count in thin_strata(self._found[name], least).items():
             cell = parse_stratum_label(label)
             if len(searches) < _MOST_STRATA and stratum_label(cell) == label and [*cell] == self._found[name]["axes"]:
