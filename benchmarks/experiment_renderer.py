@@ -19,9 +19,10 @@ from PIL import Image
 
 from isoloom.datasets.corpora.corpus import open_corpus
 from isoloom.datasets.reader import open_dataset
+from isoloom.pipeline.benchmark.pictures import psnr
 from isoloom.pipeline.renderer.codec.stored import load_codec
 from isoloom.pipeline.renderer.iso.latents import LatentCache, Workers, cache_latents
-from isoloom.pipeline.renderer.iso.quality import film, held_out_clips, joined, mean_frame, psnr, through_codec
+from isoloom.pipeline.renderer.iso.quality import film, held_out_clips, joined, mean_frame, through_codec
 from isoloom.pipeline.renderer.iso.report import evaluate_codec
 from isoloom.pipeline.renderer.iso.streaming import load_renderer
 from isoloom.pipeline.training.checkpoints import WEIGHTS, has_model, read_card

@@ -140,7 +140,7 @@ class Search:
 
     def _moments(self, episodes: Sequence[PlayedEpisode]) -> dict[int, list[Moment]]:
         spec = self._engine.spec
-        tables = {name: _table(spec, name, columns, episodes) for name, columns in self._query.columns.items()}
+        tables = {name: stored_columns(spec, name, columns, episodes) for name, columns in self._query.columns.items()}
         ticks = {episode.episode_id: episode.record.ticks for episode in episodes}
         moments = self._query.moments(tables, ticks, check=self._checks < _INDEPENDENCE_CHECKS)
         self._checks += bool(moments) and len(episodes) > 1
@@ -192,7 +192,7 @@ def _listed(labels: Iterable[str]) -> str:
     return "; ".join(names[:_STRATA_NAMED]) + f" and {len(names) - _STRATA_NAMED:,} more" * (len(names) > _STRATA_NAMED)
 
 
-def _table(spec: EngineSpec, name: str, columns: list[str], episodes: Sequence[PlayedEpisode]) -> pa.Table:
+def stored_columns(spec: EngineSpec, name: str, columns: list[str], episodes: Sequence[PlayedEpisode]) -> pa.Table:
     """These columns, as a dataset would store them."""
     if name == "maps":
         maps = {key: level for episode in episodes for key, level in episode.record.maps.items()}

@@ -1,11 +1,13 @@
 """Refuses to evaluate where nothing was held out, or on another game than the model learned."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..datasets.reader import Dataset, open_unlisted
-from ..datasets.reading.game import art_of, differences, rules_of
+from ..datasets.reading.game import differences, game_of
 from ..engine_bridge.errors import InputError
 from ..engine_bridge.iso.imports.content import open_content
 from ..engine_bridge.iso.imports.pool import ImportedPool
@@ -17,13 +19,24 @@ from .training.checkpoints import read_card
 
 
 def require_learned_game(data: str, models: Path, model: str, allow_mismatch: bool) -> None:
-    """A model's errors on other rules or art than it learned say nothing of how well it learned."""
     manifest = open_unlisted(data).manifest
-    given = rules_of(manifest) | ({} if model in PARTS else art_of(manifest))
+    require_same_game(game_of(manifest), models, model, allow_mismatch, manifest.spec.name, "dataset")
+
+
+def require_same_game(
+    game: Mapping[str, Any],
+    models: Path,
+    model: str,
+    allow_mismatch: bool,
+    its_engine: str = DEFAULT_ENGINE,
+    what: str = "suite",
+) -> None:
+    """A model's errors on other rules or art than it learned say nothing of how well it learned."""
+    given = {key: value for key, value in game.items() if model not in PARTS or key.startswith("rules")}
     for name in PARTS.get(model, (model,)):
         details = read_card(models, name).details
-        if (engine := details.get("engine", DEFAULT_ENGINE)) != manifest.spec.name:
-            raise InputError(f"The {model} in {models} learned the engine {engine}, not {manifest.spec.name}.")
+        if (engine := details.get("engine", DEFAULT_ENGINE)) != its_engine:
+            raise InputError(f"The {model} in {models} learned the engine {engine}, not {its_engine}.")
         # The first release's cards lack `game`. Its simulator and policies have `rules`, and the others nothing.
         if "game" not in details and "rules" not in details:
             warn(f"The {model} in {models} does not say which rules and art it learned, so that is not checked.")
@@ -33,9 +46,9 @@ def require_learned_game(data: str, models: Path, model: str, allow_mismatch: bo
         if engine == DEFAULT_ENGINE and all(map(np.array_equal, *tables)):
             learned["rules"] = given["rules"]  # An override may say what holds anyway.
         if found := differences(learned, given):
-            problem = f"The {model} in {models} learned other rules or art than those of this dataset ({found})."
+            problem = f"The {model} in {models} learned other rules or art than those of this {what} ({found})."
             if not allow_mismatch:
-                raise InputError(f"{problem} Use a dataset like the one it learned from, or add --allow-mismatch.")
+                raise InputError(f"{problem} Use a {what} like the data it learned from, or add --allow-mismatch.")
             warn(problem)
             return
 

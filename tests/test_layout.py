@@ -12,8 +12,8 @@ ROOT = Path(__file__).parents[1]
 FOLDERS = ("engine_bridge", "scenarios", "datasets", "capture", "pipeline")
 HOMES = {"ray": ("capture/pool",), "torch": ("datasets/loaders", "pipeline")}
 PIPELINE = (
-    *("console", "settings", "previews", "report_page", "training", "held_out"),
-    *("simulator", "renderer", "policies", "world", "trained", "train_all"),
+    *("console", "settings", "previews", "report_page", "training", "held_out", "benchmark"),
+    *("simulator", "renderer", "policies", "world", "trained", "predicting", "train_all"),
     *("stages", "peers", "environments", "serving", "viewer", "demo", "cli"),
 )
 ENGINE_NAME = re.compile(r"(?i:vizdoom|isometric)|(?<![A-Za-z])[Ii]so(?![a-z])")

@@ -37,6 +37,8 @@ class Media(NamedTuple):
     """A file name that ends in .png, .gif or .mp4."""
     content: bytes
     caption: str = ""
+    plays: bool = False
+    """Whether a clip starts by itself."""
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ LESS = {
     "eval renderer": "--clips 2 --frames 2 --seeds 1 --edits 1 --matches 1 --seconds 1",
     "eval codec": "--clips 2 --frames 2",
     "mine": "--ticks 64 --rank-ticks 200 --trials 2",
+    "bench make": "--cases 16",
+    "bench score": "--clips 1 --segments 16",
     "scenario check": "--seeds 2 --map-pool 2",
     "scenario preview": "--episodes 1",
     "serve": "--minutes 0.05 --host 127.0.0.1",

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...errors import InputError
 from ...frame_hints import TrackedFrame
-from ...protocol import Frame, Size
+from ...protocol import Frame, Pixels, Size
 from ...records import NOBODY, EpisodeRecord, Rows
 from ..geometry import VIEW_HEIGHT, VIEW_WIDTH
 from .atlas import load_atlas
@@ -112,11 +112,14 @@ class IsoCamera:
         (width, height), (pixels, corner) = self._size, frame
         if self._size == (VIEW_WIDTH, VIEW_HEIGHT):
             return frame
-        shrinks = width <= VIEW_WIDTH and height <= VIEW_HEIGHT
-        resized = cv2.resize(pixels, self._size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR_EXACT)
-        return Frame(
-            np.asarray(resized, np.uint8), (corner[0] * width // VIEW_WIDTH, corner[1] * height // VIEW_HEIGHT)
-        )
+        return Frame(resized(pixels, self._size), (corner[0] * width // VIEW_WIDTH, corner[1] * height // VIEW_HEIGHT))
+
+
+def resized(pixels: Pixels, size: Size) -> Pixels:
+    shrinks = size[0] <= pixels.shape[1] and size[1] <= pixels.shape[0]
+    return np.asarray(
+        cv2.resize(pixels, size, None, 0, 0, cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR_EXACT), np.uint8
+    )
 
 
 def _frame_rows(record: EpisodeRecord, table: str, ticks: Indices) -> FrameRows:

@@ -24,8 +24,9 @@ from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.iso.prefix.live import recorded_prefixes
 from ....engine_bridge.protocol import Pixels, Size
 from ....engine_bridge.records import EpisodeRecord, Rows
+from ...benchmark.pictures import lean, mse, psnr
 from ...simulator.iso.free_running import match_on_test_map
-from .quality import HeldOutClip, film, joined, mse, psnr, through_codec, true_frames
+from .quality import HeldOutClip, film, joined, through_codec, true_frames
 from .streaming import StoredRenderer
 
 _REACH_CELLS = 4
@@ -79,9 +80,8 @@ def judged(true_before: Pixels, true_after: Pixels, drawn_before: Pixels, drawn_
     if changed.mean() < _LEAST_CHANGED:
         return None
     was, now, drew, draws = (picture[changed] for picture in pictures)
-    wanted, made = now.astype(np.float64) - was, draws.astype(np.float64) - drew
-    followed = mse(drew, was) < mse(drew, now) and mse(draws, now) < mse(draws, was)
-    return Trial(pictures, followed, float((wanted * made).sum() / np.square(wanted).sum()))
+    before, after = lean(drew, now, was), lean(draws, now, was)
+    return Trial(pictures, before < 0.5 < after, after - before)
 
 
 def edit_figures(trials: Sequence[Trial]) -> dict[str, Any]:

@@ -4,7 +4,6 @@ The scores are MSE, PSNR and SSIM against the truth, over whole frames and insid
 """
 
 import heapq
-import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -25,6 +24,7 @@ from ....engine_bridge.protocol import Pixels, Size
 from ....engine_bridge.records import EpisodeRecord
 from ....engine_bridge.seeds import stable_id
 from ....engine_bridge.tokens.layout import Arrays
+from ...benchmark.pictures import psnr
 from ...held_out import require_test_segments
 from ..codec.network import to_bytes
 from ..codec.stored import StoredCodec
@@ -33,19 +33,9 @@ from .streaming import StoredRenderer, Stream
 
 _SSIM_WINDOW, _SSIM_SIGMA = 11, 1.5
 _C1, _C2 = 0.01**2, 0.03**2
-_SMALLEST_ERROR = 1e-10
 
 MEAN_FRAMES = 256
 VIEWS_AT_ONCE = 4
-
-
-def mse(drawn: Pixels, truth: Pixels) -> float:
-    """With colours from 0 to 1."""
-    return float(np.square((drawn.astype(np.float32) - truth) / 255).mean())
-
-
-def psnr(error: float) -> float:
-    return -10 * math.log10(max(error, _SMALLEST_ERROR))
 
 
 def similarity(drawn: Pixels, truth: Pixels) -> NDArray[Any]:

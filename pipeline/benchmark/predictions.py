@@ -1,0 +1,126 @@
+"""Reads a folder of predictions: a video or some states for each case, named for it."""
+
+import itertools
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.iso.declaration import check_rows
+from ...engine_bridge.iso.picture.camera import resized
+from ...engine_bridge.iso.state import EFFECTS, ENTITIES
+from ...engine_bridge.protocol import Pixels
+from ...engine_bridge.records import EpisodeRecord, Rows, TableSpec
+from .suite import Case, Suite
+
+SUFFIXES = (".npy", ".mp4", ".npz")
+_LARGEST_SIDE = 4096
+_MOST_STATE_BYTES = 1 << 24
+
+
+class Prediction(NamedTuple):
+    video: Pixels
+    """At the suite's size."""
+    states: EpisodeRecord | None = None
+    """If it was given as states, which the video then shows."""
+
+
+class Predictions:
+    def __init__(self, folder: Path, suite: Suite) -> None:
+        if not folder.is_dir():
+            raise InputError(f"There is no folder {folder}. Give the folder that holds one prediction for each case.")
+        self.folder, self._files = folder, defaultdict[str, list[Path]](list)
+        for path in sorted(folder.iterdir()):
+            if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
+                self._files[path.stem].append(path)
+        names = {case.name for case in suite}
+        self.strays = [paths[0].name for name, paths in self._files.items() if name not in names]
+        if len(self.strays) == len(self._files):
+            raise InputError(
+                f"{folder} holds no prediction for this suite. Name each file for its case, as in {suite[0].name}.npy "
+                "or .mp4 for a video, and .npz for states."
+            )
+
+    def read(self, case: Case) -> Prediction:
+        """Raises an `InputError` that says what is wrong with it."""
+        paths = self._files.get(case.name, [])
+        if len(paths) != 1:
+            both = " and ".join(path.name for path in paths)
+            raise InputError(f"There are {both}; keep one." if paths else "Its prediction is missing.")
+        try:
+            return _read(paths[0], case)
+        except InputError as error:
+            raise InputError(f"{paths[0].name}: {error}") from None
+        except (OSError, ValueError, EOFError, av.FFmpegError, zipfile.BadZipFile, zlib.error):
+            raise InputError(f"{paths[0].name} is unreadable, cut short, or not what its name says.") from None
+
+
+def _read(path: Path, case: Case) -> Prediction:
+    if path.suffix.lower() == ".npy":
+        array = np.lib.format.open_memmap(path, "r")
+        if array.ndim != 4 or array.shape[3] != 3:
+            raise InputError(f"Its shape is {list(array.shape)}; save [{case.horizon}, height, width, 3].")
+        return Prediction(_video(array, case))
+    if path.suffix.lower() == ".mp4":
+        with path.open("rb") as file, av.open(file, format="mp4") as container:
+            frames = container.decode(video=0) if container.streams.video else ()
+            return Prediction(_video((frame.to_ndarray(format="rgb24") for frame in frames), case))
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+        if sum(member.file_size for member in arrays.zip.infolist()) > _MOST_STATE_BYTES:
+            raise InputError("It is too large to be states. Save a video as .npy or .mp4.")
+        states = states_of(arrays, case)
+    return Prediction(case.film(states, case.futures.ticks), states)
+
+
+def _video(given: Iterable[NDArray[Any]], case: Case) -> Pixels:
+    frames = [resized(_bytes(frame), case.suite.size) for frame in itertools.islice(given, case.horizon + 1)]
+    if len(frames) != case.horizon:
+        count = len(frames) if len(frames) < case.horizon else f"over {case.horizon}"
+        raise InputError(f"It has {count} frames; give the {case.horizon} after the context, one for each tick.")
+    return np.stack(frames)
+
+
+def _bytes(frame: NDArray[Any]) -> Pixels:
+    if not 1 <= min(frame.shape[:2]) <= max(frame.shape[:2]) <= _LARGEST_SIDE:
+        raise InputError(f"Its frames are {frame.shape[1]}×{frame.shape[0]}; a side is 1 to {_LARGEST_SIDE:,} pixels.")
+    full = {"u": 255, "i": 255, "f": 1}.get(frame.dtype.kind)
+    if full is None or not 0 <= frame.min() <= frame.max() <= full:
+        found = frame.dtype if full is None else f"{frame.dtype} from {frame.min():g} to {frame.max():g}"
+        raise InputError(f"It holds {found}; save whole numbers from 0 to 255, or floats clipped to 0 to 1.")
+    return np.ascontiguousarray(frame if full == 255 else np.rint(frame.astype(np.float32) * 255), np.uint8)
+
+
+def states_of(tables: Mapping[str, Any], case: Case) -> EpisodeRecord:
+    """The rows of `entities` and `effects` after the context, as a record on the case's map."""
+    truth, ticks = case.futures.start.record, case.futures.ticks
+    rows = {table.name: _rows(tables.get(table.name), table, ticks) for table in (ENTITIES, EFFECTS)}
+    if lacking := sorted(set(ticks).difference(rows["entities"]["tick"].tolist())):
+        raise InputError(f"Its `entities` has no row of tick {lacking[0]}; give ticks {ticks[0]} to {ticks[-1]}.")
+    return replace(truth, tables={"world": truth.tables["world"], **rows})
+
+
+def _rows(given: Any, table: TableSpec, ticks: range) -> Rows:
+    if not isinstance(given, np.ndarray) or given.ndim != 1 or not given.dtype.names:
+        raise InputError(f"It needs `{table.name}`, a structured array like `case.true_states['{table.name}']`.")
+    if lacking := [column.name for column in table.fields if column.name not in given.dtype.names]:
+        raise InputError(f"Its `{table.name}` lacks the columns {', '.join(lacking)}.")
+    rows = table.empty(len(given))
+    for column in table.fields:
+        values, limits = given[column.name], np.iinfo(column.dtype)
+        values = np.rint(values) if values.dtype.kind == "f" else values
+        if values.dtype.kind not in "biuf" or not ((values >= limits.min) & (values <= limits.max)).all():
+            raise InputError(f"Its `{table.name}.{column.name}` must hold numbers from {limits.min} to {limits.max}.")
+        rows[column.name] = values
+    check_rows(rows, table)
+    rows = rows[np.isin(rows["tick"], ticks)]
+    if len(np.unique(rows[["tick", table.fields[1].name]])) < len(rows):
+        raise InputError(f"Its `{table.name}` has two rows with one `tick` and `{table.fields[1].name}`.")
+    return rows[np.argsort(rows["tick"], kind="stable")]
