@@ -42,7 +42,7 @@ def score_folders(suite: Suite, folders: Sequence[Predictions]) -> list[list[Sco
         for case in suite:
             record, tick, _ = case.futures.start
             truth, video_judge = case.truth, cache(partial(VideoJudge, case.futures, suite.camera))
-            frozen = mse(np.repeat(case.film(record, range(tick, tick + 1)), len(truth), 0), truth)
+            frozen = mse(case.film(record, range(tick, tick + 1)).repeat(len(truth), 0), truth)
             for folder, scored in zip(folders, results, strict=True):
                 try:
                     video, states = folder.read(case)
