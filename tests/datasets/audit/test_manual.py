@@ -30,10 +30,8 @@ def test_every_threshold_of_a_situation_has_a_row():
 
 
 @pytest.mark.parametrize("example", examples("toml"))
-def test_the_example_thresholds_are_accepted(example, tmp_path):
-    (tmp_path / "hurt.sql").write_text("SELECT episode_id, tick FROM entities")
-    audit = tomllib.loads(example)["audit"]
-    assert Thresholds.model_validate(audit, context={"locate": tmp_path.joinpath}) != Thresholds()
+def test_the_example_thresholds_are_accepted(example):
+    assert Thresholds(**tomllib.loads(example)["audit"]) != Thresholds()
 
 
 @pytest.mark.parametrize("number", range(len(examples("sql"))))
