@@ -4,7 +4,7 @@ It has no plan, so nothing can record into it, and none of the code that it keep
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -141,11 +141,16 @@ def _entry(
 
 
 def _thresholds(datasets: Sequence[Dataset], is_subset: bool) -> dict[str, Any]:
-    """Those that all the recipes agree on. A subset is not asked for as much as the whole was."""
+    """Those that all the recipes agree on. A subset is not asked for as much as the whole was.
+
+    A merge watches every input's situations. Of two with one name, the first stays.
+    """
     first, *others = [each.manifest.recipe.get("audit", {}) for each in datasets if each.manifest.recipe] or [{}]
-    return {
+    situations = dict(ChainMap(*(each.get("situations", {}) for each in (first, *others))))
+    agreed = {
         name: limit
         for name, limit in first.items()
         if all(other.get(name) == limit for other in others)
         and (not is_subset or name.startswith("max_") or name == "min_yield")
     }
+    return agreed | {"situations": situations} if situations and not is_subset else agreed

@@ -102,6 +102,12 @@ def test_the_other_dataset_is_searched_too(data, tmp_path):
     assert checks[-1]["value"] == [recount(each, "1 + 0").get(1, 0) for each in (data, other)]
 
 
+def test_a_merge_watches_the_situations_of_any_input(watched, tmp_path):
+    merged, other = tmp_path / "merged", recorded(tmp_path, "seed = 5" + HEAD.replace("80", "16"))
+    run_cli("merge", other, watched, "--out", merged)
+    assert run_cli("audit", merged, "--json").json["situations"]["edge"]["segments"] == recount(merged, "1 + 0")[1]
+
+
 def test_a_recipe_that_extends_the_dataset_changes_a_limit_and_keeps_the_query(data, tmp_path):
     recorded(tmp_path, 'extends = "data"\n[audit.situations.Edge]\nmin-segments = "1,000"')
     assert "and needs 1,000" in run_cli("audit", data, "--check", status=1).stdout
