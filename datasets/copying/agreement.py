@@ -109,7 +109,7 @@ def require_no_leak(datasets: Sequence[Dataset], pools: Sequence[list[MapRecord]
     # A scenario may dress its drawing differently each time, so its cells alone do not give it away.
     by_drawing: defaultdict[object, list[MapUse]] = defaultdict(list)
     for use in (*listed, *uses):
-        by_cells[use.cells or hashes.get(use.map_id, use.map_id)].append(use)
+        by_cells[use.cells or hashes.get(use.map_id) or use.map_id].append(use)
         if use.declared:
             by_drawing[use.scenario, use.shape].append(use)
     for alike in by_drawing.values():

@@ -188,9 +188,9 @@ def outputs_of(dataset: Dataset, spec: CorpusSpec) -> Outputs:
 def member_shards(dataset: Dataset, kind: str) -> list[str]:
     """The shards of the entries that ask for this kind of corpus. Where none does, a corpus is of all that can."""
     planned = dataset.manifest.entries
-    if entries := {entry.name for entry in planned if kind in entry.corpora}:
+    unpaired = {one.name for one in planned for plan in one.plans if kind == RENDERER and plan["segment_ticks"] % 2}
+    if entries := {entry.name for entry in planned if kind in entry.corpora} - unpaired:
         return [shard.name for shard in dataset.shards if shard.summary.entry in entries]
-    unpaired = {entry.name for entry in planned if kind == RENDERER and entry.segment_ticks % 2}
     return [shard.name for shard in dataset.shards if shard.summary.entry not in unpaired]
 
 

@@ -84,7 +84,8 @@ def _surveyed(datasets: Sequence[Dataset], filters: Mapping[str, Any] | None, po
     inputs, given = Inputs(datasets), {name: value for name, value in (filters or {}).items() if value}
     if filters is not None:
         where = read_situation(filters["where"]) if filters["where"] is not None else None
-        inputs = Inputs(datasets, Selection(datasets[0].manifest, datasets[0].shards, **given | {"where": where}))
+        names = (given.get(name) for name in ("scenario", "stratum", "split", "event"))
+        inputs = Inputs(datasets, Selection(datasets[0].manifest, datasets[0].shards, *names, where=where))
         given |= {"where": where.sql} if where else {}
     modes, pools = frame_modes(datasets), pooled_maps(datasets) if filters is None else []
     for dataset in datasets:

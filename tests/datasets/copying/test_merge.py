@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from isoloom.datasets.corpora.corpus import member_shards
 from isoloom.datasets.loaders import ClipDataset
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.ledger import finish
@@ -77,6 +78,7 @@ def test_overlapping_subsets_give_the_union_of_their_segments(tmp_path):
     assert replays(tmp_path / "all")
 
 
+@pytest.mark.slow
 def test_a_parent_and_its_branches_come_together_again(small_dataset, tmp_path):
     for name, test in {"parents": "IS NULL", "branches": "IS NOT NULL"}.items():
         sql = f"SELECT episode_id, 0 AS tick, ticks FROM episodes WHERE parent_id {test}"
@@ -158,6 +160,17 @@ def test_entries_of_one_name_and_other_content_are_all_kept(tmp_path):
     assert replays(out)
 
 
+def test_a_corpus_of_a_merge_has_episodes_with_no_recipe_and_pairs_no_odd_segments(tmp_path):
+    painted_dataset(tmp_path / "unplanned", shards=(2,), size=(16, 16))
+    even = painting(tmp_path, "even", entry("grid.py", 2))
+    odd = painting(tmp_path, "odd", entry("grid.py", 2), top='seed = 1\nsegment_ticks = 9\ncorpora = "simulator"')
+    merge(tmp_path / "unplanned", even, odd, out=tmp_path / "out")
+    merged = open_dataset(tmp_path / "out")
+    for kind, entries in {"simulator": ["grid", "grid", "paint"], "renderer": ["paint"]}.items():
+        assert [merged.shard(name).summary.entry for name in member_shards(merged, kind)] == entries
+    assert replays(tmp_path / "out")
+
+
 def test_shards_of_one_name_are_all_kept_and_a_map_in_two_splits_is_refused(tmp_path):
     def written(name, episode):
         store, manifest = begin_painted(tmp_path / name)
@@ -172,6 +185,7 @@ def test_shards_of_one_name_are_all_kept_and_a_map_in_two_splits_is_refused(tmp_
     assert f"is in train of {one}, and in test of {tested}" in merge(one, tested, out=tmp_path / "no", status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_drawn_map_stays_in_its_split_unless_both_recipes_share_it(tmp_path):
     write_recipe(tmp_path, DRAWN, "room.py")
     train, test, shared, also_shared = (
@@ -185,6 +199,7 @@ def test_a_drawn_map_stays_in_its_split_unless_both_recipes_share_it(tmp_path):
     assert checks(tmp_path / "out")["max_leaked_maps"]["value"] == 0
 
 
+@pytest.mark.slow
 def test_a_subset_keeps_tolerances_and_a_merge_what_all_agree_on(tmp_path):
     audit = "audit = { max_idle_segments = 0.9, min_stratum_segments = 2, min_yield = %s }"
     one, other = (painting(tmp_path, f"{n}", entry(segments=4), top=f"seed = {n}\n{audit % (n / 10)}") for n in (1, 2))

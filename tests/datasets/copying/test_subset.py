@@ -165,6 +165,7 @@ def test_a_copy_cannot_grow_and_trusts_no_code(tmp_path, monkeypatch):
     assert "def paint(" in run_cli("info", out, "--code").stdout
 
 
+@pytest.mark.slow
 def test_s3_on_either_side_and_no_key_is_stored(tmp_path, s3_server):
     dataset, (red, both) = painted_dataset(tmp_path / "data"), map(s3_server.uri, (tmp_path.name, f"{tmp_path.name}2"))
     said = subset(tmp_path / "data", red, "--stratum", "colour=red")
