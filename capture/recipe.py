@@ -19,6 +19,7 @@ from pydantic import (
     Field,
     ValidationError,
     field_validator,
+    model_serializer,
     model_validator,
 )
 from pydantic_core import ErrorDetails
@@ -49,6 +50,7 @@ RECIPE_FORMAT = 1
 MAX_SEED = 2**63 - 1
 MAX_SEGMENTS = 10**9
 MAX_SEARCH_TICKS = 10**12
+MAX_BRANCH_SEGMENTS = 64
 MAX_ENTRIES = 1_000
 MAX_MAP_POOL = 4_096
 MAX_MAPS = 1_000
@@ -184,6 +186,14 @@ class Splits(Table):
         return SPLIT_STEPS - val - test, val, test
 
 
+class Origin(Table):
+    """A segment to record other futures of. With its entry, stratum and split, the seed decides its episode."""
+
+    seed: Annotated[int, Field(ge=0, le=MAX_SEED), Whole]
+    player: Annotated[int, Field(ge=0), Whole]
+    start_tick: Annotated[int, Field(ge=0), Whole]
+
+
 class Extra(Table):
     """More segments of one stratum, on top of an entry's quota."""
 
@@ -191,12 +201,25 @@ class Extra(Table):
     """Left out, all in turn: a plan has an item for each."""
     split: Annotated[Split, _one_of("split", Split)] | None = None
     segments: Segments
+    branch_of: Origin | None = None
+
+    @model_validator(mode="after")
+    def _branches_are_of_one_episode(self) -> "Extra":
+        if self.branch_of and not (self.stratum and self.split and self.segments <= MAX_BRANCH_SEGMENTS):
+            raise ValueError(f"with branch_of, give its stratum and split, and at most {MAX_BRANCH_SEGMENTS} segments")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_later_keys(self, dump: Callable[["Extra"], dict[str, Any]]) -> dict[str, Any]:
+        """Shards are named after this, so a key that came later counts only where it is set."""
+        return {key: value for key, value in dump(self).items() if key != "branch_of" or value}
 
     def of(self, segments: int) -> "Extra":
         return self.model_copy(update={"segments": segments})
 
     def __str__(self) -> str:
-        return f"{self.segments:,} segments of {self.stratum} in {self.split or 'any split'}"
+        origin = f", which branch from {self.branch_of}" * bool(self.branch_of)
+        return f"{self.segments:,} segments of {self.stratum} in {self.split or 'any split'}{origin}"
 
 
 class Entry(Table):
@@ -294,6 +317,7 @@ _FAULTS_SHOWN = 8
 _TABLES: dict[str, type[BaseModel]] = {
     "mix": Entry,
     "extra": Extra,
+    "branch_of": Origin,
     "where": RecipeQuery,
     "maps": Map,
     "splits": Splits,

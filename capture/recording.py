@@ -19,6 +19,7 @@ from ..engine_bridge.protocol import Camera, Engine
 from ..engine_bridge.registry import load_engine
 from ..scenarios.episodes import Played
 from ..scenarios.playing import play_episode
+from .branching import other_futures
 from .plans.entry_plan import EntryPlan, PlannedShard
 from .plans.plan import Plan
 from .pool import report_progress
@@ -80,6 +81,11 @@ class Recorder:
         entry = self.plan.entry(shard.entry)
         remaining, indices = shard.segments, range(shard.first, shard.stop)
         for index, played in zip(indices, self._episodes(entry, indices), strict=True):
+            if origin := entry.place(index).branch_of:
+                request, scenario = self.plan.request(entry, index), self.plan.scenario(entry)
+                played = other_futures(
+                    self._engine, scenario, request, played.episodes[0], origin, entry.most_segments(index)
+                )
             played = played.keep(min(remaining, entry.most_segments(index)))
             remaining -= sum(len(episode.segments) for episode in played.episodes)
             yield played

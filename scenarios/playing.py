@@ -117,6 +117,11 @@ def rejected_attempt(engine: Engine, scenario: Scenario, request: EpisodeRequest
     return stage.record
 
 
+def unplayed_stage(engine: Engine, scenario: Scenario, request: EpisodeRequest) -> BaseStage:
+    """One that can make branches of a record that was played before."""
+    return _stage_type(scenario)(engine, scenario, request, request.seed)
+
+
 def _checked(scenario: Scenario, request: EpisodeRequest) -> EpisodeRequest:
     code_of("split", request.split, SPLITS)
     code_of("split for fixed maps", request.fixed_map_split, (*SPLITS, SHARED))

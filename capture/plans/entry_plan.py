@@ -22,7 +22,7 @@ from ...datasets.storage.commits import ShardSummary
 from ...engine_bridge.records import SPLITS
 from ...engine_bridge.seeds import stable_id
 from ...scenarios.episodes import DEFAULT_SEGMENT_TICKS, Stratum, stratum_label
-from ..recipe import CorpusKind, Extra, FrameMode, MapSplit
+from ..recipe import MAX_BRANCH_SEGMENTS, CorpusKind, Extra, FrameMode, MapSplit, Origin
 
 
 class Cycle:
@@ -56,9 +56,10 @@ class Cycle:
 class Quotas:
     """Quotas that episodes fill one after another. The last episode of each keeps only the segments that it lacks."""
 
-    def __init__(self, quotas: Sequence[int], per_episode: int) -> None:
-        self._per_episode = per_episode
-        self._episodes = [0, *itertools.accumulate(math.ceil(quota / per_episode) for quota in quotas)]
+    def __init__(self, quotas: Sequence[int], per_episode: Sequence[int]) -> None:
+        self._per_episode = [*per_episode, 0]
+        episodes = (math.ceil(quota / each) for quota, each in zip(quotas, per_episode, strict=True))
+        self._episodes = [0, *itertools.accumulate(episodes)]
         self._segments = [0, *itertools.accumulate(quotas)]
         self.episodes = self._episodes[-1]
 
@@ -71,7 +72,7 @@ class Quotas:
 
     def _segments_before(self, episode: int) -> int:
         quota = self.filled_by(episode)
-        return self._segments[quota] + (episode - self._episodes[quota]) * self._per_episode
+        return self._segments[quota] + (episode - self._episodes[quota]) * self._per_episode[quota]
 
 
 def diagonal_order(sizes: Sequence[int]) -> list[tuple[int, ...]]:
@@ -131,6 +132,8 @@ class Place(NamedTuple):
     stratum: Stratum
     split: str
     seed: int
+    branch_of: Origin | None = None
+    """Where it is set, that episode is played, and only other futures of it are kept."""
 
 
 class Axis(NamedTuple):
@@ -253,6 +256,8 @@ class EntryPlan(BaseModel):
         else:
             extra = self.extra[self._extras.filled_by(index - FIRST_EXTRA)]
             label, split = extra.stratum, extra.split or SPLITS[self._split_cycle.at(index - FIRST_EXTRA)[0]]
+            if extra.branch_of:
+                return Place(self.strata[label], split, extra.branch_of.seed, extra.branch_of)
         seed = stable_id(self.seed, self.name, self.source_digest, self.parameters, index, label, split)
         return Place(self.strata[label], split, stable_id(seed, self.where.sql) if self.where else seed)
 
@@ -267,7 +272,7 @@ class EntryPlan(BaseModel):
         if self.kept is not None:
             yield from self.kept
             return
-        quota = Quotas([self.segments], self.segments_per_episode)
+        quota = Quotas([self.segments], [self.segments_per_episode])
         for first, stop in self._ranges(quota.episodes):
             yield self._shard(first, stop, quota.segments_between(first, stop))
         for first, stop in self._ranges(self._extras.episodes):
@@ -306,7 +311,9 @@ class EntryPlan(BaseModel):
 
     @cached_property
     def _extras(self) -> Quotas:
-        return Quotas([extra.segments for extra in self.dealt_extra or self.extra], self.segments_per_episode)
+        items = self.dealt_extra or self.extra
+        each = [MAX_BRANCH_SEGMENTS if item.branch_of else self.segments_per_episode for item in items]
+        return Quotas([item.segments for item in items], each)
 
     @cached_property
     def _cells(self) -> list[tuple[int, ...]]:

@@ -88,7 +88,7 @@ class Plan:
         return load_scenario(self.sources[entry.name], entry.scenario)
 
     def request(self, entry: EntryPlan, index: int) -> EpisodeRequest:
-        stratum, split, seed = entry.place(index)
+        stratum, split, seed, _ = entry.place(index)
         return EpisodeRequest(
             seed,
             {axis: value for axis, value in stratum.items() if axis not in entry.query_axes},

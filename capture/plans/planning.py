@@ -229,7 +229,7 @@ def _extras(item: Extra, plan: EntryPlan, scenario: Scenario) -> list[Extra]:
         counts = {_label(item.stratum, plan.axes, scenario): segments}
     else:
         counts = plan.changed(segments=segments).planned_segments()
-    return [Extra(stratum=label, split=item.split, segments=count) for label, count in counts.items() if count]
+    return [item.of(count).model_copy(update={"stratum": label}) for label, count in counts.items() if count]
 
 
 def _label(written: str, axes: tuple[Axis, ...], scenario: Scenario) -> str:

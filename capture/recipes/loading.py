@@ -62,7 +62,7 @@ def load_recipe(
     tables = _tables(loaded.recipe)
     tables.update({key: value for key, value in (("seed", seed), ("frames", frames)) if value is not None})
     for entry in tables["mix"]:
-        for quota in (entry, *entry.get("extra", ())):
+        for quota in (entry, *(item for item in entry.get("extra", ()) if "branch_of" not in item)):
             quota["segments"] = max(round(min(quota["segments"] * scale, 1e18)), min(quota["segments"], 1))
     recipe = validate_recipe(tables, "the recipe, with --seed, --scale and --frames applied")
     if loaded.dataset and not trust_code:

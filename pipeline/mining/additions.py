@@ -1,0 +1,105 @@
+"""Decides what a mined recipe adds to the train split: searches for situations, more of strata, and branches."""
+
+import contextlib
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...capture.branching import NoBranchesError, other_futures
+from ...capture.plans.for_audit import audit_plan
+from ...capture.plans.plan import Plan
+from ...capture.recipe import Extra, Origin
+from ...datasets.audit.situation_top_up import Search
+from ...datasets.audit.sources import choose_source, free_name, open_entries
+from ...datasets.reader import Dataset
+from ...datasets.reading.episode import Segment
+from ...datasets.situations.query import NOT_SEARCHED, Query
+from ...engine_bridge.crossing import plain_words
+from ...scenarios.episodes import PlayedEpisode
+from .excess import Finding
+from .scores import Scores
+
+BRANCH_SHARE = 0.1
+"""Of the ticks, if anything is named."""
+FUTURES = 3
+"""Of each episode that is branched."""
+
+
+@dataclass
+class Additions:
+    dataset: Dataset
+    plan: Plan
+    scores: Scores
+    searches: list[Search] = field(default_factory=list)
+    extras: list[tuple[str, Extra]] = field(default_factory=list)
+    """Each with the name of its entry in the recipe."""
+
+    def for_findings(self, findings: Sequence[Finding], ticks: float) -> list[int]:
+        """The segments that each gets. By its whole excess, a mild and common one would crowd out all the rare ones."""
+        weights = [each.excess * math.sqrt(len(each.rows)) for each in findings]
+        shares = (ticks * weight / sum(weights) for weight in weights)
+        return [
+            self._search(each, share) or self._strata(each, share) for each, share in zip(findings, shares, strict=True)
+        ]
+
+    def branches(self, worst: Sequence[Segment], ticks: float) -> int:
+        """Of one segment of each episode, for as long as the ticks last. A branch stays in its episode's split."""
+        abilities, before = self.dataset.spec.abilities, len(self.extras)
+        done = {item.branch_of.seed for entry in self.plan.entries for item in entry.extra if item.branch_of}
+        for segment in worst if abilities.restore and abilities.deterministic else ():
+            episode, entry = segment.episode, self.plan.entry(segment.entry)
+            if entry.kept is not None or episode.parent_id is not None or FUTURES * segment.ticks > ticks:
+                continue
+            place, scenario = entry.place(episode.index), self.plan.scenario(entry)
+            if place.seed in done or (segment.split, place.split) != ("train", "train"):
+                continue
+            origin = Origin(seed=place.seed, player=segment.player, start_tick=segment.start_tick)
+            count, cuts = FUTURES * scenario.group_size, [each.cut for each in episode.segments()]
+            played = PlayedEpisode(**episode.identity(), record=episode.record(), segments=cuts)
+            with contextlib.suppress(NoBranchesError):  # As when the player is dead.
+                other_futures(self.dataset.engine(), scenario, self.plan.request(entry, episode.index), played, origin, count)
+                item = Extra(stratum=episode.stratum, split="train", segments=count, branch_of=origin)
+                self.extras.append((entry.asked_name, item))
+                done.add(place.seed)
+                ticks -= FUTURES * segment.ticks
+        return sum(item.segments for _, item in self.extras[before:])
+
+    def _search(self, finding: Finding, ticks: float) -> int:
+        """0 unless a search is sure to find it."""
+        situation, scores, plan = finding.candidate.situation, self.scores, audit_plan(self.dataset)
+        if not (situation and plan and open_entries(plan)):
+            return 0
+        shown = scores.segments[finding.candidate.segments]
+        played = set(shown[shown["episode_id"] == shown["family"]][["cell", "episode_id"]].tolist())
+        source = choose_source(plan, Counter((scores.cells[cell].entry, scores.cells[cell].stratum) for cell, _ in played))
+        if not source.is_sure or Query(situation, self.dataset.spec).columns.keys() & NOT_SEARCHED:
+            return 0
+        entry = self.plan.entry(source.entry.name)
+        segments = max(round(ticks / entry.segment_ticks), 1) * self.plan.scenario(entry).group_size
+        taken = [*plan.names, *(search.entry for search in self.searches)]
+        name = free_name(f"mined_{plain_words(finding.candidate.name)}", taken)
+        keys = source.keys | {"where": {"sql": situation.sql}}
+        self.searches.append(Search(finding.candidate.name, name, keys, 0, {"train": segments}, is_sure=True))
+        return segments
+
+    def _strata(self, finding: Finding, ticks: float) -> int:
+        """Equally to the strata that it was seen in; to the worst of them, if the ticks do not go round."""
+        scores, asked = self.scores, self.plan.asked()
+        numbers = scores.segments["cell"][scores.segment[finding.rows]]
+        means = np.bincount(numbers, scores.values[finding.rows]) / np.bincount(numbers).clip(1)
+        worst = (scores.cells[number] for number in sorted(set(numbers.tolist()), key=lambda number: -means[number]))
+        cells = [(asked.entry(self.plan.entry(cell.entry).asked_name), cell.stratum) for cell in worst]
+        cells = [(entry, stratum) for entry, stratum in cells if stratum in entry.strata]
+        cells = [cell for cell in cells if not cell[0].where] or cells
+        cells = cells[: max(int(ticks / max((entry.segment_ticks for entry, _ in cells), default=1)), 1)]
+        total = 0
+        for entry, stratum in cells:
+            scenario = asked.scenario(entry)
+            views = scenario.group_size if entry.where else scenario.views  # They show the same ticks.
+            segments = max(round(ticks / len(cells) / entry.segment_ticks), 1) * views
+            self.extras.append((entry.name, Extra(stratum=stratum, split="train", segments=segments)))
+            total += segments
+        return total
