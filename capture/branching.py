@@ -32,7 +32,9 @@ def other_futures(
     window = Window(cut.start_tick, views if scenario.whole_groups else (cut.player,))
     count, seed = math.ceil(segments / len(window.players)), stable_id("futures", *origin.model_dump().values())
     try:
-        futures = random_branches(unplayed_stage(engine, scenario, request), episode.record, window, count, Random(seed))
+        futures = random_branches(
+            unplayed_stage(engine, scenario, request), episode.record, window, count, Random(seed)
+        )
     except Rejected as rejected:
         raise NoBranchesError(
             f"The episode with {origin} cannot be branched: {rejected.cause}. Ask that item of `extra` for fewer."

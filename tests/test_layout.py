@@ -14,7 +14,7 @@ HOMES = {"ray": ("capture/pool",), "torch": ("datasets/loaders", "pipeline")}
 PIPELINE = (
     *("console", "settings", "previews", "report_page", "training", "held_out", "benchmark"),
     *("simulator", "renderer", "policies", "world", "trained", "predicting", "train_all"),
-    *("stages", "peers", "environments", "serving", "viewer", "demo", "cli"),
+    *("stages", "mining", "peers", "environments", "serving", "viewer", "demo", "cli"),
 )
 ENGINE_NAME = re.compile(r"(?i:vizdoom|isometric)|(?<![A-Za-z])[Ii]so(?![a-z])")
 

@@ -16,7 +16,7 @@ from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.extras import EXTRAS, missing_text
 from ...engine_bridge.written_numbers import AMBIGUOUS, is_ambiguous
 from ..console import compile_notices, print_error
-from . import art, bench, copies, datasets, engine, models, run, scenario, serve
+from . import art, bench, copies, datasets, engine, mine, models, run, scenario, serve
 from .options import Group
 
 
@@ -81,7 +81,7 @@ def _print_for_programs(message: str, as_json: bool) -> None:
         *(copies.subset, copies.merge),
         *(scenario.scenario, art.art, engine.engine),
         *(models.train_group, models.eval_group, bench.bench),
-        *(models.mine_command, serve.serve_command, serve.demo),
+        *(mine.mine_command, serve.serve_command, serve.demo),
     ],
     members="command",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

@@ -55,7 +55,9 @@ def mine_command(data: str, scores: str | None, models: Path | None, as_json: bo
         from ..mining.iso_simulator import mine_simulator
 
         require_learned_game(data, models, "simulator", options["allow_mismatch"])
-        found = mine_simulator(checked(), models, *(options[name] for name in ("device", "rank_ticks", "trials", "seed")))
+        found = mine_simulator(
+            checked(), models, *(options[name] for name in ("device", "rank_ticks", "trials", "seed"))
+        )
     report(as_json, found, _text(found))
 
 
@@ -74,7 +76,11 @@ def _text(found: dict[str, Any]) -> str:
         f"None of {found['candidates']:,} situations, strata and scenarios scores worse than chance would explain. "
         "Score more segments, or name what you suspect with --situation."
     ]
-    columns = [name for name in ("scenario", "segment_id", "worst_tick", "worst_head") if found["moments"][0].get(name) is not None]
+    columns = [
+        name
+        for name in ("scenario", "segment_id", "worst_tick", "worst_head")
+        if found["moments"][0].get(name) is not None
+    ]
     worst = [(f"{each['score']:.3g}", *(each[name] for name in columns)) for each in found["moments"][:_MOMENTS_SHOWN]]
     closing = f"The recipe adds {found['segments']:,} segments to train"
     if branches["segments"]:

@@ -1,8 +1,7 @@
-"""`isoloom train`, `eval` and `mine`: the commands that make and measure models."""
+"""`isoloom train` and `eval`: the commands that make and measure models."""
 
 import functools
 import os
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -12,7 +11,7 @@ import click
 from ...engine_bridge.errors import InputError, IsoloomError
 from ..console import duration_text, table_text
 from ..training.request import TrainingRequest
-from .options import Command, Group, data_argument, json_option, pool_options, trust_option, with_options
+from .options import Command, Group, data_argument, json_option, pool_options, with_options
 from .reporting import report
 
 models_option = click.option(
@@ -23,8 +22,6 @@ mismatch_option = click.option(
     "--allow-mismatch", is_flag=True, help="Go on although DATA has other rules or art than the model learned."
 )
 
-_MOMENTS_SHOWN = 8
-
 
 def count_option(name: str, default: int, least: int, text: str) -> Callable[[Command], Command]:
     return click.option(
@@ -32,29 +29,32 @@ def count_option(name: str, default: int, least: int, text: str) -> Callable[[Co
     )
 
 
-def needing_tokens(command: Command) -> Command:
+def require_tokens(data: str) -> None:
     """Refuses a dataset whose engine lacks the tokens for this model, before torch is loaded or a model is blamed."""
+    from ...datasets.corpora.corpus import corpus_kinds
+    from ...datasets.reader import open_unlisted
 
+    try:
+        dataset = open_unlisted(data)
+        kinds = corpus_kinds(dataset)
+    except IsoloomError:
+        dataset = None  # The command says what is wrong, after checking its other options.
+    if dataset is not None and not kinds:
+        raise InputError(
+            f"{dataset.store.uri} is of the engine {dataset.spec.name}, which has no tokenizer. To declare its "
+            "tokens, see docs/engines.md; to train your own model on its clips, docs/loaders.md."
+        )
+    if dataset is not None and "renderer" not in kinds and click.get_current_context().command.name != "simulator":
+        raise InputError(
+            f"{dataset.store.uri} is of the engine {dataset.spec.name}, whose tokens serve only `train simulator` "
+            "and `eval simulator`. To train your own model on its clips, see docs/loaders.md."
+        )
+
+
+def needing_tokens(command: Command) -> Command:
     @functools.wraps(command)
     def checked(**options: Any) -> None:
-        from ...datasets.corpora.corpus import corpus_kinds
-        from ...datasets.reader import open_unlisted
-
-        try:
-            dataset = open_unlisted(options["data"])
-            kinds = corpus_kinds(dataset)
-        except IsoloomError:
-            dataset = None  # The command says what is wrong, after checking its other options.
-        if dataset is not None and not kinds:
-            raise InputError(
-                f"{dataset.store.uri} is of the engine {dataset.spec.name}, which has no tokenizer. To declare its "
-                "tokens, see docs/engines.md; to train your own model on its clips, docs/loaders.md."
-            )
-        if dataset is not None and "renderer" not in kinds and click.get_current_context().command.name != "simulator":
-            raise InputError(
-                f"{dataset.store.uri} is of the engine {dataset.spec.name}, whose tokens serve only `train simulator` "
-                "and `eval simulator`. To train your own model on its clips, see docs/loaders.md."
-            )
+        require_tokens(options["data"])
         command(**options)
 
     return cast(Command, checked)
@@ -228,46 +228,3 @@ def eval_renderer_command(
     require_learned_game(data, models, "renderer", allow_mismatch)
     figures = evaluate_renderer(data, models, out, device, Effort(**effort))
     report(as_json, figures, summary_text(figures))
-
-
-@click.command("mine", short_help="Find the simulator's failures, and write a recipe for more data there.")
-@data_argument
-@models_option
-@click.option("--out", required=True, metavar="RECIPE", type=click.Path(path_type=Path), help="The TOML file to write.")
-@count_option("--ticks", 16_000, 64, "How much the recipe adds to the train split.")
-@count_option("--rank-ticks", 50_000, 1, "The most recorded ticks to rank.")
-@count_option("--trials", 1_000, 0, "Episodes that the search plays; 0 turns it off.")
-@count_option("--seed", 0, 0, "Decides the search.")
-@trust_option
-@device_option
-@mismatch_option
-@json_option
-@needing_tokens
-def mine_command(allow_mismatch: bool, as_json: bool, **options: Any) -> None:
-    """Rank the moments of DATA by the simulator's disagreement with the engine, and search for worse ones.
-
-    Only the train and val splits are read. Record the recipe into DATA, then train again.
-    """
-    from ..held_out import require_learned_game
-    from ..simulator.iso.mining.mine import MiningRequest, mine
-
-    require_learned_game(options["data"], options["models"], "simulator", allow_mismatch)
-    found = mine(MiningRequest(**options))
-    report(as_json, found, _mining_text(found))
-
-
-def _mining_text(found: dict[str, Any]) -> str:
-    worst = [
-        (f"{one['disagreement']:.2f}", *(one[key] for key in ("scenario", "episode_id", "worst_tick", "worst_head")))
-        for one in found["moments"][:_MOMENTS_SHOWN]
-    ]
-    rates = [(name.replace("_", " "), f"{rate:.4f}") for name, rate in found["disagreement_per_tick"].items() if rate]
-    return "\n\n".join(
-        [
-            table_text(worst, ("wrong", "scenario", "episode", "tick", "head")),
-            table_text(rates, ("source", "wrong decisions a tick")),
-            f"The recipe adds {sum(one['segments'] for one in found['strata']):,} segments to {len(found['strata'])} "
-            f"strata, and {found['case_segments']:,} around {len(found['cases'])} cases. Record it with:\n  "
-            + shlex.join(["isoloom", "run", found["recipe"], "--out", found["dataset"]]),
-        ]
-    )

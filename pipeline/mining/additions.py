@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,6 @@ from ...datasets.audit.sources import choose_source, free_name, open_entries
 from ...datasets.reader import Dataset
 from ...datasets.reading.episode import Segment
 from ...datasets.situations.query import NOT_SEARCHED, Query
-from ...engine_bridge.crossing import plain_words
 from ...scenarios.episodes import PlayedEpisode
 from .excess import Finding
 from .scores import Scores
@@ -60,7 +60,9 @@ class Additions:
             count, cuts = FUTURES * scenario.group_size, [each.cut for each in episode.segments()]
             played = PlayedEpisode(**episode.identity(), record=episode.record(), segments=cuts)
             with contextlib.suppress(NoBranchesError):  # As when the player is dead.
-                other_futures(self.dataset.engine(), scenario, self.plan.request(entry, episode.index), played, origin, count)
+                other_futures(
+                    self.dataset.engine(), scenario, self.plan.request(entry, episode.index), played, origin, count
+                )
                 item = Extra(stratum=episode.stratum, split="train", segments=count, branch_of=origin)
                 self.extras.append((entry.asked_name, item))
                 done.add(place.seed)
@@ -74,13 +76,15 @@ class Additions:
             return 0
         shown = scores.segments[finding.candidate.segments]
         played = set(shown[shown["episode_id"] == shown["family"]][["cell", "episode_id"]].tolist())
-        source = choose_source(plan, Counter((scores.cells[cell].entry, scores.cells[cell].stratum) for cell, _ in played))
+        source = choose_source(
+            plan, Counter((scores.cells[cell].entry, scores.cells[cell].stratum) for cell, _ in played)
+        )
         if not source.is_sure or Query(situation, self.dataset.spec).columns.keys() & NOT_SEARCHED:
             return 0
         entry = self.plan.entry(source.entry.name)
         segments = max(round(ticks / entry.segment_ticks), 1) * self.plan.scenario(entry).group_size
         taken = [*plan.names, *(search.entry for search in self.searches)]
-        name = free_name(f"mined_{plain_words(finding.candidate.name)}", taken)
+        name = free_name("_".join(["mined", *re.findall(r"\w+", finding.candidate.name.lower())])[:90], taken)
         keys = source.keys | {"where": {"sql": situation.sql}}
         self.searches.append(Search(finding.candidate.name, name, keys, 0, {"train": segments}, is_sure=True))
         return segments

@@ -88,11 +88,11 @@ def situations(scores: Scores, named: Mapping[str, Query]) -> list[Candidate]:
             for shown in shown_combinations(dataset, units[dataset, shard.name], fewest_traits=1):
                 keys, is_scored = _keys(scores, shown["segment_id"].to_numpy(), shown["tick"].to_numpy())
                 by_code.append(_tallied(scores, shown["code"].to_numpy()[is_scored], keys))
-            for name, query in named.items():
-                for stratum, keys in _shown_ticks(scores, query, shard):
-                    for axis, value in [(-1, ""), *enumerate(stratum)]:
-                        by_name[name, axis, value].append(keys)
             advance(1)
+    for name, query in named.items():
+        for stratum, keys in _shown_ticks(scores, query, [shard for _, shard in shards]):
+            for axis, value in [(-1, ""), *enumerate(stratum)]:
+                by_name[name, axis, value].append(keys)
 
     found = []
     for (name, axis, value), parts in sorted(by_name.items()):
@@ -132,9 +132,9 @@ def _tallied(scores: Scores, codes: Numbers, keys: Numbers) -> Numbers:
     return np.stack([distinct[pairs // limit], pairs % limit, *amounts])
 
 
-def _shown_ticks(scores: Scores, query: Query, shard: Shard) -> Iterator[tuple[tuple[str, ...], Numbers]]:
+def _shown_ticks(scores: Scores, query: Query, shards: list[Shard]) -> Iterator[tuple[tuple[str, ...], Numbers]]:
     """For each view of each moment: its stratum, and its keys from when its subject is first on screen."""
-    for found in search(query, shard):
+    for found in search(query, *shards):
         for segment, shown in found.views():
             for moment, first in shown.items():
                 ticks = np.arange(first, min(moment.start_tick + moment.ticks, segment.start_tick + segment.ticks))

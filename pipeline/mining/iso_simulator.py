@@ -33,7 +33,9 @@ _SCORE = np.dtype([("segment_id", "i8"), ("tick", "i8"), ("score", "f8"), ("head
 """The wrong decisions that are to be expected of those on screen, and the head with the most."""
 
 
-def mine_simulator(mining: Mining, models: Path, device: str, most_ticks: int, trials: int, seed: int) -> dict[str, Any]:
+def mine_simulator(
+    mining: Mining, models: Path, device: str, most_ticks: int, trials: int, seed: int
+) -> dict[str, Any]:
     dataset, stored, options = mining.dataset, load_simulator(models, device), mining.dataset.manifest.engine_options
     stored.card.require_vocabulary(dataset.spec.vocabulary)
     if "simulator" in options.learned:
@@ -47,7 +49,9 @@ def mine_simulator(mining: Mining, models: Path, device: str, most_ticks: int, t
         for each in fresh:
             parts += _sample(each, engine, Scorer(stored.network, engine), most_ticks, random)
         scores = np.concatenate(parts)
-        found = mining.mine(ScoreTable("the model's scores", scores["segment_id"], scores["tick"], scores["score"]), fresh)
+        found = mining.mine(
+            ScoreTable("the model's scores", scores["segment_id"], scores["tick"], scores["score"]), fresh
+        )
     for moment in found["moments"]:
         is_worst = (scores["segment_id"] == int(moment["segment_id"])) & (scores["tick"] == moment["worst_tick"])
         moment["worst_head"] = SCORED_HEADS[scores["head"][is_worst][0]]

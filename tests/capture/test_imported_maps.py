@@ -4,8 +4,6 @@ import json
 import re
 import shlex
 import shutil
-from random import Random
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -209,16 +207,6 @@ def test_a_scenario_that_the_maps_cannot_show_is_refused_at_once_and_can_keep_to
         for level in episode.maps().values()
     }
     assert shapes == {("wall_push", (20, 24)), ("boss_portal", (20, 24)), ("cliff_edge", (56, 56))}
-
-
-@pytest.mark.slow
-def test_mining_keeps_only_cases_that_the_maps_can_show(recorded):
-    from isoloom.pipeline.simulator.iso.mining.search import Search
-
-    scorer = SimpleNamespace(disagreement=lambda *span: np.ones(1))
-    search = Search(scorer, open_dataset(recorded[0]).manifest.engine_options, Random(0))
-    kept = {candidate.case["setting"] for candidate in search.run(20)}
-    assert 0 in search.random_scores and kept and kept <= {"open", "wall", "corner"}
 
 
 def test_the_command_that_reproduces_a_failure_plays_on_the_same_maps(tmp_path):

@@ -1,1 +1,1 @@
-"""What is particular to the isometric game: a network on features made for it, its scores, and mining."""
+"""What is particular to the isometric game: a network on features made for it, and its scores."""
