@@ -10,6 +10,7 @@ import numpy as np
 from ...capture.plans.for_audit import stored_thresholds
 from ...capture.plans.plan import Plan
 from ...capture.recipes.top_up import check_top_up, write_top_up
+from ...datasets.audit.sources import free_name
 from ...datasets.reader import Dataset, open_dataset
 from ...datasets.reading.episode import Segment
 from ...datasets.situations.query import Query, read_situation
@@ -44,14 +45,17 @@ class Mining:
         plan = Plan.from_manifest(dataset.manifest)
         assert plan
         plan = plan.to_run(dataset.store.uri, trust_code)
-        for entry in plan.asked().entries:
-            plan.asked().scenario(entry)  # A dataset cannot grow once an installed scenario of its own has changed.
+        for entry in (asked := plan.asked()).entries:
+            asked.scenario(entry)  # A dataset cannot grow once an installed scenario of its own has changed.
         own = {name: each.where.situation for name, each in stored_thresholds(dataset).situations.items() if each.where}
         own |= {entry.asked_name: entry.where.situation for entry in plan.entries if entry.where}
         # A query that has several names keeps the user's, or else its first.
         names = {situation: name for name, situation in reversed(own.items())}
-        names |= {read_situation(query): query for query in queries}
-        return cls(dataset, plan, {name: Query(each, dataset.spec) for each, name in names.items()}, out, ticks)
+        names |= {read_situation(query): Path(query).name for query in queries}
+        named: dict[str, Query] = {}
+        for situation, name in names.items():
+            named[free_name(name, named)] = Query(situation, dataset.spec)
+        return cls(dataset, plan, named, out, ticks)
 
     def mine(self, table: ScoreTable, fresh: Sequence[Dataset] = ()) -> dict[str, Any]:
         """`fresh` holds other play of the same recipe. It is evidence, and is not kept."""

@@ -73,3 +73,10 @@ def test_a_stored_checkpoint_resumes(fixture, model, tmp_path):
 def test_the_rules_have_not_changed_without_their_version(tmp_path):
     advice = "Raise RULES_VERSION, then in tests/ run `python -m support.pinned_datasets golden`."
     assert record_golden(tmp_path) == json.loads(GOLDEN.read_text()).get(str(RULES_VERSION)), advice
+
+
+def test_a_recipe_in_the_form_that_the_first_release_mined_still_records(tmp_path):
+    folder = shutil.copytree(FOLDER / "mined", tmp_path / "mined")
+    data = shutil.copytree(FOLDER / "format-1/dataset", folder / "data")
+    run_cli("capture", folder / "mined.toml", "--out", data, "--workers", 0)
+    assert [segment.split for segment in open_dataset(data).segments(scenario="provocation")] == ["train"] * 2

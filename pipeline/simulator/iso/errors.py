@@ -41,12 +41,6 @@ class Scorer:
         starts = range(start, stop, _TICKS_AT_ONCE)
         return np.concatenate([self._errors(record, first, min(first + _TICKS_AT_ONCE, stop)) for first in starts])
 
-    def disagreement(self, record: EpisodeRecord, start: int, stop: int) -> Numbers:
-        """[ticks, scored heads]: the sum of those chances."""
-        errors, heads = self.errors(record, start, stop), len(SCORED_HEADS)
-        cells = (errors["tick"] - start) * heads + errors["head"]
-        return np.bincount(cells, errors["chance"], (stop - start) * heads).reshape(-1, heads)
-
     @torch.inference_mode()
     def _errors(self, record: EpisodeRecord, start: int, stop: int) -> Rows:
         batch, parts = self._tokenizer.batch(record, start, stop), []

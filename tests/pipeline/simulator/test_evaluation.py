@@ -144,7 +144,7 @@ def test_the_raw_network_is_scored_and_plays_and_mines_as_the_other_does(trained
     error = report["free_running"]["error"]["1"]
     assert error["position_cells"] < error["frozen_world"]["position_cells"] / 2
     options = ("--out", tmp_path / "more.toml", "--ticks", 512, "--rank-ticks", 200, "--trials", 0, "--json")
-    assert run_cli("mine", trained.data, "--models", trained.raw, *options).json["strata"]
+    assert run_cli("mine", trained.data, "--models", trained.raw, *options).json["segments"]
 
 
 def test_peoples_play_is_scored_on_their_own_heroes(trained, tmp_path):
