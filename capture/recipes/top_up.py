@@ -14,7 +14,7 @@ from ...datasets.storage.manifest import refuse_copy
 from ...engine_bridge.errors import InputError
 from ..plans.entry_plan import EntryPlan
 from ..plans.plan import Plan
-from ..recipe import RECIPE_FORMAT
+from ..recipe import RECIPE_FORMAT, Extra
 
 Cell: TypeAlias = tuple[str, str | None, str | None]
 """A scenario, a stratum's label (None for all in turn), and a split (None for the usual fractions)."""
@@ -39,6 +39,7 @@ def write_top_up(
     wanted: Mapping[Cell, int],
     chosen: Mapping[Cell, str] | None = None,
     searches: Iterable[Search] = (),
+    extras: Iterable[tuple[str, Extra]] = (),
 ) -> None:
     """A cell goes to its `chosen` entry, or else to the largest that has its stratum.
 
@@ -53,6 +54,8 @@ def write_top_up(
         table = entries.setdefault(search.entry, new if search.keys else _as_it_is(plan.entry(search.entry)))
         table["segments"] += search.segments
         table["extra"] += [{"split": split, "segments": count} for split, count in search.splits.items()]
+    for name, item in extras:
+        entries.setdefault(name, _as_it_is(plan.entry(name)))["extra"].append(item.model_dump(exclude_none=True))
     where = dataset.store.uri
     if dataset.store.is_local:
         where = os.path.join(".", os.path.relpath(os.path.realpath(where), os.path.realpath(path.parent)))

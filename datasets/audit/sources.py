@@ -72,7 +72,9 @@ def entry_text(entry: Mapping[str, Any]) -> str:
     parts = [f"[[mix]]\n{tomli_w.dumps(keys)}"]
     for key, table in tables.items():
         parts.append(_NARROWED * (key == "strata") + tomli_w.dumps({"mix": {key: table}}, multiline_strings=True))
-    return "\n".join([*parts, *(f"[[mix.extra]]\n{tomli_w.dumps(extra)}" for extra in entry.get("extra", ()))])
+    for extra in entry.get("extra", ()):
+        parts.append(f"[[mix.extra]]\n{tomli_w.dumps(extra)}".replace("\n\n[", "\n[mix.extra."))
+    return "\n".join(parts)
 
 
 def _own_cell(entry: PlannedEntry, stratum: str) -> dict[str, str]:

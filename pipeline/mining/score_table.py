@@ -69,26 +69,25 @@ def _read_csv(path: Path, name: str, head: bytes) -> pa.Table:
     delimiter = max(",;\t|", key=lines[place].count)
     names = [each.strip(' "') for each in next(csv.reader([lines[place]], delimiter=delimiter), [])]
     wanted = _wanted(name, names)
-    table = (
-        pyarrow.csv.read_csv(
-            pa.OSFile(str(path)),
+    if not any(lines[place + 1 :]):
+        return pa.table({each: [] for each in wanted})
+    with pa.OSFile(str(path)) as file:
+        table = pyarrow.csv.read_csv(
+            file,
             pyarrow.csv.ReadOptions(skip_rows=place + 1, column_names=names),
-            pyarrow.csv.ParseOptions(
-                delimiter,
-                newlines_in_values=True,
-                invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
-            ),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=_unless_blank),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted),
         )
-        if any(lines[place + 1 :])
-        else pa.table({each: pa.array([], pa.string()) for each in wanted})
-    )
     _require_within_limit(name, len(table))
     cells = [pc.utf8_trim_whitespace(column) for column in table.columns]
     if delimiter == ";":  # Where spreadsheets part cells so, the comma is their decimal point.
         cells = [pc.replace_substring(column, ",", ".") for column in cells]
     is_filled = np.any([pc.not_equal(column, "").to_numpy() for column in cells], axis=0)
     return pa.table([pc.if_else(pc.equal(column, ""), None, column) for column in cells], wanted).filter(is_filled)
+
+
+def _unless_blank(row: pyarrow.csv.InvalidRow) -> str:
+    return "error" if row.text.strip(" \t,;") else "skip"
 
 
 def _wanted(name: str, columns: list[str]) -> list[str]:

@@ -83,7 +83,11 @@ def test_noise_names_nothing_and_the_worst_episodes_are_branched(copy, tmp_path)
 def test_a_dataset_with_searches_and_their_branches_replays_passes_its_audit_and_can_be_recorded_again(copy, tmp_path):
     for _ in range(2):
         planted = showing(copy, tmp_path)
-        found = mine(copy, tmp_path, lambda row: (row["segment_id"] in planted) * (3 + 3 * ("mined" in row["entry"])))
+
+        def extra(row, planted=planted):
+            return (row["segment_id"] in planted) * (3 + 3 * ("mined" in row["entry"]))
+
+        found = mine(copy, tmp_path, extra, "--ticks", 2000)
         assert found["branches"]["segments"] and len(grow(copy, tmp_path)) == found["segments"]
     assert any(each.parent_id for each in open_dataset(copy).episodes(scenario="mined_thrown_slowed"))
     run_cli("verify", copy, "--replay", "--workers", 0)
