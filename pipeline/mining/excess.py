@@ -89,7 +89,7 @@ class _Comparison:
                     fits.append((cost * candidate.conditions - gain**2 / spread, place, number, gain / spread))
         for _, place, number, slope in sorted(fits):
             reading = candidates[place].readings(scores)[number]
-            if len(np.unique(self._levels[0][reading.rows])) >= FEWEST_EPISODES and self._z(reading) > least_z:
+            if self._holds(reading, least_z):
                 yield candidates[place], reading, float(slope)
 
     def explained(self, readings: Sequence[Reading]) -> Numbers:
@@ -97,6 +97,14 @@ class _Comparison:
         centred = np.stack([self._centred(column) for column in amounts.T], axis=1)
         explained: Numbers = amounts @ np.linalg.lstsq(centred, self._values, rcond=_ROUNDING)[0]
         return explained
+
+    def _holds(self, reading: Reading, least_z: float) -> bool:
+        """It must also come halfway without the episode that speaks most for it."""
+        families = self._levels[0][reading.rows]
+        if len(np.unique(families)) < FEWEST_EPISODES or self._z(reading) < least_z:
+            return False
+        others = families != np.bincount(families, reading.amounts * self._ranks[reading.rows]).argmax()
+        return self._z(Reading(reading.rows[others], reading.amounts[others])) > least_z / 2
 
     def _z(self, reading: Reading) -> float:
         """Against the larger of two variances: from the levels, and from how much the episodes disagree."""

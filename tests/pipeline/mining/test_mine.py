@@ -109,7 +109,7 @@ def test_strata_and_scenarios_are_named_in_plain_words_and_recorded(copy, tmp_pa
 
 
 def test_a_query_of_ones_own_is_tried_by_each_of_its_strata(copy, tmp_path):
-    sql = "SELECT episode_id, tick, entity_id, facing FROM entities WHERE slot = 5 AND x % 64 = 7 AND tick % 4 = 0"
+    sql = "SELECT episode_id, tick, entity_id, facing FROM entities WHERE slot = 5 AND tick % 32 = 7"
     planted, query = showing(copy, tmp_path, f"{sql} AND facing = 'e'"), query_file(tmp_path, f"{sql};", "own.sql")
     found = mine(copy, tmp_path, lambda row: 5 * (row["segment_id"] in planted), "--situation", query, "--ticks", 96)
     assert names(found) == ["own.sql with facing=e"]
