@@ -69,8 +69,8 @@ def _text(found: dict[str, Any]) -> str:
         opening += f" The {found['test_segments_left_out']:,} of the test split are left out."
     findings = [
         f"{number}. {_SUBJECTS[each['kind']].format(each['name'])} carries {each['share']:.0%} of the excess.\n"
-        f"   A {unit} of it scores {each['mean_score']:.3g}, which is {each['excess']:.3g} more than others like it."
-        f"\n   It is in {each['segments']:,} segments of {each['episodes']:,} episodes. "
+        f"   On average it adds {each['excess']:.3g} to a {unit}'s score, which is then {each['mean_score']:.3g}.\n"
+        f"   It is in {each['segments']:,} segments of {each['episodes']:,} episodes. "
         f"The recipe adds {each['added_segments']:,}."
         for number, each in enumerate(found["findings"], start=1)
     ] or [

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ...capture import searching
 from ...capture.branching import NoBranchesError, other_futures
+from ...capture.plans.entry_plan import FIRST_EXTRA, EntryPlan
 from ...capture.plans.for_audit import audit_plan
 from ...capture.plans.plan import Plan
 from ...capture.recipe import Extra, Origin
@@ -17,7 +19,9 @@ from ...datasets.audit.situation_top_up import Search
 from ...datasets.audit.sources import choose_source, free_name, open_entries
 from ...datasets.reader import Dataset
 from ...datasets.reading.episode import Segment
-from ...datasets.situations.query import NOT_SEARCHED, Query
+from ...datasets.situations.query import NOT_SEARCHED, Query, Situation
+from ...datasets.situations.recipe_field import RecipeQuery
+from ...engine_bridge.errors import IsoloomError
 from ...scenarios.episodes import PlayedEpisode
 from .excess import Finding
 from .scores import Scores
@@ -26,6 +30,7 @@ BRANCH_SHARE = 0.1
 """Of the ticks, if anything is named."""
 FUTURES = 3
 """Of each episode that is branched."""
+_MOST_PROBED, _PROBED_TICKS = 8, 30_000
 
 
 @dataclass
@@ -76,18 +81,30 @@ class Additions:
             return 0
         shown = scores.segments[finding.candidate.segments]
         played = set(shown[shown["episode_id"] == shown["family"]][["cell", "episode_id"]].tolist())
-        source = choose_source(
-            plan, Counter((scores.cells[cell].entry, scores.cells[cell].stratum) for cell, _ in played)
-        )
+        seen = Counter((scores.cells[cell].entry, scores.cells[cell].stratum) for cell, _ in played)
+        source = choose_source(plan, seen)
         if not source.is_sure or Query(situation, self.dataset.spec).columns.keys() & NOT_SEARCHED:
             return 0
         entry = self.plan.entry(source.entry.name)
+        unseen = [stratum for stratum in source.entry.strata if (entry.name, stratum) not in seen]
+        # An engine that cannot draw from state is usually another process, and too slow for this.
+        if len(unseen) <= _MOST_PROBED and not entry.where and self.dataset.spec.abilities.draw_from_state:
+            seen.update((entry.name, stratum) for stratum in unseen if self._can_show(entry, stratum, situation))
+            source = choose_source(plan, seen)
         segments = max(round(ticks / entry.segment_ticks), 1) * self.plan.scenario(entry).group_size
         taken = [*plan.names, *(search.entry for search in self.searches)]
         name = free_name("_".join(["mined", *re.findall(r"\w+", finding.candidate.name.lower())])[:90], taken)
         keys = source.keys | {"where": {"sql": situation.sql}}
         self.searches.append(Search(finding.candidate.name, name, keys, 0, {"train": segments}, is_sure=True))
         return segments
+
+    def _can_show(self, entry: EntryPlan, stratum: str, situation: Situation) -> bool:
+        """A rare situation is missing from most strata by chance, but a search fails in one that never holds it."""
+        one, where = Extra(stratum=stratum, split="train", segments=1), RecipeQuery(sql=situation.sql)
+        probe = entry.changed(where=where, search_ticks=_PROBED_TICKS, forks=0, extra=[one])
+        with contextlib.suppress(IsoloomError):
+            return any(searching.Search(self.dataset.engine(), self.plan, probe).episodes([FIRST_EXTRA]))
+        return False
 
     def _strata(self, finding: Finding, ticks: float) -> int:
         """Equally to the strata that it was seen in; to the worst of them, if the ticks do not go round."""

@@ -49,6 +49,8 @@ def whole_recipe(text):
     """Some keys of a recipe are tried with an entry."""
     tables = tomllib.loads(text)
     entry = OWN_RECIPE.replace("wall_push", "vizdoom_wall_push") if tables.get("engine") == "vizdoom" else OWN_RECIPE
+    if "extends" in tables and any("where" in each for each in tables.get("mix", ())):
+        return re.sub(r"\bsegments = \d+", "segments = 2", text)  # A recipe that extends a dataset takes no --scale.
     return text if {"mix", "extends"} & tables.keys() else f"{text}\n{entry}"
 
 

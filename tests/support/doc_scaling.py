@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 
 from isoloom.capture.recipes.loading import load_recipe
+from isoloom.datasets.reader import open_dataset
 from support.doc_pages import ROOT
 from support.doc_shell import find_command, parse
 from support.small_datasets import run_cli, write_recipe
@@ -29,7 +30,7 @@ LESS = {
     "eval simulator": "--samples 64 --runs 1 --seconds 1 --branches 1 --clips 1",
     "eval renderer": "--clips 2 --frames 2 --seeds 1 --edits 1 --matches 1 --seconds 1",
     "eval codec": "--clips 2 --frames 2",
-    "mine": "--ticks 64 --rank-ticks 200 --trials 2",
+    "mine": "--ticks 64",
     "bench make": "--cases 16",
     "bench score": "--clips 1 --segments 16",
     "scenario check": "--seeds 2 --map-pool 2",
@@ -57,6 +58,7 @@ def made_small(arguments):
     more = LESS.get(name, LESS.get(name.partition(" ")[0], "")).split()
     more += [word for option in ("--workers", "--port") if option in options for word in (option, "0")]
     more += ["--config", str(SMALL_NETWORKS)] * ("--config" in options and "--config" not in rest)
+    more += ["--rank-ticks", "200", "--trials", "2"] * (name == "mine" and "--models" in rest)
     more += ["--no-browser"] * ("--browser" in options)
     return [*name.split(), *kept, *more]
 
@@ -89,6 +91,9 @@ class Supplies:
             return
         if name in self._copies:
             shutil.copytree(self._copies[name], path)
+        elif name == "scores.csv":
+            ids = (segment.segment_id for segment in open_dataset(self._copies["data"]).segments())
+            path.write_text("segment_id,score\n" + "".join(f"{each},{each % 7}\n" for each in ids))
         elif name == "recipe.toml":
             write_recipe(".", OWN_RECIPE)
         elif path.suffix in (".tmx", ".tmj"):
