@@ -103,7 +103,8 @@ class Additions:
         one, where = Extra(stratum=stratum, split="train", segments=1), RecipeQuery(sql=situation.sql)
         probe = entry.changed(where=where, search_ticks=_PROBED_TICKS, forks=0, extra=[one])
         with contextlib.suppress(IsoloomError):
-            return any(searching.Search(self.dataset.engine(), self.plan, probe).episodes([FIRST_EXTRA]))
+            (found,) = searching.Search(self.dataset.engine(), self.plan, probe).episodes([FIRST_EXTRA])
+            return found.episodes[0].split == "train"  # A held-out environment's go to test.
         return False
 
     def _strata(self, finding: Finding, ticks: float) -> int:

@@ -55,6 +55,7 @@ def test_a_planted_situation_is_named_alone_and_becomes_ten_times_as_frequent(co
     added, shown = grow(copy, tmp_path), showing(copy, tmp_path)
     assert Counter(segment.split for segment in added) == {"train": found["segments"]}
     assert np.mean([segment.segment_id in shown for segment in added]) >= 10 * len(planted) / total
+    assert len({segment.stratum for segment in added if segment.entry.startswith("mined")}) == 4
     assert grow(copy, tmp_path) == []
 
 
@@ -96,6 +97,7 @@ def test_a_dataset_with_searches_and_their_branches_replays_passes_its_audit_and
     assert open_dataset(tmp_path / "again").fingerprint == open_dataset(copy).fingerprint
 
 
+@pytest.mark.slow
 def test_strata_and_scenarios_are_named_in_plain_words_and_recorded(copy, tmp_path):
     def extra(row):
         return 4 * ("direction=n," in row["stratum"]) + 4 * (row["scenario"] == "two_witnesses")
@@ -108,6 +110,7 @@ def test_strata_and_scenarios_are_named_in_plain_words_and_recorded(copy, tmp_pa
     assert all(extra({"stratum": each.stratum, "scenario": each.scenario}) for each in added)
 
 
+@pytest.mark.slow
 def test_a_query_of_ones_own_is_tried_by_each_of_its_strata(copy, tmp_path):
     sql = "SELECT episode_id, tick, entity_id, facing FROM entities WHERE slot = 5 AND tick % 32 = 7"
     planted, query = showing(copy, tmp_path, f"{sql} AND facing = 'e'"), query_file(tmp_path, f"{sql};", "own.sql")
@@ -117,6 +120,7 @@ def test_a_query_of_ones_own_is_tried_by_each_of_its_strata(copy, tmp_path):
     assert added and added <= showing(copy, tmp_path, f"{sql} AND facing = 'e'")
 
 
+@pytest.mark.slow
 def test_the_recipes_own_situations_are_tried(copy, tmp_path):
     recipe = write_recipe(tmp_path, f'extends = "./data"\n[audit.situations.hurled]\nwhere.sql = "{PLANTED_SQL}"')
     run_cli("capture", recipe, "--out", copy, "--workers", 0)
@@ -158,7 +162,7 @@ def test_no_kind_of_noise_is_named(data):
     assert named(np.ones(size)) == []
 
 
-@pytest.mark.parametrize("lead", [0, 1])
+@pytest.mark.parametrize("lead", [pytest.param(0, marks=pytest.mark.slow), 1])
 def test_scores_by_tick_name_a_moment_whether_they_fall_on_its_state_or_on_the_step_before(data, lead):
     scores, named = candidates_of(data, by_tick=True)
     rows = rows_of(data, "events", ["episode_id", "tick", "kind", "target_id"])
