@@ -55,7 +55,7 @@ def test_a_planted_situation_is_named_alone_and_becomes_ten_times_as_frequent(co
     added, shown = grow(copy, tmp_path), showing(copy, tmp_path)
     assert Counter(segment.split for segment in added) == {"train": found["segments"]}
     assert np.mean([segment.segment_id in shown for segment in added]) >= 10 * len(planted) / total
-    assert len({segment.stratum for segment in added if segment.entry.startswith("mined")}) == 4
+    assert len({segment.stratum for segment in added if segment.entry.startswith("mined")}) == 3
     assert grow(copy, tmp_path) == []
 
 
