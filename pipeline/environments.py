@@ -15,7 +15,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from types import MappingProxyType
 from typing import Annotated, Any, Literal, cast
 
 import gymnasium
@@ -27,7 +26,7 @@ from pettingzoo import ParallelEnv  # type: ignore[import-untyped,unused-ignore]
 from pydantic import BeforeValidator, Field
 
 from ..engine_bridge.errors import InputError, unknown_name
-from ..engine_bridge.iso.codes import Block, Button, Driver, Event, Portal, Role
+from ..engine_bridge.iso.codes import Block, Button, Driver, Portal, Role
 from ..engine_bridge.iso.declaration import MOVES
 from ..engine_bridge.iso.engine import IsoEngine
 from ..engine_bridge.iso.geometry import (
@@ -41,6 +40,7 @@ from ..engine_bridge.iso.geometry import (
     VIEW_WIDTH,
 )
 from ..engine_bridge.iso.imports.importing import import_content
+from ..engine_bridge.iso.rewards import REWARDS, counts_for, is_end
 from ..engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, PORTAL_EFFECT, Rules
 from ..engine_bridge.iso.session import MATCH_POPULATION, IsoSession
 from ..engine_bridge.iso.state import ACTIONS as ACTIONS_TABLE
@@ -55,11 +55,6 @@ __all__ = ["ACTIONS", "HERO_CLASSES", "REWARDS", "STATE", "HeroEnv", "PartyEnv"]
 
 ACTIONS = tuple(itertools.product(MOVES, Button.names()))
 """The move and the button that each action's number stands for."""
-
-REWARDS: Mapping[str, float] = MappingProxyType(
-    {"damage_dealt": 0.01, "damage_taken": -0.01, "kills": 1.0, "deaths": -2.0, "bosses": 5.0, "portals": 5.0}
-)
-"""The default weight of each count."""
 
 SIGHT = 8 * CELL
 GOAL_SIGHT = 64 * CELL
@@ -125,20 +120,6 @@ def weights_with(overrides: Mapping[str, float]) -> dict[str, float]:
         if name not in REWARDS:
             raise unknown_name("reward", name, REWARDS)
     return {**REWARDS, **overrides}
-
-
-def counts_for(hero: int, events: Rows) -> dict[str, int]:
-    """Bosses and portals count for the whole party."""
-    hits, deaths = events["kind"] == Event.HIT, events["kind"] == Event.DEATH
-    did, suffered = events["source_id"] == hero, events["target_id"] == hero
-    return {
-        "damage_dealt": int(events["amount"][hits & did].sum()),
-        "damage_taken": int(events["amount"][hits & suffered].sum()),
-        "kills": int((deaths & did & ~suffered).sum()),
-        "deaths": int((deaths & suffered).sum()),
-        "bosses": int((events["kind"] == Event.PORTAL_OPENING).sum()),
-        "portals": int((events["kind"] == Event.PORTAL_ENTERED).any()),
-    }
 
 
 def sense(state: State, rules: Rules, cells: Rows, slot: int) -> NDArray[np.float32]:
@@ -296,7 +277,7 @@ class PartyEnv(ParallelEnv[str, NDArray[Any], int], EzPickle):  # type: ignore[m
         self._steps += 1
         counts = {agent: counts_for(hero, events) for agent, hero in heroes.items()}
         rewards = {agent: float(sum(self._weights[name] * n for name, n in counts[agent].items())) for agent in heroes}
-        ended = {agent: bool(counts[agent]["deaths"] or counts[agent]["portals"]) for agent in heroes}
+        ended = {agent: is_end(counts[agent]) for agent in heroes}
         cut_short = {agent: self._steps >= self._settings.max_steps and not ended[agent] for agent in heroes}
         self.agents = [agent for agent in heroes if not (ended[agent] or cut_short[agent])]
         return self._observe(heroes), rewards, ended, cut_short, self._infos(counts)

@@ -30,6 +30,7 @@ from .state import HERO_SLOTS, State, blank_state, state_from_rows
 from .transition import FindMap, enter_map
 
 if TYPE_CHECKING:
+    from ..annotations import Annotations
     from ..audit_profile import AuditProfile
     from ..tokens.declaration import Tokens
 
@@ -50,7 +51,7 @@ class IsoEngine:
         self.generated = MapPool(options)
         self.pool: MapPool | ImportedPool = self.generated
         """The maps that play is on: the imported ones, if there are any."""
-        self._content = open_content(options.imported)
+        self._content, self._has_own_look = open_content(options.imported), options.imported is None
         if self._content.maps:
             self.spec = replace(SPEC, vocabulary={**SPEC.vocabulary, "look": self._content.look_names})
             self.pool = ImportedPool(options, self.generated if options.generated_maps else None)
@@ -60,6 +61,12 @@ class IsoEngine:
         from .tokens.declaration import declare_tokens
 
         return declare_tokens(self.rules)
+
+    @cached_property
+    def annotations(self) -> "Annotations":
+        from .annotations import declare_annotations
+
+        return declare_annotations(self.spec.vocabulary, self._has_own_look)
 
     @property
     def audit_profile(self) -> "type[AuditProfile]":

@@ -1,5 +1,6 @@
 """The environments, and the names of everything that a map's cells can look like."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -44,3 +45,23 @@ THEMES = {
 ENVIRONMENTS = tuple(THEMES)
 
 LOOKS = ("none", *(f"{environment}/{look}" for environment, theme in THEMES.items() for look in theme.looks()))
+
+
+def look_class(look: str) -> str:
+    """Its class in a mask: the part that a ground plays, or a prop's name without its variant."""
+    environment, _, name = look.partition("/")
+    if environment not in THEMES:
+        return "nothing"
+    theme = THEMES[environment]
+    grounds = {"ground": theme.grounds, "path": theme.paths, "liquid": (theme.liquid,), "ramp": (theme.ramp,)}
+    return next((part for part, names in grounds.items() if name in names), name.rstrip("_0123456789"))
+
+
+SCENERY_CLASSES = tuple(
+    dict.fromkeys(("nothing", "ground", "path", "liquid", "ramp", "cliff", "marker", "prop", *map(look_class, LOOKS)))
+)
+"""`marker` is a health bar, a ring or the stars of a stun. `prop` is one from an imported map."""
+
+
+def class_names(vocabulary: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    return (*SCENERY_CLASSES, *vocabulary["kind"][1:], *vocabulary["skill"][1:])

@@ -3,6 +3,7 @@
 The order of the names is stored, so add only at the end.
 """
 
+from ..annotations import Annotations, Key
 from ..protocol import Abilities, EngineSpec
 from ..records import TICK, Field, TableSpec
 
@@ -187,4 +188,16 @@ SPEC = EngineSpec(
         "barrier": BARRIERS,
     },
     map_cells=LINES,
+)
+
+ANNOTATIONS = Annotations(
+    keys={
+        **{name: Key("move", [name]) for name in MOVES[1:]},
+        **{f"strafe_{name}": Key("strafe", [name]) for name in STRAFES[1:]},
+        "turn_left": Key("turn", range(1, FULL_TURN)),
+        "turn_right": Key("turn", range(-FULL_TURN, 0)),
+        **{name: Key(name, range(1, 256)) for name in ("run", "attack", "use")},
+        **{name: Key("select", [name]) for name in SLOTS[1:]},
+    },
+    has_camera=False,
 )

@@ -16,7 +16,7 @@ from ..records import SPLITS, EpisodeRecord, MapRecord, Rows
 from ..seeds import stable_id
 from .assets import CREDITS, edition, level_map
 from .audit import VizdoomProfile
-from .declaration import ACTIONS, LEVELS, MOVES, NAME, SPEC
+from .declaration import ACTIONS, ANNOTATIONS, LEVELS, MOVES, NAME, SPEC
 from .game import SIZES, Game
 from .tokens import TOKENS
 
@@ -75,6 +75,7 @@ def _levels(given: object) -> tuple[str, ...]:
 class VizdoomEngine:
     spec = SPEC
     tokens = TOKENS
+    annotations = ANNOTATIONS
     audit_profile = VizdoomProfile
 
     def __init__(self, options: EngineOptions) -> None:

@@ -18,8 +18,9 @@ from .sprites import GROUND_SLACK, Sprites, over, scaled, top_byte
 FLAT, UPRIGHT, FIGURE, OVERLAY = range(4)
 """A stamp's `stance`: it lies on the ground; stands on it; stands, and shows dimly through scenery; covers all."""
 
-STAMP = np.dtype([(name, "i4") for name in ("sprite", "x", "y", "z", "stance", "tint", "label")])
-"""`x` and `y` are on the screen. `tint` is 0xAABBGGRR, mixed into the sprite. `label` marks a figure in a mask."""
+STAMP = np.dtype([(name, "i4") for name in ("sprite", "x", "y", "z", "stance", "tint", "label", "layer", "lift")])
+"""`x` and `y` are on the screen, `lift` pixels above its feet. `tint` is 0xAABBGGRR, mixed into the sprite. `label` is
+its row of entities or effects."""
 
 Corner = tuple[int, int]
 Box = tuple[int, int, int, int]
@@ -60,12 +61,12 @@ def stamp_sprites(
     for stamp in stamps:
         sprite = sprites.table[stamp.sprite]
         palette, tint, shows_through = sprite.palette, stamp.tint, stamp.stance == FIGURE
-        lowest = stamp.z - GROUND_SLACK if stamp.stance == FLAT else 0
+        lowest = lowest_behind(stamp)
         for run in sprites.runs[sprite.first_run : sprite.end_run]:
             y, left = stamp.y + run.row, stamp.x + run.column
             if y < 0 or y >= VIEW_HEIGHT:
                 continue
-            end, highest, source = min(left + run.length, VIEW_WIDTH), _height_at(stamp, run.row), run.start - left
+            end, highest, source = min(left + run.length, VIEW_WIDTH), highest_behind(stamp, run.row), run.start - left
             for x in range(max(left, 0), end, WIDTH):
                 colour = look_up(sprites.palettes, palette, sprites.pixels, source + x)
                 if tint:
@@ -78,7 +79,13 @@ def stamp_sprites(
 
 
 @subkernel
-def _height_at(stamp: Record, row: int) -> int:
+def lowest_behind(stamp: Record) -> int:
+    """What lies flat does not spill over a cliff."""
+    return int(stamp.z - GROUND_SLACK) if stamp.stance == FLAT else 0
+
+
+@subkernel
+def highest_behind(stamp: Record, row: int) -> int:
     """The highest scenery that this row of a sprite is in front of."""
     return 255 if stamp.stance == OVERLAY else int(stamp.z + GROUND_SLACK + (stamp.stance != FLAT) * max(-row, 0))
 

@@ -1,20 +1,24 @@
-"""The isometric engine's camera: frames, and on request entity masks and boxes, from recorded rows."""
+"""The isometric engine's camera: frames, and on request masks, boxes and depth, from recorded rows."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ...annotations import Layers
 from ...errors import InputError
 from ...frame_hints import TrackedFrame
 from ...protocol import Frame, Pixels, Size
 from ...records import NOBODY, EpisodeRecord, Rows
 from ..geometry import VIEW_HEIGHT, VIEW_WIDTH
+from ..rulebook import KINDS
 from .atlas import load_atlas
 from .blit import stamp_labels
 from .compositor import Compositor, FrameRows, Screen, arrange, site_of
+from .layers import LayerPainter, Planes, fully_lit
 from .sprites import Indices
 from .terrain import Site
 from .window import camera_corners
@@ -37,7 +41,9 @@ class _Scene(NamedTuple):
     tick: int
     corner: tuple[int, int]
     stamps: Rows
+    map_id: int
     entities: Rows
+    effects: Rows
     """What the stamps' labels index."""
 
 
@@ -54,11 +60,9 @@ class IsoCamera:
     def film(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Frame]:
         """One frame for each of these ticks, each drawn over the last: copy one to keep or change it."""
         screen = Screen()
-        map_ids = record.tables["world"]["map_id"]
-        first_tick = int(record.tables["world"]["tick"][0])
         sites: dict[int, Site] = {}
         for number, scene in enumerate(self._scenes(record, player, ticks)):
-            map_id = int(map_ids[scene.tick - first_tick])
+            map_id = scene.map_id
             if map_id not in sites:
                 sites = {map_id: site_of(record.maps[map_id].cells)}
             frame = TrackedFrame(
@@ -82,9 +86,6 @@ class IsoCamera:
 
     def outlines(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Outlines]:
         """Each frame's entity mask and boxes. Figures hide each other; scenery and effects hide none."""
-        width, height = self._size
-        rows = (2 * np.arange(height) + 1) * VIEW_HEIGHT // (2 * height)
-        columns = (2 * np.arange(width) + 1) * VIEW_WIDTH // (2 * width)
         for scene in self._scenes(record, player, ticks):
             stamps = scene.stamps.copy()
             stamps["label"] = (
@@ -92,7 +93,30 @@ class IsoCamera:
             )
             mask = np.full((VIEW_HEIGHT, VIEW_WIDTH), NOBODY, np.int32)
             stamp_labels(mask, self._atlas.sprites, stamps)
-            yield _outlined(mask if self._size == (VIEW_WIDTH, VIEW_HEIGHT) else mask[np.ix_(rows, columns)])
+            yield _outlined(self._sampled(mask))
+
+    def layers(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Layers]:
+        """Each frame's depth, classes and instances."""
+        sites: dict[int, Site] = {}
+        patches: dict[object, Planes] = {}
+        for _, corner, stamps, map_id, entities, effects in self._scenes(record, player, ticks):
+            if map_id not in sites:
+                sites = {map_id: fully_lit(site_of(record.maps[map_id].cells))}
+            layers = self._layer_painter.paint(patches, sites[map_id], corner, stamps, entities, effects)
+            yield Layers(*map(self._sampled, layers))
+
+    @cached_property
+    def _layer_painter(self) -> LayerPainter:
+        return LayerPainter(self._atlas, len(KINDS))
+
+    def _sampled(self, image: NDArray[Any]) -> NDArray[Any]:
+        """At the camera's size, each pixel takes the value under its centre, since labels cannot be mixed."""
+        if self._size == (VIEW_WIDTH, VIEW_HEIGHT):
+            return image
+        width, height = self._size
+        rows = (2 * np.arange(height) + 1) * VIEW_HEIGHT // (2 * height)
+        columns = (2 * np.arange(width) + 1) * VIEW_WIDTH // (2 * width)
+        return image.take(rows, 0).take(columns, 1)
 
     def _scenes(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[_Scene]:
         wanted = np.asarray(ticks, np.int64)
@@ -103,10 +127,12 @@ class IsoCamera:
         for start in range(0, len(wanted), _BATCH):
             batch = wanted[start : start + _BATCH]
             left, top = camera_corners(record, player, batch)
-            entities = _frame_rows(record, "entities", batch)
-            stamps, bounds = arrange(self._atlas, entities, _frame_rows(record, "effects", batch), player, left, top)
+            entities, effects = _frame_rows(record, "entities", batch), _frame_rows(record, "effects", batch)
+            stamps, bounds = arrange(self._atlas, entities, effects, player, left, top)
+            map_ids = record.tables["world"]["map_id"][batch - recorded[0]].tolist()
             for frame, (tick, x, y) in enumerate(zip(batch.tolist(), left.tolist(), top.tolist(), strict=True)):
-                yield _Scene(tick, (x, y), stamps[bounds[frame] : bounds[frame + 1]], entities.rows)
+                own = stamps[bounds[frame] : bounds[frame + 1]]
+                yield _Scene(tick, (x, y), own, map_ids[frame], entities.rows, effects.rows)
 
     def _scaled(self, frame: Frame) -> Frame:
         (width, height), (pixels, corner) = self._size, frame

@@ -85,7 +85,7 @@ def copy_scenery(
             copy_bytes(frame, at + 3 * before_wrap, colours, 3 * canvas_index(0, corner[1] + y), rest)
 
 
-_TERRAIN, _SHADOWS, _PROPS = range(3)
+TERRAIN, SHADOWS, PROPS = range(3)
 
 
 class Reach(NamedTuple):
@@ -115,25 +115,38 @@ def _paint_patch(
 ) -> None:
     for at in range(0, PATCH_SIDE * PATCH_SIDE, WIDTH):
         store(patch, at, 0)
-    first_file, last_file = (left - reach.side) // HALF_WIDTH, (left + PATCH_SIDE + reach.side) // HALF_WIDTH
+    first_rank, end_rank, first_file, end_file = cells_around(left, top, reach)
     for stage in range(3):
-        # A rank is the cells with one x + y, which lie side by side; later ranks are nearer. A file has one x - y.
-        for rank in range((top - reach.down) // HALF_HEIGHT - 1, (top + PATCH_SIDE + reach.up) // HALF_HEIGHT):
-            for file in range(first_file + (first_file + rank) % 2, last_file + 1, 2):
+        for rank in range(first_rank, end_rank):
+            for file in range(first_file + (first_file + rank) % 2, end_file, 2):
                 x, y = (rank + file) // 2, (rank - file) // 2
-                cell = cell_at(site, x, y)
-                across, down = file * HALF_WIDTH - left, (rank + 1) * HALF_HEIGHT - top
-                if stage != _TERRAIN:
-                    if stage == _SHADOWS and textures.looks[cell.ground].imported:
-                        _paint_prop(patch, sprites, cell, textures.looks[cell.ground], 0, across, down, True)
-                    if cell.prop:
-                        look = textures.looks[cell.prop]
-                        _paint_prop(patch, sprites, cell, look, place_in_block(x, y), across, down, stage == _SHADOWS)
-                elif (
-                    0 <= across <= PATCH_SIDE
-                    and -HALF_HEIGHT < down < PATCH_SIDE + CELL_HEIGHT + cell.floor * FLOOR_PIXELS
-                ):
-                    paint_cell(patch, across - HALF_WIDTH, down - HALF_HEIGHT, site, textures, x, y)
+                paint_cell_stage(patch, left, top, site, textures, sprites, x, y, stage)
+
+
+@subkernel
+def cells_around(left: int, top: int, reach: Reach) -> tuple[int, int, int, int]:
+    """The ranks and the files whose art may touch a patch, each as a first and an end.
+
+    A rank is the cells with one x + y, which lie side by side; later ranks are nearer. A file has one x - y.
+    """
+    first_rank, end_rank = (top - reach.down) // HALF_HEIGHT - 1, (top + PATCH_SIDE + reach.up) // HALF_HEIGHT
+    return first_rank, end_rank, (left - reach.side) // HALF_WIDTH, (left + PATCH_SIDE + reach.side) // HALF_WIDTH + 1
+
+
+@subkernel
+def paint_cell_stage(
+    patch: Patch, left: int, top: int, site: Site, textures: Textures, sprites: Sprites, x: int, y: int, stage: int
+) -> None:
+    cell = cell_at(site, x, y)
+    across, down = (x - y) * HALF_WIDTH - left, (x + y + 1) * HALF_HEIGHT - top
+    if stage != TERRAIN:
+        if stage == SHADOWS and textures.looks[cell.ground].imported:
+            _paint_prop(patch, sprites, cell, textures.looks[cell.ground], 0, across, down, True)
+        if cell.prop:
+            look = textures.looks[cell.prop]
+            _paint_prop(patch, sprites, cell, look, place_in_block(x, y), across, down, stage == SHADOWS)
+    elif 0 <= across <= PATCH_SIDE and -HALF_HEIGHT < down < PATCH_SIDE + CELL_HEIGHT + cell.floor * FLOOR_PIXELS:
+        paint_cell(patch, across - HALF_WIDTH, down - HALF_HEIGHT, site, textures, x, y)
 
 
 @subkernel

@@ -22,7 +22,7 @@ from .sprites import Animations, Indices, held, looped
 from .terrain import LOOK_CODES, SITE_CELL, TOP_FLOOR, Site
 from .window import may_touch_view, screen_position
 
-_DECALS, _SHADOWS, _RINGS, _CORPSES, _STANDING, _SIGNS = range(6)
+_DECALS, LAYER_SHADOWS, _RINGS, _CORPSES, _STANDING, _SIGNS = range(6)
 """Layers, in drawing order."""
 _OWN_MARK, _STUN_MARK, _SLOW_MARK = range(3)
 _OWN_BAR, _HERO_BAR, _ALLY_BAR, _ENEMY_BAR, _BOSS_BAR = range(5)
@@ -61,7 +61,7 @@ class _List(NamedTuple):
 def arrange(
     atlas: Atlas, entities: FrameRows, effects: FrameRows, player: int, corner_x: Indices, corner_y: Indices
 ) -> tuple[Rows, list[int]]:
-    """All the frames' stamps, and where each frame's begin and end. A figure's label is its index in `entities`."""
+    """All the frames' stamps, and where each frame's begin and end."""
     bodies = _place(entities, len(KINDS), corner_x, corner_y)
     spells = _place(effects, len(SKILLS), corner_x, corner_y)
     room = _STAMPS_OF_A_BODY * len(bodies.rows) + _STAMPS_OF_A_SPELL * len(spells.rows)
@@ -72,6 +72,14 @@ def arrange(
     order = np.argsort(chosen.keys[: chosen.used[0]], kind="stable")
     bounds = np.searchsorted(chosen.keys[order], np.arange(len(corner_x) + 1) << 32)
     return chosen.stamps.take(order), bounds.tolist()
+
+
+def shows_figure(stamps: Rows) -> NDArray[np.bool_]:
+    return np.asarray(stamps["stance"] == FIGURE)
+
+
+def shows_effect(stamps: Rows) -> NDArray[np.bool_]:
+    return np.asarray((stamps["stance"] == UPRIGHT) | (stamps["layer"] == _DECALS))
 
 
 def _place(given: FrameRows, kinds: int, corner_x: Indices, corner_y: Indices) -> _Placed:
@@ -89,7 +97,7 @@ def _add_figures(chosen: _List, bodies: _Placed, figures: Animations, shadows: A
         mode = min(np.int64(body.anim_mode), _MODES - 1)
         fallen = mode == Anim.DEATH and body.anim_phase >= _FALLING_PHASES
         if not fallen:
-            _add(chosen, bodies, index, held(shadows, body.kind, 0, 0), _SHADOWS, FLAT, 0, 0, 0)
+            _add(chosen, bodies, index, held(shadows, body.kind, 0, 0), LAYER_SHADOWS, FLAT, 0, 0, 0)
         tint = 0
         if body.damage > 0:
             tint = _FLASH
@@ -160,6 +168,7 @@ def _add(
     stamp, z = chosen.stamps[chosen.used[0]], placed.rows[index].z
     stamp.sprite, stamp.x, stamp.y, stamp.z = sprite, placed.x[index], placed.y[index] - lift, z
     stamp.stance, stamp.tint, stamp.label = stance, tint, placed.label[index]
+    stamp.layer, stamp.lift = layer, lift
     chosen.keys[chosen.used[0]] = (placed.frame[index] << 32) + (layer << 16) + placed.y[index] + z + nearer + (1 << 10)
     chosen.used[0] += 1
 

@@ -3,6 +3,7 @@
 The renderer's prefix holds exactly these cells, rows and fields. Nothing here needs art.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -78,5 +79,10 @@ def camera_corners(record: EpisodeRecord, player: int, ticks: ArrayLike) -> tupl
 
 def visible(record: EpisodeRecord, player: int, rows: Rows) -> NDArray[np.bool_]:
     """For each row of `entities`, whether its body is on the player's screen. Bodies show through what hides them."""
-    x, y = screen_position(rows, *camera_corners(record, player, rows["tick"]))
-    return (x >= _EDGE) & (x < VIEW_WIDTH - _EDGE) & (y >= _BODY_HEIGHT + _EDGE) & (y < VIEW_HEIGHT)
+    return on_screen(*screen_position(rows, *camera_corners(record, player, rows["tick"])))
+
+
+def on_screen(x: NDArray[np.int64], y: NDArray[np.int64], shown: Sequence[float] = (0, 0, 1, 1)) -> NDArray[np.bool_]:
+    """Whether what stands on these pixels shows in a part of the view, given as shares of its sides."""
+    left, top, right, bottom = np.multiply(shown, (VIEW_WIDTH, VIEW_HEIGHT) * 2).tolist()
+    return np.asarray((x >= left + _EDGE) & (x < right - _EDGE) & (y >= top + _BODY_HEIGHT + _EDGE) & (y < bottom))

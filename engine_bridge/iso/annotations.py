@@ -1,0 +1,24 @@
+"""The game's declaration for clips: its keys, rewards, captions and classes of pixel."""
+
+from functools import partial
+
+from ..annotations import Annotations, Key
+from ..records import Vocabulary
+from .captions.wording import caption
+from .codes import Button
+from .geometry import DIRECTIONS
+from .looks import class_names
+from .rewards import outcomes
+from .state import EFFECT_SLOTS, ENTITY_SLOTS
+
+_SLOTS = {"entities": ENTITY_SLOTS, "effects": EFFECT_SLOTS}
+_ARROWS = {"up": "n", "left": "w", "down": "s", "right": "e"}
+KEYS = {
+    **{key: Key("move", [name for name in DIRECTIONS if letter in name]) for key, letter in _ARROWS.items()},
+    **{name: Key("button", [name]) for name in Button.names()[1:]},
+}
+
+
+def declare_annotations(vocabulary: Vocabulary, has_own_look: bool) -> Annotations:
+    """With imported maps or art, an environment's name no longer says what is seen."""
+    return Annotations(KEYS, outcomes, partial(caption, vocabulary, has_own_look), class_names(vocabulary), _SLOTS)

@@ -1,0 +1,1 @@
+"""Captions by rule: what a view shows, and how that is said."""
