@@ -26,7 +26,7 @@ _DIFFERENCES = {
     "where": f"its --where differs ({DESCRIPTION} has the query's text, if it had one)",
 }
 _OUR_FILE = re.compile(
-    rf"\w+/({INDEX}|{SHARD_NAME.pattern}-\d{{4}}(\.tar|\.parquet|/{INDEX_PART}|/\d+_\d+\.(mp4|json)))"
+    rf"\w+/({INDEX}|{SHARD_NAME.pattern}-\d{{4}}(\.tar|\.parquet|/{INDEX_PART}|/\d+_-?\d+\.(mp4|json|npz)))"
 )
 
 

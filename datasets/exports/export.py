@@ -8,23 +8,20 @@ from typing import Any, NamedTuple
 
 from ...engine_bridge.credits import CREDITS_FILE, credits_text
 from ...engine_bridge.errors import InputError, unknown_name
-from ...engine_bridge.protocol import EngineSpec
 from ...engine_bridge.records import SPLITS
 from ...engine_bridge.seeds import stable_id
 from ..reader import Dataset
-from ..reading.episode import whole_number
-from ..reading.selection import Selection, require_every_scenario
 from ..storage.store import Store
 from .destination import Destination, Receipt
 from .formats import INDEX, dataset_card, tar_features, write_index, write_table, write_tar, write_videos
-from .items import ExportOptions, Item, input_fields, items_of
+from .items import Clips, ExportOptions, Item, input_fields
 
 FILE_PIXELS = 4096 * 640 * 480
 """A file closes once its frames add up to this, which is a few hundred megabytes of JPEG."""
 
 
 class _Format(NamedTuple):
-    write: Callable[[Iterable[Item], Path, str, EngineSpec], None]
+    write: Callable[[Iterable[Item], Path, str, Clips], None]
     """Writes clips of one split and one length into an empty folder, under names that hold the given stem."""
     patterns: tuple[str, ...]
     """What Hugging Face loads from a split's folder."""
@@ -42,7 +39,7 @@ class ExportSummary:
     clips: int
     frames: int
     short_segments: int
-    """Left out for being shorter than a clip."""
+    """Left out, since their episodes are too short for a clip."""
     files: int
     bytes: int
 
@@ -52,20 +49,18 @@ class Export:
 
     def __init__(self, dataset: Dataset, out: Store, options: ExportOptions) -> None:
         self.dataset, self.options = dataset, options
-        self._size = dataset.frame_size(options.size)
+        self._clips = Clips(dataset, options)
+        self._size, self._selection = self._clips.size, self._clips.selection
         self._check_options(out)
-        names = (each or None for each in (options.scenario, options.stratum, options.split, options.event))
-        self._selection = Selection(dataset.manifest, dataset.shards, *names, where=options.where)
         self._shards = [shard for shard in self._selection.shards if shard.frame_mode != "none"]
-        by_content = {"size": self._size, "dataset": _look(dataset), "where": options.where and options.where.sql}
-        self.destination = Destination(out, asdict(options) | by_content)
+        self.destination = Destination(out, options.settings() | {"size": self._size, "dataset": _look(dataset)})
         self.destination.check(self._shards)
-        lengths = {pair for shard in self._shards for pair in self._selection.lengths_of(shard)}
-        if not lengths:
+        sorts = {sort for shard in self._shards for sort in self._clips.cutting.sorts_in(self._selection, shard)}
+        if not sorts:
             raise InputError(
                 'No clips match. Check the filters. Entries recorded with frames = "none" are never exported.'
             )
-        require_every_scenario(lengths, options.length or 1, options.skip, command_line=True)
+        self._clips.cutting.require_every_scenario(sorts, dataset.spec.abilities.draw_from_state, command_line=True)
 
     @property
     def shards(self) -> int:
@@ -85,14 +80,15 @@ class Export:
         """Compile whatever decodes and draws frames."""
         for shard in {shard.frame_mode: shard for shard in self._shards}.values():
             for segment in shard.segments()[:1]:
-                segment.clip(length=1, size=self._size)
+                item = Item(self._clips, segment, segment.start_tick, 1)
+                list(item.frames()), item.arrays()
 
     def write_shard(self, name: str, heartbeat: Callable[[], object] = lambda: None) -> None:
         shard, store = self.dataset.shard(name), self.destination.store
         receipt = Receipt(shard.summary.entry, shard.summary.first)
         alike: defaultdict[tuple[str, int], list[Item]] = defaultdict(list)
         for segment in self._selection.segments_of(shard):
-            items = items_of(segment, self.options)
+            items = self._clips.items_of(segment)
             for item in items:
                 alike[segment.split, item.length].append(item)
             receipt.count(segment, [item.length for item in items])
@@ -106,7 +102,7 @@ class Export:
         groups = ((split, group) for (split, _), items in alike.items() for group in self._file_groups(items))
         for number, (split, group) in enumerate(groups):
             with store.scratch_folder() as folder:
-                write(beating(group), folder, f"{name}-{number:04}", self.dataset.spec)
+                write(beating(group), folder, f"{name}-{number:04}", self._clips)
                 written = sorted(file for file in folder.rglob("*") if file.is_file())
                 files = {f"{split}/{file.relative_to(folder).as_posix()}": file for file in written}
                 receipt.files |= {key: file.stat().st_size for key, file in files.items()}
@@ -129,7 +125,7 @@ class Export:
         kind = self.options.format
         for split in clips if kind == "mp4" else ():
             write_index(self.destination.store, split)
-        features = tar_features(self.dataset.spec, self.options, longest) if kind == "webdataset" else []
+        features = tar_features(self._clips, longest) if kind == "webdataset" else []
         card = dataset_card(description | self.destination.settings, _FORMATS[kind].patterns, features)
         self.destination.finish(description, card)
         return ExportSummary(clips=sum(each.total() for each in clips.values()), **totals)
@@ -138,8 +134,6 @@ class Export:
         options = self.options
         if options.format not in _FORMATS:
             raise unknown_name("format", options.format, _FORMATS)
-        whole_number("skip", options.skip, 1)
-        whole_number("length", 1 if options.length is None else options.length, 1)
         if options.format == "mp4" and not options.lossless and (self._size[0] % 2 or self._size[1] % 2):
             raise InputError("H.264 needs an even width and height. Give such a --size, or add --lossless.")
         if out.location("").partition("?")[0].startswith(self.dataset.store.location("").partition("?")[0]):
@@ -157,13 +151,16 @@ class Export:
             yield group
 
     def _description(self, clips: dict[str, dict[str, int]]) -> dict[str, Any]:
-        spec = self.dataset.spec
+        spec, annotator = self.dataset.spec, self._clips.annotator
         return {
             "engine": spec.name,
             "tick_rate": spec.tick_rate,
             "fingerprint": self.dataset.fingerprint,
             "credits": [asdict(credit) for credit in self.dataset.manifest.credits],
             "action_codes": {each.name: spec.vocabulary.get(each.enum or "") for each in input_fields(spec)},
+            "key_names": annotator.key_names,
+            "class_names": annotator.class_names,
+            "state_fields": annotator.state_fields,
             "clips": clips,
         }
 

@@ -15,13 +15,12 @@ import jinja2
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...engine_bridge.protocol import EngineSpec
 from ..frames.video import encode_h264
 from ..storage.store import Store
-from .items import ExportOptions, Item, facts_type, image_suffix
+from .items import ARRAYS, Clips, ExportOptions, Item, image_suffix
 
 
-def write_tar(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec) -> None:
+def write_tar(items: Iterable[Item], folder: Path, stem: str, clips: Clips) -> None:
     """The clips must be of one length.
 
     Where it has no card, Hugging Face takes its columns from the first tar, and drops the frames that have none. So
@@ -34,15 +33,17 @@ def write_tar(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec) 
         for item in itertools.chain([first], remaining):
             _add(archive, f"{item.key}.json", json.dumps(item.json_facts()).encode())
             for number, image in enumerate(item.images()):
-                _add(archive, f"{item.key}.{_frame_name(number, item.options)}", image)
+                _add(archive, f"{item.key}.{_frame_name(number, clips.options)}", image)
+            if clips.has_arrays:
+                _add(archive, f"{item.key}.{ARRAYS}", item.arrays())
 
 
-def tar_features(spec: EngineSpec, options: ExportOptions, longest: int) -> list[dict[str, Any]]:
+def tar_features(clips: Clips, longest: int) -> list[dict[str, Any]]:
     """Every column of the samples, as a Hugging Face card declares them."""
     return [
         *({"name": name, "dtype": "string"} for name in ("__key__", "__url__")),
-        {"name": "json", **_feature(facts_type(spec, pa.string()))},
-        *({"name": _frame_name(number, options), "dtype": "image"} for number in range(longest)),
+        {"name": "json", **_feature(clips.facts_type(pa.string()))},
+        *({"name": _frame_name(number, clips.options), "dtype": "image"} for number in range(longest)),
     ]
 
 
@@ -50,9 +51,9 @@ def _feature(kind: pa.DataType) -> dict[str, Any]:
     if pa.types.is_struct(kind):
         return {"struct": [{"name": field.name, **_feature(field.type)} for field in kind]}
     if pa.types.is_list(kind):
-        (element,) = _feature(kind.value_type).values()
-        return {"list": element}
-    return {"dtype": str(kind)}
+        element = _feature(kind.value_type)
+        return {"list": element if "list" in element else next(iter(element.values()))}
+    return {"dtype": {"float": "float32", "double": "float64"}.get(str(kind), str(kind))}
 
 
 def _frame_name(number: int, options: ExportOptions) -> str:
@@ -70,12 +71,14 @@ INDEX, INDEX_PART = "metadata.jsonl", "clips.jsonl"
 _X264 = {"crf": "18", "preset": "veryfast", "g": "32", "threads": "1", "x264-params": "cpu-independent=1"}
 
 
-def write_videos(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec) -> None:
+def write_videos(items: Iterable[Item], folder: Path, stem: str, clips: Clips) -> None:
     (folder / stem).mkdir()
     with (folder / stem / INDEX_PART).open("w", encoding="utf-8") as lines:
         for item in items:
             video, sidecar = (folder / stem / f"{item.key}{suffix}" for suffix in (".mp4", ".json"))
-            _encode(item, video, Fraction(spec.tick_rate, item.options.skip))
+            _encode(item, video, Fraction(clips.spec.tick_rate, clips.options.skip))
+            if clips.has_arrays:
+                video.with_suffix(f".{ARRAYS}").write_bytes(item.arrays())
             facts = item.json_facts()
             sidecar.write_text(json.dumps(facts), encoding="utf-8")
             print(json.dumps({"file_name": f"{stem}/{video.name}", **facts}), file=lines)
@@ -92,7 +95,7 @@ def write_index(store: Store, split: str) -> None:
 
 def _encode(item: Item, path: Path, rate: Fraction) -> None:
     with av.open(str(path), "w", options={"movflags": "faststart"}) as container:
-        encode_h264(container, item.frames(), rate, _X264, item.options.lossless)
+        encode_h264(container, item.frames(), rate, _X264, item.clips.options.lossless)
 
 
 ROW_GROUP_BYTES = 32 << 20
@@ -101,15 +104,16 @@ _IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 _FEATURES = {"huggingface": json.dumps({"info": {"features": {"frames": [{"_type": "Image"}]}}})}
 
 
-def write_table(items: Iterable[Item], folder: Path, stem: str, spec: EngineSpec) -> None:
+def write_table(items: Iterable[Item], folder: Path, stem: str, clips: Clips) -> None:
     path = folder / f"{stem}.parquet"
-    schema = pa.schema([("frames", pa.list_(_IMAGE)), *facts_type(spec, pa.int64())], _FEATURES)
+    columns = [("frames", pa.list_(_IMAGE)), *clips.facts_type(pa.int64()), *[(ARRAYS, pa.binary())] * clips.has_arrays]
+    schema = pa.schema(columns, _FEATURES)
     with pq.ParquetWriter(path, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer:
         rows, size = [], 0
         for item in items:
-            images = list(item.images())
-            rows.append(item.facts() | {"frames": [{"bytes": image, "path": None} for image in images]})
-            size += sum(map(len, images))
+            images, arrays = list(item.images()), {ARRAYS: item.arrays()} if clips.has_arrays else {}
+            rows.append(item.facts() | arrays | {"frames": [{"bytes": image, "path": None} for image in images]})
+            size += sum(map(len, [*images, *arrays.values()]))
             if size >= ROW_GROUP_BYTES:
                 writer.write_table(pa.Table.from_pylist(rows, schema))
                 rows, size = [], 0

@@ -203,7 +203,9 @@ class _Batches(IterableDataset[Arrays]):
             os.setpgid(0, 0)  # A signal to the job's group must leave the training process time to save.
         turn, workers = (worker.id, worker.num_workers) if worker else (0, 1)
         order = self.order(epoch)
-        return stream_batches(self.source, order, range(done + turn, len(order), workers))
+        return stream_batches(
+            self.source.drawn(self.settings.seed, epoch), order, range(done + turn, len(order), workers)
+        )
 
 
 def _another_order(changed: list[str], epoch: int) -> InputError:

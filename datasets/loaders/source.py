@@ -71,6 +71,10 @@ class Source(ABC, Generic[Opened]):
     def scenarios(self) -> tuple[str, ...]:
         return tuple(sorted({block.scenario for block in self.blocks}))
 
+    def drawn(self, seed: int, epoch: int) -> "Source[Opened]":
+        """The same samples, with whatever is left to chance inside them decided by these."""
+        return self
+
     def make_room(self, window_bytes: int) -> None:
         """Prepare to have blocks of this much `memory` open at once."""
 

@@ -1,6 +1,7 @@
 """PyTorch datasets for clips and for both corpora. They can be indexed; `Loader` streams them."""
 
 import operator
+import warnings
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -11,7 +12,9 @@ from torch.utils.data import Dataset
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Size
 from ..corpora.spec import RENDERER, SIMULATOR
+from ..reading.cutting import Cutting
 from ..reading.episode import true_or_false, whole_number
+from ..reading.extras import Extras
 from ..reading.selection import Names
 from ..reading.source import Cache
 from ..situations.query import Situation, Where, read_situation
@@ -21,7 +24,8 @@ from .opening import Data, open_all
 from .order import Picks
 from .source import Source
 
-Tensors: TypeAlias = dict[str, torch.Tensor]
+Tensors: TypeAlias = dict[str, Any]
+"""All are tensors, but for captions, which are text."""
 INDEXING_CACHE_BYTES = 256 << 20
 
 
@@ -44,14 +48,15 @@ class SourceDataset(Dataset[Tensors]):
         opened = self._opened.get(block, lambda: self.source.open(block), lambda _: self.source.blocks[block].memory)
         picks = self.source.as_stored(Picks(np.array([block]), np.array([number - self._firsts[block]])))
         batch = self.source.gather({block: opened}, *picks)
-        return {name: torch.from_numpy(values)[0] for name, values in batch.items()}
+        return {name: (each if isinstance(each, list) else torch.from_numpy(each))[0] for name, each in batch.items()}
 
 
 class ClipDataset(SourceDataset):
-    """Windows of `length` frames, `skip` ticks apart, from inside segments, with every player's actions.
+    """Clips of `length` frames, `skip` ticks apart, with every player's actions. docs/loaders.md has the options.
 
-    A window begins every `stride` ticks (by default where the one before ends), and the last ends with its segment.
-    `views` is "own" for the segment's player, or "all" for a view in each of `seats`.
+    A clip begins every `stride` ticks of a segment (by default where the one before ends), and the last ends with it.
+    A segment that is shorter gives one clip, which reaches into its episode. With `anchor="moment"` each gives one
+    that holds its moment. `views` is "own" for the segment's player, or "all" for a view in each of `seats`.
     """
 
     def __init__(
@@ -61,11 +66,21 @@ class ClipDataset(SourceDataset):
         *,
         skip: int = 1,
         stride: int | None = None,
+        anchor: str | None = None,
         size: Size | None = None,
+        fit: str = "stretch",
         views: str = "own",
         seats: int = 4,
         frames: bool = True,
         masks: bool = False,
+        cameras: bool = False,
+        keys: bool = False,
+        state: bool = False,
+        rewards: bool = False,
+        captions: bool = False,
+        depth: bool = False,
+        classes: bool = False,
+        instances: bool = False,
         split: Names = "train",
         scenario: Names = None,
         stratum: Names = None,
@@ -75,23 +90,33 @@ class ClipDataset(SourceDataset):
     ) -> None:
         if views not in ("own", "all"):
             raise InputError(f"views is {views!r}; give 'own' or 'all'.")
-        length, skip = whole_number("length", length, 1), whole_number("skip", skip, 1)
         shape = ClipShape(
-            length,
-            skip,
-            length * skip if stride is None else whole_number("stride", stride, 1),
+            Cutting(length, skip, stride, anchor),
             size,
+            fit,
             views == "all",
             whole_number("seats", seats, 1),
             true_or_false("frames", frames),
             true_or_false("masks", masks),
+            Extras(cameras, keys, state, rewards, captions, depth, classes, instances),
         )
         source = ClipSource(open_all(data, allow_mismatch), shape, scenario, stratum, split, event, _situation(where))
         super().__init__(source)
         self.action_fields = source.action_fields
         """The names along the last axis of `actions`."""
         self.short_segments = source.short_segments
-        """How many segments give no clip, being shorter than one."""
+        """How many segments give no clip, since their episodes are too short for one."""
+        if self.short_segments:
+            warnings.warn(f"{self.short_segments:,} segments are left out: their episodes are too short.", stacklevel=2)
+        annotator = source.annotators[0]
+        self.key_names, self.class_names = annotator.key_names, annotator.class_names
+        """The names along the last axis of `keys`, and those that `classes` indexes."""
+        self.state_fields = annotator.state_fields
+        """For each table, the names along the last axis of `state_<table>`."""
+
+    def set_epoch(self, epoch: int, seed: int = 0) -> None:
+        """For indexing: other anchored offsets, and other wordings. A `Loader` goes by its own epoch and seed."""
+        self.source = self.source.drawn(whole_number("seed", seed, 0), whole_number("epoch", epoch, 0))
 
 
 class CorpusDataset(SourceDataset):

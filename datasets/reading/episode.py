@@ -14,14 +14,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ...engine_bridge.annotations import LayerCamera, Layers
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.progress import report_progress
 from ...engine_bridge.protocol import Frame, Size
-from ...engine_bridge.records import EpisodeRecord, MapRecord, Rows
+from ...engine_bridge.records import NOBODY, EpisodeRecord, MapRecord, Rows
 from ...scenarios.episodes import Cut, EpisodeInfo, RecordedMoment
 from ..storage.commits import FRAMES
 from ..storage.parquet import CheckedParquet
 from ..storage.schemas import maps_to_arrow, to_dicts
+from .framing import Framing
 from .shard_files import ShardFiles
 
 BOX = np.dtype([(name, "i4") for name in ("player", "tick", "entity_id", "x0", "y0", "x1", "y1")])
@@ -94,7 +96,14 @@ class Window:
     """Reads the parts of a `Clip`."""
 
     def __init__(
-        self, episode: "Episode", start: int, length: int | None, skip: int, players: Any, size: Size | None
+        self,
+        episode: "Episode",
+        start: int,
+        length: int | None,
+        skip: int,
+        players: Any,
+        size: Size | None,
+        fit: str = "stretch",
     ) -> None:
         self.episode, self.ticks, self.players = (
             episode,
@@ -102,7 +111,8 @@ class Window:
             _players(episode, players),
         )
         self._shard, self._source = episode.shard, episode.shard.source
-        self._size = self._source.frame_size(size)
+        self.framing = Framing.of(self._source.manifest.resolution, self._source.frame_size(size), fit)
+        self._size = self.framing.drawn
 
     def frames(self, out: NDArray[np.uint8] | None) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
         pixels = self._images(np.uint8, 3, out=out)
@@ -113,7 +123,7 @@ class Window:
         return pixels, cameras
 
     def actions(self) -> tuple[Rows, NDArray[np.bool_]]:
-        rows = self._spanned("actions")
+        rows = self.spanned("actions")
         players = np.array(self.episode.players, np.int64)
         actions = np.zeros((len(players), len(self.ticks) * self.ticks.step), rows.dtype)
         actions["entity_id"] = players[:, None]
@@ -127,7 +137,7 @@ class Window:
 
     def state(self) -> dict[str, Rows]:
         def rows_of(name: str, is_state: bool) -> Rows:
-            rows = self._spanned(name)
+            rows = self.spanned(name)
             return rows[(rows["tick"] - self.ticks.start) % self.ticks.step == 0] if is_state else rows.copy()
 
         return {table.name: rows_of(table.name, table.is_state) for table in self._source.manifest.spec.tables}
@@ -142,25 +152,33 @@ class Window:
                 shown = zip(outline.entity_ids.tolist(), outline.boxes.tolist(), strict=True)
                 boxes += [(player, self.ticks[step], entity_id, *box) for entity_id, box in shown]
                 if masks is not None:
-                    masks[view, step] = outline.mask
+                    masks[view, step] = self.framing.fitted(outline.mask, NOBODY)
         return np.array(boxes, BOX), masks
+
+    def layers(self, player: int) -> Iterator[Layers]:
+        """Of the whole view, whatever the framing."""
+        camera = self._source.camera(self._size)
+        if not isinstance(camera, LayerCamera):
+            raise InputError(f"The {self._source.manifest.spec.name} engine's camera has no method `layers`.")
+        return camera.layers(self._record, player, self.ticks)
 
     @cached_property
     def _record(self) -> EpisodeRecord:
         """Only the ticks spanned, which is all that drawing from state needs, however long the episode is."""
         tables = self._source.manifest.spec.tables
         return self.episode.record_of(
-            {table.name: self._spanned(table.name) if table.is_state else table.empty() for table in tables}
+            {table.name: self.spanned(table.name) if table.is_state else table.empty() for table in tables}
         )
 
-    def _spanned(self, name: str) -> Rows:
+    def spanned(self, name: str) -> Rows:
+        """A table's rows from the first frame's tick up to where another frame would follow. Not to be changed."""
         rows = self._shard.episode_rows(name, self.episode.position)
         bounds = (self.ticks.start, self.ticks[-1] + self.ticks.step)
         first, last = (bisect.bisect_left(rows["tick"], tick) for tick in bounds)
         return rows[first:last]
 
     def _images(self, dtype: type, *channels: int, out: NDArray[Any] | None = None) -> NDArray[Any]:
-        shape = (len(self.players), len(self.ticks), self._size[1], self._size[0], *channels)
+        shape = (len(self.players), len(self.ticks), *self.framing.size[::-1], *channels)
         if out is not None:
             if not isinstance(out, np.ndarray) or not out.flags.writeable:
                 raise InputError(f"`out` must be a numpy array that can be written to, not this {type(out).__name__}.")
@@ -173,6 +191,10 @@ class Window:
 
     def film(self, player: int) -> Iterator[Frame]:
         """Reads when it is called, and decodes or draws each frame when that is asked for."""
+        film = self._whole_views(player)
+        return film if self._size == self.framing.size else map(self.framing.fitted_frame, film)
+
+    def _whole_views(self, player: int) -> Iterator[Frame]:
         manifest = self._source.manifest
         can_draw = manifest.spec.abilities.draw_from_state
         if self._shard.summary.frames and (self._size == manifest.resolution or not can_draw):
@@ -339,6 +361,15 @@ class Shard(ShardFiles):
     def segments(self, position: int | None = None) -> list[Segment]:
         """All of them, or those of the episode at this position."""
         return self._catalogue.segments[slice(None) if position is None else self._span("segments", position)]
+
+    def moment_spans(self) -> dict[int, tuple[int, int]]:
+        """The first state of each recorded moment and the one after its last, by its id."""
+
+        def load() -> dict[int, tuple[int, int]]:
+            columns = self.table("moments", ["moment_id", "start_tick", "ticks"]).to_pydict().values()
+            return {key: (start, start + ticks) for key, start, ticks in zip(*columns, strict=True)}
+
+        return self._cached("moment spans", load, lambda spans: _OBJECT_BYTES // 3 * len(spans))
 
     def moment_subjects(self) -> NDArray[np.int64]:
         """[subjects of its recorded moments, 4]: the episode's id, the entity's, and the first tick and length."""

@@ -1,8 +1,8 @@
-"""Chooses episodes and segments by their labels, events and situations, and cuts them into clips by one rule."""
+"""Chooses episodes and segments by their labels, events and situations, and says where their moments are."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +12,30 @@ from numpy.typing import NDArray
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.records import SPLITS
 from ..situations.query import Moment, Query, Where, read_situation
-from ..situations.search import search
+from ..situations.search import Found, search
 from ..storage.manifest import Manifest
 from .episode import Episode, Segment, Shard
 
 Names: TypeAlias = str | Iterable[str] | None
 """One name, any of several, or no condition."""
+
+
+class ShownMoment(NamedTuple):
+    """The states from `start` up to `stop`."""
+
+    start: int
+    stop: int
+    sighted: int | None
+    """A tick at which its subject is on screen, unless it is throughout."""
+
+
+class _Showing(NamedTuple):
+    """What a query found in one shard."""
+
+    sightings: NDArray[np.int64]
+    """[each moment that a segment shows, 4]: the segment's id, and the fields of a `ShownMoment`."""
+    moments: NDArray[np.int64]
+    """[all those of their episodes, 4]: the first fields of a `Moment`."""
 
 
 class Selection:
@@ -44,8 +62,8 @@ class Selection:
         self._strata = [_pairs(label) for label in _names("stratum", stratum, None)]
         self._check_strata(manifest)
         self._query = None if where is None else Query(read_situation(where), manifest.spec)
-        self._showing: dict[str, NDArray[np.int64]] = {}
-        """Segments' ids, by shard. They travel with a copy, so that workers do not run the query again."""
+        self._showing: dict[str, _Showing] = {}
+        """By shard. They travel with a copy, so that workers do not run the query again."""
         self.shards = [shard for shard in shards if self._may_hold_any(shard)]
         """Those that may hold a match."""
 
@@ -80,21 +98,44 @@ class Selection:
 
     def moments_of(self, shard: Shard) -> list[Moment]:
         """Those of `where`, in the episodes where a segment shows any. It runs the query."""
-        ids: list[int] = []
+        sightings: list[tuple[int, ...]] = []
         moments: list[Moment] = []
         for found in search(self._query, shard) if self._query else ():
-            if shown := [segment.segment_id for segment, _ in found.views()]:
-                ids += shown
-                moments += found.moments
-        self._showing[shard.name] = np.array(ids, np.int64)
+            shown = [(segment, *pair) for segment, seen in found.views() for pair in seen.items()]
+            sightings += [(s.segment_id, each.start_tick, each.start_tick + each.ticks, at) for s, each, at in shown]
+            moments += found.moments if shown else []
+        tables = (np.array(rows, np.int64).reshape(-1, 4) for rows in (sightings, [each[:4] for each in moments]))
+        self._showing[shard.name] = _Showing(*tables)
         return moments
+
+    def moments_in(self, segment: Segment) -> list[ShownMoment]:
+        """Those of `where` that a selected segment shows; with no `where`, the one that it was recorded for."""
+        shard = segment.episode.shard
+        if self._query:
+            sightings = self._found_in(shard).sightings
+            return [ShownMoment(*row) for row in sightings[sightings[:, 0] == segment.segment_id, 1:].tolist()]
+        return [] if segment.moment_id is None else [ShownMoment(*shard.moment_spans()[segment.moment_id], None)]
+
+    def moments_during(self, segment: Segment, ticks: range) -> list[ShownMoment]:
+        """The same, and those of `where` that its player sees at ticks of a clip that reaches beyond it."""
+        shown, stop = self.moments_in(segment), ticks[-1] + 1
+        if self._query is None or segment.start_tick <= ticks.start < stop <= segment.start_tick + segment.ticks:
+            return shown
+        rows = self._found_in(segment.episode.shard).moments
+        rows = rows[(rows[:, 0] == segment.episode_id) & (rows[:, 2] < stop) & (rows[:, 2] + rows[:, 3] > ticks.start)]
+        found = Found(segment.episode, [Moment(*row, stratum=()) for row in rows.tolist()])
+        seen = found.sightings(segment.player, range(ticks.start, stop))
+        return [ShownMoment(each.start_tick, each.start_tick + each.ticks, at) for each, at in seen.items()]
+
+    def _found_in(self, shard: Shard) -> _Showing:
+        if shard.name not in self._showing:
+            self.moments_of(shard)
+        return self._showing[shard.name]
 
     def _segments_showing(self, shard: Shard) -> list[Segment]:
         if self._query is None:
             return shard.segments()
-        if shard.name not in self._showing:
-            self.moments_of(shard)
-        ids = set(self._showing[shard.name].tolist())
+        ids = set(self._found_in(shard).sightings[:, 0].tolist())
         return [segment for segment in shard.segments() if segment.segment_id in ids] if ids else []
 
     def _may_hold_any(self, shard: Shard) -> bool:
@@ -150,45 +191,3 @@ def _pairs(label: str) -> set[str]:
 def _event_kinds(manifest: Manifest) -> Sequence[str]:
     kind = next(column for column in manifest.spec.table("events").fields if column.name == "kind")
     return manifest.spec.vocabulary.get(kind.enum or "", ())
-
-
-def clip_starts(ticks: int, length: int, skip: int = 1, stride: int | None = None) -> NDArray[np.int64]:
-    """The offsets of the clips in a segment of `ticks` ticks. A segment that is too short has none.
-
-    A clip begins every `stride` ticks, by default where the one before ends. The last clip ends with the segment, whose
-    last tick often holds the outcome. The one before it is left out if it would be a near-copy.
-    """
-    last = ticks - _span(length, skip)
-    if last < 0:
-        return np.zeros(0, np.int64)
-    stride = stride or length * skip
-    starts = np.arange(0, last, stride, dtype=np.int64)
-    return np.append(starts[2 * (last - starts) >= min(stride, length * skip)], last)
-
-
-def require_every_scenario(
-    segments: Iterable[tuple[str, int]], length: int, skip: int = 1, *, command_line: bool = False
-) -> None:
-    """Refuse a clip that fits no segment of some scenario. `segments` has the scenario and ticks of those selected."""
-    longest: dict[str, int] = {}
-    for scenario, ticks in sorted(set(segments)):
-        longest[scenario] = ticks
-    span = _span(length, skip)
-    short = {scenario: ticks for scenario, ticks in longest.items() if ticks < span}
-    if not short:
-        return
-    most, fitting = len(range(0, min(short.values()), skip)), [name for name in longest if name not in short]
-    fixes = [f"Give --length {most} or less" if command_line else f"Give length={most} or less"]
-    if fitting:
-        only = " ".join(f"--scenario {name}" for name in fitting) if command_line else f"scenario={fitting}"
-        fixes.append(f"take only the others with {only}")
-    fixes.append(f"record with segment_ticks = {span + span % 2} in the recipe")
-    raise InputError(
-        f"A clip of {length} frames spans {span} ticks. The segments are too short for that in {len(short)} of "
-        f"{len(longest)} scenarios: {', '.join(f'{name} ({ticks} ticks)' for name, ticks in short.items())}. "
-        f"{', or '.join(fixes)}."
-    )
-
-
-def _span(length: int, skip: int) -> int:
-    return (length - 1) * skip + 1

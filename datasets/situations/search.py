@@ -1,7 +1,8 @@
 """Runs a query over stored shards, a batch of episodes at a time, and finds the segments that show its moments."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -32,18 +33,24 @@ class Found(NamedTuple):
 
     def views(self) -> Iterator[tuple[Segment, dict[Moment, int]]]:
         """Each segment that shows any of them, with the first tick at which it shows each."""
-        episode, source, record = self.episode, self.episode.shard.source, None
+        episode, states = self.episode, cache(partial(_states, self.episode))
         starts = np.array([moment.start_tick for moment in self.moments])
         stops = starts + [moment.ticks for moment in self.moments]
         for segment in episode.segments():
             span = range(segment.start_tick, segment.start_tick + segment.ticks)
             during = [self.moments[at] for at in np.flatnonzero((starts < span.stop) & (stops > span.start))]
-            shown = {each: max(each.start_tick, span.start) for each in during if each.entity_id == NOBODY}
-            if len(shown) < len(during):
-                record = record or _states(episode)
-                shown |= first_sightings(source.engine(), record, segment.player, span, during)
-            if shown:
+            if shown := Found(episode, during).sightings(segment.player, span, states):
                 yield segment, shown
+
+    def sightings(
+        self, player: int, span: range, states: Callable[[], EpisodeRecord] | None = None
+    ) -> dict[Moment, int]:
+        """Each that this player sees in `span`, with the first such tick. They must all overlap it."""
+        shown = {each: max(each.start_tick, span.start) for each in self.moments if each.entity_id == NOBODY}
+        if len(shown) < len(self.moments):
+            record = states() if states else _states(self.episode)
+            shown |= first_sightings(self.episode.shard.source.engine(), record, player, span, self.moments)
+        return shown
 
 
 def first_sightings(

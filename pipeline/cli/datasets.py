@@ -293,12 +293,29 @@ def view(data: str, port: int, where: str | None, browser: bool | None, as_json:
 @click.option("--format", required=True, type=click.Choice(["webdataset", "mp4", "huggingface"], case_sensitive=False))
 @click.option("--out", required=True, metavar="DIR", help="A folder or a URI such as s3://b/name.")
 @click.option("--size", metavar="WxH", type=FrameSize(), help="Resize the frames.  [default: the dataset's size]")
+@click.option(
+    "--fit",
+    type=click.Choice(["stretch", "crop", "pad"], case_sensitive=False),
+    default="stretch",
+    help="For a --size of another aspect ratio.  [default: stretch]",
+)
 @click.option("--length", metavar="N", type=click.IntRange(min=1), help="Frames in a clip.  [default: a segment's]")
+@click.option(
+    "--anchor", type=click.Choice(["moment"], case_sensitive=False), help="One clip a segment, holding its moment."
+)
 @click.option(
     "--skip", metavar="N", type=click.IntRange(min=1), default=1, help="Keep every Nth frame, and all actions."
 )
 @click.option("--lossless", is_flag=True, help="PNG for JPEG, and RGB H.264 for CRF 18.")
 @filter_options
+@click.option("--cameras", is_flag=True, help="Add each frame's camera position.")
+@click.option("--keys", is_flag=True, help="Add the keys that are down, as multi-hot.")
+@click.option("--state", is_flag=True, help="Add the state tables.")
+@click.option("--rewards", is_flag=True, help="Add rewards and ends.")
+@click.option("--captions", is_flag=True, help="Add a caption and timed phrases.")
+@click.option("--depth", is_flag=True, help="Add each pixel's depth.")
+@click.option("--classes", is_flag=True, help="Add each pixel's class.")
+@click.option("--instances", is_flag=True, help="Add each pixel's instance.")
 @pool_options
 @json_option
 def export(
@@ -306,14 +323,16 @@ def export(
 ) -> None:
     """Write the segments of DATA as clips with their actions. Run it again to resume, or after the dataset grew."""
     from ...datasets.exports.items import ExportOptions
+    from ...datasets.reading.extras import Extras
     from ...datasets.situations.query import read_situation
     from ..console import size_text
     from ..stages.export import export_dataset
     from .reporting import report
 
-    options = ExportOptions(**chosen, where=None if where is None else read_situation(where))
+    extras = Extras(**{name: chosen.pop(name) for name in asdict(Extras())})
+    options = ExportOptions(**chosen, extras=extras, where=None if where is None else read_situation(where))
     location, summary = export_dataset(data, out, options, workers, address)
     text = f"{summary.clips:,} clips of {summary.frames:,} frames in all, {size_text(summary.bytes)}, are in {location}"
     if summary.short_segments:
-        text += f"\n{summary.short_segments:,} segments are shorter than a clip, and were left out."
+        text += f"\n{summary.short_segments:,} segments were left out: their episodes are too short for a clip."
     report(as_json, {"out": location, "format": chosen["format"], **asdict(summary)}, text)

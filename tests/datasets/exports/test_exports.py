@@ -213,11 +213,12 @@ def capture(folder, recipe, *options):
 
 
 def test_a_length_that_would_drop_a_scenario_is_refused(tmp_path):
-    dataset = capture(tmp_path / "data", GROWING)
-    message = run_export(dataset, "mp4", tmp_path / "out", "--length", 6, status=2).stderr
-    assert "full_roster_combat (4 ticks)" in message and "--scenario solo_movement" in message
+    dataset = capture(tmp_path / "data", f"{GROWING}clip_ticks = 400")
+    message = run_export(dataset, "mp4", tmp_path / "out", "--length", 5, "--skip", 99, status=2).stderr
+    assert "1 of 2 scenarios: full_roster_combat (" in message and "--scenario solo_movement" in message
     assert not (tmp_path / "out").exists()
-    assert run_export(dataset, "mp4", tmp_path / "out", "--length", 6, "--scenario", "solo_movement").json["clips"] == 2
+    options = "--length", 5, "--skip", 99, "--scenario", "solo_movement"
+    assert run_export(dataset, "mp4", tmp_path / "out", *options).json["clips"] == 2
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -340,7 +341,9 @@ def test_the_card_lists_the_splits_and_keeps_a_scenario_s_name_as_text(tmp_path)
     [
         (["--scenario", "piant"], "Did you mean 'paint'"),
         (["--split", "val"], "No clips match"),
-        (["--length", 9], "Give --length 8 or less"),
+        (["--length", 23], "Give --length 22 or less"),
+        (["--anchor", "moment"], "give --length too"),
+        (["--depth"], "gives no depth"),
         (["--size", "31x12"], "even width and height"),
         (["--size", "0x0"], "sides are 1 to"),
         (["--size", "big"], "as in 320x240"),

@@ -118,7 +118,8 @@ def test_loading_leaves_the_training_run_s_random_numbers_alone(painted):
 
 def test_clips_never_cross_an_episode_s_end_and_short_ones_are_counted(tmp_path):
     datasets = [painted_dataset(tmp_path / str(ticks), (1,), ticks, ticks) for ticks in (6, 8, 10)]
-    clips = ClipDataset(datasets, 8)
+    with pytest.warns(UserWarning, match="2 segments are left out"):
+        clips = ClipDataset(datasets, 8)
     assert clips.short_segments == 2
     batches = list(Loader(clips, 1))
     assert Counter((number, tick) for number, _, tick in keys(batches)) == {(1, 0): 2, (2, 2): 2}
@@ -172,7 +173,11 @@ def test_datasets_of_two_sizes_need_one_size(painted, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"length": 9}, "segments are too short"),
+        ({"length": 23}, "episodes are too short"),
+        ({"anchor": "start"}, "give 'moment'"),
+        ({"anchor": "moment", "stride": 2}, "no `stride`"),
+        ({"fit": "crops"}, "Did you mean 'crop'"),
+        ({"depth": "false"}, "True or False"),
         ({"length": 0}, "`length` must be"),
         ({"scenario": "piant"}, "Did you mean 'paint'"),
         ({"split": "tarin"}, "Did you mean 'train'"),

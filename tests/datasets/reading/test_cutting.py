@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from isoloom.datasets.reading.selection import clip_starts, require_every_scenario
+from isoloom.datasets.reading.cutting import Cutting, Sort, clip_starts
 from isoloom.engine_bridge.errors import InputError
 
 
@@ -34,9 +34,9 @@ def test_by_default_no_two_clips_share_more_than_half_and_less_than_half_a_clip_
 
 
 def test_a_length_that_drops_a_scenario_names_it_and_each_way_out():
-    segments = [("push", 32), ("chase", 82), ("chase", 16), ("duel", 48)]
-    require_every_scenario(segments, 32)
-    with pytest.raises(InputError, match=r"2 of 3 .* push \(32 ticks\).*length=32 .*scenario=\['chase'\].*ticks = 82"):
-        require_every_scenario(segments, 81)
+    segments = [Sort("push", 8, 32), Sort("chase", 82, 82), Sort("chase", 16, 16), Sort("duel", 8, 48)]
+    Cutting(32).require_every_scenario(segments, True)
+    with pytest.raises(InputError, match=r"2 of 3 .* push \(32 ticks\).*length=32 .*scenario=\['chase'\].*ticks = 81"):
+        Cutting(81).require_every_scenario(segments, True)
     with pytest.raises(InputError, match=r"--length 16 .* --scenario chase --scenario duel,"):
-        require_every_scenario(segments, 17, 2, command_line=True)
+        Cutting(17, 2).require_every_scenario(segments, True, command_line=True)
