@@ -168,6 +168,19 @@ def skills() -> Pixels:
     return grid(tiles, 6)
 
 
+def layers() -> Pixels:
+    """A frame, and its depth, classes and instances."""
+    record = next(matches("meadow"))
+    tick = int(action_score(record, "meadow").argmax())
+    depth, classes, instances = next(CAMERA.layers(record, 0, [tick]))
+    colours = np.random.default_rng(0).integers(40, 255, (1021, 3), np.uint8)
+    colours[-1] = 0
+    nearness = cv2.normalize(-depth, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    shaded = np.asarray(cv2.applyColorMap(nearness, cv2.COLORMAP_MAGMA)[..., ::-1], np.uint8)
+    frame = next(CAMERA.film(record, 0, [tick])).pixels
+    return grid([frame, shaded, colours[classes], colours[np.where(instances < 0, -1, instances % 1019)]], 2)
+
+
 def labelled(picture: Pixels, text: str) -> Pixels:
     picture = cv2.copyMakeBorder(picture, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     for offset, colour in ((1, (0, 0, 0)), (0, (255, 255, 255))):
@@ -185,6 +198,7 @@ def main() -> None:
         Image.fromarray(sheet()).quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=3).save(
             IMAGES / f"{sheet.__name__}.png", optimize=True
         )
+    Image.fromarray(layers()).save(IMAGES / "layers.jpg", quality=80)
     write_clip(IMAGES / "hero.gif", (frame for environment in ENVIRONMENTS for frame in fight(environment)), fps=15)
 
 

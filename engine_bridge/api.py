@@ -1,5 +1,6 @@
 """Everything that the author of an engine imports. docs/engines.md shows its use."""
 
+from .annotations import Annotations, Caption, Key, Layers, Outcomes, Phrase, View
 from .audit_profile import AuditProfile, entity_label
 from .credits import Credit
 from .crossing import Crossing, Trait
@@ -14,8 +15,10 @@ __all__ = [
     "NOBODY",
     "TICK",
     "Abilities",
+    "Annotations",
     "AuditProfile",
     "Camera",
+    "Caption",
     "Credit",
     "Crossing",
     "Engine",
@@ -29,15 +32,20 @@ __all__ = [
     "Input",
     "InputError",
     "IsoloomError",
+    "Key",
+    "Layers",
     "Lines",
     "MapRecord",
     "Near",
+    "Outcomes",
+    "Phrase",
     "Session",
     "TableSpec",
     "Target",
     "TokenTable",
     "Tokens",
     "Trait",
+    "View",
     "entity_label",
     "load_engine",
 ]

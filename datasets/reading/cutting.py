@@ -57,7 +57,7 @@ class Cutting:
     def sorts_in(self, selection: Selection, shard: Shard) -> Counter[Sort]:
         """Its selected segments. Where the plan says that they are long enough, their episodes are not looked at."""
         entry, lengths = shard.source.manifest.entry(shard.summary.entry), selection.lengths_of(shard)
-        promised = entry.details.get("plan", {}).get("clip_ticks", 0) if entry and entry.segment_ticks else 0
+        promised = min((plan.get("clip_ticks", 0) for plan in entry.plans), default=0) if entry else 0
         if any(max(ticks, promised) < self.span for _, ticks in lengths):
             return Counter(map(self.sort_of, selection.segments_of(shard)))
         return Counter({Sort(name, ticks, max(ticks, self.span)): count for (name, ticks), count in lengths.items()})

@@ -47,7 +47,7 @@ SKILLS = {words[0]: skill for skill, words in WORDS["skills"].items()}
 STAGED = {
     **dict.fromkeys(("knockback_into_wall", "death_and_respawn", "corpse_traversal", "shot_into_wall")),
     "boss_portal": {"environment": "crypt"},
-    "stratified_skills": {"skill": "shield_stun"},
+    "stratified_skills": {"hero": "knight", "skill": "skill_1"},
 }
 CHANGES = {
     "thrown": lambda row: NAMES["branch"][row["branch"]] == "knockback",
