@@ -13,6 +13,8 @@ from .protocol import EngineSpec
 
 _MOST_COLUMNS = 8
 """Of each table, where an engine declares no traits: a row may have a trait for each, and they multiply."""
+_CELL = re.compile(r"(_\d+){2}$")
+"""A column for one cell of a grid or an image says nothing alone."""
 
 
 class Trait(NamedTuple):
@@ -92,6 +94,7 @@ def declared_crossing(spec: EngineSpec) -> Crossing:
 
     def traits(table: str, *left_out: str) -> Iterable[Trait]:
         fields = (field for field in spec.table(table).fields if field.name not in ("tick", *left_out))
+        fields = (field for field in fields if not _CELL.search(field.name))
         wanted = (field for field in fields if table == "actions" or field.enum or np.dtype(field.dtype).itemsize == 1)
         for field in sorted(wanted, key=lambda field: not field.enum)[:_MOST_COLUMNS]:
             if field.enum:

@@ -1,6 +1,7 @@
 """The rare combinations that the audit proposes."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -9,8 +10,9 @@ from isoloom.datasets.audit.units import list_units, profile_of
 from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.situations.counting import COUNTS
 from isoloom.engine_bridge import api
+from isoloom.engine_bridge.crossing import declared_crossing
 from support.auditing import figures_of, recorded
-from support.painting_engine import SCENARIO, PaintingEngine
+from support.painting_engine import SCENARIO, SPEC, PaintingEngine
 from support.small_datasets import run_cli, write_recipe
 
 PAINTED = (
@@ -48,6 +50,15 @@ def test_an_engine_that_declares_no_traits_gets_them_from_its_tables(tmp_path, m
     rows = figures_of(data)["proposals"]["rows"]
     assert "move left, source of blocked" in [row["words"] for row in rows]
     assert_find_agrees(data, rows, tmp_path)
+
+
+def test_an_image_s_cells_are_no_traits_and_a_signed_action_is_two():
+    extra = {"entities": api.Field("seen_0_1", "u1", "A pixel"), "actions": api.Field("turn", "i2", "Degrees")}
+    tables = [
+        replace(each, fields=(*each.fields, extra[each.name])) if each.name in extra else each for each in SPEC.tables
+    ]
+    crossing = declared_crossing(replace(SPEC, tables=tuple(tables)))
+    assert [trait.words for trait in crossing.doing[2:]] == ["turn above 0", "turn below 0"] and not crossing.status
 
 
 def test_an_engine_declares_traits_and_a_proposed_entry_records_more(tmp_path, monkeypatch):
