@@ -4,10 +4,12 @@ Every episode has plays of its own, and takes its find from the first that has o
 which sees each alone, so the batches decide nothing.
 """
 
+import functools
 import itertools
+import re
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +18,7 @@ import pyarrow as pa
 
 from ..datasets.situations.query import Moment, Query
 from ..datasets.storage.schemas import EPISODE_ID, EPISODES, arrow_schema, maps_to_arrow, to_arrow, wrap_array
-from ..engine_bridge.errors import IsoloomError
+from ..engine_bridge.errors import IsoloomError, did_you_mean
 from ..engine_bridge.progress import report_progress
 from ..engine_bridge.protocol import Engine, EngineSpec, MakesExcerpts
 from ..engine_bridge.records import TableSpec
@@ -29,8 +31,10 @@ from .plans.entry_plan import EntryPlan
 from .plans.plan import Plan
 
 DEFAULT_SEARCH_TICKS = 2_000_000
+DEFAULT_SEARCH_PLAYS = 5_000
+"""An entry with no `search_ticks` gives up after either, without a find."""
 FIRST_FIND_SECONDS = 30
-"""A slow engine would take far too long over that many ticks to say that a query finds nothing."""
+"""Or after this, while it has found nothing at all. A slow engine would take far too long to say so."""
 
 _PLAY_TICKS = (0, 512, 1024, 1536)
 """Setting a scene costs as much as hundreds of ticks, so an episode asks for longer plays the more it has needed."""
@@ -55,7 +59,7 @@ class _Wanted:
 class Search:
     """Of one shard."""
 
-    def __init__(self, engine: Engine, plan: Plan, entry: EntryPlan) -> None:
+    def __init__(self, engine: Engine, plan: Plan, entry: EntryPlan, has_shards: Callable[[], bool]) -> None:
         assert entry.where
         self._engine, self._plan, self._entry = engine, plan, entry
         self._query = Query(entry.where.situation, engine.spec)
@@ -65,7 +69,7 @@ class Search:
         self._other_strata: Counter[str] = Counter()
         """These four count from the last find."""
         self._found_in: set[str] = set()
-        self._checks = 0
+        self._checks, self._has_shards = 0, functools.cache(has_shards)
 
     def episodes(self, indices: Iterable[int]) -> Iterator[Played]:
         coming = (_Wanted(index, self._entry.place(index).stratum) for index in indices)
@@ -160,17 +164,25 @@ class Search:
             elif len(self._other_strata) < _STRATA_NAMED:
                 self._other_strata[stratum_label(self._own_stratum(moment))] += 1
 
+    def _is_hopeless(self) -> bool:
+        if self._entry.search_ticks:
+            return self._ticks >= self._entry.search_ticks
+        if self._ticks >= DEFAULT_SEARCH_TICKS or self._plays >= DEFAULT_SEARCH_PLAYS:
+            return True
+        is_late = self._plays > 0 and not self._found_in and time.monotonic() - self._started > FIRST_FIND_SECONDS
+        return is_late and not self._has_shards()
+
     def _require_hope(self, lacking: Sequence[_Wanted]) -> None:
-        limit = self._entry.search_ticks
-        is_late = not (limit or self._found_in) and time.monotonic() - self._started > FIRST_FIND_SECONDS
-        if self._ticks < (limit or DEFAULT_SEARCH_TICKS) and not (is_late and self._plays):
+        if not self._is_hopeless():
             return
         minutes = self._ticks / self._engine.spec.tick_rate / 60
         lines = [
             f"{self._query.situation.name} found nothing to keep in {self._ticks:,} ticks of {self._scenario.name} "
             f"({self._plays:,} plays, {minutes:,.0f} minutes of game time)."
         ]
-        if self._found_in:
+        if not self._found_in:
+            lines += _misspelt(self._query.situation.sql, self._engine.spec)
+        else:
             empty = _listed(stratum_label(wanted.stratum) for wanted in lacking)
             lines.append(f"That was in {empty}. It had finds in {_listed(self._found_in)}; `strata` can keep to those.")
         if self._other_strata:
@@ -182,9 +194,16 @@ class Search:
             )
         lines.append(
             "Try the query with `isoloom find`, search another scenario, or write one that stages it. To search for "
-            f"longer, give the entry search_ticks = {10 * (limit or DEFAULT_SEARCH_TICKS):_}."
+            f"longer, give the entry search_ticks = {10 ** (len(str(self._ticks * 3))):_}."
         )
         raise IsoloomError("\n".join(lines))
+
+
+def _misspelt(sql: str, spec: EngineSpec) -> Iterator[str]:
+    names = {name for names in spec.vocabulary.values() for name in names}
+    for word in sorted({*re.findall(r"'(\w+)'", sql)} - names)[:_STRATA_NAMED]:
+        if hint := did_you_mean(word, names):
+            yield f"The engine has nothing named {word!r}.{hint}"
 
 
 def _listed(labels: Iterable[str]) -> str:

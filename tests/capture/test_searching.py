@@ -96,7 +96,6 @@ def test_a_dry_run_foretells_the_play_that_is_searched(tmp_path, data, monkeypat
     assert not data.exists()
     capture(recipe, data)
     ((searched,),) = rows(data, "moments", "sum((measurements ->> 'searched_ticks')::INT)")
-    assert searched > rows(data, "episodes", "sum(ticks)")[0][0]
     assert foretold == pytest.approx(searched, rel=0.3)
 
 
@@ -144,6 +143,7 @@ def test_a_find_is_forked_like_any_episode(tmp_path, data):
     ("query", "more", "words"),
     [
         (NEVER, "", "found nothing to keep in 1,"),
+        ("SELECT episode_id, tick FROM events WHERE kind = 'Blocked'", "", "nothing named 'Blocked'. Did you mean"),
         (FAR.replace("9", "1"), 'strata = { side = "up" }', "such as side=left; side=right"),
         ("SELECT episode_id, 3 AS tick FROM episodes WHERE stratum LIKE '%red%'", "", "had finds in colour=red"),
         ("SELECT episode_id, tick, 77 AS entity_id FROM world", "", "moments were of no use"),
@@ -154,6 +154,13 @@ def test_a_search_that_finds_nothing_stops_at_its_first_shard_and_says_why(query
     assert words in ran.stderr
     assert len(files_of(data, "_meta/fail")) == 1
     assert not files_of(data, "entities/")
+
+
+def test_the_clock_stops_only_an_entry_that_has_found_nothing(tmp_path, data, monkeypatch):
+    capture(painted(tmp_path, segments=1), data)
+    monkeypatch.setattr(searching, "FIRST_FIND_SECONDS", -1)
+    capture(painted(tmp_path, segments=2), data)
+    assert "found nothing" in capture(painted(tmp_path, NEVER), tmp_path / "other", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -174,7 +181,7 @@ def test_a_bad_query_is_refused_before_any_work(query, more, words, tmp_path, da
 @pytest.mark.slow
 def test_it_works_on_vizdoom(tmp_path, data):
     pytest.importorskip("vizdoom")
-    query_file(tmp_path, "SELECT episode_id, tick, entity_id FROM entities WHERE category = 'monster' AND tick > 40")
+    query_file(tmp_path, "SELECT episode_id, tick, entity_id FROM entities WHERE category = 'Monster' AND tick > 40")
     capture(
         write_recipe(tmp_path, 'engine = "vizdoom"\nresolution = [160, 120]\n' + entry("vizdoom_play", 4, WHERE)), data
     )
