@@ -59,7 +59,9 @@ class _Wanted:
 class Search:
     """Of one shard."""
 
-    def __init__(self, engine: Engine, plan: Plan, entry: EntryPlan, has_shards: Callable[[], bool]) -> None:
+    def __init__(
+        self, engine: Engine, plan: Plan, entry: EntryPlan, has_shards: Callable[[], bool] = lambda: False
+    ) -> None:
         assert entry.where
         self._engine, self._plan, self._entry = engine, plan, entry
         self._query = Query(entry.where.situation, engine.spec)
