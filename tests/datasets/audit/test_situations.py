@@ -154,7 +154,8 @@ def test_a_top_up_makes_every_check_pass_and_a_second_grows_the_same_entries(dat
     for whole, each, side in ((90, 24, 40), (170, 44, 80)):
         limits = settings(f"min_segments={whole}", f"min_split_segments={each}", f"min_stratum_segments={side}")
         before = top_up(data, *limits)
-        assert len(before["top_up"]["mends"]) == len(failures(before)) - 1 == 4
+        assert {"Situation edge", "Situation edge in val", "Situation edge in test"} <= set(before["top_up"]["mends"])
+        assert before["top_up"]["not_addressed"] == ["Situation edge: strata"]
         assert run_cli("audit", data, "--check", "--json", *limits).json["verdict"]["passed"]
         assert recount(data, "1 + 0")[1] >= whole and min(recount(data, "side").values()) >= side
         assert sorted(split for split, count in recount(data, "split").items() if count >= each) == [
