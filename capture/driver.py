@@ -160,7 +160,7 @@ class Capture:
 
     def prepare(self, replacement: "Capture | None" = None) -> Manifest:
         """Begin the dataset, or make it follow the plan: drop what that no longer has, and take the replacement."""
-        remember_trust(self.plan.sources.values())
+        remember_trust(self.plan.code)
         if not self._manifest:
             return self._created()
         if not self.options.part:

@@ -146,7 +146,8 @@ class Sampler:
         segment_ids = [segment.segment_id for segment in source.segments()]
         count = min(len(segment_ids), _MOST_CLIPS, max(_FEWEST_CLIPS, entry.total_segments // 4))
         chosen = {segment_ids[len(segment_ids) * step // count] for step in range(count)}
-        ticks, frames, seconds = min(entry.segment_ticks, _CLIP_TICKS), 0, 0.0
+        lengths, frames, seconds = [segment.ticks for segment in source.segments()], 0, 0.0
+        ticks = min(*lengths, _CLIP_TICKS)
         with self.store.scratch_folder() as folder, self._filming(folder / "clips") as filming:
             for episode, record in source.records():
                 cuts = [
@@ -162,7 +163,7 @@ class Sampler:
                 seconds += self._clock() - started
                 report_progress()
             filming.finish()
-            share = entry.segment_ticks / frames
+            share = sum(lengths) / len(lengths) / frames
             return Rate(seconds * share, (folder / "clips").stat().st_size * share, 0, _FRAME_FILES)
 
     def _filming(self, path: Path) -> contextlib.closing[Filming]:

@@ -50,7 +50,7 @@ class Find:
         stage, record = self.play.stage, self.play.episode.record
         # A branch's clip begins at its fork, which lies in the segment's first half.
         clip_stop = max(self.moment.start_tick, self.start + stage.segment_ticks // 2) + clip_ticks
-        if (stop := max(self.start + stage.segment_ticks, clip_stop)) > record.ticks:
+        if (stop := max(self.start + stage.segment_ticks, clip_stop)) > record.ticks and not stage.engine.spec.can_end:
             stage.play_on(stop)
             record = stage.record
         starts = {max(self.start - ticks, 0) * isinstance(stage.engine, MakesExcerpts) for ticks in _TICKS_BEFORE}
@@ -91,7 +91,10 @@ class Find:
         last, subjects = first + self.moment.ticks - 1, (self.moment.entity_id,) * (self.moment.entity_id != NOBODY)
         is_there = all(self.moment.entity_id in record.at("entities", first)["entity_id"] for _ in subjects)
         witnesses = Timeline(self.play.stage.engine, record).witnesses(subjects, first, last) if is_there else ()
-        return Window(start, self.players, moments.Moment(first, last, subjects, FOUND_MOMENT, measurements), witnesses)
+        moment = moments.Moment(first, last, subjects, FOUND_MOMENT, measurements)
+        return Window(
+            start, self.players, moment, witnesses, min(self.play.stage.segment_ticks, record.ticks + 1 - start)
+        )
 
 
 def choose_find(play: Play, found: Sequence[Moment], views: int) -> Find | None:
@@ -109,6 +112,8 @@ def choose_find(play: Play, found: Sequence[Moment], views: int) -> Find | None:
                 skipped = random.randint(0, len(seen) - length) if seen.start == stage.earliest_start else 0
                 seen = seen[skipped : skipped + length // 2]
             start = random.choice(range(max(stage.earliest_start, seen.stop - length + 1) & ~1, seen.start + 1, 2))
+            if stage.engine.spec.can_end:  # Such a game is not played on, so the segment moves back instead.
+                start = max(0, min(start, play.episode.record.ticks + 1 - length))
             return Find(play, moment._replace(start_tick=seen.start, ticks=len(seen)), start, tuple(sorted(viewers)))
     return None
 
@@ -132,4 +137,4 @@ def _excerpt(engine: Engine, record: EpisodeRecord, start: int, stop: int) -> Ep
     if isinstance(engine, MakesExcerpts):
         return engine.excerpt(record, start, stop)
     tables = {table.name: record.between(table.name, 0, stop + table.is_state).copy() for table in engine.spec.tables}
-    return EpisodeRecord(stop, tables, record.players, record.maps)
+    return replace(record, ticks=stop, tables=tables)

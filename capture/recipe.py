@@ -27,6 +27,7 @@ from pydantic_core import ErrorDetails
 from ..datasets.audit.thresholds import SITUATIONS, SituationLimits, Thresholds, plain_keys
 from ..datasets.situations.recipe_field import RecipeQuery
 from ..engine_bridge.errors import InputError, require_known_format, unknown_name
+from ..engine_bridge.gym.names import ARGUMENTS, tidy_name
 from ..engine_bridge.protocol import EngineOptions, Imported
 from ..engine_bridge.registry import DEFAULT_ENGINE
 from ..engine_bridge.tiled.settings import NAMES
@@ -116,6 +117,13 @@ def _plain_values(table: dict[str, Any]) -> Any:
     except (TypeError, ValueError):
         raise ValueError("it may hold only finite numbers, text, booleans, lists and tables") from None
     return table
+
+
+def _rules(table: object) -> Any:
+    """A game's own arguments stay as they were typed."""
+    if not isinstance(table, Mapping):
+        return table
+    return {key: item if key == ARGUMENTS else _plain_rules(item) for key, item in plain_keys(table).items()}
 
 
 def _plain_rules(value: object) -> Any:
@@ -274,7 +282,7 @@ class Recipe(Table):
     ] = ()
     generated_maps: Annotated[tuple[Name, ...], BeforeValidator(_as_list)] = ()
     art: Text | None = None
-    rules: Annotated[Values, BeforeValidator(_plain_rules)] = {}
+    rules: Annotated[Values, BeforeValidator(_rules)] = {}
     models: Text | None = None
     learned: Annotated[dict[Name, str], BeforeValidator(_unpinned)] = {}
     audit: Annotated[Thresholds, BeforeValidator(plain_keys)] = Thresholds.model_validate({})
@@ -283,7 +291,7 @@ class Recipe(Table):
     @field_validator("engine")
     @classmethod
     def _built_in_engine_in_any_case(cls, name: str) -> str:
-        return DEFAULT_ENGINE if plain_name(name) == DEFAULT_ENGINE else name
+        return DEFAULT_ENGINE if plain_name(name) == DEFAULT_ENGINE else tidy_name(name)
 
     @property
     def engine_options(self) -> EngineOptions:

@@ -1,7 +1,7 @@
 """Records one shard: simulate, keep what shows its moment, then draw. Pixels go only to the store."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from ..datasets.backfill import store_frames
@@ -17,7 +17,7 @@ from ..datasets.storage.shard_writer import ShardWriter
 from ..datasets.storage.store import Store
 from ..engine_bridge.errors import IsoloomError
 from ..engine_bridge.protocol import Camera, Engine
-from ..engine_bridge.registry import load_engine
+from ..engine_bridge.registry import recorded_engine
 from ..scenarios.episodes import Played
 from ..scenarios.playing import play_episode
 from .branching import other_futures
@@ -102,7 +102,9 @@ class Recorder:
 
     @cached_property
     def _engine(self) -> Engine:
-        return load_engine(self.plan.recipe.engine, self.plan.engine_options)
+        # It is the plan whose code is trusted, whatever the manifest names.
+        spec = replace(self.manifest.spec, name=self.plan.recipe.engine)
+        return recorded_engine(spec, self.plan.engine_options, trusted=True)
 
     @cached_property
     def _camera(self) -> Camera:

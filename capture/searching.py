@@ -93,7 +93,7 @@ class Search:
             for wanted in lacking
             for ahead in range(min(_BATCH_PLAYS // len(lacking), 1 + wanted.plays // 8))
         ]
-        batch, rows = [], 0
+        batch, rows, keeps_frames = [], 0, not self._engine.spec.abilities.deterministic
         for number, wanted in sorted(turns, key=lambda turn: turn[0]):
             # Without excerpts, all of a play up to its find is stored.
             ticks = _PLAY_TICKS[min(number, len(_PLAY_TICKS) - 1)] * isinstance(self._engine, MakesExcerpts)
@@ -103,7 +103,7 @@ class Search:
             is_lengthened = stage.kept_ticks > self._scenario.windows * stage.segment_ticks
             batch.append((wanted, Play(stage, replace(episode, stratum=stratum_label(wanted.stratum)), is_lengthened)))
             report_progress()
-            if (rows := rows + len(episode.record.tables["entities"])) > _BATCH_ROWS:
+            if (rows := rows + len(episode.record.tables["entities"])) > _BATCH_ROWS or keeps_frames:
                 break
         return batch
 

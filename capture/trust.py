@@ -9,8 +9,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..engine_bridge.errors import InputError
+from ..engine_bridge.gym.names import code_named
+from ..engine_bridge.protocol import EngineOptions
 from ..scenarios.finding import is_built_in
 from ..scenarios.sources import SourceBundle
+
+
+def engine_code(name: str, options: EngineOptions) -> list[SourceBundle]:
+    """What an engine's name and options would run, as a bundle with no files that only says so."""
+    return [SourceBundle(words)] if (words := code_named(name, options)) else []
 
 
 def require_trust(where: str, sources: Iterable[SourceBundle]) -> None:
@@ -20,6 +27,7 @@ def require_trust(where: str, sources: Iterable[SourceBundle]) -> None:
         return
     names = {repr(path) for source in unknown if not source.module for path in source.files}
     names |= {f"the installed module {source.module!r}" for source in unknown if source.module}
+    names |= {source.main for source in unknown if not (source.module or source.files)}
     raise InputError(
         f"This would run Python code that came with {where}, and that you have not recorded with before: "
         f"{', '.join(sorted(names))}. It could do anything that you can, so it was not run.\n"

@@ -169,10 +169,11 @@ _STIRS = (np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB))
 
 
 def hash_columns(first: NDArray[Any], *others: NDArray[Any]) -> Hashes:
-    """One hash for each row of these equally long integer columns."""
+    """One hash for each row of these equally long columns."""
+    first, *rest = (each.view(f"u{each.itemsize}") if each.dtype.kind == "f" else each for each in (first, *others))
     hashes = first.astype(np.uint64)
     hashes += _ODD
-    for column in others:
+    for column in rest:
         hashes *= _ODD
         np.add(hashes, column, out=hashes, dtype=np.uint64, casting="unsafe")
     for stir in _STIRS:

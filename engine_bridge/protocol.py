@@ -43,6 +43,8 @@ class EngineSpec:
     tables: tuple[TableSpec, ...]
     vocabulary: Vocabulary
     map_cells: TableSpec | None = None
+    can_end: bool = False
+    """Whether a game may end by itself. Its segments then end with it, and are shorter than the plan says."""
 
     def table(self, name: str) -> TableSpec:
         return next(table for table in self.tables if table.name == name)
@@ -117,6 +119,11 @@ class Session(Protocol):
 
     def record(self) -> EpisodeRecord:
         """The episode so far, current state included. The session can go on afterwards."""
+
+
+def recipe_defaults(engine: object) -> Mapping[str, Any]:
+    """What an engine would have a recipe's keys be, where the recipe leaves them out."""
+    return getattr(engine, "recipe_defaults", {})
 
 
 class Engine(Protocol):

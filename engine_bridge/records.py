@@ -1,6 +1,6 @@
 """What an engine records: declared tables of integer rows, maps, and whole episodes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -47,6 +47,27 @@ class TableSpec:
 
     def empty(self, count: int = 0) -> Rows:
         return np.zeros(count, self.dtype)
+
+
+class GrowingTable:
+    """Rows are only added, so every record can be a view of the same memory."""
+
+    def __init__(self, table: TableSpec) -> None:
+        self._table, self._bytes, self._used = table, np.empty(0, np.uint8), 0
+
+    @property
+    def rows(self) -> Rows:
+        return np.frombuffer(self._bytes[: self._used], self._table.dtype)
+
+    def add(self, rows: Rows | Sequence[tuple[float, ...]]) -> None:
+        if not len(rows):
+            return
+        added = np.frombuffer(np.asarray(rows, self._table.dtype), np.uint8)
+        if (needed := self._used + len(added)) > len(self._bytes):
+            self._bytes, full = np.empty(max(4 * needed, 64 * len(added)), np.uint8), self._bytes
+            self._bytes[: self._used] = full[: self._used]
+        self._bytes[self._used : needed] = added
+        self._used = needed
 
 
 TICK = Field("tick", "i4", "Ticks since the episode began")

@@ -6,6 +6,8 @@ from importlib.metadata import entry_points
 from typing import NamedTuple
 
 from .errors import InputError, IsoloomError, describe_exception, unknown_name
+from .gym.engine import GymEngine
+from .gym.names import FORMS, is_game
 from .protocol import Engine, EngineOptions, EngineSpec
 
 DEFAULT_ENGINE = "iso"
@@ -36,14 +38,21 @@ def registrations() -> list[Registration]:
 
 
 def load_engine(name: str = DEFAULT_ENGINE, options: EngineOptions | None = None) -> Engine:
-    """Build the engine registered under `name`: a built-in one, or an installed package's entry point."""
+    """Build the engine registered under `name`: a built-in one, an installed package's entry point, or a game."""
     options = options or EngineOptions()
-    plugin = None if name in BUILT_IN else _registration_of(name)
+    plugin = None if name in BUILT_IN or is_game(name) else _registration_of(name)
     if options.learned and name not in _WITH_MODELS:
         raise InputError(f"The engine {name} has no learned parts. Leave out `learned` and `models`.")
+    if is_game(name):
+        return GymEngine(name, options)
     if plugin:
         return _build_plugin(plugin, options)
     return _build((_WITH_MODELS if options.learned else BUILT_IN)[name], options)
+
+
+def recorded_engine(spec: EngineSpec, options: EngineOptions, trusted: bool = False) -> Engine:
+    """A dataset's engine. Where its name stands for a game, that is run only if `trusted`, and only to play."""
+    return GymEngine(spec.name, options, spec, trusted) if is_game(spec.name) else load_engine(spec.name, options)
 
 
 def _build(target: str, options: EngineOptions) -> Engine:
@@ -55,7 +64,7 @@ def _registration_of(name: str) -> Registration:
     known = registrations()
     claims = [one for one in known if one.name == name]
     if not claims:
-        raise unknown_name("engine", name, {one.name for one in known})
+        raise InputError(f"{unknown_name('engine', name, {one.name for one in known})} Or name a game: {FORMS}.")
     if len(claims) > 1:
         packages = " and ".join(one.package for one in claims)
         raise IsoloomError(f"The packages {packages} each register an engine named {name!r}. Uninstall all but one.")

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..engine_bridge import written_numbers
 from ..engine_bridge.errors import InputError, did_you_mean, unknown_name
+from ..engine_bridge.gym.names import ANY_GAME, FORMS, is_game
 from ..engine_bridge.registry import DEFAULT_ENGINE
 from ..engine_bridge.written_numbers import AMBIGUOUS, as_written, is_ambiguous
 from .arguments import MAX_TICK_LIMIT, MAX_VIEWS, flag, whole_number
@@ -71,6 +72,11 @@ class Scenario:
     def group_size(self) -> int:
         """A quota is rounded up to a multiple of this."""
         return self.views if self.whole_groups else 1
+
+    def require_engine(self, engine: str, how: str = "Set engine =") -> None:
+        if not (is_game(engine) if self.engine == ANY_GAME else engine == self.engine):
+            names = FORMS if self.engine == ANY_GAME else f'"{self.engine}"'
+            raise InputError(f"Its scenario is for the engine {self.engine}. {how} {names}.")
 
     def segments_per_episode(self, forks: int = 0) -> int:
         """The segments that one request gives, with its branches'; `forks` is the request's."""

@@ -61,6 +61,8 @@ class EpisodeRequest:
     """Play goes on for this many ticks from the start of each moment, or of each segment that has none."""
     least_kept_ticks: int = 0
     """For a search: ordinary play goes on for so long, as if the scenario had more windows."""
+    engine: str = ""
+    """The engine's name, for playing it again elsewhere."""
 
 
 @dataclass(frozen=True)

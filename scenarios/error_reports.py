@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..engine_bridge.errors import IsoloomError, did_you_mean, one_line
+from ..engine_bridge.gym.names import is_game
 from .arguments import usage
 from .definition import Scenario, plain_name
 from .episodes import EpisodeRequest, stratum_label
@@ -96,10 +97,11 @@ def reproducing_command(scenario: Scenario, request: EpisodeRequest) -> str:
     changed = {name: value for name, value in request.parameters.items() if value != scenario.parameters.get(name)}
     imported = None if plain_name(scenario.name) in options.generated_maps else options.imported
     for option, value, default in (
+        ("--engine", request.engine or scenario.engine, scenario.engine),
         ("--stratum", stratum_label(request.stratum), stratum_label({})),
         *(("--set", f"{name}={json.dumps(value)}", None) for name, value in changed.items()),
         ("--split", request.split, usual.split),
-        ("--segment-ticks", request.segment_ticks, scenario.segment_ticks()),
+        ("--segment-ticks", request.segment_ticks, None if is_game(request.engine) else scenario.segment_ticks()),
         ("--forks", request.forks, usual.forks),
         ("--fixed-map-split", request.fixed_map_split, usual.fixed_map_split),
         ("--seed", options.seed, usual.options.seed),

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from ..engine_bridge.errors import InputError, unknown_name
+from ..engine_bridge.gym.names import ANY_GAME
 from ..engine_bridge.registry import DEFAULT_ENGINE
 from .definition import Scenario, plain_name
 from .error_reports import describe_error
@@ -17,7 +18,7 @@ from .sources import SourceBundle, import_bundle, read_bundle
 from .stalls import Stalled, stopping_stalls
 
 ENTRY_POINT_GROUP = "isoloom.scenarios"
-_BUILT_IN_PACKAGES = {DEFAULT_ENGINE: "builtin", "vizdoom": "vizdoom.builtin"}
+_BUILT_IN_PACKAGES = {DEFAULT_ENGINE: "builtin", "vizdoom": "vizdoom.builtin", ANY_GAME: "gym.builtin"}
 
 
 def built_in_names(engine: str = DEFAULT_ENGINE) -> list[str]:

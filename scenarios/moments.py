@@ -95,6 +95,9 @@ class Event(Moment):
 class OrdinaryPlay:
     """Stands in for moments: the segments tile the end of the episode, without regard to events."""
 
+    start: int | None = None
+    """Where they begin instead."""
+
 
 Moments: TypeAlias = Moment | Iterable[Moment] | OrdinaryPlay
 """What a scenario returns. The first moments that fit their segments and have their witnesses are kept."""

@@ -15,6 +15,7 @@ from random import Random
 from typing import NamedTuple, TypeVar, cast
 
 from ..engine_bridge.errors import InputError
+from ..engine_bridge.gym.names import ANY_GAME, is_game
 from ..engine_bridge.protocol import Engine
 from ..engine_bridge.records import SPLITS, EpisodeRecord
 from ..engine_bridge.registry import DEFAULT_ENGINE
@@ -41,7 +42,7 @@ from .staging.counterfactuals import Change, first_difference, played_further, r
 from .staging.timeline import Timeline
 from .stalls import Stalled, stopping_stalls
 
-_STAGES = {DEFAULT_ENGINE: "iso.stage:Stage", "vizdoom": "vizdoom.stage:VizdoomStage"}
+_STAGES = {DEFAULT_ENGINE: "iso.stage:Stage", "vizdoom": "vizdoom.stage:VizdoomStage", ANY_GAME: "gym.stage:GymStage"}
 MAX_CANDIDATES = 10_000
 _DRAWS_PER_BRANCH = 8
 Result = TypeVar("Result")
@@ -55,6 +56,8 @@ class Window(NamedTuple):
     players: tuple[int, ...]
     moment: Moment | None = None
     witnesses: tuple[int, ...] = ()
+    ticks: int | None = None
+    """Its length, where the game's end cuts it short."""
 
 
 def play_episode(engine: Engine, scenario: Scenario, request: EpisodeRequest, may_wait: bool = False) -> Played:
@@ -84,7 +87,7 @@ def _first_accepted(
     may_wait: bool,
     finish: Callable[[BaseStage, PlayedEpisode, list[Window], Random], Result],
 ) -> tuple[Result, dict[str, int]]:
-    request = _checked(scenario, request)
+    request = replace(_checked(scenario, request), engine=engine.spec.name)
     rejections: Counter[str] = Counter()
     advice: dict[str, str] = {}
     for attempt in range(MAX_ATTEMPTS):
@@ -135,8 +138,9 @@ def _checked(scenario: Scenario, request: EpisodeRequest) -> EpisodeRequest:
 
 
 def _stage_type(scenario: Scenario) -> type[BaseStage]:
-    if scenario.stage is None and scenario.engine in _STAGES:
-        return cast(type[BaseStage], pkgutil.resolve_name(f"isoloom.scenarios.{_STAGES[scenario.engine]}"))
+    engine = ANY_GAME if is_game(scenario.engine) else scenario.engine
+    if scenario.stage is None and engine in _STAGES:
+        return cast(type[BaseStage], pkgutil.resolve_name(f"isoloom.scenarios.{_STAGES[engine]}"))
     return scenario.stage or BaseStage
 
 
@@ -166,7 +170,7 @@ def _moments_and_segments(
     episode_id: int, windows: Sequence[Window], ticks: int
 ) -> tuple[tuple[RecordedMoment, ...], tuple[Cut, ...]]:
     moments, segments = [], []
-    for start, players, moment, witnesses in windows:
+    for start, players, moment, witnesses, fewer in windows:
         group_id, moment_id = stable_id("group", episode_id, start), None
         if moment is not None:
             moment_id = stable_id("moment", group_id)
@@ -174,7 +178,7 @@ def _moments_and_segments(
             moments.append(
                 RecordedMoment(moment_id, *span, moment.subjects, witnesses, moment.kind, moment.measurements)
             )
-        segments += [Cut(group_id ^ (one + 1), one, start, ticks, group_id, moment_id) for one in players]
+        segments += [Cut(group_id ^ (one + 1), one, start, fewer or ticks, group_id, moment_id) for one in players]
     return tuple(moments), tuple(segments)
 
 
@@ -184,9 +188,23 @@ def cut_windows(stage: BaseStage, scenario: Scenario, returned: object, random: 
     stage.play_on(0)
     if len(stage.record.players) < scenario.views:
         raise Rejected(f"it has fewer players than its {scenario.views} view(s)", "Spawn a hero for each view.")
-    windows = _tile(stage, scenario, random) if candidates is None else _around(stage, scenario, candidates, random)
+    windows = (
+        _tile(stage, scenario, returned, random) if candidates is None else _around(stage, scenario, candidates, random)
+    )
     stage.play_on(max(window.start for window in windows) + stage.segment_ticks)
-    return windows
+    return windows if stage.ended_at is None else _before_the_end(windows, stage.ended_at + 1, stage.segment_ticks)
+
+
+def _before_the_end(windows: Sequence[Window], stop: int, length: int) -> list[Window]:
+    """Moved back to stop with the game's last state, and cut short if the game is shorter than they are."""
+    moved = {}
+    for window in sorted(windows, reverse=True):
+        start = max(0, min(window.start, stop - length))
+        ticks = min(length, stop - start)
+        if ticks < 2 or (window.moment and window.moment.end >= start + ticks):
+            raise Rejected("the game ended too soon for its segments", "Lower segment_ticks or `windows`.")
+        moved[window.start], stop = window._replace(start=start, ticks=ticks), start
+    return [moved[window.start] for window in windows]
 
 
 def _candidates(returned: object) -> list[Moment]:
@@ -205,8 +223,10 @@ def _candidates(returned: object) -> list[Moment]:
     return moments
 
 
-def _tile(stage: BaseStage, scenario: Scenario, random: Random) -> list[Window]:
+def _tile(stage: BaseStage, scenario: Scenario, play: object, random: Random) -> list[Window]:
     first = max(stage.earliest_start, stage.tick - stage.kept_ticks) & ~1
+    if isinstance(play, OrdinaryPlay) and play.start is not None:
+        first = play.start
     players = tuple(sorted(random.sample(stage.record.players, scenario.views)))
     return [Window(start, players) for start in range(first, first + stage.kept_ticks, stage.segment_ticks)]
 

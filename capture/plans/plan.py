@@ -16,7 +16,7 @@ from ...scenarios.episodes import EpisodeRequest
 from ...scenarios.finding import load_scenario
 from ...scenarios.sources import SourceBundle
 from ..recipe import Recipe, validate_recipe
-from ..trust import require_trust
+from ..trust import engine_code, require_trust
 from .entry_plan import EntryPlan, PlannedShard
 
 
@@ -36,6 +36,11 @@ class Plan:
     @cached_property
     def engine_options(self) -> EngineOptions:
         return replace(self.recipe.engine_options, imported=self.imported)
+
+    @property
+    def code(self) -> list[SourceBundle]:
+        """All that recording runs."""
+        return [*self.sources.values(), *engine_code(self.recipe.engine, self.engine_options)]
 
     @property
     def segments(self) -> int:
@@ -79,7 +84,7 @@ class Plan:
     def to_run(self, where: str, trust_code: bool) -> "Plan":
         """The plan of the dataset at `where`, if the user trusts its code."""
         if not trust_code:
-            require_trust(where, self.sources.values())
+            require_trust(where, self.code)
         return replace(self, trusted=True)
 
     def scenario(self, entry: EntryPlan) -> Scenario:

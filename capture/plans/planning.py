@@ -12,13 +12,13 @@ from ...datasets.audit.situation_counts import checked_queries
 from ...datasets.corpora.simulator import declared_tokens
 from ...datasets.situations.query import NOT_SEARCHED, Query
 from ...engine_bridge.errors import InputError
-from ...engine_bridge.protocol import Engine, EngineSpec
+from ...engine_bridge.protocol import Engine, EngineSpec, recipe_defaults
 from ...engine_bridge.registry import load_engine
 from ...engine_bridge.written_numbers import real_number
 from ...scenarios.definition import MAX_STRATA, Scenario, plain_name
 from ...scenarios.episodes import NO_STRATA, SHARED, parse_stratum_label, stratum_label
 from ..pool.versions import source_digest
-from ..recipe import Entry, Extra, LoadedRecipe, Recipe, match_name
+from ..recipe import Entry, Extra, LoadedRecipe, Recipe, match_name, validate_recipe
 from .entry_plan import Axis, EntryPlan
 from .imported_maps import check_maps, map_warnings
 from .plan import Plan
@@ -35,6 +35,9 @@ def make_plan(loaded: LoadedRecipe) -> Plan:
     """Raises `InputError` for anything that would stop the capture later, short of running a user's scenario."""
     recipe = loaded.recipe
     engine = load_engine(recipe.engine, replace(recipe.engine_options, imported=loaded.imported))
+    unset = {key: value for key, value in recipe_defaults(engine).items() if key not in recipe.model_fields_set}
+    if unset:
+        recipe = validate_recipe(recipe.model_dump(mode="json", exclude_unset=True) | unset, "the engine's defaults")
     if recipe.holdout_environment and not recipe.splits.test:
         raise InputError("holdout_environment keeps an environment for the test split, so [splits] needs test above 0.")
     checked_queries(recipe.audit, engine.spec)
@@ -151,8 +154,7 @@ def _check_lengths(entry: EntryPlan, engine: Engine) -> None:
 
 
 def _check_recordable(entry: EntryPlan, scenario: Scenario, engine: str, spec: EngineSpec) -> None:
-    if scenario.engine != engine:
-        raise InputError(f'Its scenario is for the engine {scenario.engine}. Set engine = "{scenario.engine}".')
+    scenario.require_engine(engine)
     if scenario.windows * entry.segment_ticks > scenario.tick_limit:
         raise InputError(
             f"{scenario.windows} segments of {entry.segment_ticks:,} ticks in a row exceed its scenario's limit of "

@@ -12,6 +12,7 @@ from ...datasets.storage.faults import redact
 from ...datasets.storage.manifest import read_manifest, refuse_copy
 from ...datasets.storage.store import Store
 from ...engine_bridge.errors import InputError, unknown_name
+from ...engine_bridge.gym.names import files_named, is_game
 from ...engine_bridge.learned import identify, learned_rules
 from ...engine_bridge.protocol import EngineOptions, Imported
 from ...engine_bridge.registry import load_engine
@@ -22,7 +23,7 @@ from ...scenarios.finding import find_scenario, load_scenario, scenario_names, s
 from ...scenarios.sources import SourceBundle
 from ..plans.plan import Plan
 from ..recipe import Entry, LoadedRecipe, Recipe, validate_recipe
-from ..trust import require_trust
+from ..trust import engine_code, require_trust
 
 DEFAULT_RECIPE = "quickstart"
 MAX_EXTENDS_DEPTH = 20
@@ -66,7 +67,9 @@ def load_recipe(
             quota["segments"] = max(round(min(quota["segments"] * scale, 1e18)), min(quota["segments"], 1))
     recipe = validate_recipe(tables, "the recipe, with --seed, --scale and --frames applied")
     if loaded.dataset and not trust_code:
-        require_trust(loaded.dataset, (one.source for one in loaded.scenarios.values() if isinstance(one, _Stored)))
+        stored = [one.source for one in loaded.scenarios.values() if isinstance(one, _Stored)]
+        options = replace(recipe.engine_options, imported=loaded.imported)
+        require_trust(loaded.dataset, [*stored, *engine_code(recipe.engine, options)])
     scenarios = {
         name: load_scenario(one.source, one.name) if isinstance(one, _Stored) else one
         for name, one in loaded.scenarios.items()
@@ -208,6 +211,9 @@ def _merged(base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]
 def import_named(layer: Recipe, engine: str, path: Path, base: Imported | None) -> Imported | None:
     """What the file at `path` leaves out stays as in the recipe that it extends, whose files need not exist."""
     has_maps = "maps" in layer.model_fields_set
+    if is_game(layer.engine) and not (layer.maps or layer.art):
+        files = files_named(layer.engine, path.parent)
+        return files and replace(files, origin=str(path))
     if not (layer.maps or layer.art or (has_maps and base)):
         return base
     importer = load_engine(engine)

@@ -90,7 +90,7 @@ class Selection:
         """Its matching segments, counted by scenario and ticks. The plan often tells, with nothing read."""
         summary = shard.summary
         entry = shard.source.manifest.entry(summary.entry)
-        needs_rows = self._strata or self._events or self._query
+        needs_rows = self._strata or self._events or self._query or shard.source.manifest.spec.can_end
         if not (entry and entry.segment_ticks and summary.scenario) or needs_rows or not self._may_hold_any(shard):
             return Counter((segment.scenario, segment.ticks) for segment in self.segments_of(shard))
         segments = sum(summary.splits.get(split, 0) for split in self._splits or summary.splits)

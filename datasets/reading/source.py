@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from ...engine_bridge.errors import InputError, IsoloomError
 from ...engine_bridge.protocol import Camera, Engine, EngineOptions, Size
 from ...engine_bridge.records import MapRecord
-from ...engine_bridge.registry import load_engine
+from ...engine_bridge.registry import recorded_engine
 from ..storage.checksums import FileRecord, read_checked
 from ..storage.creation import MAP_POOL, SAMPLE_STATE, hash_views, read_art
 from ..storage.manifest import Manifest, read_manifest
@@ -99,11 +99,11 @@ class Source:
     def parquet(self, file: FileRecord) -> CheckedParquet:
         return self.cache.get(file, lambda: CheckedParquet(self.store, file), lambda parquet: parquet.held_bytes)
 
-    def engine(self, options: EngineOptions | None = None) -> Engine:
-        """`options` may be those of one shard."""
+    def engine(self, options: EngineOptions | None = None, trusted: bool = False) -> Engine:
+        """`options` may be those of one shard. A game that the dataset names plays only if `trusted`."""
         chosen = options or self.manifest.engine_options
-        key = "engine", chosen.seed, chosen.map_pool
-        return self._tools.get(key, lambda: load_engine(self.manifest.spec.name, chosen), _one)
+        key = "engine", chosen.seed, chosen.map_pool, trusted
+        return self._tools.get(key, lambda: recorded_engine(self.manifest.spec, chosen, trusted), _one)
 
     def art(self) -> bytes:
         return self._tools.get("art", lambda: read_art(self.store, self.manifest), _one)

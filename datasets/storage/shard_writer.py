@@ -245,8 +245,9 @@ class ShardWriter:
         for table in self._manifest.spec.tables:
             if table.name not in record.tables or record.tables[table.name].dtype != table.dtype:
                 raise IsoloomError(f"The engine's `{table.name}` rows do not have the fields that it declares.")
+        stop = record.ticks + self._manifest.spec.can_end  # A game's last state has no action.
         for cut in episode.segments:
-            if cut.player not in record.players or not 0 <= cut.start_tick < cut.start_tick + cut.ticks <= record.ticks:
+            if cut.player not in record.players or not 0 <= cut.start_tick < cut.start_tick + cut.ticks <= stop:
                 raise IsoloomError(
                     f"{cut} lies outside episode {episode_id} ({record.ticks} ticks, players {record.players})."
                 )

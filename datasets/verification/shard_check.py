@@ -162,8 +162,9 @@ def require_replayable(recorded: EngineSpec, installed: EngineSpec) -> None:
         raise InputError(f"The {recorded.name} engine is not deterministic, so it has no replay. Leave out --replay.")
     if installed.rules_version != recorded.rules_version:
         raise InputError(
-            f"The dataset was recorded under rules version {recorded.rules_version}, and this isoloom has version "
-            f"{installed.rules_version}. Replay it with the isoloom that made it, or leave out --replay."
+            f"The dataset was recorded under rules version {recorded.rules_version}, and the installed engine has "
+            f"version {installed.rules_version}. Replay it with the isoloom and the game that made it, or leave "
+            "out --replay."
         )
 
 
@@ -181,7 +182,10 @@ def replay(engine: Engine, record: EpisodeRecord, setup: EpisodeSetup) -> Episod
 
 def check_replay(episode: Episode, record: EpisodeRecord) -> None:
     shard, where = episode.shard, f"episode {episode.episode_id}"
-    engine, entry = shard.source.engine(shard.engine_options), shard.source.manifest.entry(episode.entry)
+    # Whoever asks for a replay has decided to trust the game.
+    engine, entry = shard.source.engine(shard.engine_options, trusted=True), shard.source.manifest.entry(episode.entry)
+    if engine.spec.can_end:
+        engine.warm_up()  # A game that does not start is no damage.
     seed = attempt_seed(episode.seed, episode.attempt) if entry and entry.plans else episode.seed
     try:
         again = replay(engine, record, EpisodeSetup(seed, episode.split))

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from ...engine_bridge.errors import InputError
-from ...engine_bridge.registry import load_engine
+from ...engine_bridge.registry import recorded_engine
 from ..backfill import store_frames
 from ..reader import open_unlisted
 from ..storage.checksums import check_file, is_sealed, read_sealed
@@ -176,7 +176,7 @@ def mend_foundation(store: Store, manifest: Manifest, problems: Sequence[Problem
         write_manifest(store, manifest)
     if "asset" in kinds:
         keys = {problem.file for problem in problems if problem.kind == "asset"}
-        remake_assets(store, load_engine(manifest.spec.name, manifest.engine_options), manifest, keys)
+        remake_assets(store, recorded_engine(manifest.spec, manifest.engine_options), manifest, keys)
     if "bookkeeping" in kinds:
         store.delete(*(problem.file for problem in problems if problem.kind == "bookkeeping"))
         write_index(store, read_ledger(store, trust_index=False))

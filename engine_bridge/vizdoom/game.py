@@ -13,7 +13,7 @@ from ..errors import IsoloomError
 from ..protocol import Size
 from .assets import game_file, home_of
 from .declaration import COMMANDS, FULL_TURN, KINDS, MOVES, SLOTS, STRAFES
-from .process import ObjectReader, Sighting, find_screen, start
+from .process import SAME_IN_ANY_EPISODE, ObjectReader, Sighting, find_screen, start
 
 SIZES = tuple((width, width * 3 // 4) for width in (160, 200, 256, 320, 400, 512, 640, 800, 1024, 1280, 1400, 1600))
 """ViZDoom's 4:3 modes, which all have the same field of view."""
@@ -143,8 +143,7 @@ class Game:
         game.set_sound_enabled(False)
         game.set_render_hud(False)
         game.set_render_screen_flashes(False)
-        # The weapon's sway and the shimmer of invisible things go on from whatever was drawn before, in any episode.
-        game.add_game_args("+movebob 0 +r_drawfuzz 0")
+        game.add_game_args(SAME_IN_ANY_EPISODE)
         game.set_objects_info_enabled(self._observed)
         game.set_labels_buffer_enabled(self._observed)
         memory = start(game)

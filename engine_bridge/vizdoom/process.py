@@ -26,6 +26,8 @@ from ..errors import IsoloomError
 from ..records import Rows
 from .assets import installed_folder
 
+SAME_IN_ANY_EPISODE = "+movebob 0 +r_drawfuzz 0"
+"""The weapon's sway and the shimmer of invisible things go on from whatever was drawn before, in any episode."""
 _SHARED_MEMORY = "/dev/shm/ViZDoom"
 _LAUNCH = """#!/bin/sh
 for word; do [ "$last" = +viz_instance_id ] && echo "$word" > {instance}; last=$word; done

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..compilation import kernel
 from ..errors import InputError
-from ..records import EpisodeRecord, MapRecord, Rows, TableSpec
+from ..records import EpisodeRecord, GrowingTable, MapRecord, Rows, TableSpec
 from .declaration import (
     ACTIONS,
     ENTITIES,
@@ -79,7 +79,7 @@ class _Playing:
 
     def __init__(self, game: Game, level: str, map_id: int, seed: int) -> None:
         self.tick, self.token = 0, object()
-        self.tables = {table.name: _GrowingTable(table) for table in SPEC.tables}
+        self.tables = {table.name: GrowingTable(table) for table in SPEC.tables}
         self._game, self._tracker, self._finder = game, _EntityTracker(), EventFinder()
         self._constants, self._is_over = (LEVELS.index(level), map_id, seed), False
         game.load(level, seed, self.token)
@@ -119,27 +119,6 @@ class _Playing:
         is_same, self._picture = picture == self._picture, picture
         self.tables[WORLD.name].add([(self.tick, *self._constants, self._is_over, is_same, *state.status)])
         self.tables[ENTITIES.name].add(state.entities)
-
-
-class _GrowingTable:
-    """Rows are only added, so every record can be a view of the same memory."""
-
-    def __init__(self, table: TableSpec) -> None:
-        self._table, self._bytes, self._used = table, np.empty(0, np.uint8), 0
-
-    @property
-    def rows(self) -> Rows:
-        return np.frombuffer(self._bytes[: self._used], self._table.dtype)
-
-    def add(self, rows: Rows | list[tuple[int, ...]]) -> None:
-        if not len(rows):
-            return
-        added = np.frombuffer(np.asarray(rows, self._table.dtype), np.uint8)
-        if (needed := self._used + len(added)) > len(self._bytes):
-            self._bytes, full = np.empty(max(4 * needed, 64 * len(added)), np.uint8), self._bytes
-            self._bytes[: self._used] = full[: self._used]
-        self._bytes[self._used : needed] = added
-        self._used = needed
 
 
 def _check(table: TableSpec, rows: Rows) -> None:

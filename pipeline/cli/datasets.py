@@ -49,6 +49,7 @@ def info(data: str, code: bool, as_json: bool) -> None:
 
 
 def _report_code(manifest: "Manifest", as_json: bool) -> None:
+    from ...engine_bridge.gym.names import code_named
     from ...scenarios.finding import is_built_in
     from ...scenarios.sources import SourceBundle
 
@@ -58,7 +59,8 @@ def _report_code(manifest: "Manifest", as_json: bool) -> None:
         for number, (main, key, module) in enumerate(kept, start=1):  # A merge may have several under one name.
             if not is_built_in(source := SourceBundle(main, manifest.sources[key], module)):
                 sources[entry.name + f" ({number})" * (len(kept) > 1)] = source
-    parts = []
+    engine = code_named(manifest.spec.name, manifest.engine_options)
+    parts = [f"# It plays {engine}."] if engine else []
     for name, source in sources.items():
         if source.module:
             parts.append(f"# The entry {name!r} imports the installed module {source.module!r}.")
@@ -66,7 +68,11 @@ def _report_code(manifest: "Manifest", as_json: bool) -> None:
             # Python also ends a line at a bare carriage return, which a terminal would use to hide what came before.
             parts.append("\n".join([f"# {path!r}, of the entry {name!r}", *text.replace("\r", "\n").split("\n")]))
     facts = {name: {"module": source.module, "files": source.files} for name, source in sources.items()}
-    report(as_json, {"code": facts}, "\n\n".join(parts) or "It keeps no code but that of built-in scenarios.")
+    report(
+        as_json,
+        {"code": facts, "engine": engine or None},
+        "\n\n".join(parts) or "It keeps no code but that of built-in scenarios.",
+    )
 
 
 def _summary(facts: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """`isoloom engine`: list the installed engines, and check one."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -57,11 +58,12 @@ def check(
 ) -> None:
     """Test an engine against the protocol, as far as its declared abilities go."""
     from ...engine_bridge.conformance import check_engine
+    from ...engine_bridge.gym.names import files_named
     from ...engine_bridge.learned import identify
     from ...engine_bridge.protocol import EngineOptions
     from ..console import waiting
 
-    options = EngineOptions(models=models, learned=identify(models, {}))
+    options = EngineOptions(models=models, learned=identify(models, {}), imported=files_named(name, Path()))
     with waiting("Checking (the first run may compile the engine)"):
         found = check_engine(name, options, only=only, size=size, ticks=ticks)
     rows = [(result.check, result.status, result.message) for result in found.results]

@@ -13,7 +13,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 data_argument = click.argument("data")
 trust_option = click.option(
-    "--trust-code", is_flag=True, help="Run the scenario code in somebody else's dataset; `info --code` shows it."
+    "--trust-code", is_flag=True, help="Run the code that somebody else's dataset names; `info --code` shows it."
 )
 
 

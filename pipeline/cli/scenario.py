@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _SPLITS = ("train", "val", "test")
 _EPISODE_OPTIONS = (
     click.argument("reference", metavar="NAME_OR_FILE"),
+    click.option("--engine", metavar="NAME", help="The game, for a scenario that fits any; as in a recipe."),
     click.option("--stratum", multiple=True, metavar="AXIS=VALUE[,...]", help="Only these strata."),
     click.option("--set", "parameters", multiple=True, metavar="NAME=VALUE", help="Override a parameter."),
     click.option("--seed", type=int, default=0, help="Decides the map pool and the episodes that are sampled."),

@@ -90,7 +90,7 @@ def _check_resolution(plan: Plan) -> None:
     """An engine that cannot draw from state makes no sample frames, so only a worker would find out otherwise."""
     recipe = plan.recipe
     if recipe.engine != DEFAULT_ENGINE and any(entry.frames == "stored" for entry in plan.entries):
-        engine = load_engine(recipe.engine, recipe.engine_options)
+        engine = load_engine(recipe.engine, plan.engine_options)
         if not engine.spec.abilities.draw_from_state:
             engine.camera(engine.make_art(), recipe.resolution)
 

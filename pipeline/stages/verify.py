@@ -10,6 +10,7 @@ from functools import partial
 from ...capture.lease import Lease
 from ...capture.plans.plan import Backlog, Plan
 from ...capture.pool import Pool, open_pool
+from ...capture.trust import engine_code, require_trust
 from ...datasets.overview import behind
 from ...datasets.reader import open_dataset
 from ...datasets.storage.commits import commit_key, shard_of
@@ -47,6 +48,8 @@ def verify_dataset(
     found = survey(store)
     if replay:
         manifest = found.manifest
+        if not trust_code:
+            require_trust(store.uri, engine_code(manifest.spec.name, manifest.engine_options))
         require_replayable(manifest.spec, load_engine(manifest.spec.name, manifest.engine_options).spec)
         # Other weights would replay differently, and sound shards would be taken for damaged.
         identify(manifest.engine_options.models, manifest.engine_options.learned)

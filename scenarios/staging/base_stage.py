@@ -103,6 +103,11 @@ class BaseStage(Timeline):
         """The current tick."""
         return self.session.tick
 
+    @property
+    def ended_at(self) -> int | None:
+        """The tick of the last state, once the game has ended by itself."""
+        return None
+
     def ticks_played(self) -> int:
         """It begins no session and changes nothing, so a signal handler may ask."""
         return self.session.tick if "session" in vars(self) else 0

@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from ...engine_bridge.audit_batch import hash_fields
 from ...engine_bridge.errors import IsoloomError, one_line
 from ...engine_bridge.protocol import Engine
 from ...engine_bridge.registry import load_engine
@@ -222,6 +223,8 @@ def _trajectory(engine: Engine, episode: PlayedEpisode) -> bytes:
     rows = record.between("entities", stop - segment.ticks, stop)
     rows = rows[engine.visible(record, segment.player, rows)]
     columns = [rows[name].astype(np.int64) for name in ("tick", "x", "y") if name in (rows.dtype.names or ())]
+    if len(columns) == 1:  # With no places, all of the state counts.
+        columns += [hash_fields(rows, (rows.dtype.names or ())[1:]).view(np.int64)]
     return hashlib.sha256(b"".join((column - column[:1]).tobytes() for column in columns)).digest()
 
 
@@ -331,7 +334,7 @@ def _serve(empty_folder: str) -> None:
     try:
         with contextlib.redirect_stdout(sys.stderr):
             jobs = [(load_scenario(source, name), request) for source, name, request in pickle.load(sys.stdin.buffer)]
-            engine = load_engine(jobs[0][0].engine, jobs[0][1].options)
+            engine = load_engine(jobs[0][1].engine or jobs[0][0].engine, jobs[0][1].options)
             outcomes = [outcome(engine, scenario, request, NoMomentError) for scenario, request in jobs]
     except IsoloomError as error:
         sys.exit("\n" + str(error).partition("\n")[0])

@@ -4,17 +4,19 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from random import Random
 from typing import Any
 
 from ...engine_bridge.errors import InputError, one_line
+from ...engine_bridge.gym.names import files_named
 from ...engine_bridge.learned import identify, learned_rules
-from ...engine_bridge.protocol import Engine, EngineOptions, Imported
+from ...engine_bridge.protocol import Engine, EngineOptions, Imported, recipe_defaults
 from ...engine_bridge.registry import load_engine
 from ...engine_bridge.seeds import stable_id
 from ...engine_bridge.written_numbers import AMBIGUOUS, WrittenFloat, is_ambiguous
 from ..definition import Scenario
-from ..episodes import NO_STRATA, EpisodeRequest, Stratum, stratum_label
+from ..episodes import DEFAULT_SEGMENT_TICKS, NO_STRATA, EpisodeRequest, Stratum, stratum_label
 from ..finding import find_scenario
 
 FEWEST_SEEDS = 3
@@ -52,16 +54,19 @@ class Sampler:
         models: str | None,
         learned: Iterable[str],
         imported: Imported | None = None,
+        engine: str | None = None,
         **request: Any,
     ) -> "Sampler":
         """From the command line's options, which `reproducing_command` writes."""
         scenario = find_scenario(reference)
+        scenario.require_engine(name := engine or scenario.engine, "Give --engine")
+        imported = imported or files_named(name, Path())
         only: dict[str, list[str]] = {}
         for axis, value in _pairs(
             "--stratum", (part for label in stratum if label != NO_STRATA for part in label.split(","))
         ):
             only.setdefault(scenario.axis(axis), []).append(value)
-        overrides = {name: _json_or_text(value, WrittenFloat) for name, value in _pairs("--set", parameters)}
+        overrides = {key: _json_or_text(value, WrittenFloat) for key, value in _pairs("--set", parameters)}
         if not isinstance(tables := _json_or_text(rules, _rule_number), dict):
             raise InputError("""--rules takes a JSON object, such as '{"kinds": {"archer": {"speed": 12}}}'.""")
         pool = EngineOptions.map_pool if map_pool is None else map_pool
@@ -70,14 +75,18 @@ class Sampler:
         options = EngineOptions(seed, tables or learned_rules(models, parts), holdout, pool, parts, models)
         if imported:
             options = replace(options, imported=imported, fixed_map_split=request["fixed_map_split"])
+        built = load_engine(name, options)
         base = EpisodeRequest(
             seed,
             parameters=scenario.resolve_parameters(overrides),
-            segment_ticks=scenario.segment_ticks(chosen=segment_ticks),
+            segment_ticks=scenario.segment_ticks(
+                recipe_defaults(built).get("segment_ticks", DEFAULT_SEGMENT_TICKS), segment_ticks
+            ),
+            engine=name,
             options=options,
             **request,
         )
-        return cls(load_engine(scenario.engine, base.options), scenario, scenario.cells(only), base, episode)
+        return cls(built, scenario, scenario.cells(only), base, episode)
 
     def every_stratum(self, seeds: int | None = None) -> list[EpisodeRequest]:
         seeds = seeds or max(FEWEST_SEEDS, -(-FEWEST_EPISODES // len(self.strata)))

@@ -1,0 +1,79 @@
+"""A ViZDoom scenario's .cfg and .wad: one of those that it comes with, or a user's own, which a dataset then keeps."""
+
+import hashlib
+import io
+import tempfile
+import zipfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, unknown_name
+from ..protocol import Imported
+from ..user_files import find_file, read_file
+from .assets import game_file, installed_folder
+
+_CONFIG, _LEVELS = "scenario.cfg", "scenario.wad"
+_WAD_HEADS = (b"PWAD", b"IWAD")
+_NETWORK_OPTIONS = {"-host", "-join"}
+
+
+def import_config(written: str, folder: Path) -> Imported | None:
+    """None for a stock scenario. A file of the user's comes before one of the same name."""
+    path = find_file(folder, str(Path(written).expanduser()))
+    if not path.exists() and Path(written).name == written:
+        return None
+    try:
+        text = read_file(path, "The config").decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"The config {path} is not UTF-8 text. Name a .cfg file, saved as UTF-8.") from None
+    files = {_CONFIG: "".join(f"{line}\n" for line in text.splitlines()).encode()}
+    with tempfile.TemporaryDirectory() as empty:
+        Path(empty, _CONFIG).write_bytes(files[_CONFIG])
+        named = _configured(Path(empty, _CONFIG), path).get_doom_scenario_path().removeprefix(f"{empty}/")
+    if named:
+        own, stock = find_file(path.parent, named), installed_folder() / "scenarios" / named
+        files[_LEVELS] = read_file(stock if stock.is_file() and not own.exists() else own, f"In {path}, the level file")
+        if not files[_LEVELS].startswith(_WAD_HEADS):
+            raise InputError(f"In {path}, doom_scenario_path names {named!r}, which is no WAD file.")
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as packed:
+        for name, data in files.items():
+            packed.writestr(zipfile.ZipInfo(name), data)
+    parts = {f"the content of {name}": hashlib.sha256(data).hexdigest()[:16] for name, data in files.items()}
+    return Imported(hashlib.sha256(archive.getvalue()).hexdigest(), parts, partial(bytes, archive.getvalue()))
+
+
+def load_config(name: str, imported: Imported | None, folder: Path) -> Any:
+    """A `DoomGame` that is ready to start. The user's files are put in `folder`, and are needed until it has."""
+    if imported is None:
+        stock = {path.name: path for path in (installed_folder() / "scenarios").glob("*.cfg")}
+        if name not in stock:
+            raise InputError(f"There is no file {name}. {unknown_name('ViZDoom scenario', name, stock)}")
+        return _configured(stock[name], name)
+    data = imported.read()
+    if hashlib.sha256(data).hexdigest() != imported.digest:  # Trust goes by the digest.
+        raise InputError(f"The files of {name} are not those that the dataset's manifest describes.")
+    with zipfile.ZipFile(io.BytesIO(data)) as packed:
+        packed.extractall(folder)
+    game = _configured(folder / _CONFIG, name)
+    if (folder / _LEVELS).exists():
+        game.set_doom_scenario_path(str(folder / _LEVELS))
+    return game
+
+
+def _configured(path: Path, name: object) -> Any:
+    import vizdoom
+
+    game = vizdoom.DoomGame()
+    if not game.load_config(str(path)):
+        raise InputError(f"ViZDoom does not understand all of {name}. Correct the lines that it names above.")
+    base = Path(game.get_doom_game_path() or game_file()).name
+    if not base.startswith("freedoom") or not (installed_folder() / base).is_file():
+        raise InputError(f"{name} plays {base}. Set doom_game_path to freedoom1.wad or freedoom2.wad, or leave it out.")
+    if _NETWORK_OPTIONS.intersection(game.get_game_args().split()):
+        raise InputError(f"{name} plays over a network, and only one player can be recorded. Remove -host and -join.")
+    if not game.get_available_buttons():
+        raise InputError(f"{name} gives the player nothing to press. List some under available_buttons.")
+    game.set_doom_game_path(str(installed_folder() / base))
+    return game

@@ -1,0 +1,1 @@
+"""The built-in scenarios of these games, a file each."""
