@@ -100,7 +100,7 @@ class Additions:
 
     def _can_show(self, entry: EntryPlan, stratum: str, situation: Situation) -> bool:
         """A rare situation is missing from most strata by chance, but a search fails in one that never holds it."""
-        one, where = Extra(stratum=stratum, split="train", segments=1), RecipeQuery(sql=situation.sql)
+        one, where = Extra(stratum=stratum, split="train", segments=1), RecipeQuery(sql=situation.sql, file=None)
         probe = entry.changed(where=where, search_ticks=_PROBED_TICKS, forks=0, extra=[one])
         with contextlib.suppress(IsoloomError):
             (found,) = searching.Search(self.dataset.engine(), self.plan, probe).episodes([FIRST_EXTRA])

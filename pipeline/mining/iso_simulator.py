@@ -107,7 +107,7 @@ def _score_episode(
         for start in range(segment.start_tick, end, _PIECE_TICKS):
             pieces[start, min(start + _PIECE_TICKS, end)].append(segment)
     for start, stop in random.sample(sorted(pieces), min(len(pieces), -(-most_ticks // _PIECE_TICKS))):
-        errors, rows, parts = scorer.errors(record, start, stop), record.between("entities", start, stop), []
+        errors, rows, parts = scorer.errors(record, start, stop), record.between("entities", start, stop), list[Rows]()
         for segment in pieces[start, stop]:
             seen = errors[np.isin(_keys(errors), _keys(rows[engine.visible(record, segment.player, rows)]))]
             wrong = np.zeros((stop - start, len(SCORED_HEADS)))

@@ -47,10 +47,10 @@ class Mining:
         plan = plan.to_run(dataset.store.uri, trust_code)
         for entry in (asked := plan.asked()).entries:
             asked.scenario(entry)  # A dataset cannot grow once an installed scenario of its own has changed.
-        own = {name: each.where.situation for name, each in stored_thresholds(dataset).situations.items() if each.where}
-        own |= {entry.asked_name: entry.where.situation for entry in plan.entries if entry.where}
+        own = [(name, each.where) for name, each in stored_thresholds(dataset).situations.items()]
+        own += [(entry.name.removeprefix("mined_"), entry.where) for entry in asked.entries]
         # A query that has several names keeps the user's, or else its first.
-        names = {situation: name for name, situation in reversed(own.items())}
+        names = {where.situation: name for name, where in reversed(own) if where}
         names |= {read_situation(query): Path(query).name for query in queries}
         named: dict[str, Query] = {}
         for situation, name in names.items():
@@ -89,7 +89,7 @@ class Mining:
 
 def _segment(scores: Scores, place: int) -> Segment:
     row = scores.segments[place]
-    episode = scores.shards[row["shard"]][1].episode(int(row["episode_id"]))
+    episode = scores.shards[int(row["shard"])][1].episode(int(row["episode_id"]))
     return next(each for each in episode.segments() if each.segment_id == row["segment_id"])
 
 

@@ -108,7 +108,7 @@ def _require_within_limit(name: str, rows: int) -> None:
 
 
 def _whole_numbers(name: str, what: str, column: pa.ChunkedArray) -> NDArray[np.int64]:
-    advice = "Give every row one."
+    advice = "Write it in digits alone."
     if what == "segment_id":
         advice = "Write ids as integers: a float or a spreadsheet keeps only some of their 19 digits."
     if pa.types.is_floating(column.type) and what == "segment_id":
@@ -116,6 +116,8 @@ def _whole_numbers(name: str, what: str, column: pa.ChunkedArray) -> NDArray[np.
     if column.null_count:
         row = pc.index(column.is_null(), True).as_py() + 1
         raise InputError(f"Row {row:,} of {name} has no {what}. Give every row one.")
+    if what == "tick" and pa.types.is_string(column.type):
+        column = pc.replace_substring_regex(column, r"\.0$", "")
     return np.asarray(_cast(name, what, column, pa.int64(), f"a whole number. {advice}"), np.int64)
 
 

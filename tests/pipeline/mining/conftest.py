@@ -16,6 +16,7 @@ segments = 960
 scenario = "wall_push"
 segments = 80
 strata = { direction = ["n", "e"] }
+clip_ticks = 60
 
 [[mix]]
 scenario = "two_witnesses"

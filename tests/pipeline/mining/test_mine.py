@@ -70,6 +70,7 @@ def test_noise_names_nothing_and_the_worst_episodes_are_branched(copy, tmp_path)
         origin, family = dataset.segment(worst[segment.scenario]), segment.episode.family()
         old, new, fork = origin.episode.record(), segment.episode.record(), family[1].fork_tick
         assert (len(family), segment.start_tick, segment.split) == (3, origin.start_tick, "train")
+        assert segment.scenario != "wall_push" or new.ticks >= fork + 60
         before, after = (("entities", 0, fork + 1), ("entities", fork + 1, origin.start_tick + origin.ticks))
         assert new.between(*before).tobytes() == old.between(*before).tobytes()
         assert new.between(*after).tobytes() != old.between(*after).tobytes()

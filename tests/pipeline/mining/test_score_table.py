@@ -47,7 +47,7 @@ def test_parquet_keeps_every_digit_of_an_id(kind, tmp_path):
         ("segment_id,score\n{train},1\n,2", "Row 2 of"),
         ("segment_id,score\n{train},1\n{train},2", "more than one score for segment {train}"),
         ("segment_id,tick,score\n{train},{tick},1\n{train},{tick},1", "more than one score for tick {tick} of"),
-        ("segment_id,tick,score\n{train},9999,1", "which covers the ticks {tick} to"),
+        ("segment_id,tick,score\n{train},9999.0,1", "which covers the ticks {tick} to"),
         ("segment_id,tick,score\n{train},{tick},1\n{train},,1", "has no tick"),
         ("id,loss\n1,2", "no column segment_id or score; it has id, loss"),
         ("segment_id,score,Score\n1,2,3", "two columns named score"),
