@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from ...engine_bridge.errors import InputError, require_known_format
 from ...engine_bridge.records import SPLITS
@@ -15,7 +15,11 @@ from ..storage.checksums import read_sealed, seal
 from ..storage.commits import SHARD_NAME, shard_of
 from ..storage.faults import DamagedFileError
 from ..storage.store import TEMPORARY_FOLDER, Store
-from .formats import INDEX, INDEX_PART
+from .formats import INDEX_PART
+from .parts import PARTS
+
+Numbers: TypeAlias = Mapping[str, dict[str, int]]
+"""`Receipt.numbers`, by shard."""
 
 FORMAT, FORMAT_VERSION = "isoloom-export", 2
 DESCRIPTION = "export.json"
@@ -25,9 +29,9 @@ _DIFFERENCES = {
     "dataset": "it is of another dataset",
     "where": f"its --where differs ({DESCRIPTION} has the query's text, if it had one)",
 }
-_OUR_FILE = re.compile(
-    rf"\w+/({INDEX}|{SHARD_NAME.pattern}-\d{{4}}(\.tar|\.parquet|/{INDEX_PART}|/\d+_-?\d+\.(mp4|json|npz)))"
-)
+_SPLIT = f"({'|'.join(SPLITS)})"
+_SHARD_FILE = rf"{SHARD_NAME.pattern}-\d{{4}}(\.tar|\.parquet|/{INDEX_PART}|/\d+_-?\d+\.(mp4|json|npz))"
+_BESIDE_SPLITS = rf"{PARTS}/.+|arrays/{_SPLIT}/ep_\d+\.npz"
 
 
 @dataclass
@@ -47,8 +51,10 @@ class Receipt:
     longest: int = 0
     """Frames in the longest clip."""
     short_segments: int = 0
+    numbers: dict[str, int] = field(default_factory=dict)
+    """In a format that numbers its clips, that of its first in each split."""
 
-    def count(self, segment: Segment, clip_lengths: Sequence[int]) -> None:
+    def count(self, segment: Segment, clip_lengths: Sequence[int], views: int) -> None:
         """Add one segment's clips."""
         if not clip_lengths:
             self.short_segments += 1
@@ -56,14 +62,15 @@ class Receipt:
         self.segments.append(_mark(segment))
         scenarios = self.clips.setdefault(segment.split, {})
         scenarios[segment.scenario] = scenarios.get(segment.scenario, 0) + len(clip_lengths)
-        self.frames += sum(clip_lengths)
+        self.frames += views * sum(clip_lengths)
         self.longest = max(self.longest, *clip_lengths)
 
 
 class Destination:
-    def __init__(self, store: Store, settings: Mapping[str, Any]) -> None:
-        """Files made with other `settings` must never mix with these."""
-        self.store = store
+    def __init__(self, store: Store, settings: Mapping[str, Any], files: str, is_numbered: bool) -> None:
+        """Files made with other `settings` must never mix with these. `files` matches those named for no shard."""
+        self.store, self._is_numbered = store, is_numbered
+        self._our_file = re.compile(f"{_SPLIT}/({_SHARD_FILE}|{files})|{_BESIDE_SPLITS}")
         self.settings: dict[str, Any] = json.loads(json.dumps(settings))
 
     def check(self, shards: Sequence[Shard]) -> None:
@@ -89,14 +96,17 @@ class Destination:
                 f"{self.store.uri} holds another export: {differences}. Repeat its command, or give a new folder."
             )
         elif lost := min(self._lost(shards), default=None):
+            dropping = (
+                f" To drop those clips instead, delete what has '{lost.partition('-')[0]}-' in its name from the "
+                "splits' folders, and run this again."
+            )
             raise InputError(
                 f"{self.store.uri} holds clips that this dataset lacks, so it is of another dataset, or of an entry "
-                f"that was replaced. Give a new folder. To drop those clips instead, delete what has "
-                f"'{lost.partition('-')[0]}-' in its name from the splits' folders, and run this again."
+                f"that was replaced. Give a new folder.{'' if self._is_numbered else dropping}"
             )
 
-    def begin(self, shards: Sequence[Shard], warn: Callable[[str], object]) -> list[str]:
-        """Keep the shards whose files are all there at their full size, and name the others."""
+    def begin(self, shards: Sequence[Shard], numbers: Numbers, warn: Callable[[str], object]) -> list[str]:
+        """Keep the shards whose files are all there, whole and under these numbers, and name the others."""
         self._describe({"complete": False})
         present = self.store.list()
         if {key for key in present if key.startswith(RECEIPTS)} != set(map(self._key, shards)):
@@ -104,13 +114,13 @@ class Destination:
         kept, to_do = set(), []
         receipts = self.store.each(lambda each: self._find(self._key(each), present), shards)
         for shard, receipt in zip(shards, receipts, strict=True):
-            if receipt is not None and all(present.get(key) == size for key, size in receipt.files.items()):
+            is_current = receipt is not None and receipt.numbers == numbers.get(shard.name, {})
+            if receipt and is_current and all(present.get(key) == size for key, size in receipt.files.items()):
                 kept |= {self._key(shard), *receipt.files}
             else:
                 to_do.append(shard.name)
         self.store.delete(*(key for key in present if key.startswith(RECEIPTS) and key not in kept))
-        ours = (key for key in present if key.partition("/")[0] in SPLITS and _OUR_FILE.fullmatch(key))
-        self.store.delete(*(key for key in ours if key not in kept))
+        self.store.delete(*(key for key in present if self._our_file.fullmatch(key) and key not in kept))
         return to_do
 
     def commit(self, shard: Shard, receipt: Receipt) -> None:
@@ -131,7 +141,7 @@ class Destination:
         places = {(shard.summary.entry, shard.summary.first): shard for shard in shards}
         for key in {key for key in present if key.startswith(RECEIPTS)}.difference(map(self._key, shards)):
             receipt = self._find(key, present)
-            if receipt is not None and not present.keys().isdisjoint(receipt.files):
+            if receipt is not None and any(key in present and not key.startswith(PARTS) for key in receipt.files):
                 grown = places.get((receipt.entry, receipt.first))
                 if grown is None or not set(map(_mark, grown.segments())).issuperset(receipt.segments):
                     yield shard_of(key)

@@ -1,26 +1,23 @@
 """Writes an export's files: WebDataset tars, MP4s with an index, Parquet for Hugging Face, and the dataset card."""
 
-import io
 import itertools
 import json
 import re
 import tarfile
 from collections.abc import Iterable, Mapping, Sequence
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-import av
 import jinja2
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..frames.video import encode_h264
 from ..storage.store import Store
 from .items import ARRAYS, Clips, ExportOptions, Item, image_suffix
+from .parts import Part, add_member, video_of
 
 
-def write_tar(items: Iterable[Item], folder: Path, stem: str, clips: Clips) -> None:
+def write_tar(items: Iterable[Item], part: Part) -> None:
     """The clips must be of one length.
 
     Where it has no card, Hugging Face takes its columns from the first tar, and drops the frames that have none. So
@@ -28,14 +25,14 @@ def write_tar(items: Iterable[Item], folder: Path, stem: str, clips: Clips) -> N
     """
     remaining = iter(items)
     first = next(remaining)
-    path = folder / f"{99_999 - first.length:05}-{stem}.tar"
+    clips, path = part.clips, part.file(f"{99_999 - first.length:05}-{part.stem}.tar")
     with tarfile.open(path, "w") as archive:
         for item in itertools.chain([first], remaining):
-            _add(archive, f"{item.key}.json", json.dumps(item.json_facts()).encode())
+            add_member(archive, f"{item.key}.json", json.dumps(item.json_facts()).encode())
             for number, image in enumerate(item.images()):
-                _add(archive, f"{item.key}.{_frame_name(number, clips.options)}", image)
+                add_member(archive, f"{item.key}.{_frame_name(number, clips.options)}", image)
             if clips.has_arrays:
-                _add(archive, f"{item.key}.{ARRAYS}", item.arrays())
+                add_member(archive, f"{item.key}.{ARRAYS}", item.arrays())
 
 
 def tar_features(clips: Clips, longest: int) -> list[dict[str, Any]]:
@@ -60,31 +57,21 @@ def _frame_name(number: int, options: ExportOptions) -> str:
     return f"{number:05}{image_suffix(options)}"
 
 
-def _add(archive: tarfile.TarFile, name: str, data: bytes) -> None:
-    member = tarfile.TarInfo(name)  # With no time and no owner, the same clips give the same bytes.
-    member.size = len(data)
-    archive.addfile(member, io.BytesIO(data))
-
-
 INDEX, INDEX_PART = "metadata.jsonl", "clips.jsonl"
-# Without `cpu-independent`, the same frames give other bytes from run to run on a CPU with AVX-512.
-_X264 = {"crf": "18", "preset": "veryfast", "g": "32", "threads": "1", "x264-params": "cpu-independent=1"}
 
 
-def write_videos(items: Iterable[Item], folder: Path, stem: str, clips: Clips) -> None:
-    (folder / stem).mkdir()
-    with (folder / stem / INDEX_PART).open("w", encoding="utf-8") as lines:
+def write_videos(items: Iterable[Item], part: Part) -> None:
+    with part.file(f"{part.stem}/{INDEX_PART}").open("w", encoding="utf-8") as lines:
         for item in items:
-            video, sidecar = (folder / stem / f"{item.key}{suffix}" for suffix in (".mp4", ".json"))
-            _encode(item, video, Fraction(clips.spec.tick_rate, clips.options.skip))
-            if clips.has_arrays:
+            video, facts = part.file(f"{part.stem}/{item.key}.mp4"), item.json_facts()
+            video_of(item.frames(), video, part.clips)
+            if part.clips.has_arrays:
                 video.with_suffix(f".{ARRAYS}").write_bytes(item.arrays())
-            facts = item.json_facts()
-            sidecar.write_text(json.dumps(facts), encoding="utf-8")
-            print(json.dumps({"file_name": f"{stem}/{video.name}", **facts}), file=lines)
+            video.with_suffix(".json").write_text(json.dumps(facts), encoding="utf-8")
+            print(json.dumps({"file_name": f"{part.stem}/{video.name}", **facts}), file=lines)
 
 
-def write_index(store: Store, split: str) -> None:
+def write_index(store: Store, split: str, clips: Clips) -> None:
     """One for the whole split: Hugging Face reads several in an order that differs from process to process."""
     parts = [key for key in store.list(split) if key.endswith(f"/{INDEX_PART}")]
     with store.scratch_folder() as folder:
@@ -93,19 +80,14 @@ def write_index(store: Store, split: str) -> None:
         store.upload(f"{split}/{INDEX}", folder / INDEX)
 
 
-def _encode(item: Item, path: Path, rate: Fraction) -> None:
-    with av.open(str(path), "w", options={"movflags": "faststart"}) as container:
-        encode_h264(container, item.frames(), rate, _X264, item.clips.options.lossless)
-
-
 ROW_GROUP_BYTES = 32 << 20
 _IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 # Every release of `datasets` reads a list of features that is written this way.
 _FEATURES = {"huggingface": json.dumps({"info": {"features": {"frames": [{"_type": "Image"}]}}})}
 
 
-def write_table(items: Iterable[Item], folder: Path, stem: str, clips: Clips) -> None:
-    path = folder / f"{stem}.parquet"
+def write_table(items: Iterable[Item], part: Part) -> None:
+    clips, path = part.clips, part.file(f"{part.stem}.parquet")
     columns = [("frames", pa.list_(_IMAGE)), *clips.facts_type(pa.int64()), *[(ARRAYS, pa.binary())] * clips.has_arrays]
     schema = pa.schema(columns, _FEATURES)
     with pq.ParquetWriter(path, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer:

@@ -3,7 +3,8 @@
 import io
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
+from fractions import Fraction
 from typing import Any
 
 import cv2
@@ -13,8 +14,9 @@ import pyarrow as pa
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import EngineSpec, Pixels, Size
 from ...engine_bridge.records import Field
+from ...engine_bridge.tokens.layout import Arrays
 from ..reader import Dataset, Segment
-from ..reading.cutting import Cutting, Draw, moment_mask
+from ..reading.cutting import Cutting, Draw, moment_mask, reach_of
 from ..reading.episode import Window
 from ..reading.extras import IMAGES, Annotator, Extras, phrases_of
 from ..reading.framing import Framing
@@ -68,6 +70,7 @@ class Clips:
         self.options, self.spec, self.size = options, dataset.spec, dataset.frame_size(options.size)
         Framing.of(self.size, self.size, options.fit)
         self.cutting = Cutting(1 if options.length is None else options.length, options.skip, anchor=options.anchor)
+        self.rate = Fraction(self.spec.tick_rate) / options.skip
         self.annotator = Annotator(dataset, options.extras)
         names = (each or None for each in (options.scenario, options.stratum, options.split, options.event))
         self.selection = Selection(dataset.manifest, dataset.shards, *names, where=options.where)
@@ -81,6 +84,9 @@ class Clips:
             return [Item(self, segment, segment.start_tick, len(range(0, segment.ticks, self.options.skip)))]
         starts = self.cutting.starts(segment, self.selection, Draw())
         return [Item(self, segment, start, self.cutting.length) for start in starts]
+
+    def count(self, segment: Segment) -> int:
+        return 1 if self.options.length is None else self.cutting.count(self.cutting.sort_of(segment))
 
     def facts_type(self, id_type: pa.DataType) -> pa.StructType:
         actions = pa.struct([(each.name, _list_of(each.dtype, 1)) for each in input_fields(self.spec)])
@@ -117,6 +123,14 @@ class Item:
         """Made of numbers only: a scenario's name is a user's text, and a WebDataset key ends at its first dot."""
         return f"{self.segment.segment_id}_{self.start - self.segment.start_tick}"
 
+    def views(self) -> list["Item"]:
+        """The same ticks, for each player whose frames can be had."""
+        episode, last = self.segment.episode, self._window().ticks[-1]
+        views = (replace(self.segment, player=player) for player in episode.players)
+        return [
+            replace(self, segment=each) for each in views if self.start in (reach := reach_of(each)) and last in reach
+        ]
+
     def frames(self) -> Iterator[Pixels]:
         return (np.ascontiguousarray(frame.pixels) for frame in self._window().film(self.segment.player))
 
@@ -145,6 +159,9 @@ class Item:
         """With the ids as text, since JavaScript would round them."""
         return self.facts() | {name: str(getattr(self.segment, name)) for name in _IDS}
 
+    def state(self) -> Arrays:
+        return self.clips.annotator.state(self._window())
+
     def arrays(self) -> bytes:
         """State, depth and masks as an `.npz` file. Images are compressed a frame at a time, however long the clip."""
         annotator, window, file = self.clips.annotator, self._window(), io.BytesIO()
@@ -155,7 +172,7 @@ class Item:
                 info.compress_type = zipfile.ZIP_DEFLATED
                 return archive.open(info, "w", force_zip64=True)
 
-            for name, table in annotator.state(window).items():
+            for name, table in self.state().items():
                 with member(name) as stream:
                     np.save(stream, table)
             for name in annotator.extras.images:

@@ -67,6 +67,13 @@ class Annotator:
                     f"{', '.join(filter(self._can_give, asdict(extras)))}. To add more, see docs/engines.md."
                 )
 
+    @cached_property
+    def controls(self) -> tuple[str, ...]:
+        """The columns of `actions` that are a player's input: those that the engine's keys read, or else all."""
+        names = [each.name for each in self._spec.table("actions").fields if each.name not in ("tick", "entity_id")]
+        read = {key.column for key in (self._declared.keys or {}).values()}
+        return tuple(name for name in names if name in read or not read)
+
     def series_layout(self) -> dict[str, tuple[type, tuple[int, ...]]]:
         """The type and the shape of what `series` gives for each frame, and of `cameras`."""
         layout: dict[str, tuple[type, tuple[int, ...]]] = {"cameras": (np.int32, (2,))} if self.extras.cameras else {}

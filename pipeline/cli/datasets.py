@@ -296,7 +296,13 @@ def view(data: str, port: int, where: str | None, browser: bool | None, as_json:
 
 @click.command("export", short_help="Copy a dataset's clips into a format that other libraries read.")
 @data_argument
-@click.option("--format", required=True, type=click.Choice(["webdataset", "mp4", "huggingface"], case_sensitive=False))
+@click.option(
+    "--format",
+    required=True,
+    type=click.Choice(
+        ["webdataset", "mp4", "huggingface", "lerobot", "stable-worldmodel", "mira"], case_sensitive=False
+    ),
+)
 @click.option("--out", required=True, metavar="DIR", help="A folder or a URI such as s3://b/name.")
 @click.option("--size", metavar="WxH", type=FrameSize(), help="Resize the frames.  [default: the dataset's size]")
 @click.option(
