@@ -33,11 +33,17 @@ def raw_surprises(network: RawNetwork, example: Example) -> Iterator[tuple[str, 
 
 
 @torch.inference_mode()
+def raw_decisions(network: RawNetwork, inputs: Inputs) -> list[tuple[str, int, Target, Tensor]]:
+    """For each table and head, with its place among the table's: the label that each subject is expected to have."""
+    return [(table, row, head.target, _value(head, outputs)) for table, row, head, outputs in _outputs(network, inputs)]
+
+
 def decide(network: RawNetwork, batch: Batch) -> dict[str, Arrays]:
     """By table and target, the label that the network expects for each of the batch's tokens."""
     decided: dict[str, Arrays] = {table.name: {} for table in network.schema}
-    for table, _, head, outputs in _outputs(network, Machine(network.device).moved(make_inputs(network.schema, batch))):
-        decided[table][head.target.name] = _value(head, outputs).cpu().numpy()
+    inputs = Machine(network.device).moved(make_inputs(network.schema, batch))
+    for table, _, target, values in raw_decisions(network, inputs):
+        decided[table][target.name] = values.cpu().numpy()
     return decided
 
 

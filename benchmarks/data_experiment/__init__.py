@@ -1,0 +1,1 @@
+"""The parts of `experiment.py`. docs/experiment.md has its design."""
