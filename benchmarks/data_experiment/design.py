@@ -1,9 +1,10 @@
 """All that the experiment holds fixed: where rows come from, each arm's mix of them, and the training."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
 
+from isoloom.pipeline.settings import overridden
 from isoloom.pipeline.simulator.network import SimulatorShape
 from isoloom.pipeline.simulator.presets import RawSettings
 from isoloom.pipeline.training.task import TrainingSettings
@@ -109,6 +110,9 @@ class Design:
     ordinary_scored: float = 0.06
     """The share of held-out ordinary play that is scored, besides its hard steps."""
     suite_cases: int = 520
+
+    def with_steps(self, steps: int) -> Self:
+        return replace(self, settings=overridden(self.settings, {"training": {"steps": steps}}))
 
     def rows(self, arm: str) -> dict[str, int]:
         """What an arm needs of each source."""

@@ -4,11 +4,10 @@ A row is one subject of an `Example`. Rows count through its tables in order.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from isoloom.engine_bridge.tokens.declaration import Indices
 from isoloom.pipeline.simulator.examples import Example, Inputs, PairInputs, TokenInputs
@@ -75,10 +74,11 @@ def join(examples: Sequence[Example]) -> Example:
     return Example(Inputs(tokens, pairs), labels, weights)
 
 
-def digest(example: Example) -> str:
+def digest(examples: Iterable[Example]) -> str:
     """Of all that a network reads and learns from. Those are whole numbers, so every machine gets the same."""
-    inputs = example.inputs
-    parts: list[Tensor] = [each for part in inputs.tokens.values() for each in part[:2]]
-    parts += [each for name in sorted(inputs.pairs) for each in inputs.pairs[name]]
-    parts += [*example.labels.values(), *example.weights.values()]
-    return hashlib.sha256(b"".join(each.numpy().tobytes() for each in parts)).hexdigest()[:16]
+    hashed = hashlib.sha256()
+    for (tokens, pairs), labels, weights in examples:
+        for tensors in (*tokens.values(), *(pairs[name] for name in sorted(pairs)), labels.values(), weights.values()):
+            for tensor in tensors:
+                hashed.update(tensor.numpy().tobytes())
+    return hashed.hexdigest()[:16]
