@@ -47,7 +47,7 @@ def summary(design: Design, results: Results) -> dict[str, Any]:
     facts = {"finished": len(results), "planned": planned, "arms": arms}
     if len(results) < planned:
         return facts
-    best = min((arm for arm in arms if arms[arm]["rows"] <= design.budget), key=lambda arm: arms[arm]["validation"])
+    best = min((arm for arm in arms if not arm.startswith(CONTROL)), key=lambda arm: arms[arm]["validation"])
     ours, control, largest = ({name: arms[arm][name]["mean"] for name in SCORES} for arm in (best, CONTROL, LARGEST))
     goals = {f"{GOAL:.0%} fewer errors on {name} hard cases": ours[name] <= (1 - GOAL) * control[name] for name in HARD}
     goals["No more errors on ordinary play"] = ours["ordinary"] <= control["ordinary"]
