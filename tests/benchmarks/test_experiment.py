@@ -38,10 +38,14 @@ def play(small_dataset):
     return RawNetwork(SETTINGS.network, schema), list(Loader(samples, 24)), example
 
 
+def known(batch, table):
+    return batch.tables[table].now[batch.tables[table].now["label_known"] > 0]
+
+
 def test_rows_taken_from_joined_examples_have_the_loss_that_they_have_in_their_ticks(play):
     network, batches, example = play
     whole = rows.join([example(batch) for batch in batches])
-    is_chosen = [batch.tables[name].now["x"] % 3 == 0 for name in whole.labels for batch in batches]
+    is_chosen = [known(batch, name)["x"] % 3 == 0 for name in whole.labels for batch in batches]
     taken = rows.take(whole, np.flatnonzero(np.concatenate(is_chosen)))
     parts = [example(batch, lambda tokens: tokens.now["x"] % 3 == 0) for batch in batches]
     assert len(parts) > 1 and all(len(pairs.owners) for pairs in taken.inputs.pairs.values())
@@ -53,7 +57,8 @@ def test_a_row_is_a_mistake_if_any_known_decision_but_the_phase_differs(play):
     network, (batch, *_), example = play
     agreed, decided = example(batch), decide(network, batch)
     for table in network.schema:
-        agreed.labels[table.name][:] = torch.from_numpy(np.array([*decided[table.name].values()]))
+        values, is_known = np.array([*decided[table.name].values()]), batch.tables[table.name].now["label_known"] > 0
+        agreed.labels[table.name][:] = torch.from_numpy(values[:, is_known])
     names = [*decided["entities"]]
     for row, head in enumerate(("branch", "anim_phase", "damage", "heal")):
         agreed.labels["entities"][names.index(head), row] += 1
