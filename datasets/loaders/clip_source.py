@@ -194,7 +194,7 @@ class ClipSource(Source[_Windows]):
 
     def within(self, block: int, segments: Sequence[Segment]) -> NDArray[np.bool_]:
         key, opened = "group_id" if self._shape.all_views else "segment_id", self.open(block)
-        found = np.isin(*([getattr(segment, key) for segment in each] for each in (opened.segments, segments)))
+        found = np.isin([getattr(each, key) for each in opened.segments], [getattr(each, key) for each in segments])
         return np.repeat(found, np.diff(opened.firsts))
 
     def _add_blocks(self, number: int, selection: Selection) -> None:
