@@ -3,6 +3,8 @@
 import itertools
 import shlex
 from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 from ...datasets.audit.plan import AuditPlan, PlannedEntry, PlannedScenario
@@ -13,15 +15,18 @@ from ...engine_bridge.records import SPLITS
 from ...scenarios.finding import is_built_in, load_scenario
 from ..recipe import Entry
 from .entry_plan import EntryPlan
+from .for_copy import plan_to_extend
 from .plan import Backlog, Plan
 
 _MISSING_NAMED = 1_000
 
 
 def audit_plan(dataset: Dataset) -> AuditPlan | None:
-    plan = Plan.from_manifest(dataset.manifest)
+    plan = plan_to_extend(dataset.manifest)
     if plan is None:
         return None
+    if dataset.manifest.copy:
+        return _of_copy(dataset, plan)
     backlog = Backlog(plan, {shard.name: shard.summary for shard in dataset.shards})
     errors = {failure.shard: failure.error for failure in failures(dataset.store)}
     failed_first = itertools.chain(
@@ -30,11 +35,7 @@ def audit_plan(dataset: Dataset) -> AuditPlan | None:
     )
     missing = {name: errors.get(name, "") for name in itertools.islice(failed_first, _MISSING_NAMED)}
     asked = plan.asked()
-    by_scenario: dict[str, list[EntryPlan]] = {}
-    for entry in plan.entries:
-        if entry.total_segments or entry.continues:
-            by_scenario.setdefault(entry.scenario, []).append(entry)
-    scenarios = tuple(_planned_scenario(name, entries, asked) for name, entries in by_scenario.items())
+    scenarios = _scenarios(_planned_entry(one, asked) for one in plan.entries if one.total_segments or one.continues)
     splits = tuple(split for split, weight in zip(SPLITS, plan.recipe.splits.weights, strict=True) if weight)
     names = frozenset(entry.name for entry in asked.entries)
     return AuditPlan(scenarios, splits, _command(dataset, plan), missing, sum(1 for _ in backlog.missing()), names)
@@ -42,6 +43,15 @@ def audit_plan(dataset: Dataset) -> AuditPlan | None:
 
 def stored_thresholds(dataset: Dataset) -> Thresholds:
     return Thresholds.model_validate((dataset.manifest.recipe or {}).get("audit", {}))
+
+
+def _of_copy(dataset: Dataset, plan: Plan) -> AuditPlan:
+    """A subset or a merge is meant to hold what it does."""
+    held, asked = {entry.name: entry.strata for entry in dataset.manifest.entries}, plan.asked()
+    entries = (replace(_planned_entry(one, asked), strata=held.get(one.name, {}), is_open=True) for one in plan.entries)
+    splits = tuple(split for split in SPLITS if any(shard.summary.splits.get(split) for shard in dataset.shards))
+    names = frozenset([*held, *(entry.name for entry in asked.entries)])
+    return AuditPlan(_scenarios(entries), splits, dataset.manifest.command, names=names)
 
 
 def _command(dataset: Dataset, plan: Plan) -> str | None:
@@ -55,14 +65,20 @@ def _command(dataset: Dataset, plan: Plan) -> str | None:
     return shlex.join(words) if dataset.spec.abilities.deterministic else None
 
 
-def _planned_scenario(name: str, entries: list[EntryPlan], asked: Plan) -> PlannedScenario:
-    planned = [_planned_entry(entry, asked) for entry in entries]
+def _scenarios(entries: Iterable[PlannedEntry]) -> tuple[PlannedScenario, ...]:
+    by_scenario: dict[str, list[PlannedEntry]] = {}
+    for entry in entries:
+        by_scenario.setdefault(entry.settings["scenario"], []).append(entry)
+    return tuple(itertools.starmap(_planned_scenario, by_scenario.items()))
+
+
+def _planned_scenario(name: str, planned: list[PlannedEntry]) -> PlannedScenario:
     strata: Counter[str] = Counter()
     axes: dict[str, tuple[str, ...]] = {}
-    for entry, quotas in zip(entries, planned, strict=True):
-        strata.update(quotas.strata)
-        for axis in entry.axes:
-            axes[axis.name] = tuple(dict.fromkeys([*axes.get(axis.name, ()), *axis.values]))
+    for entry in planned:
+        strata.update(entry.strata)
+        for axis, values in entry.axes.items():
+            axes[axis] = tuple(dict.fromkeys([*axes.get(axis, ()), *values]))
     planned.sort(key=lambda entry: ("where" in entry.settings, -sum(entry.strata.values())))
     return PlannedScenario(name, tuple(planned), dict(strata), axes)
 

@@ -21,7 +21,7 @@ from ...engine_bridge.user_toml import read_toml
 from ...scenarios.definition import Scenario, plain_name
 from ...scenarios.finding import find_scenario, load_scenario, scenario_names, split_file_reference
 from ...scenarios.sources import SourceBundle
-from ..plans.plan import Plan
+from ..plans.for_copy import plan_to_extend
 from ..recipe import Entry, LoadedRecipe, Recipe, validate_recipe
 from ..trust import engine_code, require_trust
 
@@ -44,6 +44,8 @@ class _Layers(NamedTuple):
     imported: Imported | None = None
     written: tuple[tuple[str, str, Mapping[str, Any]], ...] = ()
     """Each place that gives parameters, its entry, and those parameters with their numbers still as they were typed."""
+    spare: frozenset[str] = frozenset()
+    """The entries of a subset or a merge. Those that are asked for nothing are left out."""
 
 
 def load_recipe(
@@ -57,7 +59,7 @@ def load_recipe(
     """`reference` is a built-in name, a TOML file or a dataset. The rest are the command line's overrides."""
     if not (math.isfinite(scale) and scale > 0):
         raise InputError(f"--scale must be a number above 0, not {scale}.")
-    loaded = _load(str(reference), Path.cwd(), ())
+    loaded = _without_spares(_load(str(reference), Path.cwd(), ()))
     if not any(entry.segments or entry.extra for entry in loaded.recipe.mix):
         raise InputError(f"{redact(str(reference))} asks for no segments. Add an entry, such as:\n{_example()}")
     tables = _tables(loaded.recipe)
@@ -100,14 +102,14 @@ def imports_of(reference: str | Path) -> Imported:
 
 def _load(reference: str, folder: Path, extenders: tuple[Path, ...]) -> _Layers:
     if "://" in reference:
-        return _from_dataset(Store(reference))
+        return _from_dataset(Store(reference), bool(extenders))
     path = _BUILT_IN.get(plain_name(reference)) or locate(reference, folder)
     if path.suffix == ".py" or (not path.exists() and plain_name(reference) in scenario_names()):
         raise InputError(f"{reference} is a scenario, not a recipe. Name it in a TOML file:\n{_example(path.name)}")
     if not reference.strip() or not path.exists():
         raise _not_found(reference, path)
     if path.is_dir():
-        return _from_dataset(Store(path))
+        return _from_dataset(Store(path), bool(extenders))
     if path in extenders or len(extenders) > MAX_EXTENDS_DEPTH:
         chain = " extends ".join(map(str, (*extenders, path)))
         raise InputError(f"Recipes may not extend each other in a circle, or over {MAX_EXTENDS_DEPTH} deep: {chain}.")
@@ -125,13 +127,22 @@ def _not_found(reference: str, path: Path) -> InputError:
     return InputError(f"There is no file {path}. {unknown_name('recipe', Path(reference).name, [*_BUILT_IN, *files])}")
 
 
-def _from_dataset(store: Store) -> _Layers:
-    refuse_copy(store, manifest := read_manifest(store))
-    plan = Plan.from_manifest(manifest)
+def _from_dataset(store: Store, is_extended: bool) -> _Layers:
+    manifest = read_manifest(store)
+    if not is_extended:
+        refuse_copy(store, manifest)
+    plan = plan_to_extend(manifest)
     if plan is None:
         raise InputError(f"The dataset at {store.uri} was not recorded from a recipe, so it has none to use.")
     scenarios = {entry.asked_name: _Stored(entry.scenario, plan.sources[entry.name]) for entry in plan.entries}
-    return _Layers(plan.recipe, scenarios, store.uri, plan.imported)
+    return _Layers(plan.recipe, scenarios, store.uri, plan.imported, (), frozenset(scenarios if manifest.copy else ()))
+
+
+def _without_spares(layers: _Layers) -> _Layers:
+    mix = tuple(entry for entry in layers.recipe.mix if entry.segments or entry.extra or entry.name not in layers.spare)
+    scenarios = {name: one for name, one in layers.scenarios.items() if any(entry.name == name for entry in mix)}
+    written = tuple(each for each in layers.written if each[1] in scenarios)
+    return layers._replace(recipe=layers.recipe.model_copy(update={"mix": mix}), scenarios=scenarios, written=written)
 
 
 def _extend(base: _Layers, layer: Recipe, path: Path) -> _Layers:
@@ -161,7 +172,8 @@ def _extend(base: _Layers, layer: Recipe, path: Path) -> _Layers:
         if not merged["rules"] and base.dataset is None:
             merged["rules"] = learned_rules(models, learned)
     recipe = validate_recipe(merged, str(path))
-    return _Layers(recipe, scenarios, base.dataset, import_named(layer, recipe.engine, path, base.imported), written)
+    imported = import_named(layer, recipe.engine, path, base.imported)
+    return base._replace(recipe=recipe, scenarios=scenarios, imported=imported, written=written)
 
 
 def _identify(

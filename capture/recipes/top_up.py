@@ -1,6 +1,7 @@
 """Writes a recipe that adds segments to chosen strata of a dataset, and leaves what is recorded as it is."""
 
 import os
+import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,27 +11,37 @@ import tomli_w
 from ...datasets.audit.situation_top_up import Search
 from ...datasets.audit.sources import entry_text
 from ...datasets.reading.dataset import Dataset
-from ...datasets.storage.manifest import refuse_copy
 from ...engine_bridge.errors import InputError
 from ..plans.entry_plan import EntryPlan
+from ..plans.for_copy import plan_to_extend
 from ..plans.plan import Plan
 from ..recipe import RECIPE_FORMAT, Extra
 
 Cell: TypeAlias = tuple[str, str | None, str | None]
 """A scenario, a stratum's label (None for all in turn), and a split (None for the usual fractions)."""
 
-_HEADING = "# Adds to the dataset that it extends. Record it into that dataset: isoloom run THIS_FILE --out DATA\n"
+_HEADING = "# Adds to the dataset that it extends. "
 
 
 def check_top_up(dataset: Dataset, path: str | Path) -> Plan:
     """The dataset's plan, if a top-up for it may be written there. It overwrites only another top-up."""
-    refuse_copy(dataset.store, dataset.manifest)
-    plan, path = Plan.from_manifest(dataset.manifest), Path(path)
+    plan, path = plan_to_extend(dataset.manifest), Path(path)
     if plan is None:
         raise InputError(f"{dataset.store.uri} was not recorded from a recipe, so no recipe can add to it.")
     if path.exists() and not (path.is_file() and path.read_bytes().startswith(_HEADING.encode())):
         raise InputError(f"{path} exists and is no top-up recipe. Choose another name.")
     return plan.asked()
+
+
+def top_up_commands(dataset: Dataset, path: str | Path) -> str:
+    """One line for a shell. A subset or a merge cannot grow, so what is recorded for it is merged with it."""
+    uri = dataset.store.uri
+    if not dataset.manifest.copy:
+        return shlex.join(["isoloom", "run", str(path), "--out", uri])
+    place, mark, options = (uri, "", "") if dataset.store.is_local else uri.partition("?")
+    added, both = (f"{place.rstrip('/')}-{word}{Path(path).stem}{mark}{options}" for word in ("", "with-"))
+    commands = ["isoloom", "run", str(path), "--out", added], ["isoloom", "merge", uri, added, "--out", both]
+    return " && ".join(map(shlex.join, commands))
 
 
 def write_top_up(
@@ -61,7 +72,10 @@ def write_top_up(
         where = os.path.join(".", os.path.relpath(os.path.realpath(where), os.path.realpath(path.parent)))
     tables = [tomli_w.dumps({"format": RECIPE_FORMAT, "extends": where}), *map(entry_text, entries.values())]
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(_HEADING + "\n".join(tables), encoding="utf-8")
+    how = "into that dataset: isoloom run THIS_FILE --out DATA"
+    if dataset.manifest.copy:
+        how = "into a new folder, then join the two with isoloom merge."
+    path.write_text(f"{_HEADING}Record it {how}\n" + "\n".join(tables), encoding="utf-8")
 
 
 def _add(entries: dict[str, dict[str, Any]], plan: Plan, cell: Cell, segments: int, chosen: str | None) -> None:

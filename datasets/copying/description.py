@@ -1,6 +1,6 @@
 """What a copy will be: its shards' names, its assets, and a manifest that says where each entry came from.
 
-It has no plan, so nothing can record into it, and none of the code that it keeps can run.
+It has no plan, so nothing can record into it. It keeps how each entry was recorded, for a recipe that extends it.
 """
 
 import re
@@ -51,12 +51,13 @@ def describe(
         by_entry[shard.label.entry].append(shard.contents)
     names = dict.fromkeys([*(entry.name for each in datasets for entry in each.manifest.entries), *by_entry])
     sources: dict[str, Mapping[str, str]] = {}
-    entries = [_entry(name, by_entry[name], datasets, modes, sources) for name in names if name in by_entry]
+    entries = [_entry(name, by_entry[name], inputs, modes, sources) for name in names if name in by_entry]
     content = [(shard.label.name, shard.contents.digest) for shard in shards], dict(modes), manifest.resolution
     copy = {
         "digest": f"{stable_id(content, manifest.art_digest, manifest.maps_digest):016x}",
         "of": [{"dataset": each.store.uri, "fingerprint": each.fingerprint} for each in datasets],
         "filters": dict(filters),
+        "settings": next(filter(None, (_settings(each.manifest) for each in datasets)), None),
     }
     manifest = replace(
         manifest,
@@ -100,31 +101,32 @@ def _with_assets(first: Dataset, pools: Sequence[list[MapRecord]]) -> tuple[Mani
 def _entry(
     name: str,
     held: Sequence[Contents],
-    datasets: Sequence[Dataset],
+    inputs: Inputs,
     modes: Mapping[str, str],
     sources: dict[str, Mapping[str, str]],
 ) -> PlannedEntry:
     """What it holds, where an ordinary entry says what it should. It adds its scenarios' files to `sources`."""
-    counts: Counter[tuple[str, str]] = Counter()
-    strata: Counter[str] = Counter()
-    axes: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for contents in held:
-        counts.update(contents.strata)
-    for (_, stratum), count in sorted(counts.items()):
-        strata[stratum] += count
-        for axis, value in parse_stratum_label(stratum).items():
-            axes[axis][value] = None
+    datasets, counts, strata = inputs.datasets, Counter[tuple[str, str]](), Counter[str]()
     corpora: set[str] = set()
     origins = []
     for number in sorted({shard.dataset for each in held for shard in (each.piece.shard, *each.piece.overlapping)}):
         manifest = datasets[number].manifest
         entry = manifest.entry(name)
         corpora.update(entry.corpora if entry else DEFAULT_HISTORY)
+        if entry and not inputs.selection and any(entry.strata.values()):
+            strata.update(dict.fromkeys(entry.strata, 0))  # One that every input lacks is still a hole.
         for origin in entry.origins if entry else ():
             files = manifest.sources[origin["source"]]
             sources[key := f"{origin['plan']['scenario']}-{stable_id(dict(files)):016x}"] = files
-            if (kept := {**origin, "source": key}) not in origins:
+            if (kept := {"written": _written(manifest, origin["plan"]), **origin, "source": key}) not in origins:
                 origins.append(kept)
+    for contents in held:
+        counts.update(contents.strata)
+    for (_, stratum), count in sorted(counts.items()):
+        strata[stratum] += count
+    axes: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for axis, value in (pair for stratum in strata for pair in parse_stratum_label(stratum).items()):
+        axes[axis][value] = None
     scenarios, lengths = {scenario for scenario, _ in counts}, set[int]().union(*(each.lengths for each in held))
     return PlannedEntry(
         name=name,
@@ -140,17 +142,23 @@ def _entry(
     )
 
 
-def _thresholds(datasets: Sequence[Dataset], is_subset: bool) -> dict[str, Any]:
-    """Those that all the recipes agree on. A subset is not asked for as much as the whole was.
+def _settings(manifest: Manifest) -> Mapping[str, Any] | None:
+    """A recipe's keys, but for its entries and thresholds."""
+    own = {key: value for key, value in (manifest.recipe or {}).items() if key not in ("mix", "audit")}
+    return manifest.copy.get("settings") if manifest.copy else own
 
-    A merge watches every input's situations. Of two with one name, the first stays.
-    """
-    first, *others = [each.manifest.recipe.get("audit", {}) for each in datasets if each.manifest.recipe] or [{}]
-    situations = dict(ChainMap(*(each.get("situations", {}) for each in (first, *others))))
-    agreed = {
-        name: limit
-        for name, limit in first.items()
-        if all(other.get(name) == limit for other in others)
-        and (not is_subset or name.startswith("max_") or name == "min_yield")
-    }
-    return agreed | {"situations": situations} if situations and not is_subset else agreed
+
+def _written(manifest: Manifest, plan: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The recipe's entry for this plan, without the keys that it left out."""
+    mix, name = (manifest.recipe or {}).get("mix", ()), plan.get("continues") or plan["name"]
+    entry = next((each for each in mix if each["name"] == name), {})
+    return {key: value for key, value in entry.items() if value not in (None, {})}
+
+
+def _thresholds(datasets: Sequence[Dataset], is_subset: bool) -> dict[str, Any]:
+    """Every input's; where they differ, the first's. A subset is not asked for as much as the whole was."""
+    tables = [(each.manifest.recipe or {}).get("audit", {}) for each in datasets]
+    limits = dict(ChainMap(*tables))
+    if situations := dict(ChainMap(*(each.get("situations", {}) for each in tables))):
+        limits["situations"] = situations
+    return {name: limits[name] for name in limits if not is_subset or name.startswith("max_") or name == "min_yield"}

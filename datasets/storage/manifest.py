@@ -109,11 +109,11 @@ def holds_dataset(store: Store) -> bool:
 
 
 def refuse_copy(store: Store, manifest: Manifest) -> None:
-    """For whatever would record into a dataset, or from its recipe."""
+    """For whatever would record into a dataset, or record it again."""
     if manifest.copy:
         raise InputError(
-            f"{store.uri} was made by `isoloom subset` or `merge`, so it has no recipe and cannot grow. Record more "
-            "into one of its inputs or a new folder, then join them with `isoloom merge`."
+            f"{store.uri} was made by `isoloom subset` or `merge`, so it has no quotas and cannot grow. Record a "
+            "recipe that `extends` it into a new folder, then join the two with `isoloom merge`."
         )
 
 

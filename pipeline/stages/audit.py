@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from ...capture.plans.for_audit import audit_plan, stored_thresholds
 from ...capture.pool import Pool
-from ...capture.recipes.top_up import Cell, write_top_up
+from ...capture.recipes.top_up import Cell, top_up_commands, write_top_up
 from ...datasets.audit.report import Audit, audited, compare, write_report
 from ...datasets.audit.situation_counts import Searched, checked_queries, kept_counts, merged_counts, search_unit
 from ...datasets.audit.summarizing import kept_partials, prune_partials, summarize_unit
@@ -119,7 +119,7 @@ def _top_up(dataset: Dataset, audit: Audit, path: str) -> Mapping[str, Any]:
         "situations": {name: sum(each.total for each in group) for name, group in groupby(searches, itemgetter(0))},
         "strata": len({cell[:2] for cell in cells}),
         "missing_shards": audit.report["hazards"]["missing_shards"]["count"],
-        "command": shlex.join(["isoloom", "run", path, "--out", dataset.store.uri]),
+        "command": top_up_commands(dataset, path),
         "mends": [check["title"] for check in failed if check["name"] in mends],
         "not_addressed": [check["title"] for check in failed if check["name"] not in mends],
     }
