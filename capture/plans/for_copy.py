@@ -4,13 +4,12 @@ Such a recipe is recorded into a new dataset, which is then merged in. It keeps 
 splits. Its entries have new names, and so new episodes.
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from ...datasets.audit.sources import free_name
-from ...datasets.storage.manifest import Manifest
+from ...datasets.storage.manifest import Manifest, untagged
 from ...engine_bridge.seeds import stable_id
 from ...scenarios.sources import SourceBundle
 from ..recipe import validate_recipe
@@ -40,7 +39,7 @@ def plan_to_extend(manifest: Manifest) -> Plan | None:
         for origin in sorted(held.origins, key=lambda origin: origin["plan"]["seed"] != settings["seed"]):
             keys = _entry_keys(origin, settings)
             source = SourceBundle(origin["main"], manifest.sources[origin["source"]], origin["module"])
-            plain = free_name(re.sub(r"@\w{6}$", "", held.name)[:85], names.values())
+            plain = free_name(untagged(held.name)[:85], names.values())
             asked = f"{names.setdefault(stable_id(keys, origin['source']), plain)}@{tag}"
             if held.name not in entries or asked not in mix:
                 name = asked if held.name in entries else held.name

@@ -124,13 +124,18 @@ class EpochOrder:
     def _draw(self, groups: Groups) -> Indices:
         """How many samples each run gives in this epoch. A group's total is the same in every epoch."""
         runs = groups.runs
-        order = self._random(_DRAW).permutation(len(runs)) if self._settings.shuffle else np.arange(len(runs))
+        random, shuffle = self._random(_DRAW), self._settings.shuffle
+        order = random.permutation(len(runs)) if shuffle else np.arange(len(runs))
         order = order[np.argsort(runs["group"][order], kind="stable")]
         group, sizes = runs["group"][order], runs["samples"][order]
         before = np.cumsum(sizes) - sizes
         before -= before[group.searchsorted(group)]
+        totals = np.bincount(group, sizes)[group]
+        rates = np.round(totals * groups.weights[group]) / totals
+        # Always rounding at one half would never draw some short runs.
+        offset = random.uniform(0.001, 0.999) if shuffle else 0.5
         draws = np.empty(len(runs), np.int64)
-        draws[order] = np.round((before + sizes) * groups.weights[group]) - np.round(before * groups.weights[group])
+        draws[order] = np.floor((before + sizes) * rates + offset) - np.floor(before * rates + offset)
         return draws
 
     def _deal(self, blocks: Sequence[Block]) -> NDArray[np.void]:

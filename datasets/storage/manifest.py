@@ -1,6 +1,7 @@
 """`manifest.json`: what a dataset is, and what made it."""
 
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -92,13 +93,19 @@ class Manifest:
 
     def with_continuations(self, names: Collection[str]) -> set[str]:
         """These names, and those of the entries that took over from them. A recipe knows both by the first name."""
-        return {*names, *(one.name for one in self.entries for plan in one.plans if plan.get("continues") in names)}
+        later = (one.name for one in self.entries for plan in one.plans if plan.get("continues") in names)
+        return {*names, *later, *(one.name for one in self.entries if untagged(one.name) in names)}
 
     def asset(self, key: str) -> FileRecord:
         found = next((file for file in self.assets if file.key == key), None)
         if found is None:
             raise InputError(f"The dataset has no {key} yet. Run the command that began it again.")
         return found
+
+
+def untagged(entry: str) -> str:
+    """An entry that was recorded for a subset or a merge has the name of one of its entries, then `@` and a tag."""
+    return re.sub(r"@[0-9a-f]{6}$", "", entry)
 
 
 def holds_dataset(store: Store) -> bool:

@@ -35,11 +35,12 @@ class Samples(CorpusDataset):
         scenarios: Sequence[str] | None = None,
         where: Where = None,
         subjects_only: bool = False,
+        ticks_before: int = 0,
     ) -> None:
         situation = None if where is None else read_situation(where)
         self._source = _BatchSource(dataset, settings.data.corpus, scenarios, split, where=situation)
         if subjects_only:
-            self._source.keep_subjects()
+            self._source.keep_subjects(ticks_before)
         super().__init__(self._source)
         self.corpus = self._source.corpora[0]
         has, wanted = self.corpus.spec.history, settings.network.history
@@ -70,19 +71,25 @@ class Samples(CorpusDataset):
                 advance(1)
 
 
+def training_samples(dataset: Dataset, settings: SimulatorSettings) -> Samples:
+    """A state shows what has already happened, so the step that brings a moment about is that of the tick before."""
+    data = settings.data
+    return Samples(dataset, settings, "train", data.scenarios, data.where, bool(data.subjects_only), ticks_before=1)
+
+
 class _BatchSource(SimulatorSource):
     prepare: Prepare | None = None
     _subjects: dict[int, Indices] | None = None
     """By block, the moments whose subjects alone carry a loss."""
 
-    def keep_subjects(self) -> None:
-        """Of an episode whose moments have subjects, keep only those moments' ticks."""
+    def keep_subjects(self, ticks_before: int) -> None:
+        """Of an episode whose moments have subjects, keep only those moments' ticks, and so many before each."""
         self._subjects = {}
         for block, origin in enumerate(self._origins):
             columns = origin.samples("steps", "episode_id", "tick")
             episode_ids, ticks = (each[self.kept_places(block)] for each in columns)
             moments = self._moments(block, episode_ids)
-            moments = self._subjects[block] = moments[moments[:, 1] != NOBODY]
+            moments = self._subjects[block] = moments[moments[:, 1] != NOBODY] + [0, 0, -ticks_before, ticks_before]
             is_kept = ~np.isin(episode_ids, moments[:, 0])
             is_kept[subjects_at(moments, episode_ids, ticks)[0]] = True
             self.keep(block, np.flatnonzero(is_kept))

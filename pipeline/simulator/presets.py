@@ -14,7 +14,7 @@ class SimulatorData(Settings):
     where: str | None = None
     """Train only on the segments that show the situation in this file."""
     subjects_only: bool | None = None
-    """In an episode whose moments have subjects, only they carry a loss, and only during their moments."""
+    """In an episode whose moments have subjects, only they carry a loss: in their moments, and the step into each."""
     weights: dict[str, float] | str | tuple[dict[str, float] | str, ...] = Field(default_factory=dict)
     """The loader's."""
     ordinary: float = Field(default=0.04, gt=0, le=1)

@@ -15,7 +15,7 @@ from ..training.loop import train
 from ..training.machine import Machine
 from ..training.request import TrainingRequest
 from ..training.task import Batches, Stage, Task
-from .data import Prepare, Samples
+from .data import Prepare, Samples, training_samples
 from .examples import make_example, select_changing
 from .heads import raw_loss
 from .network import RawNetwork
@@ -31,8 +31,7 @@ def train_simulator(request: TrainingRequest) -> dict[str, Any]:
     request.settings(NAME, PRESETS)  # Bad settings are named before the dataset is opened.
     dataset = open_dataset(request.data)
     settings = request.settings(NAME, PRESETS if made_for(dataset.spec.name, "network") else RAW_PRESETS)
-    data = settings.data
-    samples = Samples(dataset, settings, "train", data.scenarios, data.where, bool(data.subjects_only))
+    samples = training_samples(dataset, settings)
     card = card_of(samples, settings)
     return train(lambda machine: SimulatorTask(samples, settings, card, machine), card, settings.training, request)
 

@@ -1,3 +1,4 @@
+import shlex
 from dataclasses import replace
 
 import pytest
@@ -160,6 +161,23 @@ def test_entries_of_one_name_and_other_content_are_all_kept(tmp_path):
     assert replays(out)
 
 
+def test_a_merge_shows_the_holes_of_its_inputs_and_a_top_up_fills_them_with_new_episodes(tmp_path):
+    one = painting(tmp_path, "one", entry("grid.py", 2, 'name = "case"'), top="segment_ticks = 8")
+    other = painting(tmp_path, "other", entry("paint.py", 1), top="seed = 1\naudit.min_stratum_segments = 2")
+    merge(one, other, out=tmp_path / "both")
+    report = run_cli("audit", tmp_path / "both", "--top-up", tmp_path / "more.toml", "--json").json
+    assert any(row["status"] == "empty" for row in report["mix"]["strata"]["rows"])
+    for command in report["top_up"]["command"].split(" && "):
+        run_cli(*shlex.split(command)[1:], "--workers", 0)
+    filled, after = open_dataset(tmp_path / "both-with-more"), checks(tmp_path / "both-with-more")
+    assert (after["min_stratum_segments"]["status"], after["min_stratum_segments"]["threshold"]) == ("pass", 2)
+    assert filled.totals().segments == report["totals"]["segments"] + report["top_up"]["segments"]
+    assert {(each.scenario, each.ticks) for each in filled.segments()} == {
+        (each.scenario, each.ticks) for data in (one, other) for each in open_dataset(data).segments()
+    }
+    assert len(list(filled.segments("case"))) == len(list(filled.segments("grid"))) > 2
+
+
 def test_a_corpus_of_a_merge_has_episodes_with_no_recipe_and_pairs_no_odd_segments(tmp_path):
     painted_dataset(tmp_path / "unplanned", shards=(2,), size=(16, 16))
     even = painting(tmp_path, "even", entry("grid.py", 2))
@@ -200,13 +218,13 @@ def test_a_drawn_map_stays_in_its_split_unless_both_recipes_share_it(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_subset_keeps_tolerances_and_a_merge_what_all_agree_on(tmp_path):
+def test_a_subset_keeps_tolerances_and_a_merge_every_threshold(tmp_path):
     audit = "audit = { max_idle_segments = 0.9, min_stratum_segments = 2, min_yield = %s }"
     one, other = (painting(tmp_path, f"{n}", entry(segments=4), top=f"seed = {n}\n{audit % (n / 10)}") for n in (1, 2))
     merge(one, other, out=tmp_path / "both")
     run_cli("subset", one, "--out", tmp_path / "part")
     names = "max_idle_segments", "min_stratum_segments", "min_yield"
-    for data, limits in {"both": [0.9, 2, 0.5], "part": [0.9, 1, 0.1]}.items():
+    for data, limits in {"both": [0.9, 2, 0.1], "part": [0.9, 1, 0.1]}.items():
         found = checks(tmp_path / data)
         assert [found[name]["threshold"] for name in names] == limits
 

@@ -18,7 +18,7 @@ from support.painting_recipes import capture, entry, files_of, painting_recipe, 
 from support.pinned_datasets import DATASETS, FOLDER
 from support.s3_server import SECRET_KEY
 from support.situations import HURT, query_file
-from support.small_datasets import run_cli
+from support.small_datasets import run_cli, write_recipe
 
 BRANCHES = "SELECT episode_id, fork_tick + 1 AS tick FROM episodes WHERE parent_id IS NOT NULL"
 
@@ -156,11 +156,12 @@ def test_a_copy_cannot_grow_and_trusts_no_code(tmp_path, monkeypatch):
         ("run", out, "--out", out),
         ("run", out, "--out", tmp_path / "new", "--trust-code"),
         ("run", recipe, "--out", out),
-        ("audit", out, "--top-up", tmp_path / "more.toml", "--out", tmp_path / "report"),
     ):
         assert "cannot grow" in run_cli(*command, "--workers", 0, status=2).stderr
     assert {name: snapshot(out)[name] for name in before} == before
-    assert "--trust-code" in run_cli("run", data, "--out", data, "--workers", 0, status=2).stderr
+    more = write_recipe(tmp_path, 'extends = "out"\n[[mix]]\nscenario = "paint"\nsegments = 2', "more.toml")
+    for given in (data, more):
+        assert "--trust-code" in run_cli("run", given, "--out", tmp_path / "new", "--workers", 0, status=2).stderr
     shutil.rmtree(data)
     assert "def paint(" in run_cli("info", out, "--code").stdout
 

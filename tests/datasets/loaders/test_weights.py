@@ -60,6 +60,12 @@ def test_over_all_ranks_each_sample_comes_as_often_as_its_weight(layout, weights
     assert all(abs(seen[key] - weights[group]) < 1 for key, group in group_of.items())
 
 
+def test_over_many_epochs_a_short_run_is_drawn_as_often_as_its_weight():
+    blocks, runs = [Block("a", 1, 1), Block("a", 99, 1)], np.array([(0, 0, 1, 0), (1, 0, 99, 0)], RUN)
+    orders = (EpochOrder(blocks, OrderSettings(99), n, 0, Groups(np.array([0.3]), runs, 0)) for n in range(300))
+    assert np.mean([0 in order.batch(0).blocks for order in orders]) == pytest.approx(0.3, abs=0.08)
+
+
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 def test_a_situation_s_samples_are_repeated_and_the_others_come_once(small_dataset, where, kind):
     samples, selected = kind(small_dataset), keys_of(Loader(kind(small_dataset, where=where), 200))

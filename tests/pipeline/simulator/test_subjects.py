@@ -6,7 +6,7 @@ import pytest
 
 from isoloom.datasets.loaders import Loader
 from isoloom.datasets.reader import open_dataset
-from isoloom.pipeline.simulator.data import Samples
+from isoloom.pipeline.simulator.data import Samples, training_samples
 from isoloom.pipeline.simulator.examples import make_example
 from isoloom.pipeline.simulator.iso import examples as own
 from isoloom.pipeline.simulator.presets import PRESETS
@@ -32,6 +32,20 @@ def test_only_a_situation_s_subjects_carry_a_loss_and_none_is_thinned_out(small_
     assert len(ticks) <= len(wounds) and not raw.labels["effects"].numel()
     tiny = own.make_example(RULES, 1.0, batch, RANDOM)
     assert (len(tiny.outcomes), len(tiny.impacts)) == (len(wounds), 0)
+
+
+def test_training_on_a_query_over_states_has_the_steps_that_led_to_them(small_dataset, tmp_path):
+    def wounds(samples):
+        (batch,) = Loader(samples, 10_000)
+        tokens = batch.tables["entities"]
+        return np.count_nonzero(batch.loss_weights("entities", np.ones(len(tokens.now))) * tokens.now["label_damage"])
+
+    dataset, raw = open_dataset(small_dataset), PRESETS["raw"]
+    steps = wounds(Samples(dataset, raw, "train", None, query_file(tmp_path, STRUCK), True))
+    states = query_file(tmp_path, STRUCK.replace("tick - 1 AS tick", "tick"))
+    data = raw.data.model_copy(update={"where": states, "subjects_only": True})
+    assert wounds(training_samples(dataset, raw.model_copy(update={"data": data}))) == pytest.approx(steps, rel=0.1)
+    assert wounds(Samples(dataset, raw, "train", None, states, True)) < steps / 2
 
 
 def test_ordinary_play_beside_staged_moments_keeps_all_its_loss(small_dataset):
