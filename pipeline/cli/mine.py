@@ -1,6 +1,5 @@
 """`isoloom mine`."""
 
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +33,7 @@ _SUBJECTS = {"situation": 'The situation "{}"', "stratum": "The stratum {}", "sc
 def mine_command(data: str, scores: str | None, models: Path | None, as_json: bool, **options: Any) -> None:
     """Say which situations, strata and scenarios of DATA carry a model's excess loss, and write a recipe for more.
 
-    A higher score is worse. The test split is never drawn on. Record the recipe into DATA, then train again.
+    A higher score is worse. The test split is never drawn on. Record the recipe as it says, then train again.
     """
     if (scores is None) == (models is None):
         raise click.UsageError("Give either --scores TABLE, for any model, or --models MODELS, for our simulator.")
@@ -88,7 +87,6 @@ def _text(found: dict[str, Any]) -> str:
         closing += f", of which {branches['segments']:,} are branches of the {branches['episodes']:,} worst episodes"
     elif not found["scored"]["train"]:
         closing += ". A branch stays in its episode's split, so score train too for branches of the worst episodes"
-    command = shlex.join(["isoloom", "run", found["recipe"], "--out", found["dataset"]])
-    closing += f". Record it with:\n  {command}" if found["segments"] else "."
+    closing += f". Record it with:\n  {found['command']}" if found["segments"] else "."
     header = ("worst scores", *(name.replace("_", " ") for name in columns))
     return "\n\n".join([opening, "\n".join(findings), table_text(worst, header), closing])

@@ -11,14 +11,14 @@ import numpy as np
 
 from ...capture import searching
 from ...capture.branching import NoBranchesError, other_futures
-from ...capture.plans.entry_plan import FIRST_EXTRA, EntryPlan
+from ...capture.plans.entry_plan import FIRST_EXTRA, EntryPlan, Place
 from ...capture.plans.for_audit import audit_plan
 from ...capture.plans.plan import Plan
 from ...capture.recipe import Extra, Origin
 from ...datasets.audit.situation_top_up import Search
 from ...datasets.audit.sources import choose_source, free_name, open_entries
 from ...datasets.reader import Dataset
-from ...datasets.reading.episode import Segment
+from ...datasets.reading.episode import Episode, Segment
 from ...datasets.situations.query import NOT_SEARCHED, Query, Situation
 from ...datasets.situations.recipe_field import RecipeQuery
 from ...engine_bridge.errors import IsoloomError
@@ -55,12 +55,13 @@ class Additions:
         abilities, before = self.dataset.spec.abilities, len(self.extras)
         done = {item.branch_of.seed for entry in self.plan.entries for item in entry.extra if item.branch_of}
         for segment in worst if abilities.restore and abilities.deterministic else ():
-            episode, entry = segment.episode, self.plan.entry(segment.entry)
-            if entry.kept is not None or episode.parent_id is not None or FUTURES * segment.ticks > ticks:
+            episode = segment.episode
+            if FUTURES * segment.ticks > ticks or (place := self._place(episode)) is None:
                 continue
-            place, scenario = entry.place(episode.index), self.plan.scenario(entry)
             if place.seed in done or (segment.split, place.split) != ("train", "train"):
                 continue
+            entry = self.plan.entry(segment.entry)
+            scenario = self.plan.scenario(entry)
             origin = Origin(seed=place.seed, player=segment.player, start_tick=segment.start_tick)
             count, cuts = FUTURES * scenario.group_size, [each.cut for each in episode.segments()]
             played = PlayedEpisode(**episode.identity(), record=episode.record(), segments=cuts)
@@ -73,6 +74,17 @@ class Additions:
                 done.add(place.seed)
                 ticks -= FUTURES * segment.ticks
         return sum(item.segments for _, item in self.extras[before:])
+
+    def _place(self, episode: Episode) -> Place | None:
+        """None unless the plan plays this very episode. A merge also holds those of other plans."""
+        entry = next((each for each in self.plan.entries if each.name == episode.entry), None)
+        is_of_seed = episode.shard.engine_options.seed == self.plan.recipe.seed
+        if entry and entry.kept is None and is_of_seed and episode.parent_id is None:
+            with contextlib.suppress(IndexError):
+                place = entry.place(episode.index)
+                # A find has the seed of the play that showed it.
+                return place if place.seed == episode.seed or (entry.where and not place.branch_of) else None
+        return None
 
     def _search(self, finding: Finding, ticks: float) -> int:
         """0 unless a search is sure to find it."""
@@ -113,7 +125,8 @@ class Additions:
         numbers = scores.segments["cell"][scores.segment[finding.rows]]
         means = np.bincount(numbers, scores.values[finding.rows]) / np.bincount(numbers).clip(1)
         worst = (scores.cells[number] for number in sorted(set(numbers.tolist()), key=lambda number: -means[number]))
-        cells = [(asked.entry(self.plan.entry(cell.entry).asked_name), cell.stratum) for cell in worst]
+        names = {entry.name: entry.asked_name for entry in self.plan.entries}
+        cells = [(asked.entry(names[cell.entry]), cell.stratum) for cell in worst if cell.entry in names]
         cells = [(entry, stratum) for entry, stratum in cells if stratum in entry.strata]
         cells = [cell for cell in cells if not cell[0].where] or cells
         cells = cells[: max(int(ticks / max((entry.segment_ticks for entry, _ in cells), default=1)), 1)]

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from ...capture.plans.plan import Plan
 from ...capture.recording import Recorder
 from ...datasets.reader import Dataset, open_dataset
 from ...datasets.reading.episode import Episode, Segment
@@ -45,7 +44,7 @@ def mine_simulator(
     if not parts:
         raise InputError(f"{dataset.store.uri} has no train or val episodes, and mining never reads the test split.")
     with tempfile.TemporaryDirectory() as folder:
-        fresh = [_fresh_play(mining.plan, engine, Store(folder), trials, seed)] if trials else []
+        fresh = [_fresh_play(mining, Store(folder), trials, seed)] if trials else []
         for each in fresh:
             parts += _sample(each, engine, Scorer(stored.network, engine), most_ticks, random)
         scores = np.concatenate(parts)
@@ -58,18 +57,22 @@ def mine_simulator(
     return found
 
 
-def _fresh_play(plan: Plan, engine: IsoEngine, store: Store, episodes: int, seed: int) -> Dataset:
+def _fresh_play(mining: Mining, store: Store, episodes: int, seed: int) -> Dataset:
     """About so many episodes in the dataset's own mix, on train maps. Each entry has at least its share, rounded."""
-    plan = plan.asked()
-    recorded = [(entry, entry.total_segments / entry.segments_per_episode) for entry in plan.entries if not entry.where]
-    recorded = recorded or [(entry, entry.total_segments / entry.segments_per_episode) for entry in plan.entries]
+    plan, counts = mining.plan, defaultdict[str, float](float)
+    for entry in plan.entries:
+        held = mining.dataset.manifest.entry(entry.name)
+        counts[entry.asked_name] += held.segments / entry.segments_per_episode if held else 0
+    latest = {entry.asked_name: entry.changed(kept=None, continues=None) for entry in plan.entries}
+    recorded = [(entry, counts[name]) for name, entry in latest.items() if counts[name]]
+    recorded = [(entry, count) for entry, count in recorded if not entry.where] or recorded
     entries, total, before = [], sum(count for _, count in recorded), 0.0
     for entry, count in recorded:
         share = round(episodes * (before + count) / total) - round(episodes * before / total)
         fresh = {"seed": stable_id("fresh", seed), "split_weights": (1, 0, 0), "extra": (), "frames": "none"}
         entries.append(entry.changed(segments=share * entry.segments_per_episode, **fresh))
         before += count
-    plan = replace(plan, entries=tuple(entries))
+    plan, engine = replace(plan, entries=tuple(entries)), IsoEngine(plan.engine_options)
     manifest = create_dataset(store, engine, plan.engine_options, plan.recipe.resolution, **plan.manifest_fields())
     recorder = Recorder(store, manifest, plan)
     with progress_bar("Playing", episodes, "episodes") as advance:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...capture.plans.for_audit import stored_thresholds
+from ...capture.plans.for_copy import plan_to_extend
 from ...capture.plans.plan import Plan
-from ...capture.recipes.top_up import check_top_up, write_top_up
+from ...capture.recipes.top_up import check_top_up, top_up_commands, write_top_up
 from ...datasets.audit.sources import free_name
 from ...datasets.reader import Dataset, open_dataset
 from ...datasets.reading.episode import Segment
@@ -42,7 +43,7 @@ class Mining:
         check_top_up(dataset, out)
         if out.suffix != ".toml":
             raise InputError(f"A recipe is a TOML file. Give --out a name such as {out.with_suffix('.toml').name}.")
-        plan = Plan.from_manifest(dataset.manifest)
+        plan = plan_to_extend(dataset.manifest)
         assert plan
         plan = plan.to_run(dataset.store.uri, trust_code)
         for entry in (asked := plan.asked()).entries:
@@ -75,6 +76,7 @@ class Mining:
         return {
             "recipe": str(self.out),
             "dataset": self.dataset.store.uri,
+            "command": top_up_commands(self.dataset, self.out),
             "scored": dict(zip(MINED_SPLITS, splits, strict=True)) | {"fresh": int((~is_stored).sum())},
             "test_segments_left_out": scores.left_out,
             "by_tick": scores.by_tick,

@@ -1,8 +1,10 @@
+import shlex
 import shutil
 import subprocess
 import sys
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -79,6 +81,46 @@ def test_noise_names_nothing_and_the_worst_episodes_are_branched(copy, tmp_path)
     mine(copy, tmp_path, lambda row: 50 * (row["segment_id"] in worst.values()), "--ticks", 300)
     again = grow(copy, tmp_path)
     assert again and len({each.episode.rows("entities").tobytes() for each in added + again}) == 9 + 9
+
+
+def mined_and_merged(data, folder, extra, *options):
+    """The report, the merge that its commands make, and the segments that are new in that."""
+    found, before = mine(data, folder, extra, *options), {each.segment_id for each in open_dataset(data).segments()}
+    for command in found["command"].split(" && "):
+        run_cli(*shlex.split(command)[1:], "--workers", 0)
+    merged = shlex.split(command)[-1]
+    added = [each for each in open_dataset(merged).segments() if each.segment_id not in before]
+    assert Counter(each.split for each in added) == {"train": found["segments"]}
+    return found, Path(merged), added
+
+
+@pytest.mark.slow
+def test_a_merge_of_two_seeds_is_mined_round_after_round(data, tmp_path):
+    run_cli("capture", data, "--seed", 12, "--scale", 0.3, "--out", tmp_path / "other", "--workers", 0)
+    run_cli("merge", data, tmp_path / "other", "--out", merged := tmp_path / "both")
+    for _ in range(2):
+        planted = showing(merged, tmp_path)
+
+        def extra(row, planted=planted):
+            return 3 * (row["segment_id"] in planted) + 2 * (row["scenario"] == "two_witnesses")
+
+        found, merged, added = mined_and_merged(merged, tmp_path, extra, "--ticks", 2000)
+        assert names(found)[-1] == "two_witnesses" and found["branches"]["segments"]
+        assert len({each.segment_id for each in added} & showing(merged, tmp_path)) >= 10
+    run_cli("verify", merged, "--replay", "--workers", 0)
+    run_cli("audit", merged, "--check", "--workers", 0)
+
+
+def test_the_worst_episode_of_a_subset_is_branched(data, tmp_path):
+    run_cli("subset", data, "--scenario", "two_witnesses", "--out", tmp_path / "part")
+    worst = next(open_dataset(tmp_path / "part").segments(split="train"))
+    *_, added = mined_and_merged(
+        tmp_path / "part", tmp_path, lambda row: 50 * (row["segment_id"] == worst.segment_id), "--ticks", 96
+    )
+    before = "entities", 0, worst.start_tick + 1
+    assert {each.episode.record().between(*before).tobytes() for each in added} == {
+        worst.episode.record().between(*before).tobytes()
+    }
 
 
 @pytest.mark.slow
