@@ -206,7 +206,7 @@ class Extra(Table):
     """More segments of one stratum, on top of an entry's quota."""
 
     stratum: str = ""
-    """Left out, all in turn: a plan has an item for each."""
+    """Left out, all in turn: a plan has an item for each, unless a search may choose among them."""
     split: Annotated[Split, _one_of("split", Split)] | None = None
     segments: Segments
     branch_of: Origin | None = None
@@ -227,7 +227,7 @@ class Extra(Table):
 
     def __str__(self) -> str:
         origin = f", which branch from {self.branch_of}" * bool(self.branch_of)
-        return f"{self.segments:,} segments of {self.stratum} in {self.split or 'any split'}{origin}"
+        return f"{self.segments:,} segments of {self.stratum or 'any stratum'} in {self.split or 'any split'}{origin}"
 
 
 class Entry(Table):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 from ..datasets.backfill import store_frames
 from ..datasets.frames import codec
@@ -11,7 +11,6 @@ from ..datasets.storage.checksums import read_checked
 from ..datasets.storage.commits import ShardLabel, ShardSummary
 from ..datasets.storage.creation import SAMPLE_STATE, hash_views, read_art
 from ..datasets.storage.fingerprint import add_digests, episode_digest
-from ..datasets.storage.ledger import committed_shards
 from ..datasets.storage.manifest import MANIFEST, Manifest
 from ..datasets.storage.shard_writer import ShardWriter
 from ..datasets.storage.store import Store
@@ -93,12 +92,9 @@ class Recorder:
 
     def _episodes(self, entry: EntryPlan, indices: range) -> Iterator[Played]:
         if entry.where:
-            return Search(self._engine, self.plan, entry, partial(self._has_shards, entry)).episodes(indices)
+            return Search(self._engine, self.plan, entry).episodes(indices)
         scenario, requests = self.plan.scenario(entry), (self.plan.request(entry, index) for index in indices)
         return (play_episode(self._engine, scenario, request, may_wait=True) for request in requests)
-
-    def _has_shards(self, entry: EntryPlan) -> bool:
-        return any(map(entry.owns, committed_shards(self.store)))
 
     @cached_property
     def _engine(self) -> Engine:

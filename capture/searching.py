@@ -1,16 +1,16 @@
 """Searches a scenario's play for a situation, and keeps a short episode around each find.
 
 Every episode has plays of its own, and takes its find from the first that has one. Plays share requests to the query,
-which sees each alone, so the batches decide nothing.
+which sees each alone, so neither the batches nor the clock decide anything.
 """
 
-import functools
 import itertools
 import re
-import time
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -27,15 +27,16 @@ from ..scenarios.definition import plain_name
 from ..scenarios.episodes import Played, PlayedEpisode, Stratum, stratum_label
 from ..scenarios.playing import stage_play
 from .finds import Find, Play, choose_find
-from .plans.entry_plan import EntryPlan
+from .plans.entry_plan import EntryPlan, Place
 from .plans.plan import Plan
 
-DEFAULT_SEARCH_TICKS = 2_000_000
-DEFAULT_SEARCH_PLAYS = 5_000
-"""An entry with no `search_ticks` gives up after either, without a find."""
-FIRST_FIND_SECONDS = 30
-"""Or after this, while it has found nothing at all. A slow engine would take far too long to say so."""
+DEFAULT_SEARCH_TICKS, SLOW_SEARCH_TICKS, DEFAULT_SEARCH_PLAYS = 2_000_000, 250_000, 5_000
+"""What one find may take where an entry has no `search_ticks`. An engine that cannot draw from state is a slow one."""
 
+_OWN_PLAYS = 32
+"""An episode's first plays are in the stratum that it was dealt. Then those that the entry leaves open take turns."""
+_SHARED_PLAYS = 16
+"""After so many, the next episode is searched for alone, so that a hopeless search ends with one episode's limit."""
 _PLAY_TICKS = (0, 512, 1024, 1536)
 """Setting a scene costs as much as hundreds of ticks, so an episode asks for longer plays the more it has needed."""
 _BATCH_ROWS = 1 << 18
@@ -49,42 +50,57 @@ _STRATA_NAMED = 6
 class _Wanted:
     """One episode of the entry, and how far its search has come."""
 
+    entry: EntryPlan
     index: int
-    stratum: Stratum
     plays: int = 0
     ticks: int = 0
     found: Played | None = None
+    unusable: int = 0
+    other_strata: set[str] = field(default_factory=set)
+
+    @cached_property
+    def place(self) -> Place:
+        return self.entry.place(self.index)
+
+    @cached_property
+    def strata(self) -> list[Stratum]:
+        choices = self.entry.choices(self.index)
+        return Random(self.place.seed).sample(choices, len(choices))
+
+    def turn(self, number: int) -> tuple[Stratum, int]:
+        """The stratum of this play, and how many were there before it.
+
+        That count gives the seed, so a search of only the find's stratum has the same find, as a branch of it needs.
+        """
+        if number < _OWN_PLAYS:
+            return self.place.stratum, number
+        lap, at = divmod(number - _OWN_PLAYS, len(self.strata))
+        return self.strata[at], lap + _OWN_PLAYS * (self.strata[at] == self.place.stratum)
 
 
 class Search:
     """Of one shard."""
 
-    def __init__(
-        self, engine: Engine, plan: Plan, entry: EntryPlan, has_shards: Callable[[], bool] = lambda: False
-    ) -> None:
+    def __init__(self, engine: Engine, plan: Plan, entry: EntryPlan) -> None:
         assert entry.where
         self._engine, self._plan, self._entry = engine, plan, entry
-        self._query = Query(entry.where.situation, engine.spec)
-        self._scenario, self._started = plan.scenario(entry), time.monotonic()
-        self._plays = self._ticks = 0
-        self._unusable = 0
-        self._other_strata: Counter[str] = Counter()
-        """These four count from the last find."""
+        self._query, self._scenario = Query(entry.where.situation, engine.spec), plan.scenario(entry)
         self._found_in: set[str] = set()
-        self._checks, self._has_shards = 0, functools.cache(has_shards)
+        self._checks = 0
 
     def episodes(self, indices: Iterable[int]) -> Iterator[Played]:
-        coming = (_Wanted(index, self._entry.place(index).stratum) for index in indices)
+        coming = (_Wanted(self._entry, index) for index in indices)
         waiting = deque(itertools.islice(coming, _MOST_WAITING))
         while waiting:
             if found := waiting[0].found:
                 waiting.popleft()
                 waiting.extend(itertools.islice(coming, 1))
                 yield found
+            elif self._is_hopeless(waiting[0]):
+                raise IsoloomError("\n".join(self._explanation(waiting[0])))
             else:
-                lacking = [wanted for wanted in waiting if not wanted.found][:_BATCH_PLAYS]
-                self._require_hope(lacking)
-                self._search(self._play(lacking))
+                lacking = [wanted for wanted in waiting if not (wanted.found or self._is_hopeless(wanted))]
+                self._search(self._play(lacking[: _BATCH_PLAYS if waiting[0].plays < _SHARED_PLAYS else 1]))
 
     def _play(self, lacking: list[_Wanted]) -> list[tuple[_Wanted, Play]]:
         """Plays after an episode's find are wasted, so it gets several at once only when it has needed many."""
@@ -93,15 +109,20 @@ class Search:
             for wanted in lacking
             for ahead in range(min(_BATCH_PLAYS // len(lacking), 1 + wanted.plays // 8))
         ]
-        batch, rows, keeps_frames = [], 0, not self._engine.spec.abilities.deterministic
-        for number, wanted in sorted(turns, key=lambda turn: turn[0]):
+        batch, seeds, rows, keeps_frames = [], set(), 0, not self._engine.spec.abilities.deterministic
+        for turn, wanted in sorted(turns, key=lambda turn: turn[0]):
+            stratum, number = wanted.turn(turn)
+            if (seed := stable_id(wanted.place.seed, "play", number)) in seeds:
+                break  # The two would have one id.
+            seeds.add(seed)
             # Without excerpts, all of a play up to its find is stored.
             ticks = _PLAY_TICKS[min(number, len(_PLAY_TICKS) - 1)] * isinstance(self._engine, MakesExcerpts)
             request = self._plan.request(self._entry, wanted.index)
-            request = replace(request, seed=stable_id(request.seed, "play", number), forks=0, least_kept_ticks=ticks)
+            own = {axis: stratum[axis] for axis in request.stratum}
+            request = replace(request, seed=seed, stratum=own, forks=0, least_kept_ticks=ticks)
             stage, episode = stage_play(self._engine, self._scenario, request)
             is_lengthened = stage.kept_ticks > self._scenario.windows * stage.segment_ticks
-            batch.append((wanted, Play(stage, replace(episode, stratum=stratum_label(wanted.stratum)), is_lengthened)))
+            batch.append((wanted, Play(stage, replace(episode, stratum=stratum_label(stratum)), is_lengthened)))
             report_progress()
             if (rows := rows + len(episode.record.tables["entities"])) > _BATCH_ROWS or keeps_frames:
                 break
@@ -111,25 +132,21 @@ class Search:
         moments = self._moments([play.episode for _, play in batch])
         finds = {}
         for wanted, play in batch:
-            fitting = [one for one in moments.get(play.episode.episode_id, ()) if self._fits(one, wanted.stratum)]
+            fitting = [one for one in moments.get(play.episode.episode_id, ()) if self._fits(one, wanted)]
             if fitting and (find := choose_find(play, fitting, self._scenario.group_size)):
                 finds[play.episode.episode_id] = find
-        proven = self._proven(finds)
+        proven, entry = self._proven(finds), self._entry
         for wanted, play in batch:
-            if wanted.found:
+            if wanted.found or self._is_hopeless(wanted):
                 continue
-            episode_id, ticks = play.episode.episode_id, play.episode.record.ticks
-            wanted.plays, wanted.ticks = wanted.plays + 1, wanted.ticks + ticks
-            self._plays, self._ticks = self._plays + 1, self._ticks + ticks
+            episode_id = play.episode.episode_id
+            wanted.plays, wanted.ticks = wanted.plays + 1, wanted.ticks + play.episode.record.ticks
             if episode_id in proven:
-                entry = self._entry
                 wanted.found = finds[episode_id].keep(proven[episode_id], entry.forks, entry.clip_ticks, wanted.ticks)
             if wanted.found:
                 self._found_in.add(play.episode.stratum)
-                self._plays = self._ticks = self._unusable = 0
-                self._other_strata.clear()
             else:
-                self._note(moments.get(episode_id, ()), wanted.stratum)
+                self._note(moments.get(episode_id, ()), wanted)
         for _, play in batch:
             vars(play.stage).clear()  # It and its actors refer to each other, so its megabytes would pile up.
 
@@ -156,49 +173,47 @@ class Search:
         values = dict(zip(self._query.axes, moment.stratum, strict=True))
         return {axis: values[axis] for axis in self._entry.query_axes}
 
-    def _fits(self, moment: Moment, stratum: Stratum) -> bool:
+    def _fits(self, moment: Moment, wanted: _Wanted) -> bool:
+        stratum = wanted.place.stratum
         return all(plain_name(value) == plain_name(stratum[axis]) for axis, value in self._own_stratum(moment).items())
 
-    def _note(self, moments: Iterable[Moment], stratum: Stratum) -> None:
+    def _note(self, moments: Iterable[Moment], wanted: _Wanted) -> None:
         for moment in moments:
-            if self._fits(moment, stratum):
-                self._unusable += 1
-            elif len(self._other_strata) < _STRATA_NAMED:
-                self._other_strata[stratum_label(self._own_stratum(moment))] += 1
+            if self._fits(moment, wanted):
+                wanted.unusable += 1
+            elif len(wanted.other_strata) < _STRATA_NAMED:
+                wanted.other_strata.add(stratum_label(self._own_stratum(moment)))
 
-    def _is_hopeless(self) -> bool:
+    def _is_hopeless(self, wanted: _Wanted) -> bool:
         if self._entry.search_ticks:
-            return self._ticks >= self._entry.search_ticks
-        if self._ticks >= DEFAULT_SEARCH_TICKS or self._plays >= DEFAULT_SEARCH_PLAYS:
-            return True
-        is_late = self._plays > 0 and not self._found_in and time.monotonic() - self._started > FIRST_FIND_SECONDS
-        return is_late and not self._has_shards()
+            return wanted.ticks >= self._entry.search_ticks
+        most = DEFAULT_SEARCH_TICKS if self._engine.spec.abilities.draw_from_state else SLOW_SEARCH_TICKS
+        return wanted.ticks >= most or wanted.plays >= DEFAULT_SEARCH_PLAYS
 
-    def _require_hope(self, lacking: Sequence[_Wanted]) -> None:
-        if not self._is_hopeless():
-            return
-        minutes = self._ticks / self._engine.spec.tick_rate / 60
-        lines = [
-            f"{self._query.situation.name} found nothing to keep in {self._ticks:,} ticks of {self._scenario.name} "
-            f"({self._plays:,} plays, {minutes:,.0f} minutes of game time)."
-        ]
+    def _explanation(self, wanted: _Wanted) -> Iterator[str]:
+        minutes = wanted.ticks / self._engine.spec.tick_rate / 60
+        yield (
+            f"{self._query.situation.name} found nothing to keep in {wanted.ticks:,} ticks of {self._scenario.name} "
+            f"({wanted.plays:,} plays, {minutes:,.0f} minutes of game time)."
+        )
+        tried = {stratum_label(wanted.turn(number)[0]) for number in range(wanted.plays)}
+        if len(tried) < len(self._entry.strata):
+            others = self._found_in - tried
+            advice = f" It had finds in {_listed(others)}; `strata` can keep to those." * bool(others)
+            yield f"That was in {_listed(tried)}.{advice}"
         if not self._found_in:
-            lines += _misspelt(self._query.situation.sql, self._engine.spec)
-        else:
-            empty = _listed(stratum_label(wanted.stratum) for wanted in lacking)
-            lines.append(f"That was in {empty}. It had finds in {_listed(self._found_in)}; `strata` can keep to those.")
-        if self._other_strata:
-            lines.append(f"It had moments of other strata than were wanted, such as {_listed(self._other_strata)}.")
-        if self._unusable:
-            lines.append(
-                f"{self._unusable:,} moments were of no use: the subject was off screen, the scene was still being "
+            yield from _misspelt(self._query.situation.sql, self._engine.spec)
+        if wanted.other_strata:
+            yield f"It had moments of other strata than were wanted, such as {_listed(wanted.other_strata)}."
+        if wanted.unusable:
+            yield (
+                f"{wanted.unusable:,} moments were of no use: the subject was off screen, the scene was still being "
                 "set, or the query no longer found them in the rows to be kept."
             )
-        lines.append(
+        yield (
             "Try the query with `isoloom find`, search another scenario, or write one that stages it. To search for "
-            f"longer, give the entry search_ticks = {10 ** (len(str(self._ticks * 3))):_}."
+            f"longer, give the entry search_ticks = {10 ** (len(str(wanted.ticks * 3))):_}."
         )
-        raise IsoloomError("\n".join(lines))
 
 
 def _misspelt(sql: str, spec: EngineSpec) -> Iterator[str]:

@@ -167,6 +167,8 @@ class EntryPlan(BaseModel):
     where: RecipeQuery | None = None
     query_axes: tuple[str, ...] = ()
     """Those of `axes` that are the query's, and not the scenario's."""
+    unlisted_axes: tuple[str, ...] = ()
+    """Those that `strata` leaves out, on which a search may move to other values."""
     search_ticks: int | None = None
     isoloom: str = ""
     """A hash of the source of the isoloom that last recorded it."""
@@ -217,9 +219,10 @@ class EntryPlan(BaseModel):
     def identity(self) -> dict[str, Any]:
         """All that decides the episode at an index. Quota, frame mode and corpora are not among it."""
         apart = {"segments", "extra", "frames", "corpora", "isoloom", "continues", "kept", "dealt_extra"}
-        identity = self.model_dump(mode="json", exclude={*apart, "clip_ticks", "where", "query_axes", "search_ticks"})
         # Shards are named after this, so a key that came later counts only where it is set.
-        later = {"clip_ticks": self.clip_ticks, "where": self.where and self.where.sql}
+        later: dict[str, Any] = {"clip_ticks": self.clip_ticks, "where": self.where and self.where.sql}
+        later |= {"unlisted_axes": list(self.unlisted_axes)}
+        identity = self.model_dump(mode="json", exclude={*apart, *later, "query_axes", "search_ticks"})
         return identity | {key: value for key, value in later.items() if value}
 
     @cached_property
@@ -255,11 +258,23 @@ class EntryPlan(BaseModel):
             label, split = self._labels[stratum], deal_split(self._split_cycle, stratum, len(self.strata), turn)
         else:
             extra = self.extra[self._extras.filled_by(index - FIRST_EXTRA)]
+            stratum, turn = self._strata_cycle.at(index - FIRST_EXTRA)
             label, split = extra.stratum, extra.split or SPLITS[self._split_cycle.at(index - FIRST_EXTRA)[0]]
+            if not label:
+                label = self._labels[stratum]
+                split = extra.split or deal_split(self._split_cycle, stratum, len(self.strata), turn)
             if extra.branch_of:
                 return Place(self.strata[label], split, extra.branch_of.seed, extra.branch_of)
         seed = stable_id(self.seed, self.name, self.source_digest, self.parameters, index, label, split)
         return Place(self.strata[label], split, stable_id(seed, self.where.sql) if self.where else seed)
+
+    def choices(self, index: int) -> list[Stratum]:
+        """The strata in which a search may take this episode. What the recipe names is kept."""
+        dealt = self.place(index).stratum
+        if index >= FIRST_EXTRA and self.extra[self._extras.filled_by(index - FIRST_EXTRA)].stratum:
+            return [dealt]
+        kept = {(axis, value) for axis, value in dealt.items() if axis not in self.unlisted_axes}
+        return [stratum for stratum in self.strata.values() if kept <= stratum.items()]
 
     def most_segments(self, index: int) -> int:
         """How many of this episode's segments a shard may keep."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
-from ...datasets.audit.plan import AuditPlan, PlannedEntry, PlannedScenario
+from ...datasets.audit.plan import AuditPlan, PlannedEntry, PlannedScenario, summed_strata
 from ...datasets.audit.thresholds import Thresholds
 from ...datasets.reading.dataset import Dataset
 from ...datasets.storage.commits import failures
@@ -73,31 +73,30 @@ def _scenarios(entries: Iterable[PlannedEntry]) -> tuple[PlannedScenario, ...]:
 
 
 def _planned_scenario(name: str, planned: list[PlannedEntry]) -> PlannedScenario:
-    strata: Counter[str] = Counter()
     axes: dict[str, tuple[str, ...]] = {}
     for entry in planned:
-        strata.update(entry.strata)
         for axis, values in entry.axes.items():
             axes[axis] = tuple(dict.fromkeys([*axes.get(axis, ()), *values]))
+    strata = summed_strata(planned)
     planned.sort(key=lambda entry: ("where" in entry.settings, -sum(entry.strata.values())))
-    return PlannedScenario(name, tuple(planned), dict(strata), axes)
+    return PlannedScenario(name, tuple(planned), strata, axes)
 
 
 def _planned_entry(entry: EntryPlan, plan: Plan) -> PlannedEntry:
-    asked, strata = plan.entry(entry.asked_name), entry.planned_segments()
+    asked, strata = plan.entry(entry.asked_name), Counter(entry.planned_segments())
     written = next((each for each in plan.recipe.mix if each.name == entry.asked_name), Entry())
     settings = written.model_dump(mode="json", exclude_defaults=True, exclude={"name", "segments", "extra"})
     for extra in entry.extra:
-        strata[extra.stratum] += extra.segments
+        spread = None if extra.stratum else entry.changed(segments=extra.segments, kept=None).planned_segments()
+        strata.update(spread or {extra.stratum: extra.segments})
     # With no quota, only what `extra` names is wanted. A closed entry may have strata that the scenario has lost.
-    strata = {
-        stratum: count for stratum, count in strata.items() if count or (asked.segments and stratum in asked.strata)
-    }
+    wanted = {label: count for label, count in strata.items() if count or (asked.segments and label in asked.strata)}
     return PlannedEntry(
         name=entry.name,
         asked_name=entry.asked_name,
         is_open=entry.kept is None,
-        strata=strata,
+        strata=wanted,
+        chooses_strata=bool(entry.unlisted_axes),
         fixed_map_split=entry.fixed_map_split,
         segments_per_episode=entry.segments_per_episode,
         is_long=entry.segment_ticks > plan.recipe.segment_ticks,

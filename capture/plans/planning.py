@@ -87,7 +87,7 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
 def plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe, spec: EngineSpec) -> EntryPlan:
     if entry.search_ticks and not entry.where:
         raise InputError("search_ticks is for an entry with `where`. Add that, or leave it out.")
-    own_axes = scenario.strata
+    own_axes, listed = scenario.strata, set(map(plain_name, entry.strata))
     if entry.where:
         scenario = _as_searched(scenario, Query(entry.where.situation, spec), entry.strata)
     axes = _axes(entry.strata, scenario)
@@ -112,6 +112,7 @@ def plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe, spec
         corpora=tuple(sorted(set(recipe.corpora if entry.corpora is None else entry.corpora))),
         where=entry.where,
         query_axes=tuple(axis for axis in scenario.strata if axis not in own_axes),
+        unlisted_axes=tuple(name for name, _, _ in axes if entry.where and plain_name(name) not in listed),
         search_ticks=entry.search_ticks,
         isoloom=source_digest(),
     )
@@ -229,6 +230,8 @@ def _extras(item: Extra, plan: EntryPlan, scenario: Scenario) -> list[Extra]:
     segments = _in_whole_groups(item.segments, scenario)
     if item.stratum and segments:
         counts = {_label(item.stratum, plan.axes, scenario): segments}
+    elif plan.unlisted_axes:
+        counts = {"": segments}
     else:
         counts = plan.changed(segments=segments).planned_segments()
     return [item.of(count).model_copy(update={"stratum": label}) for label, count in counts.items() if count]

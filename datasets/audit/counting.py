@@ -28,6 +28,7 @@ def count_mix(unit: UnitRows, partial: Partial) -> None:
             tallies["attempts"][episode["scenario"], "rejected"] += episode["attempt"]
     for segment in unit.segments:
         tallies["segments"][place_of(segment)] += 1
+        tallies["entry_strata"][segment["entry"], segment["stratum"]] += 1
         tallies["segment_ticks"][()] += segment["ticks"]
         if moment := unit.moments.get(segment["moment_id"]):
             tallies["moment_places"][segment["scenario"], _moment_bin(segment, moment)] += 1

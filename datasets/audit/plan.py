@@ -5,9 +5,9 @@ to that map's split. No scenario is run to find out, so the recipe gives a first
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from ...engine_bridge.audit_profile import AuditProfile
@@ -35,6 +35,8 @@ class PlannedEntry:
     """Its scenario's own, with the values that it records."""
     settings: Mapping[str, Any]
     """Its keys in the recipe, but for its name and quotas. Those at their defaults are left out."""
+    chooses_strata: bool = False
+    """Whether it searches, and may leave a stratum in which it finds nothing."""
 
     def group_size(self, totals: Totals) -> int:
         """A scenario may round a quota up to whole groups of views. Whatever size those have, it divides this."""
@@ -71,6 +73,33 @@ class AuditPlan:
     missing_shard_count: int = 0
     names: frozenset[str] = frozenset()
     """Of the recipe's entries."""
+
+
+def summed_strata(entries: Iterable[PlannedEntry]) -> dict[str, int]:
+    strata = Counter[str]()
+    for entry in entries:
+        strata.update(entry.strata)
+    return dict(strata)
+
+
+def as_searched(plan: AuditPlan, totals: Totals) -> AuditPlan:
+    """An entry that chooses its strata is held to its quota, in those that it chose."""
+    recorded = totals.nested("entry_strata")
+
+    def followed(entry: PlannedEntry) -> PlannedEntry:
+        if not (entry.chooses_strata and (found := recorded[entry.name])):
+            return entry
+        labels = [label for label in dict.fromkeys([*entry.strata, *sorted(found)]) if found[label]]
+        each, rest = divmod(max(sum(entry.strata.values()) - found.total(), 0), len(labels))
+        return replace(entry, strata={label: found[label] + each + (at < rest) for at, label in enumerate(labels)})
+
+    scenarios = []
+    for scenario in plan.scenarios:
+        entries = tuple(map(followed, scenario.entries))
+        sums = summed_strata(entries)
+        strata = {label: sums[label] for label in (*scenario.strata, *sums) if label in sums}
+        scenarios.append(replace(scenario, entries=entries, strata=strata))
+    return replace(plan, scenarios=tuple(scenarios))
 
 
 _FIRST_EPISODES = """

@@ -13,7 +13,7 @@ from .checks import judge
 from .figures import SEGMENTS, VISIBLE, distance, figure, label_figures, mix_figures, skill_figure, variety_figures
 from .hazards import hazard_figures
 from .page import render_page
-from .plan import AuditPlan, find_routes
+from .plan import AuditPlan, as_searched, find_routes
 from .proposals import proposal_figure
 from .situation_counts import Searched
 from .situation_top_up import plan_searches
@@ -55,6 +55,7 @@ def audited(
     game, searched = profile_of(dataset), searched or {}
     with merged(partials) as totals:
         totals.add(damaged_commits(dataset))
+        plan = plan and as_searched(plan, totals)
         samples, routes = choose_samples(totals), find_routes(totals, plan, game) if plan else {}
         figures = {
             "dataset": _identity(dataset, plan),

@@ -82,7 +82,7 @@ def _own_cell(entry: PlannedEntry, stratum: str) -> dict[str, str]:
 
 
 def _within(strata: Counter[str]) -> Mapping[str, list[str]]:
-    """Values for each axis, whose every crossing is among these strata. A search fails in one that has no find."""
+    """Values for each axis, whose every crossing is among these strata. A search keeps to what `strata` lists."""
     cells = [parse_stratum_label(label) for label, _ in strata.most_common()]
     known, axes = {tuple(cell.values()) for cell in cells}, {axis: [value] for axis, value in cells[0].items()}
     for cell in cells:

@@ -28,7 +28,7 @@ from .totals import Partial
 from .units import Unit, UnitFiles, UnitRows, profile_of
 
 PARTIALS = "_meta/audit"
-_COUNTING_VERSION = "10"
+_COUNTING_VERSION = "11"
 """Raise it whenever the same files would give another partial. A change of labels or traits is noticed."""
 
 

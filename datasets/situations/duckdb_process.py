@@ -186,7 +186,7 @@ def main() -> None:
     answer: tuple[Any, Any]
     while True:
         method, arguments, seconds, memory_bytes = pickle.load(sys.stdin.buffer)
-        faulthandler.dump_traceback_later(2 * seconds, exit=True)  # The caller stops it sooner, unless it was killed.
+        faulthandler.dump_traceback_later(seconds + 600, exit=True)  # The caller stops it sooner, unless it was killed.
         try:
             database = database or Database(memory_bytes // 2)
             answer = getattr(database, method)(*arguments), None

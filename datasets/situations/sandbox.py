@@ -10,7 +10,6 @@ import pickle
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from ...engine_bridge.errors import InputError, IsoloomError, one_line
 
 MAX_SECONDS = 60.0
 MAX_MEMORY_BYTES = 2 << 30
-"""Both are for one request, which is one batch of episodes."""
+"""Both are for one request, which is one batch of episodes. The seconds are the CPU's, so load changes nothing."""
 _POLL_SECONDS = 0.02
 # Otherwise glibc returns each batch's memory, and mapping it again takes longer than a simple query.
 _KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
@@ -81,12 +80,14 @@ class _Sandbox:
     def _watch(self, process: subprocess.Popen[bytes], answered: threading.Event) -> None:
         import psutil
 
-        deadline = time.monotonic() + MAX_SECONDS
+        deadline = None
         with contextlib.suppress(psutil.Error):
             while not self._passed_limit and not answered.wait(_POLL_SECONDS):
-                if time.monotonic() > deadline:
+                watched = psutil.Process(process.pid)
+                spent = sum(watched.cpu_times()[:2])
+                if spent > (deadline := deadline or spent + MAX_SECONDS):
                     self._passed_limit = f"takes over {MAX_SECONDS:g} seconds"
-                elif psutil.Process(process.pid).memory_info().rss > MAX_MEMORY_BYTES:
+                elif watched.memory_info().rss > MAX_MEMORY_BYTES:
                     self._passed_limit = f"needs over {MAX_MEMORY_BYTES / 2**30:g} GiB of memory"
         if self._passed_limit:
             process.kill()

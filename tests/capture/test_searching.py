@@ -5,14 +5,17 @@ from collections import Counter
 import pytest
 
 from isoloom.capture import estimates, searching
+from isoloom.capture.plans.entry_plan import FIRST_EXTRA
 from isoloom.datasets.reader import open_dataset
-from support.painting_recipes import capture, entry, files_of, painting_recipe, rows
+from isoloom.engine_bridge.registry import load_engine
+from support.painting_recipes import capture, entry, files_of, painting_recipe, plan_of, rows
 from support.situations import query_file, rows_of
 from support.small_datasets import run_cli, run_cli_process, write_recipe
 
 KNOCKED = "SELECT episode_id, tick, entity_id, kind FROM entities WHERE branch = 'knockback_blocked' AND slow > 0"
 FAR = "SELECT episode_id, tick, entity_id, if(x < 0, 'left', 'right') AS side FROM entities WHERE abs(x) = 9"
 NEVER = "SELECT episode_id, tick FROM entities WHERE x > 100"
+RED = "SELECT episode_id, 3 AS tick FROM episodes WHERE stratum LIKE '%red%'"
 WHERE = 'where = "case.sql"\n'
 
 
@@ -145,7 +148,7 @@ def test_a_find_is_forked_like_any_episode(tmp_path, data):
         (NEVER, "", "found nothing to keep in 1,"),
         ("SELECT episode_id, tick FROM events WHERE kind = 'Blocked'", "", "nothing named 'Blocked'. Did you mean"),
         (FAR.replace("9", "1"), 'strata = { side = "up" }', "such as side=left; side=right"),
-        ("SELECT episode_id, 3 AS tick FROM episodes WHERE stratum LIKE '%red%'", "", "had finds in colour=red"),
+        (RED, 'strata = { colour = ["red", "blue"] }', "had finds in colour=red"),
         ("SELECT episode_id, tick, 77 AS entity_id FROM world", "", "moments were of no use"),
     ],
 )
@@ -156,11 +159,33 @@ def test_a_search_that_finds_nothing_stops_at_its_first_shard_and_says_why(query
     assert not files_of(data, "entities/")
 
 
-def test_the_clock_stops_only_an_entry_that_has_found_nothing(tmp_path, data, monkeypatch):
-    capture(painted(tmp_path, segments=1), data)
-    monkeypatch.setattr(searching, "FIRST_FIND_SECONDS", -1)
-    capture(painted(tmp_path, segments=2), data)
-    assert "found nothing" in capture(painted(tmp_path, NEVER), tmp_path / "other", status=1).stderr
+def test_a_query_that_holds_in_some_strata_is_recorded_in_those_and_passes_the_audit(tmp_path, data, monkeypatch):
+    monkeypatch.setattr(searching, "_OWN_PLAYS", 3)
+    more = 'strata = { size = [1, 2] }\nextra = { split = "val", segments = 6 }'
+    whole = capture(painted(tmp_path, RED, 6, more), data).json
+    assert rows(data, "segments", "stratum, count(*)", "GROUP BY ALL ORDER BY ALL") == [
+        ("colour=red,size=1", 6),
+        ("colour=red,size=2", 6),
+    ]
+    assert rows(data, "episodes", "DISTINCT split", "WHERE index > 100") == [("val",)]
+    checks = run_cli("audit", data, "--workers", 0, "--json").json["checks"]
+    values = {check["name"]: check["value"] for check in checks}
+    assert (values["min_stratum_share"], values["min_stratum_segments"]) == (1, 6)
+    monkeypatch.setattr(searching, "_BATCH_PLAYS", 5)
+    capture(painted(tmp_path, RED, 2, more), tmp_path / "grown")
+    assert capture(painted(tmp_path, RED, 6, more), tmp_path / "grown").json["fingerprint"] == whole["fingerprint"]
+
+
+def test_a_find_that_moved_is_the_one_that_its_new_stratum_gives(tmp_path, monkeypatch):
+    monkeypatch.setattr(searching, "_OWN_PLAYS", 3)
+    plan, engine = plan_of(painted(tmp_path, f"{RED} AND episode_id % 4 = 0", 3)), load_engine("painting")
+    (moved,) = next(searching.Search(engine, plan, plan.entries[0]).episodes([1])).episodes
+    origin = {"seed": plan.entries[0].place(1).seed, "player": 0, "start_tick": 0}
+    again = plan.entries[0].changed(
+        extra=[{"stratum": moved.stratum, "split": moved.split, "segments": 1, "branch_of": origin}]
+    )
+    assert plan.entries[0].place(1).stratum["colour"] == "green"
+    assert next(searching.Search(engine, plan, again).episodes([FIRST_EXTRA])).episodes[0].seed == moved.seed
 
 
 @pytest.mark.parametrize(
