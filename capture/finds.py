@@ -1,6 +1,7 @@
 """Turns a moment that a query found in some play into a segment, and into a short episode around it."""
 
 import itertools
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
@@ -112,16 +113,23 @@ def choose_find(play: Play, found: Sequence[Moment], views: int) -> Find | None:
                 skipped = random.randint(0, len(seen) - length) if seen.start == stage.earliest_start else 0
                 seen = seen[skipped : skipped + length // 2]
             start = random.choice(range(max(stage.earliest_start, seen.stop - length + 1) & ~1, seen.start + 1, 2))
-            if stage.engine.spec.can_end:  # Such a game is not played on, so the segment moves back instead.
-                start = max(0, min(start, play.episode.record.ticks + 1 - length))
+            start = max(0, min(start, _shown_until(play) - length))
             return Find(play, moment._replace(start_tick=seen.start, ticks=len(seen)), start, tuple(sorted(viewers)))
     return None
+
+
+def _shown_until(play: Play) -> int:
+    """A game that can end is not played on. Its last state has no action, so it is shown only if it is the end."""
+    if not play.stage.engine.spec.can_end:
+        return sys.maxsize
+    return play.episode.record.ticks + (play.stage.ended_at is not None)
 
 
 def _first_sighting(play: Play, moment: Moment, viewers: Sequence[int]) -> range:
     """The moment's first unbroken ticks with its subject on all these screens."""
     record = play.episode.record
-    span = range(max(moment.start_tick, play.stage.earliest_start), moment.start_tick + moment.ticks)
+    stop = min(moment.start_tick + moment.ticks, _shown_until(play))
+    span = range(max(moment.start_tick, play.stage.earliest_start), stop)
     if moment.entity_id == NOBODY:
         return span
     rows = record.between("entities", span.start, span.stop)

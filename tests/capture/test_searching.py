@@ -204,6 +204,17 @@ def test_a_bad_query_is_refused_before_any_work(query, more, words, tmp_path, da
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("length", "shown_until"), [(400, 20), (20, 21)])
+def test_a_game_shows_its_last_state_only_if_it_has_ended(length, shown_until, tmp_path, data):
+    pytest.importorskip("pettingzoo")
+    query_file(tmp_path, "SELECT episode_id, tick, entity_id FROM entities WHERE tick = 19")
+    top = f'engine = "gymnasium:support.toy_games:Counter-v0"\nrules.arguments.Length = {length}\nsegment_ticks = 8\n'
+    capture(write_recipe(tmp_path, top + entry("random_play", 8, WHERE + "parameters.ticks = 20")), data)
+    assert found_segments(data) == 8
+    assert rows(data, "segments", "max(start_tick + ticks)") == [(shown_until,)]
+
+
+@pytest.mark.slow
 def test_it_works_on_vizdoom(tmp_path, data):
     pytest.importorskip("vizdoom")
     query_file(tmp_path, "SELECT episode_id, tick, entity_id FROM entities WHERE category = 'Monster' AND tick > 40")
