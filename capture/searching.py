@@ -5,7 +5,6 @@ which sees each alone, so neither the batches nor the clock decide anything.
 """
 
 import itertools
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,9 +15,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..datasets.situations.query import Moment, Query
+from ..datasets.situations.query import Moment, Query, misspellings
 from ..datasets.storage.schemas import EPISODE_ID, EPISODES, arrow_schema, maps_to_arrow, to_arrow, wrap_array
-from ..engine_bridge.errors import IsoloomError, did_you_mean
+from ..engine_bridge.errors import IsoloomError
 from ..engine_bridge.progress import report_progress
 from ..engine_bridge.protocol import Engine, EngineSpec, MakesExcerpts
 from ..engine_bridge.records import TableSpec
@@ -202,7 +201,7 @@ class Search:
             advice = f" It had finds in {_listed(others)}; `strata` can keep to those." * bool(others)
             yield f"That was in {_listed(tried)}.{advice}"
         if not self._found_in:
-            yield from _misspelt(self._query.situation.sql, self._engine.spec)
+            yield from misspellings(self._query.situation, self._engine.spec)
         if wanted.other_strata:
             yield f"It had moments of other strata than were wanted, such as {_listed(wanted.other_strata)}."
         if wanted.unusable:
@@ -214,13 +213,6 @@ class Search:
             "Try the query with `isoloom find`, search another scenario, or write one that stages it. To search for "
             f"longer, give the entry search_ticks = {10 ** (len(str(wanted.ticks * 3))):_}."
         )
-
-
-def _misspelt(sql: str, spec: EngineSpec) -> Iterator[str]:
-    names = {name for names in spec.vocabulary.values() for name in names}
-    for word in sorted({*re.findall(r"'(\w+)'", sql)} - names)[:_STRATA_NAMED]:
-        if hint := did_you_mean(word, names):
-            yield f"The engine has nothing named {word!r}.{hint}"
 
 
 def _listed(labels: Iterable[str]) -> str:

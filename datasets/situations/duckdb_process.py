@@ -175,6 +175,7 @@ def _refusal(error: Exception) -> RefusalError:
     message = re.sub(
         r'\nDid you mean "(\w+\.|duckdb_|pg_|sqlite_|pragma_).*|\n+Possible solutions(?s:.*)', "", str(error)
     )
+    message += " Widen a column first, as in x::BIGINT." * message.startswith("Out of Range Error: Overflow")
     line = re.search(r"^LINE (\d+):", message, re.MULTILINE)
     return RefusalError(int(line[1]) if line else 0, message[:4_000])
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...engine_bridge.errors import InputError, one_line
+from ...engine_bridge.errors import InputError, did_you_mean, one_line
 from ...engine_bridge.protocol import EngineSpec
 from ...engine_bridge.user_files import read_file
 from ..storage.schemas import arrow_schema, stored_tables, wrap_array
@@ -19,6 +19,7 @@ from . import sandbox
 from .duckdb_process import KEYS
 
 MAX_QUERY_BYTES = 100_000
+_WORDS_LOOKED_UP = 6
 NOT_SEARCHED = ("segments", "moments", "views")
 """Tables that play has only once a search has chosen what to keep."""
 
@@ -56,6 +57,13 @@ def read_situation(where: Where) -> Situation:
     return Situation(re.sub(r"\r+\n?", "\n", text).rstrip(), name)
 
 
+def misspellings(situation: Situation, spec: EngineSpec) -> list[str]:
+    """Why it may have found nothing: words in quotes that are nearly the engine's names."""
+    names = {name for names in spec.vocabulary.values() for name in names}
+    words = sorted({*re.findall(r"'(\w+)'", situation.sql)} - names)[:_WORDS_LOOKED_UP]
+    return [f"The engine has nothing named {word!r}.{hint}" for word in words if (hint := did_you_mean(word, names))]
+
+
 class Moment(NamedTuple):
     """Consecutive ticks of one subject."""
 
@@ -78,25 +86,29 @@ class Query:
         """What it needs of each table."""
         self.axes: list[str]
         self.columns, self.axes = sandbox.ask(situation.name, "check", situation.sql, schemas)
+        self._checked_one_without = False
 
     def moments(self, tables: Mapping[str, pa.Table], ticks: Mapping[int, int], check: bool = True) -> list[Moment]:
         """By episode, subject and tick. `tables` has whole episodes, and `ticks` their lengths by id.
 
-        With `check`, one of the episodes is also run alone, and must give the same.
+        With `check`, one of the episodes is also run alone, and must give the same. So is, once, one with no moment.
         """
         rows = self._run(tables)
-        if not len(rows):
-            return []
         if rows["episode_id"].null_count or rows["tick"].null_count:
             raise self._error("It gives a row whose `episode_id` or `tick` is NULL. Leave those out with WHERE.")
-        if (least := pc.min(rows["ticks"]).as_py()) < 1:
+        if len(rows) and (least := pc.min(rows["ticks"]).as_py()) < 1:
             raise self._error(f"It gives a row whose `ticks` is {least}. A moment lasts at least 1.")
         found = set(pc.unique(rows["episode_id"]).to_pylist())
         for stranger in found.difference(ticks):
             raise self._error(f"It gives the `episode_id` {stranger}, which is not of the episodes that it was given.")
         if check and len(ticks) > 1:
-            self._require_independence(tables, rows, next(each for each in reversed([*ticks]) if each in found))
-        return list(_joined(rows, ticks))
+            alone = [each for each in ticks if each in found][-1:]
+            if not self._checked_one_without and len(found) < len(ticks):  # As `= (SELECT max(...))` needs.
+                alone.append(next(each for each in ticks if each not in found))
+                self._checked_one_without = True
+            for episode_id in alone:
+                self._require_independence(tables, rows, episode_id)
+        return list(_joined(rows, ticks)) if len(rows) else []
 
     def _run(self, tables: Mapping[str, pa.Table]) -> pa.Table:
         return sandbox.ask(self.situation.name, "run", self.situation.sql, dict(tables))

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...datasets.reader import open_dataset
 from ...datasets.situations.counting import Counts
-from ...datasets.situations.query import Query, read_situation
+from ...datasets.situations.query import Query, misspellings, read_situation
 from ...datasets.situations.search import search
 from ...engine_bridge.errors import InputError, redact
 from ..console import progress_bar, warn
@@ -36,4 +36,7 @@ def find_situation(data: str, where: str, out: str | None) -> dict[str, Any]:
             advance(len(shards))
     if page:
         write_page(counts, page)
-    return counts.report() | {"page": page and str(page)}
+    report = counts.report()
+    for hint in () if report["moments"] else misspellings(situation, dataset.spec):
+        warn(hint)
+    return report | {"page": page and str(page)}

@@ -53,6 +53,11 @@ def test_strata_beyond_the_limit_are_counted_together(painted, tmp_path, monkeyp
     assert {name: row["moments"] for name, row in strata.items()} == {"(others)": 4, "index=0": 1, "index=1": 1}
 
 
+def test_finding_nothing_points_out_a_misspelt_name(painted, tmp_path):
+    query = query_file(tmp_path, "SELECT episode_id, tick FROM events WHERE kind = 'Blocked'")
+    assert "nothing named 'Blocked'. Did you mean" in run_cli("find", painted, query).stderr
+
+
 def test_finding_nothing_is_no_error(painted, tmp_path):
     query, out = query_file(tmp_path, f"{EVERY_TICK} WHERE x > 99"), tmp_path / "new/page.html"
     assert "No moment in 126 ticks" in run_cli("find", painted, query, "--out", out).stdout

@@ -174,6 +174,8 @@ def test_what_is_no_query_file_is_refused(tmp_path):
         (f"{RIGHT} USING SAMPLE 5", ["cannot sample"]),
         (f"{RIGHT} AND current_date IS NOT NULL", ["clock"]),
         ("SELECT w.episode_id, tick FROM world w JOIN entities USING (tick) WHERE x > 0", ["alone"]),
+        (f"{RIGHT} AND episode_id = (SELECT max(episode_id) FROM world)", ["alone"]),
+        ("SELECT episode_id, tick, tick::SMALLINT * 30000 AS far FROM world", ["Overflow", "x::BIGINT"]),
     ],
 )
 def test_a_bad_query_gets_its_file_and_line_and_what_exists(painted, sql, words):
