@@ -26,7 +26,7 @@ def subset(
     from ..stages.copy import copy_datasets
 
     result = copy_datasets([data], out, filters, allow_incomplete, workers, address)
-    report(as_json, result, f"{_holds(result)}\nThey are from {result['inputs'][0]['segments']:,} segments.")
+    report(as_json, result, f"{_holds(result)}\nThe input has {result['inputs'][0]['segments']:,}.")
 
 
 @click.command("merge", short_help="Join datasets of one world into a new dataset.")

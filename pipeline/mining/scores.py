@@ -88,7 +88,7 @@ def match_scores(table: ScoreTable, datasets: Sequence[Dataset]) -> Scores:
 
     if len(unknown := ids[segments["shard"] < 0]):
         advice = "Score this dataset's own segments, and take each id from a sample's `segment_id`."
-        if np.all(unknown % 100 == 0) or np.all(unknown % 64 == 0):
+        if np.mean((unknown % 100 == 0) | (unknown % 64 == 0)) > 0.5:
             advice = "They look rounded, as by a spreadsheet or a float. Write them again as integers."
         raise InputError(
             f"{len(unknown):,} of the {len(ids):,} segment ids in {table.name} are not in {datasets[0].store.uri}, "

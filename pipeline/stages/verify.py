@@ -22,7 +22,7 @@ from ...datasets.storage.store import Store
 from ...datasets.storage.strays import evict
 from ...datasets.verification.shard_check import ShardCheck, require_replayable
 from ...datasets.verification.survey import AUDIT_FOLDERS, Problem, Survey, mend_foundation, redraw_frames, survey
-from ...engine_bridge.errors import IsoloomError
+from ...engine_bridge.errors import IsoloomError, one_line
 from ...engine_bridge.learned import identify
 from ...engine_bridge.registry import load_engine
 from ..console import note, progress_bar, warn
@@ -131,6 +131,11 @@ def _mend_shards(
     if discard:
         remove_shards(store, broken)
         finish(store, complete=plan is None and found.manifest.complete)
+    elif found.manifest.copy:
+        warn(
+            "A subset or a merge cannot record its damaged shards again. Remove them with --discard, then copy them "
+            f"again with the command that made it: {one_line(found.manifest.command)}"
+        )
     elif plan is None:
         warn("The dataset has no recipe to record its damaged shards from. --discard removes them and keeps the rest.")
     else:

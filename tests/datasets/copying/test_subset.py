@@ -146,6 +146,16 @@ def test_damage_in_an_input_is_not_given_a_fresh_checksum(tmp_path, options):
     assert not open_dataset(tmp_path / "out").complete
 
 
+def test_damaged_rows_are_mended_as_the_repair_says(tmp_path):
+    dataset, out = painted_dataset(tmp_path / "data"), tmp_path / "out"
+    subset(tmp_path / "data", out)
+    flip_byte(min((out / "entities").iterdir()))
+    assert "the command that made it" in run_cli("verify", out, "--repair", "--workers", 0, status=1).stderr
+    run_cli("verify", out, "--discard", "--workers", 0)
+    assert subset(tmp_path / "data", out).json["fingerprint"] == dataset.fingerprint
+    run_cli("verify", out, "--workers", 0)
+
+
 def test_a_copy_cannot_grow_and_trusts_no_code(tmp_path, monkeypatch):
     recipe, data, out = painting_recipe(tmp_path, entry(segments=8)), tmp_path / "data", tmp_path / "out"
     capture(recipe, data)

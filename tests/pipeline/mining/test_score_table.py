@@ -39,6 +39,7 @@ def test_parquet_keeps_every_digit_of_an_id(kind, tmp_path):
     [
         ("segment_id,score\n{train},1\n12345,2", "1 of the 2 segment ids in"),
         ("segment_id,score\n4611686018427380000,2", "They look rounded"),
+        ("segment_id,score\n4611686018427388928,2\n2305843009213694464,2\n37610069650830856,2", "They look rounded"),
         ("segment_id,score\n4.61169E+18,2", "'4.61169E+18', which is not a whole number. Write ids as integers"),
         ("segment_id,score\n{train},NaN", "1 scores that are empty, NaN or infinite, such as that of segment {train}"),
         ("segment_id,score\n{train},", "empty, NaN or infinite"),
