@@ -32,7 +32,7 @@ def plan_to_extend(manifest: Manifest) -> Plan | None:
     """None if no recipe made any of the dataset."""
     if not manifest.copy:
         return Plan.from_manifest(manifest)
-    settings, tag = manifest.copy.get("settings"), manifest.copy["digest"][:6]
+    settings, tag = manifest.copy.get("settings") or {}, manifest.copy["digest"][:6]
     names, mix, entries, sources = dict[int, str](), {}, {}, {}
     for held in (held for held in manifest.entries if settings and held.scenario):
         # Only an episode of this seed can be played again, to be branched.

@@ -151,7 +151,7 @@ def _settings(manifest: Manifest) -> Mapping[str, Any] | None:
 def _written(manifest: Manifest, plan: Mapping[str, Any]) -> Mapping[str, Any]:
     """The recipe's entry for this plan, without the keys that it left out."""
     mix, name = (manifest.recipe or {}).get("mix", ()), plan.get("continues") or plan["name"]
-    entry = next((each for each in mix if each["name"] == name), {})
+    entry: Mapping[str, Any] = next((each for each in mix if each["name"] == name), {})
     return {key: value for key, value in entry.items() if value not in (None, {})}
 
 
