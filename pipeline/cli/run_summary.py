@@ -43,7 +43,7 @@ def report_run(capture: Capture, derived: "Derived | None", as_json: bool) -> No
     if result.failures or (result.recorded_shards < result.wanted_shards and not result.complete):
         raise IsoloomError(
             f"The dataset is incomplete. {failure_text(result)}\n"
-            "The same command tries them again. After fixing a scenario, add --replace and its entry's name."
+            "The same command tries them again. After fixing a scenario or a query, add --replace and its entry's name."
         )
 
 
