@@ -12,8 +12,8 @@ from ...capture.recipe import RECIPE_FORMAT
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.seeds import stable_id
 from ..console import warn
-from .making import SCENARIO_FILE
 from .scoring import Scored
+from .sources import SCENARIO_FILE
 from .suite import Suite
 
 _HEADING = "# More of what a model got wrong in `isoloom bench`, on train maps.\n"

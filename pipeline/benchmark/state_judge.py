@@ -66,11 +66,19 @@ class StateJudge:
         return right / (right + wrong) if differs.any() else 0.0
 
 
+def first_difference(start: Start, foil: EpisodeRecord, among: Judged) -> int | None:
+    differs = _differs(start, foil, among).any(1)
+    return start.tick + 1 + int(differs.argmax()) if differs.any() else None
+
+
+def _differs(start: Start, foil: EpisodeRecord, among: Judged) -> NDArray[np.bool_]:
+    ticks = range(start.tick + 1, start.record.ticks + 1)
+    return _distances(*(_looks(start, record, ticks, among) for record in (start.record, foil))) > 0
+
+
 def differing(start: Start, foils: Iterable[EpisodeRecord], among: Judged) -> Judged:
     """Those of these entities, and of these owners of effects, that any foil shows otherwise than the truth."""
-    ticks = range(start.tick + 1, start.record.ticks + 1)
-    truth, *others = (_looks(start, record, ticks, among) for record in (start.record, *foils))
-    differs = np.any([_distances(truth, other).any(0) for other in others], 0).tolist()
+    differs = np.any([_differs(start, foil, among) for foil in foils], (0, 1)).tolist()
     bodies, owners = differs[: len(among.entities)], differs[len(among.entities) :]
     return Judged(*(tuple(np.compress(kept, ids).tolist()) for kept, ids in zip((bodies, owners), among, strict=True)))
 

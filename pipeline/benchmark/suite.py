@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import xxhash
@@ -32,6 +32,9 @@ FORMAT_VERSION = 1
 INDEX, ROWS, ART, IMPORTED = "suite.json", "rows.npz", "art.bin", "imported.zip"
 _TABLES = (*STATE_TABLES, ACTIONS)
 _ACTION_FIELDS = [name for name in ACTIONS.dtype.names or () if name not in ("tick", "entity_id")]
+
+Listed: TypeAlias = tuple[dict[str, Any], Futures]
+"""A case to store: the other fields of `Case`, and its futures."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,12 +193,12 @@ def open_suite(path: str | os.PathLike[str]) -> Suite:
 
 def write_suite(
     store: Store,
-    cases: Sequence[tuple[dict[str, Any], Futures]],
+    cases: Sequence[Listed],
     art: bytes,
     options: EngineOptions,
     about: dict[str, Any],
 ) -> None:
-    """Each case comes with the first fields of `Case`. The index goes last, so a suite is whole or is none."""
+    """The index goes last, so a suite is whole or is none."""
     records = [record for _, each in cases for record in (each.start.record, *each.foils.values())]
     levels = {level.map_id: level for record in records for level in record.maps.values()}
     arrays = {f"map.{map_id}": level.cells for map_id, level in levels.items()}

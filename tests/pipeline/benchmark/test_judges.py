@@ -15,9 +15,9 @@ from isoloom.engine_bridge.iso.engine import IsoEngine
 from isoloom.engine_bridge.iso.picture.window import camera_corners
 from isoloom.engine_bridge.iso.rulebook import build_rules
 from isoloom.pipeline.benchmark.faults import FAULTS, play
-from isoloom.pipeline.benchmark.making import BUILT_IN
 from isoloom.pipeline.benchmark.predictions import states_of
 from isoloom.pipeline.benchmark.scoring import Scored, figures, score_states
+from isoloom.pipeline.benchmark.sources import BUILT_IN
 from isoloom.pipeline.benchmark.video_judge import VideoJudge
 from isoloom.pipeline.simulator.iso.free_running import follow
 

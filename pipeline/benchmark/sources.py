@@ -1,0 +1,209 @@
+"""Where a suite's cases come from: the built-in scenarios, and a user's own scenarios and situations."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...capture.searching import stored_columns
+from ...datasets.situations.query import NOT_SEARCHED, Query, Situation
+from ...engine_bridge.errors import InputError
+from ...engine_bridge.iso.engine import IsoEngine
+from ...engine_bridge.records import NOBODY
+from ...engine_bridge.seeds import stable_id
+from ...scenarios.definition import Scenario
+from ...scenarios.episodes import SHARED, EpisodeRequest, PlayedEpisode, stratum_label
+from ...scenarios.failures import NoMomentError, Rejected
+from ...scenarios.playing import play_episode
+from .cases import Futures, Judged, Start
+from .checks import Examiner
+from .faults import FAULTS
+from .state_judge import first_difference
+
+SCENARIO_FILE = Path(__file__).with_name("bench_scenarios.py")
+BUILT_IN = {
+    "wall": ("collision", "open_walls"),
+    "cliff": ("collision", "flat_cliffs"),
+    "body": ("collision", "soft_bodies"),
+    "corpse": ("collision", "solid_corpses"),
+    "shot_wall": ("collision", "shots_pass_walls"),
+    "hit": ("combat", "harmless_shots"),
+    "miss": ("combat", "misses_land"),
+    "death": ("combat", "no_death"),
+    "knockback": ("combat", "no_knockback"),
+    "move_keys": ("actions", "own_keys_stick"),
+    "attack_keys": ("actions", "own_keys_stick"),
+    "off_screen": ("persistence", "forgets"),
+    "two_views": ("agreement", "other_keys_stick"),
+}
+"""Each scenario's topic, and the one fault that loses on it."""
+SEARCHED = "full_roster_combat"
+_KEY_FAULTS = ("own_keys_stick", "other_keys_stick", "other_key")
+_RULE_FAULTS = tuple(name for name in FAULTS if name not in _KEY_FAULTS)
+_LEADS = (6, 3, 9, 13, 17, 21)
+"""Ticks from the end of the context to the outcome of a user's moment, as they are tried."""
+_MOMENTS_TRIED = 4
+_MOST_REJECTED, _REJECTED_BEFORE_KEYS, _MOST_WITHOUT_MOMENT, _MOST_WITHOUT_FIND = 100, 25, 10, 2000
+"""Episodes in a row."""
+_NO_MOMENT, _NO_FIND = "its scenario showed no moment", "the query found nothing on screen"
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where one scenario of the suite gets its cases."""
+
+    name: str
+    scenario: Scenario
+    reference: str | None = None
+    """How a recipe names a user's scenario."""
+    situation: Situation | None = None
+
+    @property
+    def cases_at_once(self) -> int:
+        return (
+            1
+            if self.situation
+            else 2
+            if self.scenario.forks
+            else self.scenario.views
+            if self.scenario.whole_groups
+            else 1
+        )
+
+    def described(self) -> dict[str, Any]:
+        return {
+            "topic": "yours" if self.reference else BUILT_IN[self.name][0],
+            "summary": self.situation.name if self.situation else self.scenario.summary,
+            "scenario": self.reference,
+            "where": self.situation and self.situation.sql,
+            "at_once": self.cases_at_once,
+        }
+
+
+class NoCasesError(InputError):
+    """A source stopped giving cases."""
+
+
+class _Moment(NamedTuple):
+    ticks: range
+    """From its cause to its outcome."""
+    subjects: Sequence[int]
+    players: Sequence[int]
+    """Whose views of it make cases."""
+
+
+class CaseMaker:
+    def __init__(self, source: Source, engine: IsoEngine, examiner: Examiner, base: EpisodeRequest) -> None:
+        self.source, self._engine, self._examiner = source, engine, examiner
+        self._base = replace(base, split="test", fixed_map_split=SHARED, segment_ticks=source.scenario.segment_ticks())
+        self._query = source.situation and Query(source.situation, engine.spec)
+        if self._query and (unknown := sorted(self._query.columns.keys() & NOT_SEARCHED)):
+            raise InputError(f"{source.name} reads `{unknown[0]}`, which play does not have until it is recorded.")
+        self._faults: Sequence[str] = _RULE_FAULTS
+        self.rejected: Counter[str] = Counter()
+
+    def groups(self) -> Iterator[tuple[str, list[Futures]]]:
+        """Without end, each with its stratum. So a suite's first cases are the same whatever its size."""
+        source, seed, strata, lately = self.source, self._base.seed, self.source.scenario.cells(), Counter[str]()
+        Random(stable_id("strata", seed, source.name)).shuffle(strata)
+        for number, stratum in enumerate(itertools.cycle(strata)):
+            request = replace(self._base, stratum=stratum, seed=stable_id("bench", seed, source.name, number))
+            try:
+                group = self._group(play_episode(self._engine, source.scenario, request).episodes)
+            except (Rejected, NoMomentError) as refusal:
+                for counts in (self.rejected, lately):
+                    counts[refusal.cause if isinstance(refusal, Rejected) else _NO_MOMENT] += 1
+                self._require_hope(lately, has_cases=lately.total() <= number)
+            else:
+                lately.clear()
+                yield stratum_label(stratum), group
+
+    def _require_hope(self, lately: Counter[str], has_cases: bool) -> None:
+        rejected = lately.total() - lately[_NO_MOMENT] - lately[_NO_FIND]
+        if rejected == _REJECTED_BEFORE_KEYS and not has_cases:
+            self._faults = _KEY_FAULTS
+        limits = (
+            (rejected, _MOST_REJECTED),
+            (lately[_NO_MOMENT], _MOST_WITHOUT_MOMENT),
+            (lately[_NO_FIND], _MOST_WITHOUT_FIND),
+        )
+        if any(count >= limit for count, limit in limits):
+            causes = "".join(f"\n  {count:,} × {cause}" for cause, count in lately.most_common())
+            raise NoCasesError(f"{self.source.name} gave no case in {lately.total():,} episodes, because{causes}")
+
+    def _group(self, episodes: Sequence[PlayedEpisode]) -> list[Futures]:
+        is_pair = self.source.scenario.forks and not self.source.situation
+        if self.source.reference:
+            return self._pair(*episodes[:2]) if is_pair else self._around(episodes[0])
+        fault = BUILT_IN[self.source.name][1]
+        group = self._pair(*episodes) if is_pair else self._staged(episodes[0], fault)
+        for futures in group:
+            self._examiner.require_only(futures, {other for _, other in BUILT_IN.values()} - {fault})
+        return group
+
+    def _staged(self, episode: PlayedEpisode, fault: str) -> list[Futures]:
+        (moment,), examiner = episode.moments, self._examiner
+        starts = [examiner.start(episode.record, _odd(moment.start_tick), cut.player) for cut in episode.segments]
+        return [examiner.case(start, examiner.foils(start, [fault]), moment.subjects) for start in starts]
+
+    def _pair(self, parent: PlayedEpisode, branch: PlayedEpisode) -> list[Futures]:
+        """Each future is the other's foil, so a model that ignores the keys is right about one at most."""
+        assert branch.fork_tick is not None and branch.fork_player is not None
+        tick, player = _odd(branch.fork_tick), branch.fork_player
+        starts = [self._examiner.start(each.record, tick, player) for each in (parent, branch)]
+        pairs = zip(starts, starts[::-1], strict=True)
+        return [self._examiner.case(one, {"other_key": other.record}, [player]) for one, other in pairs]
+
+    def _around(self, episode: PlayedEpisode) -> list[Futures]:
+        moments, refusals = self._found(episode) if self._query else self._returned(episode), []
+        for moment, lead in itertools.product(moments[:_MOMENTS_TRIED], _LEADS):
+            if lead <= len(moment.ticks) + max(_LEADS[:3]):
+                try:
+                    tick = _odd(moment.ticks[-1] - lead)
+                    return [
+                        self._case(self._examiner.start(episode.record, tick, one), moment) for one in moment.players
+                    ]
+                except Rejected as refusal:
+                    refusals.append(refusal)
+        raise refusals[0] if refusals else Rejected(_NO_FIND)
+
+    def _case(self, start: Start, moment: _Moment) -> Futures:
+        subjects, foils = tuple(moment.subjects or [start.player]), self._examiner.foils(start, self._faults)
+        if self._faults == _RULE_FAULTS:
+            # A wrong rule that tells earlier or later is about something else.
+            during, about = range(moment.ticks.start - 1, moment.ticks.stop + 2), Judged(subjects, subjects)
+            foils = {name: foil for name, foil in foils.items() if first_difference(start, foil, about) in during}
+        return self._examiner.case(start, foils, subjects)
+
+    def _returned(self, episode: PlayedEpisode) -> list[_Moment]:
+        if not episode.moments:
+            raise InputError(f"{self.source.name} returns ordinary play, which has no moments. Use --where for that.")
+        moments = []
+        for one in episode.moments:
+            players = [cut.player for cut in episode.segments if cut.moment_id == one.moment_id]
+            ticks = range(one.start_tick, one.start_tick + one.ticks)
+            moments.append(_Moment(ticks, one.subjects, players[: self.source.cases_at_once]))
+        return moments
+
+    def _found(self, episode: PlayedEpisode) -> list[_Moment]:
+        assert self._query
+        record, spec, moments = episode.record, self._engine.spec, []
+        tables = {name: stored_columns(spec, name, columns, [episode]) for name, columns in self._query.columns.items()}
+        found = self._query.moments(tables, {episode.episode_id: record.ticks})
+        for one in Random(episode.seed).sample(found, min(len(found), 8 * _MOMENTS_TRIED)):
+            subjects = [] if one.entity_id == NOBODY else [one.entity_id]
+            players = sorted(record.players, key=lambda player: player not in subjects)
+            seeing = [each for each in players if np.isin(subjects, Start(record, one.start_tick, each).seen(1)).all()]
+            if seeing:
+                moments.append(_Moment(range(one.start_tick, one.start_tick + 1), subjects, seeing[:1]))
+        return moments
+
+
+def _odd(tick: int) -> int:
+    """This tick or the one before, so that the context and the future each begin a pair of frames."""
+    return tick - 1 | 1
