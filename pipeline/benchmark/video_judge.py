@@ -37,7 +37,10 @@ _BLURS = (0, 0.5, 0.8, 1.2, 1.7, 2.3, 3)
 _LEAST_LIKENESS = 0.2
 _MOST_GHOST = 0.4
 _LEAST_GHOST_OFFSET = 3
-_MORE_THAN_HALF = 0.6
+_AROUND = (17, 17)
+_FAINTEST = 0.3
+"""How strongly the truth's figures must show. One in another pose, or a little behind, shows only in part."""
+_UNFROZEN = 0.6
 
 
 class _Sample(NamedTuple):
@@ -90,16 +93,26 @@ class VideoJudge:
         drawn = _over(np.stack([cv2.transform(_blurred(frame, blur), tint) for frame in self._scenery]), laid)
 
         def as_drawn(frames: Pixels) -> Picture:
-            return self._inside(frames, float(np.hypot(blur, _SOFTNESS))) @ tint[:, :3].T + tint[:, 3]
+            return self._shapes(frames, float(np.hypot(blur, _SOFTNESS))) @ tint[:, :3].T
 
-        seen, truth = self._inside(drawn, _SOFTNESS), as_drawn(self._truth)
-        leans = {name: lean(seen, truth, as_drawn(foil)) for name, foil in self._foils.items()}
-        happens = all(lean(seen, truth, as_drawn(idle)) > _MORE_THAN_HALF for idle in self._idle)
+        seen, truth = self._shapes(drawn, _SOFTNESS), as_drawn(self._truth)
+        scenery, frozen = map(as_drawn, self._idle)
+        leans = {
+            name: _balance(seen - scenery, truth - scenery, as_drawn(foil) - scenery)
+            for name, foil in self._foils.items()
+        }
+        happens = lean(seen, truth, scenery) > _FAINTEST and lean(seen, truth, frozen) > _UNFROZEN
         return verdict(leans, happens and not any(self._has_ghost(laid, blur, each) for each in self._foil_cameras))
 
     def _inside(self, frames: Picture, blur: float) -> Picture:
         inside: Picture = np.stack([_blurred(frame, blur) for frame in frames[self._window]])[self.region[self._window]]
         return inside
+
+    def _shapes(self, frames: Picture, blur: float) -> Picture:
+        """Less the colour around, so that ground of another colour is not taken for a figure."""
+        around = np.stack([cv2.blur(frame.astype(np.float32), _AROUND) for frame in frames[self._window]])
+        shapes: Picture = self._inside(frames, blur) - around[self.region[self._window]]
+        return shapes
 
     def _has_ghost(self, laid: dict[int, tuple[Picture, Picture]], blur: float, offsets: Picture) -> bool:
         """Whether the scenery shows twice, through two futures' cameras. Such a blend keeps its hero whole."""
@@ -111,6 +124,16 @@ class VideoJudge:
             products += values[:3] @ values.T
         own, *others = np.linalg.lstsq(products[:, :3], products[:, 3])[0]
         return bool(max(others) > _MOST_GHOST * own)
+
+
+def _balance(seen: Picture, truth: Picture, foil: Picture) -> float:
+    """The truth's share in a mix of the two futures' figures, however strongly those are drawn."""
+    both, apart = ((truth + foil) / 2).ravel(), (truth - foil).ravel()
+    # If one future has no figure, half a figure is a blend, and not a faint truth. So the strength is drawn toward 1.
+    prior = 0.02 * (apart @ apart) + 1e-9
+    products = [[both @ both + prior, both @ apart], [both @ apart, apart @ apart + 1e-9]]
+    strength, side = np.linalg.lstsq(products, [both @ seen.ravel() + prior, apart @ seen.ravel()])[0]
+    return float(0.5 + side / max(strength, _FAINTEST))
 
 
 def region_of(futures: Futures) -> NDArray[np.bool_]:
