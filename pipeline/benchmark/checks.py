@@ -68,9 +68,10 @@ class Examiner:
             _require(VideoJudge(futures, self.camera).contrast() >= _LEAST_CONTRAST, "its outcome is hard to see")
             return futures
 
-        kept, refusals = None, []
+        kept: Futures | None = None
+        refusals = []
         for name, foil in foils.items():
-            others = kept.foils if kept else {}
+            others = dict(kept.foils) if kept else {}
             try:
                 _require(not kept or StateJudge(kept)(foil).shows not in others, "it repeats another foil")
                 kept = checked({**others, name: foil})

@@ -70,11 +70,11 @@ def _read(path: Path, case: Case) -> Prediction:
             raise InputError(f"Its shape is {list(array.shape)}; save [{case.horizon}, height, width, 3].")
         return Prediction(_video(array, case))
     if path.suffix.lower() == ".mp4":
-        with path.open("rb") as file, av.open(file, format="mp4") as container:
+        with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
             frames = container.decode(video=0) if container.streams.video else ()
             return Prediction(_video((frame.to_ndarray(format="rgb24") for frame in frames), case))
-    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-        if sum(member.file_size for member in arrays.zip.infolist()) > _MOST_STATE_BYTES:
+    with path.open("rb") as file, zipfile.ZipFile(path) as archive, np.lib.npyio.NpzFile(file) as arrays:
+        if sum(member.file_size for member in archive.infolist()) > _MOST_STATE_BYTES:
             raise InputError("It is too large to be states. Save a video as .npy or .mp4.")
         states = states_of(arrays, case)
     return Prediction(case.film(states, case.futures.ticks), states)

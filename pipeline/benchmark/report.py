@@ -63,7 +63,7 @@ def score(request: Request) -> dict[str, Any]:
 _METHOD = (
     "Outcome is the share of cases whose prediction shows the truth, averaged over scenarios. The rest show a foil, or "
     "neither. Chance is what a random pick among the truth and the foils would score. Frozen is the context's last "
-    "frame, held. Intervals are 95%."
+    "frame, held. Intervals are 95%. Each scenario's worst cases follow, with a yellow outline around what is judged."
 )
 
 

@@ -84,7 +84,7 @@ def score(as_json: bool, **options: Any) -> None:
     result = reporting.score(reporting.Request(**options))
     lines = [reporting.summary_text(result), "", f"Open {result['page']}"]
     if result["recipe"]:
-        lines.append(f"Record more of what it got wrong with: isoloom run {shlex.quote(result['recipe'])} --out DATA")
+        lines.append(f"Record more of what it got wrong with: isoloom run {shlex.quote(result['recipe'])} --out MORE")
     report(as_json, result, "\n".join(lines))
     if count := len(result["problems"]) + len(result["against"]["problems"] if result["against"] else ()):
         raise IsoloomError(f"{count:,} predictions are missing or malformed, and were counted as wrong.")

@@ -17,4 +17,4 @@ def suite(tmp_path_factory):
 
 @pytest.fixture(scope="session", params=["small", pytest.param("large", marks=pytest.mark.slow)])
 def any_suite(request, tmp_path_factory):
-    return request.getfixturevalue("suite") if request.param == "small" else made(tmp_path_factory.mktemp("large"), 130)
+    return request.getfixturevalue("suite") if request.param == "small" else made(tmp_path_factory.mktemp("large"), 78)

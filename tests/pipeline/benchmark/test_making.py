@@ -8,10 +8,12 @@ import pytest
 
 from isoloom.datasets.storage.checksums import seal
 from isoloom.engine_bridge.errors import InputError, IsoloomError
+from isoloom.engine_bridge.iso.engine import IsoEngine
 from isoloom.engine_bridge.iso.picture import compositor
 from isoloom.pipeline.benchmark import open_suite
 from isoloom.pipeline.benchmark.making import EDITION
 from support.small_datasets import run_cli, run_cli_process, write_recipe
+from support.tiled_maps import write_map
 
 OWN_SCENARIOS = '''
 from isoloom.scenarios import scenario
@@ -136,3 +138,20 @@ def test_a_suite_in_a_fresh_process_begins_with_the_cases_of_a_smaller_one(suite
     assert ran.json["cases"] == 26
     larger = json.loads((tmp_path / "suite.json").read_text())["cases"]
     assert [case for case in suite.about["cases"] if case not in larger] == []
+
+
+@pytest.mark.slow
+def test_a_suite_on_imported_maps_needs_a_test_map_and_carries_its_art_to_s3(tmp_path, s3_uri):
+    write_map(tmp_path)
+    options = "--no-built-in", "--scenario", "wall_push", "--cases", 1, "--out", s3_uri, "--game"
+    train, test = (
+        write_recipe(tmp_path, f'maps = [{{ path = "map.tmx", split = "{one}" }}]', f"{one}.toml")
+        for one in ("train", "test")
+    )
+    assert "None of the maps" in run_cli("bench", "make", *options, train, status=2).stderr
+    run_cli("bench", "make", *options, test)
+    (tmp_path / "map.tmx").unlink()
+    suite = open_suite(s3_uri)
+    np.save(tmp_path / f"{suite[0].name}.npy", suite[0].truth)
+    assert run_cli("bench", "score", s3_uri, tmp_path, "--json").json["outcome"] == 1
+    assert IsoEngine(suite.options).restore(suite[0].states, suite[0].states.ticks).map.split == "test"

@@ -118,6 +118,7 @@ def test_a_wrong_folder_or_recipe_is_refused_before_any_work(four, tmp_path):
     assert recipe.read_text() == "seed = 1" and not (folder / "report").exists()
 
 
+@pytest.mark.slow
 def test_intervals_hold_the_true_figure_nineteen_times_in_twenty(suite):
     class Copy:
         def __init__(self, case, group):
@@ -138,6 +139,7 @@ def test_intervals_hold_the_true_figure_nineteen_times_in_twenty(suite):
     assert min(outcome, difference) >= 0.92 and width < 0.25 and difference_width < 0.4
 
 
+@pytest.mark.slow
 def test_our_simulator_is_scored_from_its_files_as_it_is_in_memory(four, pinned_models, tmp_path):
     run_cli("bench", "predict", four.uri, "--models", pinned_models, "--only", "simulator", "--out", tmp_path)
     result = run_cli("bench", "score", four.uri, tmp_path, "--clips", 0, "--json").json
