@@ -8,21 +8,24 @@ import numpy as np
 from ...engine_bridge.iso.codes import Button, Portal
 from ...engine_bridge.iso.declaration import MOVES
 from ...engine_bridge.iso.geometry import CELL
-from ...engine_bridge.iso.picture.camera import IsoCamera
+from ...engine_bridge.iso.picture.camera import IsoCamera, resized
+from ...engine_bridge.iso.picture.window import camera_corners, screen_position
 from ...engine_bridge.iso.rulebook import Rules
 from ...engine_bridge.iso.state import ENTITY_SLOTS, HERO_SLOTS, STATE_TABLES, Decisions
-from ...engine_bridge.records import EpisodeRecord
+from ...engine_bridge.records import EpisodeRecord, Rows
 from ...engine_bridge.seeds import stable_id
 from ...engine_bridge.tokens.excerpts import join_rows
 from ...scenarios.failures import Rejected
 from .cases import CONTEXT, HORIZON, Futures, Judged, Start
 from .faults import FAULTS, Step, World, play
 from .state_judge import BAR_STEPS, TRUTH, StateJudge, differing
-from .video_judge import VideoJudge
+from .video_judge import SCALE, SIZE, VideoJudge
 
 _LEAST_CONTRAST = 150
 _NEAR = 2 * CELL
 _RANDOM_FORKS = 3
+_SAFE_LEAN = 0.9
+_NOT_GIVEN = "its outcome depends on what the model is not given"
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,17 @@ class Examiner:
             futures = Futures(start, some, differing(start, some.values(), near))
             judge = StateJudge(futures)
             follows = all(judge(fork).shows == TRUTH for fork in forks)
-            _require(follows, "its outcome depends on what the model is not given")
-            _require(VideoJudge(futures, self.camera).contrast() >= _LEAST_CONTRAST, "its outcome is hard to see")
+            _require(follows, _NOT_GIVEN)
+            video_judge = VideoJudge(futures, self.camera)
+            _require(video_judge.contrast() >= _LEAST_CONTRAST, "its outcome is hard to see")
+            # Nor may a creature tip the verdict by getting in the way. In one fork they stand, and in one they walk.
+            for fork in (forks[0], forks[-1]):
+                if _is_in_the_way(futures, fork, video_judge.region):
+                    video = [
+                        resized(frame.pixels, SIZE) for frame in self.camera.film(fork, start.player, futures.ticks)
+                    ]
+                    verdict = video_judge(np.stack(video))
+                    _require(verdict.shows == TRUTH and verdict.lean >= _SAFE_LEAN, _NOT_GIVEN)
             return futures
 
         kept: Futures | None = None
@@ -112,6 +124,19 @@ def _near(start: Start, subjects: Sequence[int]) -> Judged:
     for axis in "xy":
         is_near &= abs(np.subtract.outer(effects[axis], bodies[axis])) <= _NEAR
     return Judged(tuple(subjects), tuple(sorted({*subjects, *effects["owner_id"][is_near.any(1)].tolist()})))
+
+
+def _is_in_the_way(futures: Futures, fork: EpisodeRecord, region: Rows) -> bool:
+    """Whether anyone who is elsewhere in this fork stands in or beside the region, in either future."""
+    (record, _, player), ticks = futures.start, futures.ticks
+    tables = (each.between("entities", ticks.start, ticks.stop)[["tick", "x", "y", "z"]] for each in (record, fork))
+    places = {*next(tables).tolist()} ^ {*next(tables).tolist()}
+    rows = np.array(sorted(places), [(name, "i8") for name in ("tick", "x", "y", "z")])
+    columns, lines = (axis // SCALE for axis in screen_position(rows, *camera_corners(record, player, rows["tick"])))
+    return any(
+        region[tick - ticks.start, max(y - 8, 0) : max(y, 0), max(x - 4, 0) : max(x + 4, 0)].any()
+        for tick, x, y in zip(rows["tick"], columns, lines, strict=True)
+    )
 
 
 def _forks(start: Start) -> list[World]:
