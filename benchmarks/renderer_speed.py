@@ -16,9 +16,10 @@ from isoloom.engine_bridge.iso.declaration import SPEC
 from isoloom.engine_bridge.iso.engine import IsoEngine
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
 from isoloom.engine_bridge.protocol import EngineOptions
+from isoloom.pipeline.renderer.blocks import solve
 from isoloom.pipeline.renderer.codec.network import CHANNELS, IMAGE_TOKENS, Codec, to_bytes
 from isoloom.pipeline.renderer.codec.stored import PRESETS as CODECS
-from isoloom.pipeline.renderer.iso.network import RendererNetwork, Trail, solve
+from isoloom.pipeline.renderer.iso.network import RendererNetwork, Trail
 from isoloom.pipeline.renderer.iso.prefix import INPUTS
 from isoloom.pipeline.renderer.iso.streaming import Stream, for_inference, load_renderer
 from isoloom.pipeline.renderer.presets import PRESETS as RENDERERS

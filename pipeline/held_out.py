@@ -56,7 +56,11 @@ def require_same_game(
 def require_test_maps(dataset: Dataset) -> None:
     """A split that has none of a recipe's own maps plays on another's, which the model has trained on."""
     options = dataset.manifest.engine_options
-    if open_content(options.imported).maps and ImportedPool(options).home("test") != "test":
+    if (
+        dataset.spec.name == DEFAULT_ENGINE
+        and open_content(options.imported).maps
+        and ImportedPool(options).home("test") != "test"
+    ):
         raise InputError(
             f"None of the maps of {dataset.store.uri} is in the test split, so there is nothing to evaluate on. Record "
             'a dataset whose recipe gives a map split = "test", or sets fixed_map_split = "shared".'

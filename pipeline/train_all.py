@@ -4,9 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from ..datasets.corpora.corpus import corpus_kinds, has_prefix
+from ..datasets.reader import open_unlisted
 from .console import note
 from .policies.iso.training import train_policies
 from .renderer.codec.training import train_codec
+from .renderer.from_actions.training import train_from_actions
 from .renderer.iso.latents import Workers
 from .renderer.iso.training import train_renderer
 from .simulator.training import train_simulator
@@ -21,12 +24,12 @@ _TRAINERS: dict[str, Callable[[TrainingRequest], list[dict[str, Any]]]] = {
     "simulator": lambda request: [train_simulator(request)],
     "policies": train_policies,
     "codec": lambda request: [train_codec(request)],
-    "renderer": lambda request: [train_renderer(request, Workers())],
+    "renderer": lambda request: [train_any_renderer(request, Workers())],
 }
 
 
 def train_every_model(request: TrainingRequest, shares: Mapping[str, float] | None = None) -> list[dict[str, Any]]:
-    shares = shares or SHARES
+    shares = shares or {model: SHARES[model] for model in _trainable(request.data)}
     runs = []
     with open_machine(request.device):
         for model, share in shares.items():
@@ -36,6 +39,15 @@ def train_every_model(request: TrainingRequest, shares: Mapping[str, float] | No
             minutes = request.minutes and request.minutes * share / sum(shares.values())
             runs += _TRAINERS[model](replace(request, minutes=minutes))
     return runs
+
+
+def train_any_renderer(request: TrainingRequest, workers: Workers) -> dict[str, Any]:
+    return train_renderer(request, workers) if has_prefix(open_unlisted(request.data)) else train_from_actions(request)
+
+
+def _trainable(data: str) -> list[str]:
+    dataset = open_unlisted(data)
+    return [*SHARES] if has_prefix(dataset) else [*corpus_kinds(dataset), "codec", "renderer"]
 
 
 def _has_renderer(request: TrainingRequest) -> bool:

@@ -175,6 +175,11 @@ def stored_columns(description: Mapping[str, Any]) -> dict[str, list[str]]:
     return {table: [column["name"] for column in columns] for table, columns in description["tables"].items()}
 
 
+def has_prefix(dataset: Dataset) -> bool:
+    """Whether its engine describes a view in tokens, from which a renderer can draw."""
+    return RENDERER in corpus_kinds(dataset)
+
+
 def corpus_kinds(dataset: Dataset) -> tuple[str, ...]:
     """Those for which its engine declares tokens."""
     tokens = declared_tokens(dataset.engine())

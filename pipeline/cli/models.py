@@ -23,6 +23,9 @@ mismatch_option = click.option(
 )
 
 
+_FOR_ANY_ENGINE = ("all", "codec", "renderer")
+
+
 def count_option(name: str, default: int, least: int, text: str) -> Callable[[Command], Command]:
     return click.option(
         name, default=default, metavar="N", type=click.IntRange(min=least), show_default=True, help=text
@@ -46,15 +49,16 @@ def require_tokens(data: str) -> None:
         )
     if dataset is not None and "renderer" not in kinds and click.get_current_context().command.name != "simulator":
         raise InputError(
-            f"{dataset.store.uri} is of the engine {dataset.spec.name}, whose tokens serve only `train simulator` "
-            "and `eval simulator`. To train your own model on its clips, see docs/loaders.md."
+            f"{dataset.store.uri} is of the engine {dataset.spec.name}, whose tokens serve only the simulator. "
+            "To train your own model on its clips, see docs/loaders.md."
         )
 
 
 def needing_tokens(command: Command) -> Command:
     @functools.wraps(command)
     def checked(**options: Any) -> None:
-        require_tokens(options["data"])
+        if click.get_current_context().command.name not in _FOR_ANY_ENGINE:
+            require_tokens(options["data"])
         command(**options)
 
     return cast(Command, checked)
@@ -134,7 +138,7 @@ def train_policies_command(as_json: bool, **options: Any) -> None:
 @train_group.command("codec", short_help="Train the codec, which turns frames into latents.")
 @training_options
 def train_codec_command(as_json: bool, **options: Any) -> None:
-    """Train the codec on the frames of the renderer corpus of DATA. Presets: tiny, small, agora2."""
+    """Train the codec on the frames of DATA. Presets: tiny, small, agora2."""
     from ..renderer.codec.training import train_codec
 
     report_training(as_json, [train_codec(TrainingRequest(**options))])
@@ -150,9 +154,9 @@ def train_renderer_command(as_json: bool, workers: int | None, address: str | No
     dataset runs in this process.
     """
     from ..renderer.iso.latents import Workers
-    from ..renderer.iso.training import train_renderer
+    from ..train_all import train_any_renderer
 
-    report_training(as_json, [train_renderer(TrainingRequest(**options), Workers(workers, address))])
+    report_training(as_json, [train_any_renderer(TrainingRequest(**options), Workers(workers, address))])
 
 
 @click.group("eval", cls=Group, members="model")
@@ -203,11 +207,20 @@ def eval_codec_command(
 ) -> None:
     """Encode and decode clips of the test split of DATA, and score them beside the mean frame."""
     from ..held_out import require_learned_game
-    from ..renderer.iso.report import evaluate_codec, summary_text
+    from ..renderer.from_actions import report as from_actions
+    from ..renderer.iso import report as from_prefix
 
     require_learned_game(data, models, "codec", allow_mismatch)
-    figures = evaluate_codec(data, models, out, device, clips, frames)
-    report(as_json, figures, summary_text(figures))
+    kind = from_prefix if _has_prefix(data) else from_actions
+    figures = kind.evaluate_codec(data, models, out, device, clips, frames)
+    report(as_json, figures, kind.summary_text(figures))
+
+
+def _has_prefix(data: str) -> bool:
+    from ...datasets.corpora.corpus import has_prefix
+    from ...datasets.reader import open_unlisted
+
+    return has_prefix(open_unlisted(data))
 
 
 @eval_group.command("renderer", short_help="Measure the renderer.")
@@ -221,10 +234,18 @@ def eval_codec_command(
 def eval_renderer_command(
     data: str, models: Path, out: Path | None, device: str, allow_mismatch: bool, as_json: bool, **effort: int
 ) -> None:
-    """Score the renderer on the test split of DATA, beside its codec, the mean frame and a wrong prefix."""
+    """Score the renderer on the test split of DATA, beside its codec, the mean frame and a wrong prefix.
+
+    On another engine than ours, the baselines are the last frame and wrong actions, and there are no edits or matches.
+    """
     from ..held_out import require_learned_game
+    from ..renderer.from_actions import report as from_actions
     from ..renderer.iso.report import Effort, evaluate_renderer, summary_text
 
     require_learned_game(data, models, "renderer", allow_mismatch)
-    figures = evaluate_renderer(data, models, out, device, Effort(**effort))
-    report(as_json, figures, summary_text(figures))
+    if _has_prefix(data):
+        figures = evaluate_renderer(data, models, out, device, Effort(**effort))
+        report(as_json, figures, summary_text(figures))
+    else:
+        figures = from_actions.evaluate_renderer(data, models, out, device, *Effort(**effort)[:3])
+        report(as_json, figures, from_actions.summary_text(figures))

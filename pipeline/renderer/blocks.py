@@ -1,6 +1,7 @@
-"""A renderer's shape, its transformer block, and the 2D rotary positions that prefix, image and history share."""
+"""A renderer's shape, its transformer block, its solver, and the 2D rotary positions that all its tokens share."""
 
 import math
+from collections.abc import Callable
 from typing import Literal, NamedTuple, Self
 
 import torch
@@ -185,3 +186,17 @@ def _joined(first: KeyValues, second: KeyValues) -> KeyValues:
 def _rotated(heads: Tensor, rotation: Tensor) -> Tensor:
     pairs = torch.view_as_complex(heads.float().view(*heads.shape[:3], -1, 2))
     return torch.view_as_real(pairs * rotation).flatten(3).to(heads.dtype)
+
+
+def shifted(time: Tensor, shift: float) -> Tensor:
+    return shift * time / (1 + (shift - 1) * time)
+
+
+def solve(denoise: Callable[[Tensor, Tensor], Tensor], noise: Tensor, shape: RendererShape) -> Tensor:
+    """Follow the flow from noise to a latent, in Euler steps."""
+    times = shifted(torch.linspace(1, 0, shape.solver_steps + 1, device=noise.device), shape.time_shift)
+    latents = noise
+    for step in range(shape.solver_steps):
+        clean = denoise(latents, times[step].expand(len(noise)))
+        latents = clean + (latents - clean) * (times[step + 1] / times[step])
+    return latents

@@ -163,9 +163,7 @@ def test_a_dataset_is_read_without_the_extra_and_recording_says_how_to_get_it(da
     "command",
     [
         "tokenize {data} --corpus renderer",
-        "train all {data} --out {new}",
-        "train codec {data} --out {new}",
-        "eval renderer {data} --models {new}",
+        "train policies {data} --out {new}",
         "mine {data} --models {new} --out {new}",
     ],
 )

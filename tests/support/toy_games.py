@@ -49,7 +49,24 @@ class Counter(gymnasium.Env):
         return {"place": self._place, "grid": grid, "says": "go" if self._tick < 3 else "früh"}
 
 
+class Lamps(gymnasium.Env):
+    """The picture takes the colour that the action names."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+    action_space, observation_space = spaces.Discrete(3), spaces.Box(0, 255, (60, 80, 3), np.uint8)
+
+    def __init__(self, render_mode):
+        pass
+
+    def reset(self, *, seed=None, options=None):
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        return np.tile(np.eye(3, dtype=np.uint8)[action] * 200, (60, 80, 1)), 0, False, False, {}
+
+
 gymnasium.register("Counter-v0", Counter)
+gymnasium.register("Lamps-v0", Lamps, max_episode_steps=24)
 
 
 class parallel_env(ParallelEnv):

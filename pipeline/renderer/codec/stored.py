@@ -14,8 +14,9 @@ from torch import Tensor
 from ....engine_bridge.errors import InputError
 from ....engine_bridge.extras import missing_text
 from ...settings import Settings, parsed
-from ...training.checkpoints import Card, load_weights, read_card
+from ...training.checkpoints import Card, has_model, load_weights, read_card, read_tensors, write_model
 from ...training.machine import Machine
+from ...training.request import TrainingRequest
 from ...training.task import TrainingSettings
 from .network import Codec, CodecShape, Features, Representation, to_patches
 
@@ -112,6 +113,26 @@ def load_codec(models: str | Path, device: torch.device) -> StoredCodec:
     load_weights(network, models, NAME)
     digest = _digest(network.state_dict().values())
     return StoredCodec(network.to(device).eval(), settings, card, digest)
+
+
+def require_codec(card: Card, codec: StoredCodec, models: str | Path) -> None:
+    if card.details["codec"] != codec.digest:
+        raise InputError(
+            f"The renderer in {models} draws the latents of codec {card.details['codec']}, but the codec at hand is "
+            f"{codec.digest}. Put its own codec back, or train the renderer anew with --restart."
+        )
+
+
+def codec_for(request: TrainingRequest, renderer: str, machine: Machine, device: torch.device) -> StoredCodec:
+    """The one in `out`. A renderer that starts from another's weights needs that one's codec, and brings it along."""
+    if request.init:
+        if machine.leads and has_model(request.init, NAME) and not has_model(request.out, NAME):
+            write_model(request.out, read_card(request.init, NAME), read_tensors(request.init, NAME))
+        machine.wait_for_all()
+    codec = load_codec(request.out, device)
+    if request.init:
+        require_codec(read_card(request.init, renderer), codec, request.init)
+    return codec
 
 
 def open_encoder(shape: CodecShape, device: torch.device) -> FrozenEncoder:

@@ -9,17 +9,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ....datasets.loaders import Loader, RendererDataset
+from ....datasets.corpora.corpus import has_prefix
+from ....datasets.loaders import ClipDataset, Loader, RendererDataset
 from ....datasets.loaders.torch_datasets import SourceDataset
 from ....datasets.reader import Dataset, open_dataset
 from ....datasets.reading.game import game_of
 from ....engine_bridge.errors import InputError
+from ....engine_bridge.protocol import Size
 from ...training.checkpoints import Card
 from ...training.loop import train
 from ...training.machine import Machine, choose_device
 from ...training.request import TrainingRequest
 from ...training.task import Batches, Stage, Task
-from .network import Codec
+from .network import PAIR, Codec
 from .stored import NAME, PRESETS, CodecSettings, FrozenEncoder, open_encoder
 
 VALIDATION_PAIRS = 16
@@ -31,13 +33,29 @@ _ANCHOR = 0.003
 
 def train_codec(request: TrainingRequest) -> dict[str, Any]:
     settings, dataset = request.settings(NAME, PRESETS), open_dataset(request.data)
-    pairs = RendererDataset(dataset, size=settings.network.size)
+    pairs = _pairs(dataset, settings.network.size, "train")
     encoder = open_encoder(settings.network, choose_device(request.device))
-    details = {"features": encoder.features, "encoder_digest": encoder.digest, "game": game_of(dataset.manifest)}
+    details = {"features": encoder.features, "encoder_digest": encoder.digest, **learned_game(dataset)}
     card = Card(NAME, settings.model_dump(mode="json"), {}, dataset.fingerprint, details)
     return train(
         lambda machine: CodecTask(dataset, pairs, encoder, settings, machine), card, settings.training, request
     )
+
+
+def learned_game(dataset: Dataset) -> dict[str, Any]:
+    """For a card's details. A card that names no engine is of the one with a prefix."""
+    return {"game": game_of(dataset.manifest)} | ({} if has_prefix(dataset) else {"engine": dataset.spec.name})
+
+
+def seats_of(dataset: Dataset) -> int:
+    firsts = {shard.summary.entry: shard for shard in reversed(dataset.shards)}.values()
+    return 1 + max((max(episode.players) for shard in firsts for episode in shard.episodes()), default=0)
+
+
+def _pairs(dataset: Dataset, size: Size, split: str) -> SourceDataset:
+    if has_prefix(dataset):
+        return RendererDataset(dataset, size=size, split=split)
+    return ClipDataset(dataset, PAIR, stride=1, size=size, seats=seats_of(dataset), split=split)
 
 
 def some_batches(samples: SourceDataset, count: int) -> list[dict[str, Tensor]]:
@@ -64,7 +82,7 @@ class CodecTask(Task):
     def __init__(
         self,
         dataset: Dataset,
-        pairs: RendererDataset,
+        pairs: SourceDataset,
         encoder: FrozenEncoder,
         settings: CodecSettings,
         machine: Machine,
@@ -109,7 +127,7 @@ class CodecTask(Task):
     @cached_property
     def _held_out(self) -> list[tuple[Tensor, Tensor]]:
         try:
-            pairs = RendererDataset(self._dataset, size=self._settings.network.size, split="val")
+            pairs = _pairs(self._dataset, self._settings.network.size, "val")
         except InputError:
             return []  # The dataset has no val split.
         return [(self._encoder.read(each), each) for each in map(self._frames, some_batches(pairs, VALIDATION_PAIRS))]

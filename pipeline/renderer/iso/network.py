@@ -1,6 +1,6 @@
 """The denoiser. Time runs from 1, pure noise, to 0; given a noisy latent, it predicts the clean one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -152,17 +152,3 @@ class RendererNetwork(nn.Module):
 
     def _finish(self, image: Tensor, scene: Scene) -> Tensor:
         return torch.add(scene.guess, self.out(plain(image)).float(), alpha=_CORRECTION_SCALE if self.sketch else 1)
-
-
-def shifted(time: Tensor, shift: float) -> Tensor:
-    return shift * time / (1 + (shift - 1) * time)
-
-
-def solve(denoise: Callable[[Tensor, Tensor], Tensor], noise: Tensor, shape: RendererShape) -> Tensor:
-    """Follow the flow from noise to a latent, in Euler steps."""
-    times = shifted(torch.linspace(1, 0, shape.solver_steps + 1, device=noise.device), shape.time_shift)
-    latents = noise
-    for step in range(shape.solver_steps):
-        clean = denoise(latents, times[step].expand(len(noise)))
-        latents = clean + (latents - clean) * (times[step + 1] / times[step])
-    return latents

@@ -19,11 +19,11 @@ from ....engine_bridge.iso.prefix import fields
 from ...settings import parsed
 from ...training.checkpoints import Card, load_weights, read_card
 from ...training.machine import Machine, choose_device
-from ..blocks import KeyValues
+from ..blocks import KeyValues, solve
 from ..codec.network import CHANNELS, IMAGE_TOKENS, Codec, to_bytes
-from ..codec.stored import StoredCodec, load_codec
+from ..codec.stored import StoredCodec, load_codec, require_codec
 from ..presets import RendererSettings
-from .network import RendererNetwork, Scene, Trail, solve
+from .network import RendererNetwork, Scene, Trail
 from .prefix import INPUTS, named
 
 NAME = "renderer"
@@ -118,6 +118,10 @@ class StoredRenderer:
 
 def load_renderer(models: str | Path, device: str = "auto") -> StoredRenderer:
     card, machine = read_card(models, NAME), Machine(choose_device(device))
+    if "engine" in card.details:
+        raise InputError(
+            f"The renderer in {models} draws the engine {card.details['engine']} from actions, not a state."
+        )
     codec = load_codec(models, machine.device)
     require_codec(card, codec, models)
     settings = parsed(RendererSettings, card.config, f"the renderer in {models}")
@@ -133,14 +137,6 @@ def for_inference(network: RendererNetwork, device: torch.device, numbers: torch
         if isinstance(layer, nn.Linear):
             layer.to(numbers)
     return network.to(device).eval()
-
-
-def require_codec(card: Card, codec: StoredCodec, models: str | Path) -> None:
-    if card.details["codec"] != codec.digest:
-        raise InputError(
-            f"The renderer in {models} draws the latents of codec {card.details['codec']}, but the codec at hand is "
-            f"{codec.digest}. Put its own codec back, or train the renderer anew with --restart."
-        )
 
 
 class Replayed(Generic[Result]):

@@ -5,7 +5,6 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,19 +15,20 @@ from ....datasets.reader import Dataset, open_dataset
 from ....datasets.reading.game import game_of
 from ....engine_bridge.errors import InputError, unknown_name
 from ....engine_bridge.iso.prefix import fields
-from ...training.checkpoints import Card, has_model, read_card, read_tensors, write_model
+from ...training.checkpoints import Card
 from ...training.loop import train
 from ...training.machine import Machine, open_machine
 from ...training.request import TrainingRequest
 from ...training.task import Batches, Stage, Task
-from ..codec.stored import load_codec
+from ..blocks import shifted
+from ..codec.stored import codec_for
 from ..codec.training import some_batches, some_loader
 from ..presets import PRESETS, RendererSettings
 from .latents import Chunks, LatentCache, LatentSamples, Workers, cache_latents
-from .network import RendererNetwork, Trail, shifted
+from .network import RendererNetwork, Trail
 from .prefix import INPUTS, Prefix, named, token_range
 from .sketch import SKETCH_HEIGHT, SKETCH_WIDTH
-from .streaming import NAME, require_codec
+from .streaming import NAME
 
 VALIDATION_PAIRS = 48
 _READING_PAIRS = 128
@@ -43,11 +43,7 @@ def train_renderer(request: TrainingRequest, workers: Workers) -> dict[str, Any]
     prefixes = RendererDataset(dataset, frames=False)
     stages = _stages(settings, prefixes.scenarios)
     with open_machine(request.device) as machine:
-        if request.init:
-            _bring_codec(request.init, request.out, machine)
-        codec = load_codec(request.out, torch.device("cpu"))
-        if request.init:
-            require_codec(read_card(request.init, NAME), codec, request.init)
+        codec = codec_for(request, NAME, machine, torch.device("cpu"))
         vocabulary = {name: list(words) for name, words in prefixes.vocabulary.items()}
         details = {"codec": codec.digest, "game": game_of(dataset.manifest)}
         card = Card(NAME, settings.model_dump(mode="json"), vocabulary, dataset.fingerprint, details)
@@ -60,13 +56,6 @@ def train_renderer(request: TrainingRequest, workers: Workers) -> dict[str, Any]
             return RendererTask(data, settings, machine)
 
         return train(make_task, card, settings.training, request)
-
-
-def _bring_codec(source: Path, out: Path, machine: Machine) -> None:
-    """A renderer that starts from another's weights needs that one's codec."""
-    if machine.leads and has_model(source, "codec") and not has_model(out, "codec"):
-        write_model(out, read_card(source, "codec"), read_tensors(source, "codec"))
-    machine.wait_for_all()
 
 
 def _stages(settings: RendererSettings, scenarios: Sequence[str]) -> dict[Stage, dict[str, float]]:

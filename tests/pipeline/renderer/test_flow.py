@@ -7,8 +7,9 @@ import torch
 
 from isoloom.datasets.loaders import Loader
 from isoloom.datasets.reader import open_dataset
+from isoloom.pipeline.renderer.blocks import solve
 from isoloom.pipeline.renderer.iso.latents import LatentCache, LatentSamples
-from isoloom.pipeline.renderer.iso.network import Trail, solve
+from isoloom.pipeline.renderer.iso.network import Trail
 from isoloom.pipeline.renderer.iso.prefix import INPUTS
 from isoloom.pipeline.renderer.iso.streaming import load_renderer
 from isoloom.pipeline.renderer.presets import PRESETS

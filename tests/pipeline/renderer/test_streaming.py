@@ -7,10 +7,10 @@ from isoloom.engine_bridge.iso.declaration import SPEC
 from isoloom.engine_bridge.iso.picture.window import camera_corners
 from isoloom.engine_bridge.iso.prefix import fields
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
-from isoloom.pipeline.renderer.blocks import RendererShape
+from isoloom.pipeline.renderer.blocks import RendererShape, solve
 from isoloom.pipeline.renderer.codec.network import Codec
 from isoloom.pipeline.renderer.codec.stored import PRESETS as CODECS
-from isoloom.pipeline.renderer.iso.network import RendererNetwork, Trail, solve
+from isoloom.pipeline.renderer.iso.network import RendererNetwork, Trail
 from isoloom.pipeline.renderer.iso.prefix import INPUTS, token_range
 from isoloom.pipeline.renderer.iso.streaming import Stream, cloned, for_inference, tensors_in
 from isoloom.pipeline.renderer.presets import PRESETS

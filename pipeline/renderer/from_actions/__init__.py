@@ -1,0 +1,1 @@
+"""The renderer for an engine with no prefix: it draws the next frames from past frames and actions."""
