@@ -69,10 +69,11 @@ class Annotator:
 
     @cached_property
     def controls(self) -> tuple[str, ...]:
-        """The columns of `actions` that are a player's input: those that the engine's keys read, or else all."""
+        """The columns of `actions` that are input: the continuous ones and those that keys read, or else all."""
         names = [each.name for each in self._spec.table("actions").fields if each.name not in ("tick", "entity_id")]
+        dtype = self._spec.table("actions").dtype
         read = {key.column for key in (self._declared.keys or {}).values()}
-        return tuple(name for name in names if name in read or not read)
+        return tuple(name for name in names if name in read or not read or dtype[name].kind == "f")
 
     def series_layout(self) -> dict[str, tuple[type, tuple[int, ...]]]:
         """The type and the shape of what `series` gives for each frame, and of `cameras`."""

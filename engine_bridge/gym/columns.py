@@ -20,6 +20,7 @@ MOST_COLUMNS = 512
 """An array of an observation with more numbers than this goes into the table `observations`."""
 MOST_NUMBERS = 1 << 17
 _SHORTEST_PICTURE_SIDE = 32
+_MOST_KEYS = 256
 
 _WHO = Field("entity_id", "i4", "The agent's place among the game's agents")
 _PART = Field("part", "u2", "Which part of the observation", "part")
@@ -198,6 +199,7 @@ class Columns:
             *([TEXTS] if any(each.texts for each in self.observed) else []),
         )
         words = {"agent": tuple(map(str, self.agents)), "event": EVENT_KINDS, "part": self.parts}
+        words["key"] = _key_names(self.actions.table, [part for parts in self.inputs for part in parts])
         self.vocabulary = {name: each for name, each in (words | {"action": names * is_named}).items() if each}
 
     def action_rows(self, actions: Mapping[int, Any]) -> Rows:
@@ -232,6 +234,23 @@ class Columns:
         return InputError(
             f"{action!r:.200} is no action of {self.agents[player]}. Give one of {self.action_spaces[player]}."
         )
+
+
+def _key_names(actions: TableSpec, parts: Sequence[Part]) -> tuple[str, ...]:
+    """`column=value` for each value of a discrete column; of a button, only for 1. None if any has too many."""
+    values: dict[str, set[int]] = {column.name: set() for column in actions.fields[2:] if column.dtype[0] != "f"}
+    for part, place in ((part, place) for part in parts for place in np.ndindex(part.space.shape)):
+        space, column = part.space, "_".join([part.name, *map(str, place)])
+        if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+            count = (space.n if isinstance(space, spaces.Discrete) else space.nvec)[place]
+            choices = range(space.start[place], space.start[place] + min(count, _MOST_KEYS + 1))
+        else:
+            choices = range(2 * isinstance(space, spaces.MultiBinary))
+        if column in values:
+            values[column].update([1] if choices == range(2) and column != "action" else choices)
+    if not all(0 < len(each) <= _MOST_KEYS for each in values.values()):
+        return ()
+    return tuple(f"{column}={value}" for column, each in values.items() for value in sorted(each))
 
 
 def _assembled(space: Any, values: Iterator[Any]) -> Any:

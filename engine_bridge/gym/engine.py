@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..annotations import Annotations, Key
 from ..audit_profile import AuditProfile, Label, action_label, event_label
 from ..credits import Credit
 from ..errors import InputError, IsoloomError
@@ -64,6 +65,16 @@ class GymEngine:
     def recipe_defaults(self) -> dict[str, Any]:
         resolution = [min(max(side, _SHORTEST_SIDE), _LONGEST_SIDE) for side in self._probed.size]
         return {"resolution": resolution, "segment_ticks": WHOLE_GAME_TICKS}
+
+    @cached_property
+    def annotations(self) -> Annotations:
+        words, keys = self.spec.vocabulary, {}
+        for name in words.get("key", ()):
+            column, _, value = name.partition("=")
+            keys[words["action"][int(value)] if "action" in words else name] = Key(
+                column, range(int(value), int(value) + 1)
+            )
+        return Annotations(keys=keys)
 
     def begin(self, setup: EpisodeSetup) -> "GymSession":
         runner, seed = self._runner, stable_id("game", setup.seed) % 2**31

@@ -104,6 +104,12 @@ def test_every_kind_of_space_is_stored_on_its_tick_and_every_stage_works():
     write_recipe(".", "SELECT episode_id, tick + 1 AS tick FROM rewards WHERE terminated = 1", "ends.sql")
     assert run_cli("find", "data", "ends.sql", "--json").json["segments"] == 3
     assert len(ClipDataset("data", length=3, stride=1)) == 3 * 5
+    clips = ClipDataset("data", length=7, keys=True, rewards=True)
+    clip = clips[0]
+    down = [[clips.key_names[key] for key in np.flatnonzero(row)] for row in clip["keys"][0]]
+    held = clip["own_actions"][:6, 0, :2].tolist()
+    assert down == [*([f"action_keys_0={first:.0f}", f"action_keys_1={second:.0f}"] for first, second in held), []]
+    assert clip["terminated"][0].tolist() == [tick == 5 for tick in range(7)]
     run_cli("export", "data", "--format", "mp4", "--out", "videos", *HERE)
     assert len([*dataset.store.local_path.parent.glob("videos/train/*/*.mp4")]) == 3
     assert Answers(dataset).tick({"episode": str(episode.episode_id), "tick": "6"})["entities"][0]["to_move"] == "0"

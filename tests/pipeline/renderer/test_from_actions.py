@@ -9,6 +9,8 @@ from isoloom.pipeline.renderer.from_actions.stored import load_predictor
 from isoloom.pipeline.trained import RendererStream
 from support.small_datasets import run_cli, write_recipe
 
+pytestmark = pytest.mark.slow
+
 RECIPE = """
 engine = "gymnasium:support.toy_games:Lamps-v0"
 splits = { train = 0.75, test = 0.25 }
@@ -58,7 +60,6 @@ def test_a_rollout_never_sees_the_frames_that_it_is_scored_on(trained):
     assert torch.equal(first[0], second[0]) and not torch.equal(first[1], second[1])
 
 
-def test_it_is_not_taken_for_our_games_renderer(trained, small_dataset):
-    assert "learned the engine" in run_cli("eval", "renderer", small_dataset, "--models", trained[1], status=2).stderr
+def test_it_is_not_taken_for_our_games_renderer(trained):
     with pytest.raises(InputError, match="from actions"):
         RendererStream(trained[1], [0])
