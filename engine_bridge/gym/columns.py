@@ -239,7 +239,7 @@ class Columns:
 def _key_names(actions: TableSpec, parts: Sequence[Part]) -> tuple[str, ...]:
     """`column=value` for each value of a discrete column; of a button, only for 1. None if any has too many."""
     values: dict[str, set[int]] = {column.name: set() for column in actions.fields[2:] if column.dtype[0] != "f"}
-    for part, place in ((part, place) for part in parts for place in np.ndindex(part.space.shape)):
+    for part, place in ((each, place) for each in parts for place in np.ndindex(each.space.shape)):
         space, column = part.space, "_".join([part.name, *map(str, place)])
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             count = (space.n if isinstance(space, spaces.Discrete) else space.nvec)[place]

@@ -14,7 +14,7 @@ from ..protocol import Abilities, EngineOptions, EngineSpec, Size
 from .libraries import open_game
 from .session import GymSession, Runner
 
-_TICKS, _DRAWN_EVERY = 64, 16
+_TICKS, _DRAWN_EVERY = 64, 4
 _SEED, _EARLIER_SEED = 1, 2
 
 
@@ -60,7 +60,7 @@ def _play(runner: Runner, seed: int, drawn_every: int) -> _Played:
     session, frames = GymSession(runner, seed, keeps_all=False), {}
     while True:
         is_last = session.tick == _TICKS or not session.to_move
-        if is_last or session.tick % drawn_every == drawn_every - 1:
+        if is_last or session.tick % drawn_every == 0:
             views = session.views()
             frames[session.tick] = _hash(view.tobytes() for view in views)
         if is_last:
@@ -75,4 +75,4 @@ def _hash(parts: Iterable[bytes]) -> int:
 
 def _played_alone(name: str, options: EngineOptions) -> _Played:
     with contextlib.closing(open_game(name, options)) as game:
-        return _play(Runner(game), _SEED, 2 * _DRAWN_EVERY)
+        return _play(Runner(game), _SEED, _TICKS // 2)
