@@ -145,7 +145,8 @@ class Block:
     def cells(rows: Rows, row: int, part: Part) -> NDArray[Any]:
         """A view of one part, in rows of `by_part`."""
         place: Any = (row, *map(slice, part.space.shape), ...)
-        return rows[part.key][place]
+        cells: NDArray[Any] = rows[part.key][place]
+        return cells
 
 
 class Observed(NamedTuple):

@@ -74,7 +74,7 @@ class GymEngine:
             keys[words["action"][int(value)] if "action" in words else name] = Key(
                 column, range(int(value), int(value) + 1)
             )
-        return Annotations(keys=keys)
+        return Annotations(keys=keys, has_camera=False)
 
     def begin(self, setup: EpisodeSetup) -> "GymSession":
         runner, seed = self._runner, stable_id("game", setup.seed) % 2**31
