@@ -86,3 +86,5 @@ class Annotations:
     """The size of each state table whose column `slot` gives a row its place."""
     has_camera: bool = True
     """Whether `Frame.camera` means anything."""
+    controls: tuple[str, ...] | None = None
+    """The columns of `actions` that a player sets; by default, all."""

@@ -12,6 +12,7 @@ from ...engine_bridge.records import SPLITS
 from ...engine_bridge.seeds import stable_id
 from ..reader import Dataset
 from ..reading.episode import Shard
+from ..reading.extras import Annotator, Extras
 from ..storage.store import Store
 from . import lerobot, mira, stable_worldmodel
 from .destination import Destination, Numbers, Receipt
@@ -66,6 +67,8 @@ class Export:
         if options.format not in _FORMATS:
             raise unknown_name("format", options.format, _FORMATS)
         if options.format == "mira":  # Keys are its only actions.
+            if not Annotator(dataset, Extras()).can_give("keys"):
+                raise InputError(f"MIRA reads only keys, and {dataset.spec.name} has none. Choose another format.")
             options = replace(options, extras=replace(options.extras, keys=True))
         self.dataset, self.options, self._format = dataset, options, _FORMATS[options.format]
         self._clips = Clips(dataset, options)

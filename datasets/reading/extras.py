@@ -61,19 +61,16 @@ class Annotator:
         self.key_names = tuple(self._keys)
         self.class_names = self._declared.classes if extras.images else ()
         for name in extras.names:
-            if not self._can_give(name):
+            if not self.can_give(name):
                 raise InputError(
                     f"The engine {self._spec.name} gives no {name}, so leave that out. It has "
-                    f"{', '.join(filter(self._can_give, asdict(extras)))}. To add more, see docs/engines.md."
+                    f"{', '.join(filter(self.can_give, asdict(extras)))}. To add more, see docs/engines.md."
                 )
 
     @cached_property
     def controls(self) -> tuple[str, ...]:
-        """The columns of `actions` that are input: the continuous ones and those that keys read, or else all."""
-        names = [each.name for each in self._spec.table("actions").fields if each.name not in ("tick", "entity_id")]
-        dtype = self._spec.table("actions").dtype
-        read = {key.column for key in (self._declared.keys or {}).values()}
-        return tuple(name for name in names if name in read or not read or dtype[name].kind == "f")
+        names = (each.name for each in self._spec.table("actions").fields)
+        return self._declared.controls or tuple(name for name in names if name not in ("tick", "entity_id"))
 
     def series_layout(self) -> dict[str, tuple[type, tuple[int, ...]]]:
         """The type and the shape of what `series` gives for each frame, and of `cameras`."""
@@ -106,6 +103,7 @@ class Annotator:
             truncated = (np.array(ticks) == window.episode.ticks - 1) & ~terminated
             if self._declared.outcomes is None:
                 rows = _own(window.spanned(_REWARDS), player)
+                truncated &= np.isin(ticks, rows["tick"])  # Not for a player who is already out.
                 truncated[rows["tick"] - first] |= rows["truncated"] > 0
             found["rewards"] = rewards.reshape(steps).sum(1)
             found["terminated"], found["truncated"] = terminated.reshape(steps).any(1), truncated.reshape(steps).any(1)
@@ -149,7 +147,7 @@ class Annotator:
             raise InputError(f"The `annotations` of the engine {self._spec.name} must be an Annotations.")
         return declared
 
-    def _can_give(self, name: str) -> bool:
+    def can_give(self, name: str) -> bool:
         declared = self._declared
         if name in IMAGES:
             return bool(declared.classes)

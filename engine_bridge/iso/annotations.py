@@ -21,4 +21,11 @@ KEYS = {
 
 def declare_annotations(vocabulary: Vocabulary, has_own_look: bool) -> Annotations:
     """With imported maps or art, an environment's name no longer says what is seen."""
-    return Annotations(KEYS, outcomes, partial(caption, vocabulary, has_own_look), class_names(vocabulary), _SLOTS)
+    return Annotations(
+        keys=KEYS,
+        controls=("move", "button"),
+        outcomes=outcomes,
+        caption=partial(caption, vocabulary, has_own_look),
+        classes=class_names(vocabulary),
+        slots=_SLOTS,
+    )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...annotations import Flags, View
+from ...annotations import Box, Flags, View
 from ...records import NOBODY, Rows
 from ..codes import Branch, Event
 from ..geometry import camera_corner
@@ -17,6 +17,7 @@ from ..rulebook import PORTAL_EFFECT
 _SAME_FACT_TICKS = 12
 """A fact that comes again this soon only lasts longer."""
 _FEWEST_TICKS = {"walk": 5, "stand": 15, "blocked": 3}
+_CLEARLY_OUTSIDE = (-0.05, -0.05, 0.05, 0.12)
 _NAMES = Event.names()
 
 
@@ -79,6 +80,9 @@ class Scene:
         """What has no event: it shows as a change from one state to the next."""
         rows, present = self.entities, self._by_step(np.ones(len(self.entities), np.bool_))
         living = self._by_step(rows["hp"] > 0)
+        # One who lingers at the edge, half in the picture, does not come into view.
+        was_away = np.logical_or.accumulate(self._by_step(~self._shown(rows, _CLEARLY_OUTSIDE)))
+        is_newcomer = was_away & ~np.logical_or.accumulate(self._seen)
         for kind, flags in (
             ("thrown", rows["branch"] == Branch.KNOCKBACK),
             ("pinned", rows["branch"] == Branch.KNOCKBACK_BLOCKED),
@@ -88,6 +92,7 @@ class Scene:
         ):
             holds = self._by_step(flags)
             begins = holds[1:] & ~holds[:-1] & present[:-1] & living[:-1] & living[1:] & self._seen[1:]
+            begins &= is_newcomer[:-1] | (kind != "enter")
             for step, column in zip(*(axis.tolist() for axis in np.nonzero(begins)), strict=True):
                 frame, who = self._frame(step + 1), self._ids[column]
                 if holds[frame * self._skip, column] and self._sees(who, step + 1):
@@ -149,9 +154,9 @@ class Scene:
         column = self._columns.get(entity)
         return column is not None and self._seen[step, column] and self._seen[self._frame(step) * self._skip, column]
 
-    def _shown(self, rows: Rows) -> Flags:
-        steps = rows["tick"] - self._first
-        return on_screen(*screen_position(rows, self._corners[0][steps], self._corners[1][steps]), self.view.shown)
+    def _shown(self, rows: Rows, margins: Box = (0, 0, 0, 0)) -> Flags:
+        steps, box = rows["tick"] - self._first, np.add(self.view.shown, margins).tolist()
+        return on_screen(*screen_position(rows, self._corners[0][steps], self._corners[1][steps]), box)
 
     def _by_step(self, flags: Flags) -> Flags:
         """[steps, entities], from a flag for each row."""

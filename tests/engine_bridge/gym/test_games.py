@@ -104,12 +104,16 @@ def test_every_kind_of_space_is_stored_on_its_tick_and_every_stage_works():
     write_recipe(".", "SELECT episode_id, tick + 1 AS tick FROM rewards WHERE terminated = 1", "ends.sql")
     assert run_cli("find", "data", "ends.sql", "--json").json["segments"] == 3
     assert len(ClipDataset("data", length=3, stride=1)) == 3 * 5
-    clips = ClipDataset("data", length=7, keys=True, rewards=True)
+    clips = ClipDataset("data", length=7, keys=True, rewards=True, state=True)
     clip = clips[0]
-    down = [[clips.key_names[key] for key in np.flatnonzero(row)] for row in clip["keys"][0]]
-    held = clip["own_actions"][:6, 0, :2].tolist()
-    assert down == [*([f"action_keys_0={first:.0f}", f"action_keys_1={second:.0f}"] for first, second in held), []]
-    assert clip["terminated"][0].tolist() == [tick == 5 for tick in range(7)]
+    keys = clip["frames"][0, 1:, 0, 0, 1:].tolist()
+    held = [[clips.key_names[at] for at in row.nonzero()] for row in clip["keys"][0]]
+    assert held == [*([f"action_keys_0={one}", f"action_keys_1={other}"] for one, other in keys), []]
+    assert clip["rewards"].tolist() == [[*(first - 1 for first, _ in keys), 0]]
+    assert clip["terminated"][0].nonzero().tolist() == [[5]] and not clip["truncated"].any()
+    assert clip["state_observations"][:, 0, clips.state_fields["observations"].index("value")].tolist() == [*range(7)]
+    with pytest.raises(InputError, match="gives no cameras"):
+        ClipDataset("data", length=7, cameras=True)
     run_cli("export", "data", "--format", "mp4", "--out", "videos", *HERE)
     assert len([*dataset.store.local_path.parent.glob("videos/train/*/*.mp4")]) == 3
     assert Answers(dataset).tick({"episode": str(episode.episode_id), "tick": "6"})["entities"][0]["to_move"] == "0"
