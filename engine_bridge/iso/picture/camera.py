@@ -103,7 +103,7 @@ class IsoCamera:
             if map_id not in sites:
                 sites = {map_id: fully_lit(site_of(record.maps[map_id].cells))}
             layers = self._layer_painter.paint(patches, sites[map_id], corner, stamps, entities, effects)
-            yield Layers(*map(self._sampled, layers))
+            yield Layers(self._sampled(layers.depth), self._sampled(layers.classes), self._sampled(layers.instances))
 
     @cached_property
     def _layer_painter(self) -> LayerPainter:

@@ -165,3 +165,12 @@ def test_art_that_reaches_far_from_its_cell_is_refused(tmp_path):
     document["layers"][1]["offsetx"] = 50_000
     with pytest.raises(InputError, match=r"layer 'walls' reaches 50,0\d\d pixels"):
         engine_on(write_map(tmp_path, document=document))
+
+
+def test_an_imported_map_has_plain_classes_and_its_sand_is_ground(field):
+    record, camera = standing_at(field, 9, 6), field.camera(field.make_art(), (640, 480))
+    pixels, layers = next(camera.film(record, 0, [1])).pixels, next(camera.layers(record, 0, [1]))
+    names = np.array(field.annotations.classes)[layers.classes]
+    assert {"ground", "prop", "knight"} <= set(names.flat) <= {"nothing", "ground", "cliff", "prop", "knight", "marker"}
+    assert set(names[(pixels == SAND_COLOUR).all(-1)]) == {"ground"}
+    assert not pixels[names == "nothing"].any()
