@@ -28,6 +28,7 @@ from support.doc_scaling import (
     SEGMENTS_TO_EVALUATE_ON,
     localized,
     made_small,
+    with_short_clips,
     with_small_recipe,
 )
 from support.doc_shell import commands_in, commands_quoted_in, find_command, isoloom_arguments, parse
@@ -96,7 +97,7 @@ class Reader:
         if block.saved_as:
             write_recipe(".", block.text, block.saved_as)
         before = set(self._names)
-        exec(compile(block.text, block.place, "exec"), self._names)
+        exec(compile(with_short_clips(block.text), block.place, "exec"), self._names)
         for name in sorted(self._names.keys() - before):
             if name.startswith("test_"):
                 self._names[name]()

@@ -1,6 +1,7 @@
 """Makes the manual's commands small and local, and supplies the files that it takes for granted."""
 
 import re
+import shlex
 import shutil
 import tomllib
 from pathlib import Path
@@ -49,9 +50,14 @@ def localized(word, is_output=False):
     return re.sub(r"^(s3:/|~|)/", "elsewhere/", word.partition("?")[0]) if is_elsewhere else word
 
 
+def with_short_clips(text):
+    """The small dataset's episodes are shorter than the quickstart's."""
+    return re.sub(r"(?<=length[= ])81\b", "17", text)
+
+
 def made_small(arguments):
     """The same command on this machine alone, with less to do."""
-    name, command, rest = find_command(arguments)
+    name, command, rest = find_command(shlex.split(with_short_clips(shlex.join(arguments))))
     pairs = zip(["", *rest], rest, strict=False)
     kept = [localized(word, before == "--out") for before, word in pairs if not {before, word} & {*_DROPPED}]
     options = {spelling for option in command.params for spelling in option.opts}

@@ -17,7 +17,7 @@ def test_the_page_s_examples_read_what_its_commands_write(small_dataset, tmp_pat
         re.findall(r"^isoloom (.*)", PAGE, re.MULTILINE),
         re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL),
     )
-    assert len(commands) == len(examples) == 3
-    for command, example in zip(commands, examples, strict=True):
+    assert len(commands) == 4 and len(examples) == 3
+    for command, example in zip(commands, [*examples, ""], strict=True):
         run_cli(*shlex.split(command), "--workers", 0)
         exec(example, {})

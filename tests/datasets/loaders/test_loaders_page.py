@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 import torch
 
+from support.doc_scaling import with_short_clips
+
 PAGE = (Path(__file__).parents[3] / "docs/loaders.md").read_text(encoding="utf-8")
-TRAINING, SIMULATOR, RESUMING = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+TRAINING, SIMULATOR, CLIPS, RESUMING = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 @pytest.fixture
@@ -27,4 +29,5 @@ def test_the_training_loop_is_30_lines_and_learns(run):
 
 def test_the_other_examples_run(run):
     assert run(SIMULATOR).startswith("torch.Size([64, 36, 4, ")
+    assert run(with_short_clips(CLIPS)).endswith("torch.Size([1, 17, 256, 256])\n")
     assert run(RESUMING) == "0 1\n"
