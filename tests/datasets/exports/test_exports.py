@@ -314,7 +314,7 @@ def test_an_export_that_stops_at_any_write_is_finished_by_the_same_command(tmp_p
     assert writes > 6
 
 
-@pytest.mark.parametrize(("kind", "workers"), [("webdataset", 1), ("mp4", 0)])
+@pytest.mark.parametrize(("kind", "workers"), [("webdataset", 1), ("mp4", 0), ("lerobot", 0)])
 def test_workers_export_from_s3_to_s3_what_one_process_writes_to_disk(s3_server, s3_uri, tmp_path, kind, workers):
     painted_dataset(s3_uri)
     target = s3_server.uri(f"export-{tmp_path.name}")
