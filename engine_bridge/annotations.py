@@ -7,6 +7,8 @@ from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from .errors import InputError
+from .protocol import Engine
 from .records import NOBODY, EpisodeRecord, Rows
 
 Flags: TypeAlias = NDArray[np.bool_]
@@ -88,3 +90,12 @@ class Annotations:
     """Whether `Frame.camera` means anything."""
     controls: tuple[str, ...] | None = None
     """The columns of `actions` that a player sets; by default, all."""
+    shared_view: bool = False
+    """Whether all players see the same frames, so that one's stored frames serve for the others."""
+
+
+def annotations_of(engine: Engine) -> Annotations:
+    declared = getattr(engine, "annotations", None) or Annotations()
+    if not isinstance(declared, Annotations):
+        raise InputError(f"The `annotations` of the engine {engine.spec.name} must be an Annotations.")
+    return declared

@@ -154,7 +154,8 @@ class Export:
             if self._format.finish:
                 self._format.finish(self.destination.store, split, self._clips)
         features = tar_features(self._clips, longest) if self.options.format == "webdataset" else []
-        card = dataset_card(description | self.destination.settings, self._format.patterns, features)
+        facts = description | self.destination.settings | {"marks_acted": self._clips.marks_acted}
+        card = dataset_card(facts, self._format.patterns, features)
         self.destination.finish(description, card)
         return ExportSummary(clips=sum(each.total() for each in clips.values()), **totals)
 

@@ -16,7 +16,7 @@ from ...engine_bridge.protocol import EngineSpec, Pixels, Size
 from ...engine_bridge.records import Field
 from ...engine_bridge.tokens.layout import Arrays
 from ..reader import Dataset, Segment
-from ..reading.cutting import Cutting, Draw, moment_mask, reach_of
+from ..reading.cutting import Cutting, Draw, moment_mask, viewers_of
 from ..reading.episode import Window
 from ..reading.extras import IMAGES, Annotator, Extras, phrases_of
 from ..reading.framing import Framing
@@ -51,7 +51,7 @@ class ExportOptions:
 
 
 JPEG_QUALITY = 95
-ARRAYS = "npz"
+ARRAYS, ACTED = "npz", "acted"
 _WHEN_AND_WHO = ("tick", "entity_id")
 _IDS = ("episode_id", "segment_id", "group_id")
 _PHRASE = pa.struct(
@@ -76,6 +76,8 @@ class Clips:
         self.selection = Selection(dataset.manifest, dataset.shards, *names, where=options.where)
         # A plain export keeps the columns that it has always had, so that an old one can grow.
         self.marks_moments = bool(options.where or options.anchor or options.extras.names)
+        # In a game that can end, a player may be out or wait for its turn, and 0 is an action like any other.
+        self.marks_acted = self.spec.can_end
         self.has_arrays = bool(options.extras.state or options.extras.images)
 
     def items_of(self, segment: Segment) -> list["Item"]:
@@ -89,7 +91,8 @@ class Clips:
         return 1 if self.options.length is None else self.cutting.count(self.cutting.sort_of(segment))
 
     def facts_type(self, id_type: pa.DataType) -> pa.StructType:
-        actions = pa.struct([(each.name, _list_of(each.dtype, 1)) for each in input_fields(self.spec)])
+        inputs = [(each.name, _list_of(each.dtype, 1)) for each in input_fields(self.spec)]
+        actions = pa.struct(inputs + [(ACTED, pa.list_(pa.bool_()))] * self.marks_acted)
         return pa.struct(
             [
                 ("ticks", pa.list_(pa.int32())),
@@ -125,11 +128,8 @@ class Item:
 
     def views(self) -> list["Item"]:
         """The same ticks, for each player whose frames can be had."""
-        episode, last = self.segment.episode, self._window().ticks[-1]
-        views = (replace(self.segment, player=player) for player in episode.players)
-        return [
-            replace(self, segment=each) for each in views if self.start in (reach := reach_of(each)) and last in reach
-        ]
+        players = viewers_of(self.segment, self._window().ticks)
+        return [replace(self, segment=replace(self.segment, player=player)) for player in players]
 
     def frames(self) -> Iterator[Pixels]:
         return (np.ascontiguousarray(frame.pixels) for frame in self._window().film(self.segment.player))
@@ -143,9 +143,12 @@ class Item:
     def facts(self) -> dict[str, Any]:
         """Frame k shows tick `ticks[k]`. Action i is taken at tick `ticks[0] + i`, after that tick's frame."""
         segment, window = self.segment, self._window()
-        rows = window.actions()[0].reshape(len(segment.episode.players), -1)[:, : segment.episode.ticks - self.start]
+        seats, ticks_left = len(segment.episode.players), segment.episode.ticks - self.start
+        rows, acted = (each.reshape(seats, -1)[:, :ticks_left] for each in window.actions())
         names = [name for name in rows.dtype.names or () if name not in _WHEN_AND_WHO]
         actions = [{name: player_rows[name].tolist() for name in names} for player_rows in rows]
+        if self.clips.marks_acted:
+            actions = [own | {ACTED: flags.tolist()} for own, flags in zip(actions, acted, strict=True)]
         labels = (*_IDS, "scenario", "stratum", "split", "player")
         return {name: getattr(segment, name) for name in labels} | {
             "players": list(segment.episode.players),

@@ -15,7 +15,7 @@ from ...engine_bridge.protocol import Pixels
 from ...engine_bridge.tokens.layout import Arrays
 from ..frames.video import encode_h264
 from ..storage.store import Store
-from .items import ARRAYS, Clips, Item
+from .items import ACTED, ARRAYS, Clips, Item
 
 PARTS = "_meta/parts"
 # Without `cpu-independent`, the same frames give other bytes from run to run on a CPU with AVX-512.
@@ -112,6 +112,9 @@ def _columns(facts: Mapping[str, Any], clips: Clips) -> Arrays:
     action = np.pad(taken, [(0, frames * clips.options.skip - len(taken)), (0, 0)]).reshape(frames, -1)
     columns: Arrays = {"action": action, "tick": np.array(facts["ticks"], np.int64)}
     columns |= {name: np.full(frames, int(facts[name])) for name in ("segment_id", "player")}
+    if clips.marks_acted:
+        columns[ACTED] = np.zeros((frames, clips.options.skip), np.bool_)
+        columns[ACTED].flat[: len(taken)] = facts["actions"][ACTED]
     if clips.marks_moments:
         columns["moment"] = np.array(facts["moment"], np.bool_)
     return columns | {name: np.array(facts[name], kind) for name, (kind, _) in clips.annotator.series_layout().items()}

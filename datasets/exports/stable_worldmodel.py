@@ -13,7 +13,7 @@ from .items import Clips, Item
 from .parts import Part, episodes_of, write_episode
 
 FILES = (
-    r"pixels/ep_\d+\.mp4|(ep_len|ep_offset|action|tick|segment_id|player|scenario|moment|cameras|keys|reward"
+    r"pixels/ep_\d+\.mp4|(ep_len|ep_offset|action|acted|tick|segment_id|player|scenario|moment|cameras|keys|reward"
     r"|terminated|truncated|caption|state_\w+)\.npz"
 )
 _NAMES = {"rewards": "reward"}

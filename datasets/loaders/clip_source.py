@@ -15,7 +15,7 @@ from ...engine_bridge.protocol import Size
 from ...engine_bridge.seeds import stable_id
 from ...engine_bridge.tokens.layout import Arrays
 from ..reader import Dataset, Segment
-from ..reading.cutting import Cutting, Draw, Sort, moment_mask
+from ..reading.cutting import Cutting, Draw, Sort, moment_mask, viewers_of
 from ..reading.episode import Shard, Window
 from ..reading.extras import Annotator, Extras, phrases_of
 from ..reading.framing import Framing
@@ -207,7 +207,10 @@ class ClipSource(Source[_Windows]):
         def count(origin: _Origin) -> Counter[Sort]:
             if not self._shape.all_views:
                 return cutting.sorts_in(selection, origin.shard)
-            return Counter(map(cutting.sort_of, self._segments(origin)))
+            segments = list(self._segments(origin))
+            if self._shape.frames and not dataset.spec.abilities.draw_from_state:
+                _require_all_views(segments)
+            return Counter(map(cutting.sort_of, segments))
 
         for origin, sorts in zip(origins, dataset.store.each(count, origins), strict=True):
             clips: Counter[str] = Counter()
@@ -243,6 +246,16 @@ class ClipSource(Source[_Windows]):
         segments = origin.selection.segments_of(origin.shard)
         # With all views in one sample, one segment stands for its group.
         return {segment.group_id: segment for segment in segments}.values() if self._shape.all_views else segments
+
+
+def _require_all_views(segments: Iterable[Segment]) -> None:
+    for segment in segments:
+        viewers = viewers_of(segment, range(segment.start_tick, segment.start_tick + segment.ticks))
+        if len(viewers) < (players := len(segment.episode.players)):
+            raise InputError(
+                f"{segment.scenario} stored the frames of {len(viewers)} of its {players} players, and its engine "
+                f'cannot draw the others. Give views="own", or record a scenario that declares views={players}.'
+            )
 
 
 def _put_padded(batch: Arrays, name: str, row: int, table: NDArray[Any]) -> None:

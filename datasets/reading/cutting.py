@@ -3,12 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...engine_bridge.annotations import annotations_of
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.seeds import stable_id
 from .episode import Segment, Shard, whole_number
@@ -128,6 +129,16 @@ def reach_of(segment: Segment) -> range:
             start = first
         stop = max(stop, first + ticks)
     return range(start, stop)
+
+
+def viewers_of(segment: Segment, ticks: range) -> list[int]:
+    """The players whose frames can be had for these ticks of a segment's clip."""
+    episode = segment.episode
+    reaches = {player: reach_of(replace(segment, player=player)) for player in episode.players}
+    viewers = [player for player, reach in reaches.items() if ticks[0] in reach and ticks[-1] in reach]
+    if len(viewers) < len(reaches) and annotations_of(episode.shard.source.engine()).shared_view:
+        return list(reaches)
+    return viewers
 
 
 def moment_mask(moments: Sequence[ShownMoment], ticks: range) -> NDArray[np.bool_]:

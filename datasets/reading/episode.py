@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...engine_bridge.annotations import LayerCamera, Layers
+from ...engine_bridge.annotations import LayerCamera, Layers, annotations_of
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.progress import report_progress
 from ...engine_bridge.protocol import Frame, Size
@@ -198,7 +198,13 @@ class Window:
         manifest = self._source.manifest
         can_draw = manifest.spec.abilities.draw_from_state
         if self._shard.summary.frames and (self._size == manifest.resolution or not can_draw):
-            numbers = self._shard.frame_file().find(self.episode.episode_id, player, np.array(self.ticks, np.int64))
+            find, ticks = (
+                partial(self._shard.frame_file().find, self.episode.episode_id),
+                np.array(self.ticks, np.int64),
+            )
+            numbers = find(player, ticks)
+            if numbers.min() < 0 and not can_draw and annotations_of(self._source.engine()).shared_view:
+                numbers = np.max([find(each, ticks) for each in self.episode.players], 0)
             if numbers.min() >= 0:
                 stored = self._shard.stored_frames(numbers)
                 return stored if self._size == manifest.resolution else map(self._resized, stored)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
-from ...engine_bridge.annotations import Annotations, Caption, Flags, Key, Layers, Outcomes, View
+from ...engine_bridge.annotations import Annotations, Caption, Flags, Key, Layers, Outcomes, View, annotations_of
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Size
 from ...engine_bridge.records import NOBODY, Rows, TableSpec
@@ -142,10 +142,7 @@ class Annotator:
 
     @property
     def _declared(self) -> Annotations:
-        declared = getattr(self._dataset.engine(), "annotations", None) or Annotations()
-        if not isinstance(declared, Annotations):
-            raise InputError(f"The `annotations` of the engine {self._spec.name} must be an Annotations.")
-        return declared
+        return annotations_of(self._dataset.engine())
 
     def can_give(self, name: str) -> bool:
         declared = self._declared

@@ -74,7 +74,8 @@ class GymEngine:
             keys[words["action"][int(value)] if "action" in words else name] = Key(
                 column, range(int(value), int(value) + 1)
             )
-        return Annotations(keys=keys, has_camera=False)
+        is_rendered = all(column.name != "picture" for column in self.spec.table("entities").fields)
+        return Annotations(keys=keys, has_camera=False, shared_view=is_rendered)
 
     def begin(self, setup: EpisodeSetup) -> "GymSession":
         runner, seed = self._runner, stable_id("game", setup.seed) % 2**31

@@ -1,12 +1,15 @@
 """Gymnasium and PettingZoo games and ViZDoom's configs, from a recipe to a batch."""
 
+import json
 import os
 import shutil
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import gymnasium
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from isoloom.datasets.loaders import ClipDataset, Loader
@@ -85,6 +88,15 @@ def test_a_pettingzoo_game_of_turns_takes_one_legal_move_a_tick():
     ends = segment.episode.rows("rewards")[-2:]
     assert ends["terminated"].all() and ends["reward"].sum() == 0
     assert a_batch(last + 1)["acted"][0, :2, :, 0].sum(0).tolist() == [1] * last + [0]
+    both = ClipDataset("data", length=last + 1, views="all", seats=2)[0]["frames"]
+    assert np.array_equal(both, np.repeat(segment.clip().frames, 2, 0))
+    for kind in ("mira", "stable-worldmodel", "lerobot", "huggingface"):
+        run_cli("export", "data", "--format", kind, "--out", kind, *HERE)
+    assert json.loads(Path("mira/train/index.json").read_text())["entries"][0]["n_players"] == 2
+    turns = [tick % 2 == segment.player for tick in range(last)]
+    assert np.load("stable-worldmodel/train/acted.npz")["arr_0"][:, 0].tolist() == [*turns, False]
+    assert pq.read_table("lerobot/train/data")["acted"].to_pylist() == [*turns, False]
+    assert pq.read_table("huggingface/train")["actions"][0].as_py()["acted"] == turns
 
 
 def test_every_kind_of_space_is_stored_on_its_tick_and_every_stage_works():
@@ -141,6 +153,7 @@ def test_a_scenario_sets_policies_and_returns_a_moment():
     for segment, bright, shown in ((fox, 150, range(7)), (hare, 200, [0, 1, 2, 3, 3, 3, 3])):
         top = segment.clip().frames[0, :, 0, :, 1]
         assert top.argmax(1).tolist() == list(shown) and top.max() == bright
+    assert ClipDataset("data", length=7, views="all")[0]["frames"].amax((1, 2, 3, 4)).tolist() == [150, 200, 0, 0]
     run_cli("verify", "data", "--replay", *HERE)
 
 
@@ -183,6 +196,8 @@ def test_someone_elses_game_is_imported_only_once_it_is_trusted(monkeypatch, tmp
         ):
             run_cli(*command.split(), *HERE * (not command.startswith("find")))
         assert a_batch(4)["frames"].any() and "support.toy_games" in run_cli("info", "data", "--code").stdout
+    with pytest.raises(InputError, match=r"1 of its 2 players.*views=2"):
+        ClipDataset("data", length=4, views="all")
     with pytest.raises(InputError, match="only reads"):
         open_dataset("data").engine().begin(EpisodeSetup(0))
     min((tmp_path / "data/events").iterdir()).unlink()
