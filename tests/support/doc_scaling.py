@@ -75,7 +75,8 @@ def with_small_recipe(arguments, segments):
     loaded = load_recipe(reference)
     if loaded.dataset:
         return arguments
-    text, total = f'extends = "{reference}"\n{SMALL_GAME}', sum(entry.segments for entry in loaded.recipe.mix)
+    text = f'extends = "{reference}"\n{SMALL_GAME}'
+    total = sum(quota.segments for entry in loaded.recipe.mix for quota in (entry, *entry.extra))
     if loaded.recipe.learned:
         # Barely trained models would never show the moments that the recipe's own scenarios wait for.
         write_recipe(".", STROLL, "stroll.py")
