@@ -145,3 +145,13 @@ def test_a_small_experiment_resumes_repeats_itself_and_notices_a_changed_test(tm
         write_result(tmp_path, json.loads(json.dumps(result).replace(result["probes"]["test"], "another")))
     assert main(design, ["--results", str(tmp_path)]) == 2
     assert "what this isoloom makes in: test" in " ".join(capsys.readouterr().err.split())
+
+
+@pytest.mark.slow
+def test_a_pilot_records_no_test_split_and_keeps_nothing(tmp_path, capsys, monkeypatch):
+    splits, record = [], scoring.record
+    monkeypatch.setattr(scoring, "record", lambda *given: splits.append(given[3]) or record(*given))
+    design = Design(budget=2_000, map_pool=8, test_segments=(1_536, 24))
+    assert main(design, ["--results", str(tmp_path), "--pilot", "0.001", "--arms", "ordinary"]) == 0
+    assert 0 < json.loads(capsys.readouterr().out)["validation"]["natural"] <= 1
+    assert splits == ["val"] and not any(tmp_path.iterdir())
