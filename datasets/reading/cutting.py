@@ -108,6 +108,7 @@ class Cutting:
             only = " ".join(f"--scenario {name}" for name in fitting) if command_line else f"scenario={fitting}"
             fixes.append(f"take only the others with {only}")
         fixes.append(f"record anew with {'clip' if can_draw else 'segment'}_ticks = {self.span} in the recipe")
+        fixes[-1] += "" if can_draw else " (a segment never outlasts its game)"
         raise InputError(
             f"A clip of {self.length} frames spans {self.span} ticks. The {'episodes' if can_draw else 'segments'} are "
             f"too short for that in {len(short)} of {len(reaches)} scenarios: "

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from importlib.metadata import version
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,6 +60,18 @@ def game_file() -> Path:
 def home_of(level: str) -> tuple[Path, str]:
     """The file that holds a level, and its name there."""
     return (installed_folder() / "scenarios" / "deathmatch.wad", "map01") if level == ARENA else (game_file(), level)
+
+
+def levels_in(wad: bytes) -> list[str] | None:
+    """Their names, in lower case. None if this is no whole WAD file."""
+    head, count, start = _HEADER.unpack_from(wad.ljust(_HEADER.size))
+    if head not in (b"PWAD", b"IWAD") or not 0 <= start <= start + count * _LUMP.size <= len(wad):
+        return None
+    lumps = list(_LUMP.iter_unpack(wad[start : start + count * _LUMP.size]))
+    if any(size and at + size > len(wad) for at, size, _ in lumps):
+        return None
+    names = [name.partition(b"\0")[0].decode("latin-1").lower() for *_, name in lumps]
+    return [name for name, after in pairwise(names) if after in ("things", "textmap")]
 
 
 def read_lump(path: Path, name: str, after: str | None = None) -> bytes:

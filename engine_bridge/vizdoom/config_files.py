@@ -11,11 +11,12 @@ from typing import Any
 from ..errors import InputError, unknown_name
 from ..protocol import Imported
 from ..user_files import find_file, read_file
-from .assets import game_file, installed_folder
+from .assets import game_file, installed_folder, levels_in
 
 _CONFIG, _LEVELS = "scenario.cfg", "scenario.wad"
-_WAD_HEADS = (b"PWAD", b"IWAD")
+_USUAL_MAP = "map01"
 _NETWORK_OPTIONS = {"-host", "-join"}
+_FILE_OPTIONS = {"-file", "-iwad", "-deh", "-bex"}
 
 
 def import_config(written: str, folder: Path) -> Imported | None:
@@ -30,12 +31,14 @@ def import_config(written: str, folder: Path) -> Imported | None:
     files = {_CONFIG: "".join(f"{line}\n" for line in text.splitlines()).encode()}
     with tempfile.TemporaryDirectory() as empty:
         Path(empty, _CONFIG).write_bytes(files[_CONFIG])
-        named = _configured(Path(empty, _CONFIG), path).get_doom_scenario_path().removeprefix(f"{empty}/")
+        game = _configured(Path(empty, _CONFIG), path)
+    named, levels = game.get_doom_scenario_path().removeprefix(f"{empty}/"), None
     if named:
         own, stock = find_file(path.parent, named), installed_folder() / "scenarios" / named
         files[_LEVELS] = read_file(stock if stock.is_file() and not own.exists() else own, f"In {path}, the level file")
-        if not files[_LEVELS].startswith(_WAD_HEADS):
-            raise InputError(f"In {path}, doom_scenario_path names {named!r}, which is no WAD file.")
+        if (levels := levels_in(files[_LEVELS])) is None:
+            raise InputError(f"In {path}, doom_scenario_path names {named!r}, which is no WAD file, or is cut short.")
+    _require_level(game, levels, path)
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as packed:
         for name, data in files.items():
@@ -62,6 +65,18 @@ def load_config(name: str, imported: Imported | None, folder: Path) -> Any:
     return game
 
 
+def _require_level(game: Any, own_levels: list[str] | None, path: Path) -> None:
+    """Asked for a level that the user's file lacks, the game plays Freedoom's of that name, or waits for ever."""
+    level, base = game.get_doom_map().lower(), Path(game.get_doom_game_path())
+    if own_levels or level != _USUAL_MAP:
+        levels = own_levels or levels_in(base.read_bytes()) or []
+        if level not in levels:
+            holder = "its level file" if own_levels else base.name
+            raise InputError(
+                f"{path} plays {level}, which {holder} lacks. Set doom_map to one of: {', '.join(levels)}."
+            )
+
+
 def _configured(path: Path, name: object) -> Any:
     import vizdoom
 
@@ -73,6 +88,11 @@ def _configured(path: Path, name: object) -> Any:
         raise InputError(f"{name} plays {base}. Set doom_game_path to freedoom1.wad or freedoom2.wad, or leave it out.")
     if _NETWORK_OPTIONS.intersection(game.get_game_args().split()):
         raise InputError(f"{name} plays over a network, and only one player can be recorded. Remove -host and -join.")
+    for option in sorted(_FILE_OPTIONS.intersection(game.get_game_args().lower().split())):
+        raise InputError(
+            f"{name} loads more files with {option}, and a dataset keeps only the one at doom_scenario_path. Join "
+            f"them into that WAD, and remove {option}."
+        )
     if not game.get_available_buttons():
         raise InputError(f"{name} gives the player nothing to press. List some under available_buttons.")
     game.set_doom_game_path(str(installed_folder() / base))

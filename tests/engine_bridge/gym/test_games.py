@@ -274,3 +274,18 @@ def test_a_users_vizdoom_config_travels_with_its_dataset(tmp_path, monkeypatch):
     run_cli("verify", "data", "--replay", *HERE)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "receiver"))
     assert "imported.zip" in run_cli("verify", "data", "--replay", *HERE, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        ("doom_scenario_path = basic.wad\ndoom_map = MAP07", "plays map07, which its level file lacks"),
+        ("doom_map = map99", "plays map99, which freedoom2.wad lacks"),
+        ("doom_scenario_path = cut.wad", "cut short"),
+        ("game_args = -file more.wad", "remove -file"),
+    ],
+)
+def test_a_vizdoom_config_that_would_play_another_level_or_hang_is_refused(lines, words):
+    Path("cut.wad").write_bytes((installed_folder() / "scenarios/basic.wad").read_bytes()[:300])
+    write_recipe(".", f"{lines}\navailable_buttons = {{ ATTACK }}", "my.cfg")
+    assert words in record("vizdoom:my.cfg", status=2)
