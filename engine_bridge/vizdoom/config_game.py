@@ -1,7 +1,6 @@
 """A ViZDoom scenario as its .cfg has it: its level, buttons, variables, rewards and time limit."""
 
 import tempfile
-import weakref
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from ..gym.game import ONLY_AGENT, Game, Step, solo_step
 from ..protocol import Imported
 from .config_files import load_config
 from .declaration import SPEC
-from .process import SAME_IN_ANY_EPISODE, start
+from .process import SAME_IN_ANY_EPISODE, closing_with, start
 
 _USUAL_DELTA = 10
 """The bound of a turning or moving button for which the config gives none."""
@@ -30,7 +29,7 @@ class ConfigGame(Game):
             raise InputError(f"frame_skip is {self._skip!r}; give a whole number from 1 to {SPEC.tick_rate}.")
         with tempfile.TemporaryDirectory(prefix="isoloom-vizdoom-") as folder:
             self.env = game = load_config(name, imported, Path(folder))
-            weakref.finalize(self, game.close)
+            closing_with(self, game)
             game.set_mode(vizdoom.Mode.PLAYER)
             game.set_screen_format(vizdoom.ScreenFormat.RGB24)
             game.set_window_visible(False)

@@ -1,7 +1,6 @@
 """One running ViZDoom, driven by our rows of `actions` and `interventions`."""
 
 import contextlib
-import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from ..errors import IsoloomError
 from ..protocol import Size
 from .assets import game_file, home_of
 from .declaration import COMMANDS, FULL_TURN, KINDS, MOVES, SLOTS, STRAFES
-from .process import SAME_IN_ANY_EPISODE, ObjectReader, Sighting, find_screen, start
+from .process import SAME_IN_ANY_EPISODE, ObjectReader, Sighting, closing_with, find_screen, start
 
 SIZES = tuple((width, width * 3 // 4) for width in (160, 200, 256, 320, 400, 512, 640, 800, 1024, 1280, 1400, 1600))
 """ViZDoom's 4:3 modes, which all have the same field of view."""
@@ -129,7 +128,7 @@ class Game:
 
         self.close()
         self._game = game = vizdoom.DoomGame()
-        self._close = weakref.finalize(self, game.close)
+        self._close = closing_with(self, game)
         # Without this it would prefer a commercial game's file, if the current folder held one.
         game.set_doom_game_path(str(game_file()))
         if file != game_file():

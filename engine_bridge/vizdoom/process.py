@@ -8,13 +8,15 @@ That layout is private: it is compared with the public answer when the game star
 """
 
 import contextlib
+import ctypes
 import mmap
 import os
 import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,6 +41,19 @@ read -r started || sleep 0.2
 read -r id < "$1/instance" && rm -f {_SHARED_MEMORY}SM"$id" {_SHARED_MEMORY}MQCtr"$id" {_SHARED_MEMORY}MQDoom"$id"
 rm -rf "$1"
 """
+
+
+def closing_with(owner: object, game: Any) -> Callable[[], object]:
+    """Close a `DoomGame` when its owner goes, or when the result is called."""
+    return weakref.finalize(owner, _close, game, os.getpid())
+
+
+def _close(game: Any, starter: int) -> None:
+    if os.getpid() == starter:
+        game.close()
+    else:
+        # A fork must never free its copy: that ends the parent's game, and waits for a thread that the fork lacks.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(game))
 
 
 def start(game: Any) -> mmap.mmap:

@@ -62,3 +62,22 @@ def test_a_game_that_dies_is_reported_and_the_next_episode_gets_a_new_one():
     with pytest.raises(IsoloomError, match="ViZDoom stopped"):
         engine.sample()
     assert engine.sample().tables["entities"].tobytes() == first.tables["entities"].tobytes()
+
+
+FORKING = """
+import gc, os, sys
+from isoloom.engine_bridge.registry import load_engine
+
+engine = load_engine("vizdoom")
+first = engine.sample().tables["entities"].tobytes()
+if not os.fork():
+    del engine
+    gc.collect()
+    sys.exit()
+assert os.wait()[1] == 0
+assert engine.sample().tables["entities"].tobytes() == first
+"""
+
+
+def test_a_fork_that_drops_its_copy_leaves_the_parent_s_game_alone():
+    assert subprocess.run([sys.executable, "-c", FORKING], timeout=120).returncode == 0
