@@ -106,7 +106,7 @@ def _episode_row(facts: dict[str, Any], task: str, first_frame: int, file: int, 
 def _info(clips: Clips, data: Arrays) -> dict[str, Any]:
     (width, height), fps = clips.size, int(clips.rate) if clips.rate.denominator == 1 else float(clips.rate)
     names = {"action": action_names(clips), "keys": clips.annotator.key_names, "cameras": ["x", "y"]}
-    features = {
+    features: dict[str, Any] = {
         name: {"dtype": values.dtype.name, "shape": values.shape[1:] or [1], "names": names.get(name)}
         for name, values in data.items()
     }

@@ -35,6 +35,6 @@ def finish(store: Store, split: str, clips: Clips) -> None:
     lengths = np.array([len(each) for each in pieces["tick"]], np.int32)
     # `ep_len` comes last, since a reader takes it for the sign of a dataset.
     pieces.update(ep_offset=[np.cumsum(lengths, dtype=np.int64) - lengths], ep_len=[lengths])
-    for name, values in pieces.items():
-        np.savez_compressed(file := io.BytesIO(), np.concatenate(values))
+    for name, parts in pieces.items():
+        np.savez_compressed(file := io.BytesIO(), np.concatenate(parts))
         store.write(f"{split}/{name}.npz", file.getvalue())

@@ -96,7 +96,7 @@ class Annotator:
                 is_range = isinstance(values, range)
                 held = (values.start <= codes) & (codes < values.stop) if is_range else np.isin(codes, values)
                 down[rows["tick"] - first, number] = held
-            found["keys"] = down.reshape(*steps, -1).any(1)
+            found["keys"] = down.reshape(*steps, -1).max(1)
         if self.extras.rewards:
             ticks = range(first, first + steps[0] * steps[1])
             rewards, terminated = self._outcomes(window, player, ticks)
@@ -106,7 +106,7 @@ class Annotator:
                 truncated &= np.isin(ticks, rows["tick"])  # Not for a player who is already out.
                 truncated[rows["tick"] - first] |= rows["truncated"] > 0
             found["rewards"] = rewards.reshape(steps).sum(1)
-            found["terminated"], found["truncated"] = terminated.reshape(steps).any(1), truncated.reshape(steps).any(1)
+            found["terminated"], found["truncated"] = terminated.reshape(steps).max(1), truncated.reshape(steps).max(1)
         return found
 
     def state(self, window: Window) -> Arrays:
@@ -137,7 +137,7 @@ class Annotator:
     def images(self, window: Window, player: int) -> Iterator[dict[str, NDArray[Any]]]:
         """Those that were asked for, a frame at a time."""
         for layers in window.layers(player) if self.extras.images else ():
-            found = dict(zip(Layers._fields, layers, strict=True))
+            found: dict[str, Any] = dict(zip(Layers._fields, layers, strict=True))
             yield {name: window.framing.fitted(found[name], IMAGES[name][1]) for name in self.extras.images}
 
     @property

@@ -123,7 +123,7 @@ class Selection:
             return shown
         rows = self._found_in(segment.episode.shard).moments
         rows = rows[(rows[:, 0] == segment.episode_id) & (rows[:, 2] < stop) & (rows[:, 2] + rows[:, 3] > ticks.start)]
-        found = Found(segment.episode, [Moment(*row, stratum=()) for row in rows.tolist()])
+        found = Found(segment.episode, [Moment._make([*row, ()]) for row in rows.tolist()])
         seen = found.sightings(segment.player, range(ticks.start, stop))
         return [ShownMoment(each.start_tick, each.start_tick + each.ticks, at) for each, at in seen.items()]
 

@@ -121,8 +121,9 @@ def _with_wrong_actions(batches: Sequence[Batch]) -> list[Batch]:
     """Each clip gets the actions of the one before it in the shuffled order."""
     sizes = [len(batch["player"]) for batch in batches]
     moved = {
-        name: torch.cat([batch[name] for batch in batches]).roll(1, 0).split(sizes) for name in ("actions", "acted")
-    }  # type: ignore[no-untyped-call]
+        name: torch.split(torch.cat([batch[name] for batch in batches]).roll(1, 0), sizes)
+        for name in ("actions", "acted")
+    }
     return [{**batch, **{name: parts[number] for name, parts in moved.items()}} for number, batch in enumerate(batches)]
 
 

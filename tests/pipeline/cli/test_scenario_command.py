@@ -132,7 +132,7 @@ def test_an_error_names_file_line_stratum_and_seed_and_its_command_repeats_it():
         (["check", "wall_push", "--stratum", "hero=mgae"], "Did you mean 'mage'"),
         (["check", "wall_push", "--stratum", "mage"], "takes NAME=VALUE"),
         (["check", "wall_push", "--episode", "3"], "needs one stratum"),
-        (["check", "wall_push", "--segment-ticks", "33"], "even number"),
+        (["check", "wall_push", "--segment-ticks", "0"], "segment_ticks"),
         (["check", "wall_push", "--forks", "-1"], "forks is -1"),
         (["check", "wall_push", "--rules", "speed=3"], "JSON object"),
         (["check", "crowd_jam", "--set", "jamed=2"], "Did you mean 'jammed'"),
