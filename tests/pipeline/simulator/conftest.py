@@ -47,6 +47,6 @@ def trained(tmp_path_factory):
     done = Trained(folder / "data", folder / "models", write_recipe(folder, BRIEF, "brief.toml"), folder / "raw")
     run_cli("capture", write_recipe(folder, RECIPE), "--out", done.data, "--workers", 0)
     run_cli("tokenize", done.data, "--workers", 0)
-    run_cli("train", "simulator", done.data, "--out", done.models, "--config", done.config, "--steps", 480)
+    run_cli("train", "simulator", done.data, "--out", done.models, "--config", done.config, "--steps", 720)
     run_cli("train", "simulator", done.data, "--out", done.raw, "--config", done.config, "--preset=raw", "--steps", 200)
     return done
