@@ -25,6 +25,11 @@ ISOLOOM = [sys.executable, "-c", "from isoloom.pipeline.cli import main; main()"
 
 
 def measure(data: Path, query: Path) -> dict[str, float]:
+    """The fastest of a few runs: start-up is subtracted, and it varies by as much as the scan takes."""
+    return min((_run(data, query) for _ in range(4)), key=lambda run: run["seconds"])
+
+
+def _run(data: Path, query: Path) -> dict[str, float]:
     start, peak = time.perf_counter(), 0
     with subprocess.Popen([*ISOLOOM, "find", data, query, "--json"], stdout=subprocess.PIPE) as command:
         process = psutil.Process(command.pid)
