@@ -68,9 +68,14 @@ class Cache:
         self._used = 0
 
 
+_inherited: list[object] = []
+"""Never freed: an engine that a fork lets go of would close its parent's game."""
+
+
 def _reset_after_fork() -> None:
     # Another thread of the parent may have held a lock at the moment of the fork.
     for cache in _caches:
+        _inherited.append(cache._values)
         cache._reset()
 
 

@@ -1,5 +1,7 @@
+import os
 import pickle
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 from isoloom.datasets.reading.source import Cache
@@ -28,3 +30,12 @@ def test_a_pickled_cache_is_empty():
     cache = Cache(10)
     cache.get("key", lambda: "old", len)
     assert pickle.loads(pickle.dumps(cache)).get("key", lambda: "new", len) == "new"
+
+
+def test_a_fork_begins_empty_and_frees_nothing_of_its_parent_s(tmp_path):
+    cache, freed = Cache(10), tmp_path / "freed"
+    weakref.finalize(cache.get("engine", threading.Event, lambda _: 1), freed.touch).atexit = False
+    if not (child := os.fork()):
+        os._exit(7 * (cache.get("engine", lambda: "new", lambda _: 1) == "new"))
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+    assert not freed.exists()
