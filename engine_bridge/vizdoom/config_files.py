@@ -53,7 +53,7 @@ def load_config(name: str, imported: Imported | None, folder: Path) -> Any:
         stock = {path.name: path for path in (installed_folder() / "scenarios").glob("*.cfg")}
         if name not in stock:
             raise InputError(f"There is no file {name}. {unknown_name('ViZDoom scenario', name, stock)}")
-        return _configured(stock[name], name)
+        return _with_a_level(_configured(stock[name], name))
     data = imported.read()
     if hashlib.sha256(data).hexdigest() != imported.digest:  # Trust goes by the digest.
         raise InputError(f"The files of {name} are not those that the dataset's manifest describes.")
@@ -62,6 +62,15 @@ def load_config(name: str, imported: Imported | None, folder: Path) -> Any:
     game = _configured(folder / _CONFIG, name)
     if (folder / _LEVELS).exists():
         game.set_doom_scenario_path(str(folder / _LEVELS))
+    return _with_a_level(game)
+
+
+def _with_a_level(game: Any) -> Any:
+    """Freedoom's first phase lacks ViZDoom's default level, and the game would wait for it for ever."""
+    if Path(game.get_doom_game_path()).name == "freedoom1.wad" and game.get_doom_map().lower() == _USUAL_MAP:
+        own = game.get_doom_scenario_path()
+        if not (own and levels_in(Path(own).read_bytes())):
+            game.set_doom_map("e1m1")
     return game
 
 
