@@ -35,6 +35,7 @@ def test_two_nodes_record_a_scenario_that_only_the_driver_has(cluster, recipe, s
     recipe.assert_recorded(data)
 
 
+@pytest.mark.slow
 def test_a_killed_actors_shard_is_redone_and_the_loss_is_mentioned(cluster, recipe, start, data):
     recipe.close_gate()
     with cluster.extra_node():

@@ -65,6 +65,7 @@ def unplaced_actors():
     return sum(actor["State"] == "PENDING_CREATION" for actor in ray._private.state.actors().values())
 
 
+@pytest.mark.slow
 def test_waiting_work_shows_as_demand_and_spreads_to_nodes_that_join(cluster, start, tmp_path):
     nodes_used = start("a", "b", "c")
     wait_until(lambda: unplaced_actors() == 3, "three actors wait for a node")

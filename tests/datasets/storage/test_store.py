@@ -127,6 +127,7 @@ def test_a_long_outage_is_mentioned_once_while_it_is_waited_out(monkeypatch, cap
     assert caplog.messages == ["Waiting for s3://bucket, for up to 120 s: no route"]
 
 
+@pytest.mark.slow
 def test_a_write_outlasts_an_outage_or_says_that_it_gave_up(s3_server, s3_uri, monkeypatch):
     store = Store(s3_uri)
     store.write("before", b"kept")

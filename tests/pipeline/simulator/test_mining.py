@@ -1,3 +1,4 @@
+import dataclasses
 import shutil
 from collections import Counter
 
@@ -55,6 +56,14 @@ def test_an_error_belongs_to_an_entity_that_is_alive_at_its_tick(trained, preset
     steps = errors[errors["head"] == SCORED_HEADS.index("branch")]
     alive = set(rows[rows["hp"] > 0][["tick", "entity_id"]].tolist())
     assert len(steps) > 0.99 * len(alive) and set(steps[["tick", "entity_id"]].tolist()) <= alive
-    after = {(tick - 1, who): branch for tick, who, branch in rows[["tick", "entity_id", "branch"]].tolist()}
-    is_blocked = np.array([after.get(key) == Branch.BLOCKED_BODY for key in steps[["tick", "entity_id"]].tolist()])
-    assert steps["chance"][is_blocked].mean() > 3 * steps["chance"].mean()
+    # Falsify the outcome of the step that the model is surest of.
+    early = steps[steps["tick"] < 590]
+    tick, who = early[early["chance"].argmin()][["tick", "entity_id"]].tolist()
+    entities = record.tables["entities"].copy()
+    after = (entities["tick"] == tick + 1) & (entities["entity_id"] == who)
+    was = entities["branch"][after].item()
+    entities["branch"][after] = Branch.BLOCKED_WALL if was == Branch.BLOCKED_BODY else Branch.BLOCKED_BODY
+    falsified = dataclasses.replace(record, tables={**record.tables, "entities": entities})
+    again = Scorer(network, default_engine()).errors(falsified, 300, 600)
+    there = (again["head"] == SCORED_HEADS.index("branch")) & (again["tick"] == tick) & (again["entity_id"] == who)
+    assert early["chance"].min() < 0.1 and again["chance"][there].item() > 0.9

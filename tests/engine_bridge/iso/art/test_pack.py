@@ -94,6 +94,7 @@ def test_a_pack_with_any_byte_flipped_is_refused_or_reads_the_same():
         assert np.array_equal(unpacked(sheet, 0)[143:146, 142:147], pixels)
 
 
+@pytest.mark.slow
 def test_another_process_generates_the_same_bytes():
     program = (
         "import sys; from isoloom.engine_bridge.iso.art import pack, generate;"
