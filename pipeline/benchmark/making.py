@@ -15,7 +15,7 @@ from ...capture.recipe import MAX_SIDE, MIN_SIDE
 from ...capture.recipes.loading import game_of
 from ...datasets.situations.query import read_situation
 from ...datasets.storage.store import Store
-from ...engine_bridge.errors import InputError, one_line
+from ...engine_bridge.errors import InputError, one_line, unknown_name
 from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.picture.camera import IsoCamera
 from ...engine_bridge.protocol import EngineOptions, Size
@@ -41,10 +41,12 @@ class Request(NamedTuple):
     situations: Sequence[str] = ()
     built_in: bool = True
     game: str | None = None
+    only: Sequence[str] = ()
+    """Built-in scenarios or topics. By default, all."""
 
 
 def make_suite(request: Request) -> Suite:
-    store, options, sources = Store(request.out), _options(request), _sources(request)
+    store, options, sources = Store(request.out), _options(request), sources_of(request)
     _check(request, store)
     engine, shares = IsoEngine(options), _shares(sources, request.cases)
     if engine.imported_maps("test")[0] != "test":
@@ -58,7 +60,7 @@ def make_suite(request: Request) -> Suite:
             try:
                 made[maker.source.name] = list(_cases(maker, shares[maker.source.name], examiner.camera, advance))
             except NoCasesError as error:
-                if maker.source.reference or not request.game:
+                if not (maker.source.built_in and request.game):
                     raise
                 warn(f"The suite has no {maker.source.name}, which {request.game} cannot show.", str(error))
     kept = [maker for maker in makers if made.get(maker.source.name)]
@@ -120,8 +122,16 @@ def _options(request: Request) -> EngineOptions:
     return replace(options, learned={}, models=None)
 
 
-def _sources(request: Request) -> list[Source]:
-    sources = [Source(name, find_scenario(f"{SCENARIO_FILE}:{name}")) for name in BUILT_IN if request.built_in]
+def sources_of(request: Request) -> list[Source]:
+    known = [*BUILT_IN, *dict.fromkeys(each.topic for each in BUILT_IN.values())]
+    if unknown := [name for name in request.only if name not in known]:
+        raise unknown_name("scenario or topic of the benchmark", unknown[0], known)
+    wanted = {*(request.only or (known if request.built_in else ()))}
+    sources = [
+        Source(name, find_scenario(each.scenario or f"{SCENARIO_FILE}:{name}"), each.scenario, built_in=each)
+        for name, each in BUILT_IN.items()
+        if wanted & {name, each.topic}
+    ]
     for reference in request.scenarios:
         scenario, file = find_scenario(reference), split_file_reference(reference)
         if scenario.engine != DEFAULT_ENGINE:
@@ -146,7 +156,7 @@ def _file_name(name: str) -> str:
 def _shares(sources: Sequence[Source], total: int | None) -> Counter[str]:
     """As even as whole groups allow. The user's own come first."""
     shares: Counter[str] = Counter()
-    left, order = total or CASES_EACH * len(sources), sorted(sources, key=lambda source: not source.reference)
+    left, order = total or CASES_EACH * len(sources), sorted(sources, key=lambda source: bool(source.built_in))
     while fitting := [source for source in order if source.cases_at_once <= left]:
         source = min(fitting, key=lambda source: shares[source.name])
         shares[source.name] += source.cases_at_once

@@ -26,22 +26,31 @@ from .faults import FAULTS
 from .state_judge import first_difference
 
 SCENARIO_FILE = Path(__file__).with_name("bench_scenarios.py")
+
+
+class BuiltIn(NamedTuple):
+    topic: str
+    fault: str
+    """The one that loses on it."""
+    scenario: str | None = None
+    """A built-in scenario, cut into cases as a user's is. By default, the one of its own name in `SCENARIO_FILE`."""
+
+
 BUILT_IN = {
-    "wall": ("collision", "open_walls"),
-    "cliff": ("collision", "flat_cliffs"),
-    "body": ("collision", "soft_bodies"),
-    "corpse": ("collision", "solid_corpses"),
-    "shot_wall": ("collision", "shots_pass_walls"),
-    "hit": ("combat", "harmless_shots"),
-    "miss": ("combat", "misses_land"),
-    "death": ("combat", "no_death"),
-    "knockback": ("combat", "no_knockback"),
-    "move_keys": ("actions", "own_keys_stick"),
-    "attack_keys": ("actions", "own_keys_stick"),
-    "off_screen": ("persistence", "forgets"),
-    "two_views": ("agreement", "other_keys_stick"),
+    "wall": BuiltIn("collision", "open_walls"),
+    "cliff": BuiltIn("collision", "flat_cliffs"),
+    "body": BuiltIn("collision", "soft_bodies"),
+    "corpse": BuiltIn("collision", "solid_corpses"),
+    "shot_wall": BuiltIn("collision", "shots_pass_walls"),
+    "hit": BuiltIn("combat", "harmless_shots"),
+    "miss": BuiltIn("combat", "misses_land"),
+    "death": BuiltIn("combat", "no_death"),
+    "knockback": BuiltIn("combat", "no_knockback"),
+    "move_keys": BuiltIn("actions", "own_keys_stick"),
+    "attack_keys": BuiltIn("actions", "own_keys_stick"),
+    "off_screen": BuiltIn("persistence", "forgets"),
+    "two_views": BuiltIn("agreement", "other_keys_stick"),
 }
-"""Each scenario's topic, and the one fault that loses on it."""
 SEARCHED = "full_roster_combat"
 _KEY_FAULTS = ("own_keys_stick", "other_keys_stick", "other_key")
 _RULE_FAULTS = tuple(name for name in FAULTS if name not in _KEY_FAULTS)
@@ -60,24 +69,23 @@ class Source:
     name: str
     scenario: Scenario
     reference: str | None = None
-    """How a recipe names a user's scenario."""
+    """How a recipe names the scenario, unless it is in `SCENARIO_FILE`."""
     situation: Situation | None = None
+    built_in: BuiltIn | None = None
+
+    @property
+    def is_pair(self) -> bool:
+        return bool(self.scenario.forks) and not self.situation
 
     @property
     def cases_at_once(self) -> int:
-        return (
-            1
-            if self.situation
-            else 2
-            if self.scenario.forks
-            else self.scenario.views
-            if self.scenario.whole_groups
-            else 1
-        )
+        if self.is_pair:
+            return 2
+        return self.scenario.views if self.scenario.whole_groups and not self.situation else 1
 
     def described(self) -> dict[str, Any]:
         return {
-            "topic": "yours" if self.reference else BUILT_IN[self.name][0],
+            "topic": self.built_in.topic if self.built_in else "yours",
             "summary": self.situation.name if self.situation else self.scenario.summary,
             "scenario": self.reference,
             "where": self.situation and self.situation.sql,
@@ -104,7 +112,7 @@ class CaseMaker:
         self._query = source.situation and Query(source.situation, engine.spec)
         if self._query and (unknown := sorted(self._query.columns.keys() & NOT_SEARCHED)):
             raise InputError(f"{source.name} reads `{unknown[0]}`, which play does not have until it is recorded.")
-        self._faults: Sequence[str] = _RULE_FAULTS
+        self._faults: Sequence[str] = [source.built_in.fault] if source.built_in else _RULE_FAULTS
         self.rejected: Counter[str] = Counter()
 
     def groups(self) -> Iterator[tuple[str, list[Futures]]]:
@@ -125,7 +133,7 @@ class CaseMaker:
 
     def _require_hope(self, lately: Counter[str], has_cases: bool) -> None:
         rejected = lately.total() - lately[_NO_MOMENT] - lately[_NO_FIND]
-        if rejected == _REJECTED_BEFORE_KEYS and not has_cases:
+        if rejected == _REJECTED_BEFORE_KEYS and not (has_cases or self.source.built_in):
             self._faults = _KEY_FAULTS
         limits = (
             (rejected, _MOST_REJECTED),
@@ -137,19 +145,18 @@ class CaseMaker:
             raise NoCasesError(f"{self.source.name} gave no case in {lately.total():,} episodes, because{causes}")
 
     def _group(self, episodes: Sequence[PlayedEpisode]) -> list[Futures]:
-        is_pair = self.source.scenario.forks and not self.source.situation
-        if self.source.reference:
-            return self._pair(*episodes[:2]) if is_pair else self._around(episodes[0])
-        fault = BUILT_IN[self.source.name][1]
-        group = self._pair(*episodes) if is_pair else self._staged(episodes[0], fault)
-        for futures in group:
-            self._examiner.require_only(futures, {other for _, other in BUILT_IN.values()} - {fault})
+        if self.source.is_pair:
+            group = self._pair(*episodes[:2])
+        else:
+            group = self._around(episodes[0]) if self.source.reference else self._staged(episodes[0])
+        for futures in group if self.source.built_in else ():
+            self._examiner.require_only(futures, {each.fault for each in BUILT_IN.values()} - {*self._faults})
         return group
 
-    def _staged(self, episode: PlayedEpisode, fault: str) -> list[Futures]:
+    def _staged(self, episode: PlayedEpisode) -> list[Futures]:
         (moment,), examiner = episode.moments, self._examiner
         starts = [examiner.start(episode.record, _odd(moment.start_tick), cut.player) for cut in episode.segments]
-        return [examiner.case(start, examiner.foils(start, [fault]), moment.subjects) for start in starts]
+        return [examiner.case(start, examiner.foils(start, self._faults), moment.subjects) for start in starts]
 
     def _pair(self, parent: PlayedEpisode, branch: PlayedEpisode) -> list[Futures]:
         """Each future is the other's foil, so a model that ignores the keys is right about one at most."""

@@ -30,6 +30,7 @@ def bench() -> None:
 @click.option("--scenario", "scenarios", multiple=True, metavar="NAME|FILE", help="Add cases of this scenario.")
 @click.option("--where", "situations", multiple=True, metavar="QUERY", help="Add cases that this .sql file finds.")
 @click.option("--built-in/--no-built-in", default=True, help="Keep the built-in cases, or have only yours.")
+@click.option("--only", multiple=True, metavar="SCENARIO|TOPIC", help="Of the built-in cases, keep only these.")
 @click.option("--game", metavar="RECIPE|DATA", help="Use its rules, art and test maps.")
 @json_option
 def make(as_json: bool, **options: Any) -> None:

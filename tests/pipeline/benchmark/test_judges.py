@@ -138,7 +138,7 @@ def losses(result):
     return {name for name, one in result["scenarios"].items() if one["outcome"] < 0.5}
 
 
-@pytest.mark.parametrize("fault", dict.fromkeys(fault for _, fault in BUILT_IN.values()))
+@pytest.mark.parametrize("fault", dict.fromkeys(each.fault for each in BUILT_IN.values()))
 @pytest.mark.parametrize("judged", ["states", *slow("video")])
 def test_a_world_with_one_fault_loses_on_its_scenario_and_no_other(any_suite, fault, judged):
     def future(case):
@@ -148,7 +148,7 @@ def test_a_world_with_one_fault_loses_on_its_scenario_and_no_other(any_suite, fa
         result = score_states(any_suite, future)
     else:
         result = scored(any_suite, lambda case: case.film(states_of(future(case), case), case.futures.ticks))
-    assert losses(result) == {name for name, (_, own) in BUILT_IN.items() if own == fault}
+    assert losses(result) == {name for name, each in BUILT_IN.items() if each.fault == fault}
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from isoloom.engine_bridge.iso.engine import IsoEngine
 from isoloom.engine_bridge.iso.picture import compositor
 from isoloom.pipeline.benchmark import open_suite
 from isoloom.pipeline.benchmark.making import EDITION
+from isoloom.pipeline.benchmark.sources import BUILT_IN
 from support.small_datasets import run_cli, run_cli_process, write_recipe
 from support.tiled_maps import write_map
 
@@ -41,7 +42,7 @@ def whim(stage):
 def test_a_suite_covers_every_topic_on_test_maps_with_what_a_model_is_given(suite):
     topics = {about["topic"] for about in suite.about["scenarios"].values()}
     assert topics == {"collision", "combat", "actions", "persistence", "agreement"}
-    assert len({case.name for case in suite}) == len(suite) == 16
+    assert len({case.name for case in suite}) == len(suite) and list(suite.about["scenarios"]) == list(BUILT_IN)
     assert {level.split for case in suite for level in case.states.maps.values()} == {"test"}
     case = pickle.loads(pickle.dumps(suite[0]))
     assert case.frames.shape == case.truth.shape == case.foils["open_walls"].shape == (16, 120, 160, 3)
@@ -81,6 +82,7 @@ def test_a_damaged_or_newer_suite_or_other_pixels_are_named(suite, tmp_path, mon
     [
         (["--size", "8x8"], "each side must be 16"),
         (["--cases", 20_001], "20000"),
+        (["--only", "wal"], "Did you mean 'wall'"),
         (["--no-built-in"], "at least one --scenario"),
         (["--scenario", "vizdoom_play"], "only for the built-in game"),
         (["--game", "vizdoom"], "only for the built-in game"),
@@ -134,8 +136,10 @@ def test_an_outcome_that_does_not_follow_from_what_is_given_makes_no_case(tmp_pa
 
 @pytest.mark.slow
 def test_a_suite_in_a_fresh_process_begins_with_the_cases_of_a_smaller_one(suite, tmp_path):
-    ran = run_cli_process("bench", "make", "--out", tmp_path, "--cases", 26, "--size", "160x120", "--json")
-    assert ran.json["cases"] == 26
+    ran = run_cli_process(
+        "bench", "make", "--out", tmp_path, "--cases", 2 * len(BUILT_IN), "--size", "160x120", "--json"
+    )
+    assert ran.json["cases"] == 2 * len(BUILT_IN)
     larger = json.loads((tmp_path / "suite.json").read_text())["cases"]
     assert [case for case in suite.about["cases"] if case not in larger] == []
 
