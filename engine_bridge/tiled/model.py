@@ -1,4 +1,4 @@
-"""A Tiled map in memory, the same however it was saved."""
+"""A Tiled map in memory, on a diamond grid, the same however it was saved."""
 
 import math
 from collections.abc import Mapping
@@ -61,9 +61,17 @@ class MapObject:
     gid: int
     points: tuple[Point, ...]
     """A polygon's or polyline's corners, from (x, y)."""
+    foot: Point
+    """From (x, y) to where a tile object stands, which is the bottom corner of its cell."""
     properties: Properties
     cell_aspect: float
     """A cell's width over its height, which rotating on the screen depends on."""
+
+    @property
+    def cell(self) -> tuple[int, int]:
+        """The one that it stands on, which may be beyond the map."""
+        back = 0.5 if self.shape == "tile" else 0
+        return math.floor(self.x + self.foot[0] - back), math.floor(self.y + self.foot[1] - back)
 
     def covers(self, xs: Coordinates, ys: Coordinates) -> NDArray[np.bool_]:
         """Which of these points it covers. A line is a cell wide, and anything else without an area covers one cell."""
@@ -77,8 +85,7 @@ class MapObject:
             if self.shape == "ellipse":
                 return np.asarray(np.hypot(across - 0.5, down - 0.5) <= 0.5)
             return (across >= 0) & (across < 1) & (down >= 0) & (down < 1)
-        back = 0.5 if self.shape == "tile" else 0  # A tile object's position is the bottom corner of its cell.
-        return np.asarray((np.floor(xs) == math.floor(self.x - back)) & (np.floor(ys) == math.floor(self.y - back)))
+        return np.asarray((np.floor(xs) == self.cell[0]) & (np.floor(ys) == self.cell[1]))
 
     def _unrotated(self, xs: Coordinates, ys: Coordinates) -> tuple[Coordinates, Coordinates]:
         if not self.rotation:
@@ -149,8 +156,10 @@ class TiledMap:
     path: Path
     width: int
     height: int
-    origin: tuple[int, int]
-    """What Tiled calls the cell (0, 0). An infinite map is cropped to its tiles, which moves it."""
+    coordinates: NDArray[np.int64]
+    """[height, width, 2]: what Tiled calls each cell, which differs on infinite maps and on staggered ones."""
+    outside: NDArray[np.bool_]
+    """[height, width]: the cells that only fill the grid around a staggered map."""
     tile_size: tuple[int, int]
     properties: Properties
     layers: tuple[Layer, ...]

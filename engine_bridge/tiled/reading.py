@@ -14,16 +14,10 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from .files import MapFiles
-from .model import GID_MASK, ImageLayer, Layer, ObjectLayer, Point, TiledMap, TileLayer
-from .schema import LONGEST_SIDE, Chunk, LayerDocument, MapDocument
+from .grids import GRIDS, Extent, Grid
+from .model import GID_MASK, ImageLayer, Layer, ObjectLayer, TiledMap, TileLayer
+from .schema import Chunk, LayerDocument, MapDocument
 from .tilesets import ObjectReader, Tilesets
-
-
-class Extent(NamedTuple):
-    x: int
-    y: int
-    width: int
-    height: int
 
 
 def read_map(path: Path) -> TiledMap:
@@ -32,10 +26,10 @@ def read_map(path: Path) -> TiledMap:
         raise InputError(f"The map {str(path)!r} is not a file. Name each .tmx or .tmj file by itself.")
     files = MapFiles()
     document = files.document(path, "map", MapDocument)
-    if document.orientation != "isometric":
+    if document.orientation not in GRIDS:
         raise InputError(
             f"The map {str(path)!r} has the orientation {document.orientation[:40]!r}, which is not supported. "
-            "Only 'isometric' maps, Tiled's diamond grid, can be used: paint it again on one, with the same tilesets."
+            "Only 'isometric' and 'staggered' maps, whose cells are diamonds, can be used: paint it again on one."
         )
     try:
         return _build(document, path, files)
@@ -45,34 +39,35 @@ def read_map(path: Path) -> TiledMap:
 
 def _build(document: MapDocument, path: Path, files: MapFiles) -> TiledMap:
     flat = list(_flatten(document.layers, Layer(), ()))
-    extent, grids = read_cells(document, [own for own, _ in flat if own.type == "tilelayer"])
-    tilesets = Tilesets(document.tilesets, path.parent, files)
-    for gids in grids:
+    grid, cells = read_cells(document, [own for own, _ in flat if own.type == "tilelayer"])
+    tilesets = Tilesets(document.tilesets, path.parent, files, grid.alignment)
+    for gids in cells:
         gids[gids & GID_MASK == 0] = 0
         for gid in np.unique(gids[gids != 0] & GID_MASK).tolist():
             tilesets.use(gid)
-    objects, next_grids = ObjectReader(document, (extent.x, extent.y), path.parent, files, tilesets), iter(grids)
+    objects, next_cells = ObjectReader(grid, path.parent, files, tilesets), iter(cells)
 
     def with_content(own: LayerDocument, layer: Layer) -> Layer:
         if own.type == "tilelayer":
-            return TileLayer(**vars(layer), gids=next(next_grids))
+            return TileLayer(**vars(layer), gids=next(next_cells))
         if own.type == "objectgroup":
             return ObjectLayer(**vars(layer), objects=tuple(map(objects.read, own.objects)))
         return ImageLayer(
             **vars(layer),
             image=files.image(own, path.parent) if layer.visible and (own.image or own.imagedata) else None,
             transparent=own.transparentcolor,
-            corner=_image_corner(document, extent),
+            corner=grid.image_corner,
             repeat=(own.repeatx, own.repeaty),
         )
 
     layers = tuple(with_content(own, layer) for own, layer in flat)
     return TiledMap(
         path=path,
-        width=extent.width,
-        height=extent.height,
-        origin=(extent.x, extent.y),
-        tile_size=(document.tilewidth, document.tileheight),
+        width=grid.outside.shape[1],
+        height=grid.outside.shape[0],
+        coordinates=np.dstack([grid.columns, grid.rows]),
+        outside=grid.outside,
+        tile_size=grid.tile_size,
         properties=document.properties,
         layers=layers,
         tiles=tilesets.used,
@@ -100,14 +95,6 @@ def _flatten(
             yield own, layer
 
 
-def _image_corner(document: MapDocument, extent: Extent) -> Point:
-    """Tiled measures image layers from the corner of the box around the map's declared size."""
-    return (
-        -(document.height + extent.x - extent.y) * document.tilewidth / 2,
-        -(extent.x + extent.y) * document.tileheight / 2,
-    )
-
-
 _MOST_CELLS = 1 << 25
 _NOT_CSV = re.compile(r"[^0-9,\s]", re.ASCII)
 
@@ -118,21 +105,26 @@ class _Patch(NamedTuple):
     gids: NDArray[np.uint32]
 
 
-def read_cells(document: MapDocument, layers: Sequence[LayerDocument]) -> tuple[Extent, list[NDArray[np.uint32]]]:
-    """The part of Tiled's grid that the map takes, and each of these tile layers' gids on it."""
+def read_cells(document: MapDocument, layers: Sequence[LayerDocument]) -> tuple[Grid, list[NDArray[np.uint32]]]:
+    """The grid that the map takes, and each of these tile layers' gids on it."""
     extent = Extent(0, 0, document.width, document.height)
-    if not document.infinite:
-        _check_extent(extent, len(layers))
+    grid = None if document.infinite else _grid(document, extent, len(layers))
     chunks = [_chunks(layer, document) for layer in layers]
     _check_total(sum(chunk.width * chunk.height for own in chunks for chunk in own))
     patches = [
         [_Patch(chunk.x, chunk.y, _decode(chunk, layer)) for chunk in own]
         for layer, own in zip(layers, chunks, strict=True)
     ]
-    if document.infinite:
+    if grid is None:
         extent = _extent_of([patch for own in patches for patch in own])
-        _check_extent(extent, len(layers))
-    return extent, [_lay_out(own, extent) for own in patches]
+        grid = _grid(document, extent, len(layers))
+    return grid, [grid.cells(_lay_out(own, extent)) for own in patches]
+
+
+def _grid(document: MapDocument, extent: Extent, layers: int) -> Grid:
+    grid = GRIDS[document.orientation](document, extent)
+    _check_total(grid.outside.size * layers)
+    return grid
 
 
 def _chunks(layer: LayerDocument, document: MapDocument) -> list[Chunk]:
@@ -142,14 +134,6 @@ def _chunks(layer: LayerDocument, document: MapDocument) -> list[Chunk]:
         return []
     width, height = layer.width or document.width, layer.height or document.height
     return [Chunk(x=layer.x, y=layer.y, width=width, height=height, data=layer.data)]
-
-
-def _check_extent(extent: Extent, layers: int) -> None:
-    if not (0 < extent.width <= LONGEST_SIDE and 0 < extent.height <= LONGEST_SIDE):
-        raise InputError(
-            f"It is {extent.width}×{extent.height} cells, and a side must have from 1 to {LONGEST_SIDE}. Resize it."
-        )
-    _check_total(extent.width * extent.height * layers)
 
 
 def _check_total(cells: int) -> None:

@@ -177,6 +177,8 @@ class MapDocument(Described):
     height: Count
     tilewidth: TileSide
     tileheight: TileSide
+    staggeraxis: str = "y"
+    staggerindex: str = "odd"
     infinite: bool = False
     tilesets: list[TilesetDocument] = []
     layers: list[LayerDocument] = []

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from ..errors import InputError
 from ..user_files import ImageFile, find_file
 from .files import MapFiles
+from .grids import Grid
 from .model import GID_MASK, Colour, MapObject, Point, Shape, Tile
-from .schema import LONGEST_TILE_SIDE, MapDocument, ObjectDocument, TemplateDocument, TileDocument, TilesetDocument
+from .schema import LONGEST_TILE_SIDE, ObjectDocument, TemplateDocument, TileDocument, TilesetDocument
 
 MOST_TILES = 1 << 16
 
@@ -27,7 +28,7 @@ class _Tileset:
         self.document, self.folder, self.files = document, folder, files
         self.described = {tile.id: tile for tile in document.tiles}
 
-    def tile(self, number: int) -> Tile:
+    def tile(self, number: int, usual_alignment: str) -> Tile:
         tileset, own = self.document, self.described.get(number) or TileDocument(id=number)
         shown = own.animation[0].tileid if own.animation else number
         source = self._in_sheet(shown) if tileset.image or tileset.imagedata else self._in_collection(shown)
@@ -43,7 +44,9 @@ class _Tileset:
             offset=(tileset.tileoffset.x, tileset.tileoffset.y),
             fills_cell=tileset.tilerendersize == "grid",
             keeps_aspect=tileset.fillmode == "preserve-aspect-fit",
-            alignment=_alignment(tileset.objectalignment),
+            alignment=_alignment(
+                usual_alignment if tileset.objectalignment == "unspecified" else tileset.objectalignment
+            ),
             **source._asdict(),
         )
 
@@ -77,15 +80,14 @@ class _Tileset:
 
 
 def _alignment(name: str) -> Point:
-    """On isometric maps the default is the middle of the bottom edge."""
     across = 0.0 if name.endswith("left") else 1.0 if name.endswith("right") else 0.5
     return across, 0.0 if name.startswith("top") else 0.5 if name in ("left", "center", "right") else 1.0
 
 
 class Tilesets:
-    def __init__(self, listed: list[TilesetDocument], folder: Path, files: MapFiles) -> None:
+    def __init__(self, listed: list[TilesetDocument], folder: Path, files: MapFiles, alignment: str) -> None:
         self._listed = sorted(listed, key=lambda tileset: tileset.firstgid)
-        self._folder, self._files = folder, files
+        self._folder, self._files, self._alignment = folder, files, alignment
         self._external: dict[Path, _Tileset] = {}
         self._by_first_gid: dict[int, _Tileset] = {}
         self._spare_gid = GID_MASK
@@ -100,12 +102,12 @@ class Tilesets:
             entry = self._listed[place - 1]
             if entry.firstgid not in self._by_first_gid:
                 self._by_first_gid[entry.firstgid] = self._open(entry, self._folder)
-            self._keep(gid, self._by_first_gid[entry.firstgid].tile(gid - entry.firstgid))
+            self._keep(gid, self._by_first_gid[entry.firstgid].tile(gid - entry.firstgid, self._alignment))
         return self.used[gid]
 
     def adopt(self, gid: int, entry: TilesetDocument, folder: Path) -> int:
         """A gid on this map for a template's tile, which is numbered in the template's own tileset."""
-        tile = self._open(entry, folder).tile(max((gid & GID_MASK) - entry.firstgid, 0))
+        tile = self._open(entry, folder).tile(max((gid & GID_MASK) - entry.firstgid, 0), self._alignment)
         while self._spare_gid in self.used:
             self._spare_gid -= 1
         self._keep(self._spare_gid, tile)
@@ -127,10 +129,8 @@ class Tilesets:
 
 
 class ObjectReader:
-    def __init__(
-        self, document: MapDocument, origin: tuple[int, int], folder: Path, files: MapFiles, tilesets: Tilesets
-    ) -> None:
-        self._map, self._origin, self._folder, self._files, self._tilesets = document, origin, folder, files, tilesets
+    def __init__(self, grid: Grid, folder: Path, files: MapFiles, tilesets: Tilesets) -> None:
+        self._grid, self._folder, self._files, self._tilesets = grid, folder, files, tilesets
         self._templates: dict[str, ObjectDocument] = {}
 
     def read(self, own: ObjectDocument) -> MapObject:
@@ -144,21 +144,17 @@ class ObjectReader:
                 raise InputError(
                     f"A tile object is {width:g}×{height:g} pixels, and the limit is {LONGEST_TILE_SIDE}. Resize it."
                 )
-        cell = self._map.tileheight  # On an isometric map, both axes are measured in the tile's height.
+        cell_width, cell_height = self._grid.tile_size
         return MapObject(
             name=own.name,
             class_name=own.class_name or (tile.class_name if tile else ""),
-            shape="tile" if tile else _shape(own),
-            x=own.x / cell - self._origin[0],
-            y=own.y / cell - self._origin[1],
-            width=width / cell,
-            height=height / cell,
-            rotation=own.rotation,
+            width=width / cell_height,
+            height=height / cell_height,
             visible=own.visible,
             gid=own.gid if tile else 0,
-            points=tuple((corner.x / cell, corner.y / cell) for corner in own.polygon or own.polyline or ()),
             properties={**(tile.properties if tile else {}), **own.properties},
-            cell_aspect=self._map.tilewidth / cell,
+            cell_aspect=cell_width / cell_height,
+            **self._grid.geometry(own, "tile" if tile else _shape(own), (width, height), tile)._asdict(),
         )
 
     def _with_template(self, own: ObjectDocument) -> ObjectDocument:

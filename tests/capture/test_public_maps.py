@@ -29,9 +29,11 @@ FOLDER = Path(__file__).parents[3] / "shared/maps"
 FLARE_GAME = Path("/usr/share/games/flare")
 FLARE = [f"flare/tiled/frontier/{name}.tmx" for name in ("ancient_temple", "river_encampment", "frontier_outpost")]
 GRASS = "tiled/examples/isometric_grass_and_water.tmx"
+STAGGERED = "tiled/examples/isometric_staggered_grass_and_water.tmx"
 MAPS = {
     **{path: {} for path in (*FLARE, "flare/tiled/frontier/ydrakka_pass.tmx")},
     GRASS: {"water": ["22", "23"]},
+    STAGGERED: {"water": ["22", "23"]},
     "tiled/tests/automapping/terrain-corner/map.tmx": {"open": True},
     "bevy_ecs_tiled/assets/maps/isometric/finite_diamond.tmx": {},
     "bevy_ecs_tiled/assets/maps/isometric/infinite_diamond.tmx": {},
@@ -104,9 +106,7 @@ def test_in_flares_dungeon_heroes_are_stopped_only_beside_drawn_walls_and_pits_a
     assert len(beside) > 10 and all(beside)
 
 
-@pytest.mark.parametrize(
-    ("path", "message"), [(GRASS, "no collision data"), (GRASS.replace("c_grass", "c_staggered_grass"), "staggered")]
-)
-def test_maps_that_cannot_be_used_as_they_are_say_why(path, message):
-    with pytest.raises(InputError, match=message):
+@pytest.mark.parametrize("path", [GRASS, STAGGERED])
+def test_maps_that_cannot_be_used_as_they_are_say_why(path):
+    with pytest.raises(InputError, match="no collision data"):
         engine_on(FOLDER / path)

@@ -159,10 +159,15 @@ def _move_tilesets_out(document, folder, suffix):
 def _make_infinite(document):
     document["infinite"] = True
     left, top = INFINITE_ORIGIN
+    across = down = document["tileheight"]
+    if document["orientation"] == "staggered":
+        # The origin is in an odd row and column, so the other lines become the shifted ones.
+        document["staggerindex"] = "odd" if document["staggerindex"] == "even" else "even"
+        across, down = (32, 32) if document["staggeraxis"] == "x" else (64, 16)
     for layer in _leaves(document):
         for thing in layer.get("objects", ()):
-            thing["x"] += left * document["tileheight"]
-            thing["y"] += top * document["tileheight"]
+            thing["x"] += left * across
+            thing["y"] += top * down
         if layer["type"] == "tilelayer":
             gids = np.reshape(layer.pop("data"), (layer["height"], layer["width"]))
             gids = np.pad(gids, ((top % 16, 16), (left % 16, 16)))

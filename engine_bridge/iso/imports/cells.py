@@ -42,6 +42,7 @@ def find_blocks(tiled: TiledMap, settings: MapSettings, layout: Layout, drawn: N
     if not is_told:
         raise InputError(_no_data(tiled, settings))
     blocks[~has_footing & (blocks == Block.NOTHING)] = Block.WALKERS
+    blocks[tiled.outside] = Block.EVERYTHING
     return blocks
 
 
@@ -142,7 +143,7 @@ def add_heights(cells: Rows, tiled: TiledMap, settings: MapSettings) -> NDArray[
                 )
             higher = (gids == gid) & (floor > cells["floor"])
             cells["floor"][higher], lifted[higher] = floor, is_data
-    _add_ramps(cells, tiled.origin)
+    _add_ramps(cells, tiled)
     return lifted
 
 
@@ -158,7 +159,7 @@ def _floor(properties: Mapping[str, Any], layer: Layer, settings: MapSettings) -
         ) from None
 
 
-def _add_ramps(cells: Rows, origin: tuple[int, int]) -> None:
+def _add_ramps(cells: Rows, tiled: TiledMap) -> None:
     """A cell between two levels rises from the lower to the higher."""
     floors = np.pad(cells["floor"].astype(np.int64), 1, constant_values=-9)
     for y, x in np.argwhere(cells["floor"] % 2 == 1).tolist():
@@ -170,8 +171,8 @@ def _add_ramps(cells: Rows, origin: tuple[int, int]) -> None:
                 break
         else:
             raise InputError(
-                f"The ramp at ({x + origin[0]}, {y + origin[1]}), of height {own / 2}, needs level {own // 2} on one "
-                f"side and level {own // 2 + 1} on the opposite one."
+                f"The ramp at {tuple(tiled.coordinates[y, x].tolist())}, of height {own / 2}, needs level {own // 2} "
+                f"on one side and level {own // 2 + 1} on the opposite one."
             )
 
 

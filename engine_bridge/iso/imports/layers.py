@@ -190,8 +190,7 @@ def objects_of(tiled: TiledMap) -> list[MapObject]:
 
 
 def cell_under(thing: MapObject, tiled: TiledMap) -> tuple[int, int] | None:
-    """The cell that an object's position is in. A tile is placed by its foot, the near corner of its cell."""
-    x, y = (math.floor(value - 0.5 * bool(thing.gid)) for value in (thing.x, thing.y))
+    x, y = thing.cell
     return (x, y) if 0 <= x < tiled.width and 0 <= y < tiled.height else None
 
 

@@ -42,7 +42,7 @@ def covered(thing):
 def test_every_form_holds_the_same_map(tmp_path, form):
     tiled = read_map(write_map(tmp_path, form))
     assert is_the_sample(tiled)
-    assert tiled.origin == (tiled_maps.INFINITE_ORIGIN if "infinite" in form else (0, 0))
+    assert tuple(tiled.coordinates[0, 0]) == (tiled_maps.INFINITE_ORIGIN if "infinite" in form else (0, 0))
     assert [(layer.visible, layer.offset) for layer in tiled.layers] == [(shown, (0, 0)) for shown in (1, 1, 0, 1)]
     spawns = [(each.class_name, each.shape, each.x, each.y) for each in tiled.layers[3].objects]
     assert spawns[1:3] == [("hero", "point", 5.5, 10.5), ("monster", "point", 19.5, 4.5)]

@@ -103,7 +103,12 @@ def infinite(*chunks):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        *(({"orientation": name}, f"orientation '{name}'") for name in ("staggered", "hexagonal", "orthogonal")),
+        *(({"orientation": name}, f"orientation '{name}'") for name in ("hexagonal", "orthogonal")),
+        ({"orientation": "staggered", "width": 300, "height": 402}, "width plus half its height, which is 501"),
+        ({"orientation": "staggered", "staggeraxis": "x", "width": 10**9}, "height plus half its width"),
+        ({"orientation": "staggered", "height": 0}, "24×0 staggered cells"),
+        ({"orientation": "staggered", "tileheight": 1}, "at least 2×2 pixels"),
+        ({"orientation": "staggered", **infinite(chunk(0), chunk(10**8))}, "100000001×1 staggered cells"),
         ({"width": 100_000}, "100000×20 cells"),
         ({"height": 0}, "24×0 cells"),
         ({"tileheight": 0}, "'tileheight' is"),
