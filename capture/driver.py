@@ -18,7 +18,7 @@ from ..datasets.storage.commits import (
     reproducing_command,
     set_aside,
 )
-from ..datasets.storage.creation import create_dataset, read_art, remake_assets
+from ..datasets.storage.creation import create_dataset, read_art, remake_assets, take_added_rows
 from ..datasets.storage.ledger import (
     REPLACEMENT,
     committed_shards,
@@ -101,13 +101,14 @@ class Capture:
     """Making one reads the dataset and refuses a plan that does not fit it. Nothing is written before `prepare`."""
 
     def __init__(self, store: Store, asked: Plan, options: CaptureOptions) -> None:
-        self.store, self.asked, self.options = store, asked, options
-        self._engine = load_engine(asked.recipe.engine, asked.engine_options)
         check_destination(store)
         stored = read_manifest(store) if holds_dataset(store) else None
         # One whose creation was cut short holds nothing, so it binds nobody to its recipe.
         self._manifest = stored if stored and stored.assets else None
         self._old = _stored_plan(store, self._manifest) if self._manifest else None
+        asked = asked.after(self._old) if self._old else asked
+        self.store, self.asked, self.options = store, asked, options
+        self._engine = load_engine(asked.recipe.engine, asked.engine_options)
         self.replaced = replaced_entries(options.replace, *filter(None, (self._old, asked)))
         self._held, unreadable = _held_shards(store) if self._manifest else ({}, set())
         self.plan, self._dropped, self._restarted = asked, set[str](), set[str]()
@@ -166,7 +167,12 @@ class Capture:
         if not self.options.part:
             remove_shards(self.store, self._dropped | self._backlog.leftovers())
         remove_shards(self.store, self.damaged.intersection(shard.name for shard in self.wanted()))
-        manifest = self._updated(self._with_whole_assets(read_manifest(self.store)))
+        manifest = read_manifest(self.store)
+        if self.plan.engine_options.rules != manifest.engine_options.rules:
+            # The recipe's rules go in with them, since the next run takes the codes from there.
+            manifest = replace(manifest, recipe={**(manifest.recipe or {}), "rules": self.plan.recipe.rules})
+        manifest = take_added_rows(self.store, self._engine, self.plan.engine_options, manifest)
+        manifest = self._updated(self._with_whole_assets(manifest))
         if replacement:
             self._take(replacement.store)
         if self.replaced:

@@ -126,6 +126,16 @@ def recipe_defaults(engine: object) -> Mapping[str, Any]:
     return getattr(engine, "recipe_defaults", {})
 
 
+def added_art(engine: object) -> Mapping[str, bytes]:
+    """The pieces with which its `make_art` ends, by name. They follow the rest in any order, and never change."""
+    return getattr(engine, "added_art", dict)()
+
+
+def own_art(engine: "Engine") -> bytes:
+    """Its art without those pieces, which is the same whatever a recipe adds."""
+    return engine.make_art().removesuffix(b"".join(added_art(engine).values()))
+
+
 class Engine(Protocol):
     """A game. It is built from `EngineOptions` and keeps nothing from one episode to the next."""
 

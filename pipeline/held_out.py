@@ -1,5 +1,6 @@
 """Refuses to evaluate where nothing was held out, or on another game than the model learned."""
 
+import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,14 @@ import numpy as np
 
 from ..datasets.reader import Dataset, open_unlisted
 from ..datasets.reading.game import differences, game_of
+from ..engine_bridge.added_rows import common_rules, only_in
 from ..engine_bridge.errors import InputError
 from ..engine_bridge.iso.imports.content import open_content
 from ..engine_bridge.iso.imports.pool import ImportedPool
 from ..engine_bridge.iso.rulebook import build_rules
 from ..engine_bridge.learned import PARTS
 from ..engine_bridge.registry import DEFAULT_ENGINE
-from .console import warn
+from .console import note, warn
 from .training.checkpoints import read_card
 
 
@@ -33,6 +35,7 @@ def require_same_game(
 ) -> None:
     """A model's errors on other rules or art than it learned say nothing of how well it learned."""
     given = {key: value for key, value in game.items() if model not in PARTS or key.startswith("rules")}
+    unseen: dict[str, None] = {}
     for name in PARTS.get(model, (model,)):
         details = read_card(models, name).details
         if (engine := details.get("engine", DEFAULT_ENGINE)) != its_engine:
@@ -42,15 +45,19 @@ def require_same_game(
             warn(f"The {model} in {models} does not say which rules and art it learned, so that is not checked.")
         known = {"rules_version": 1, **details, **details.get("game", {})}
         learned = {key: known.get(key, value) for key, value in given.items()}
-        tables = (build_rules(each["rules"]) for each in (learned, given))
-        if engine == DEFAULT_ENGINE and all(map(np.array_equal, *tables)):
-            learned["rules"] = given["rules"]  # An override may say what holds anyway.
-        if found := differences(learned, given):
+        unseen.update(dict.fromkeys(row for _, row in only_in(given["rules"], learned["rules"])))
+        learned["rules"], rules = common_rules(learned["rules"], given["rules"])
+        with contextlib.suppress(InputError):  # A row of both may name one that was left out, and so differ.
+            if engine == DEFAULT_ENGINE and all(map(np.array_equal, *map(build_rules, (learned["rules"], rules)))):
+                learned["rules"] = rules  # An override may say what holds anyway.
+        if found := differences(learned, given | {"rules": rules}):
             problem = f"The {model} in {models} learned other rules or art than those of this {what} ({found})."
             if not allow_mismatch:
                 raise InputError(f"{problem} Use a {what} like the data it learned from, or add --allow-mismatch.")
             warn(problem)
             return
+    if unseen:
+        note(f"The {model} in {models} was trained without {', '.join(unseen)}, which this {what} adds.")
 
 
 def require_test_maps(dataset: Dataset) -> None:

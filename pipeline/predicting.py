@@ -39,7 +39,9 @@ def write_predictions(
         raise InputError(f"{out} is not an empty folder. Choose a new --out, so that no two models' files are mixed.")
     world = learned_engine(models, ["simulator"], suite.options) if "simulator" in parts else None
     players = {case.player for case in suite} if "renderer" in parts else ()
-    streams = {player: RendererStream(models, [player], device=device) for player in players}
+    streams = {
+        player: RendererStream(models, [player], device=device, vocabulary=suite.vocabulary) for player in players
+    }
     out.mkdir(parents=True, exist_ok=True)
     with progress_bar("Predicting", len(suite), "cases") as advance:
         for case in suite:

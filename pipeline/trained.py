@@ -10,23 +10,34 @@ from ..engine_bridge.errors import InputError
 from ..engine_bridge.extras import require_extra
 from ..engine_bridge.iso.prefix.fields import PAIR
 from ..engine_bridge.iso.prefix.live import recorded_prefixes
-from ..engine_bridge.records import EpisodeRecord
+from ..engine_bridge.records import EpisodeRecord, Vocabulary
 from .world.engine import learned_engine
 
 __all__ = ["RendererStream", "learned_engine"]
 
 
 class RendererStream:
-    """Draws these players' views as one batch, each on the history that it drew itself. Its memory is fixed."""
+    """Draws these players' views as one batch, each on the history that it drew itself. Its memory is fixed.
 
-    def __init__(self, models: str | Path, players: Sequence[int], *, seed: int = 0, device: str = "auto") -> None:
+    Give the `vocabulary` of a game that adds other kinds or skills than the renderer learned.
+    """
+
+    def __init__(
+        self,
+        models: str | Path,
+        players: Sequence[int],
+        *,
+        seed: int = 0,
+        device: str = "auto",
+        vocabulary: Vocabulary | None = None,
+    ) -> None:
         require_extra("torch", "RendererStream")
         from .renderer.iso.streaming import load_renderer
 
         if not isinstance(players, Sequence) or not players:
             raise InputError(f"players is {players!r}; give a list with at least one player, such as [0].")
         self._players = list(players)
-        self._stream = load_renderer(models, device).stream(len(players), seed)
+        self._stream = load_renderer(models, device, vocabulary).stream(len(players), seed)
         self._next_tick = 0
 
     def draw(self, record: EpisodeRecord, tick: int) -> NDArray[np.uint8]:

@@ -7,12 +7,14 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..engine_bridge import written_numbers
+from ..engine_bridge.added_rows import TABLES, added_rows, with_added
 from ..engine_bridge.errors import InputError, did_you_mean, unknown_name
 from ..engine_bridge.gym.names import ANY_GAME, FORMS, is_game
+from ..engine_bridge.protocol import EngineOptions
 from ..engine_bridge.registry import DEFAULT_ENGINE
 from ..engine_bridge.written_numbers import AMBIGUOUS, as_written, is_ambiguous
 from .arguments import MAX_TICK_LIMIT, MAX_VIEWS, flag, whole_number
@@ -56,6 +58,8 @@ class Scenario:
     forks: int
     min_segment_ticks: int
     tick_limit: int
+    rules: Mapping[str, Any]
+    """The rows that it adds to the engine's rule tables."""
     source: SourceBundle = field(default_factory=SourceBundle)
 
     @property
@@ -72,6 +76,10 @@ class Scenario:
     def group_size(self) -> int:
         """A quota is rounded up to a multiple of this."""
         return self.views if self.whole_groups else 1
+
+    def options_for(self, options: EngineOptions) -> EngineOptions:
+        """These options, with the rows that it adds."""
+        return replace(options, rules=with_added(options.rules, {self.name: self.rules}))
 
     def require_engine(self, engine: str, how: str = "Set engine =") -> None:
         if not (is_game(engine) if self.engine == ANY_GAME else engine == self.engine):
@@ -137,6 +145,7 @@ def scenario(
     forks: int = 0,
     min_segment_ticks: int = 2,
     tick_limit: int = DEFAULT_TICK_LIMIT,
+    rules: Mapping[str, Any] | None = None,
     name: str | None = None,
     engine: str = DEFAULT_ENGINE,
     stage: type[BaseStage] | None = None,
@@ -145,6 +154,7 @@ def scenario(
 
     An episode gives `windows` stretches of ticks, each around another moment and each seen by `views` players, and
     `forks` recorded branches. With `whole_groups`, a quota never keeps only some of the views of a stretch.
+    `rules` adds kinds and skills, as a recipe's does.
     """
 
     def declare(function: Callable[..., Any]) -> Scenario:
@@ -167,6 +177,7 @@ def scenario(
             forks=whole_number("forks", forks, 0, MAX_FORKS),
             min_segment_ticks=whole_number("min_segment_ticks", min_segment_ticks, 2, MAX_SEGMENT_TICKS) + 1 & ~1,
             tick_limit=whole_number("tick_limit", tick_limit, 1, MAX_TICK_LIMIT),
+            rules=_checked_rules({} if rules is None else rules),
         )
 
     # Written without its brackets, it is handed the function at once.
@@ -177,6 +188,30 @@ def _checked_name(name: object) -> str:
     if not isinstance(name, str) or not name.isprintable() or not 0 < len(name) <= 100:
         raise InputError(f"A scenario's name is 1 to 100 printable characters, not {name!r}.")
     return name
+
+
+def _checked_rules(given: object) -> Mapping[str, Any]:
+    """Spelt as a recipe's are, so that the two can be compared. The engine checks their values."""
+    _check_storable(given, "rules")
+    rules = _plainly_spelt(json.loads(json.dumps(given)))
+    if not isinstance(rules, dict) or not all(isinstance(rules[name], dict) and name in TABLES for name in rules):
+        raise InputError("""rules has "kinds" and "skills", as in rules={"kinds": {"imp": {"like": "gnawer"}}}.""")
+    added = added_rows(rules)
+    for table, name in ((table, name) for table, rows in rules.items() for name in rows):
+        if (table, name) not in added or added[table, name].get("spawns"):
+            raise InputError(
+                f"rules.{table}.{name}: a scenario can only add rows, each `like` another, that it places itself. "
+                "To change a row or give it `spawns`, which tells in every entry, use the recipe's `rules`."
+            )
+    return rules
+
+
+def _plainly_spelt(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {plain_name(key): _plainly_spelt(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_plainly_spelt, value))
+    return plain_name(value) if isinstance(value, str) else value
 
 
 def _checked_axes(strata: Mapping[str, Iterable[StratumValue]]) -> dict[str, tuple[StratumValue, ...]]:

@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from ...engine_bridge.added_rows import ADDED_SHEET, added_rows, common_rules
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.protocol import EngineSpec
 from ...scenarios.definition import plain_name
@@ -64,6 +65,8 @@ def _refusal(where: str, shared: list[str], by_entry: Mapping[str, list[str]]) -
             f"grow it on the maps that it holds: in the recipe, put extends = {_written(where)} in place of `maps` "
             "and of any other `extends`. A map also changes when a newer isoloom reads its file better"
         )
+    if any(change.startswith("rules.") for change in shared):
+        ways_out.append("add a kind or skill under a new name, `like` another and with no `spawns`")
     if any(change.startswith("the engine's") for change in shared):
         ways_out.append("go on with the version of isoloom that began it, which `isoloom info` shows")
     else:
@@ -86,8 +89,17 @@ def _engine_changes(old: EngineSpec, new: EngineSpec) -> Iterator[str]:
 
 def _dataset_changes(old: Plan, new: Plan) -> Iterator[str]:
     keys = _DATASET_KEYS | ({"resolution"} if any(entry.frames == "stored" for entry in old.entries) else set())
-    yield from _differences(_dataset_values(old, keys), _dataset_values(new, keys))
-    yield from _differences(_imported_values(old), _imported_values(new))
+    values = _dataset_values(old, keys), _dataset_values(new, keys)
+    values[0]["rules"], values[1]["rules"] = common_rules(old.recipe.rules, new.recipe.rules)
+    yield from _differences(*values)
+    before, after = _imported_values(old), _imported_values(new)
+    drawn = {name for _, name in added_rows(old.recipe.rules)}
+    sheets = {
+        key for key in after.keys() - before if key.startswith(ADDED_SHEET) and key.partition("/")[2] not in drawn
+    }
+    # Art for a new row may come with credits of its own, which are added to the dataset's.
+    free = sheets | {key for key in after if sheets and "pack's credits" in key}
+    yield from _differences(*({key: side[key] for key in side.keys() - free} for side in (before, after)))
 
 
 def _imported_values(plan: Plan) -> dict[str, Any]:

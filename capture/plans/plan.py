@@ -9,6 +9,7 @@ from typing import Any
 
 from ...datasets.storage.commits import ShardSummary
 from ...datasets.storage.manifest import Manifest, PlannedEntry
+from ...engine_bridge.added_rows import added_rows, continued_rules
 from ...engine_bridge.protocol import EngineOptions, Imported
 from ...engine_bridge.seeds import stable_id
 from ...scenarios.definition import Scenario
@@ -80,6 +81,11 @@ class Plan:
         recipe = self.recipe.model_copy(update={"mix": tuple(one for one in self.recipe.mix if one.name in names)})
         entries = tuple(entry for entry in self.entries if entry.name in names)
         return replace(self, recipe=recipe, entries=entries, sources={name: self.sources[name] for name in names})
+
+    def after(self, old: "Plan") -> "Plan":
+        """With the rows that the dataset's rules have added, under the codes that they have there."""
+        rules = continued_rules(old.recipe.rules, self.recipe.rules)
+        return replace(self, recipe=self.recipe.model_copy(update={"rules": rules})) if added_rows(rules) else self
 
     def to_run(self, where: str, trust_code: bool) -> "Plan":
         """The plan of the dataset at `where`, if the user trusts its code."""

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ...datasets.storage.faults import redact
 from ...datasets.storage.manifest import read_manifest, refuse_copy
 from ...datasets.storage.store import Store
+from ...engine_bridge.added_rows import with_added
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.gym.names import files_named, is_game
 from ...engine_bridge.learned import identify, learned_rules
@@ -76,6 +77,7 @@ def load_recipe(
         name: load_scenario(one.source, one.name) if isinstance(one, _Stored) else one
         for name, one in loaded.scenarios.items()
     }
+    recipe = _with_declared_rows(recipe, scenarios)
     for place, name, parameters in loaded.written:
         try:
             scenarios[name].resolve_parameters(parameters)
@@ -90,7 +92,15 @@ def game_of(reference: str | Path) -> tuple[str, EngineOptions]:
         manifest = read_manifest(Store(reference))
         return manifest.spec.name, manifest.engine_options
     loaded = _load(str(reference), Path.cwd(), ())
-    return loaded.recipe.engine, replace(loaded.recipe.engine_options, imported=loaded.imported)
+    recipe = _with_declared_rows(loaded.recipe, loaded.scenarios)
+    return recipe.engine, replace(recipe.engine_options, imported=loaded.imported)
+
+
+def _with_declared_rows(recipe: Recipe, scenarios: Mapping[str, Scenario | _Stored]) -> Recipe:
+    """The rows of a stored scenario are in its dataset's recipe already."""
+    declared = {f"of the entry {name}": one.rules for name, one in scenarios.items() if isinstance(one, Scenario)}
+    rules = with_added(recipe.rules, declared)
+    return recipe if rules == recipe.rules else recipe.model_copy(update={"rules": rules})
 
 
 def imports_of(reference: str | Path) -> Imported:

@@ -6,37 +6,50 @@ from typing import Any, NamedTuple
 
 import xxhash
 
+from ...engine_bridge.added_rows import ADDED_SHEET
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.records import MapRecord
 from ...scenarios.episodes import SHARED
 from ..reading.dataset import Dataset
 from ..reading.episode import Shard
-from ..reading.game import differences, world_of
+from ..reading.game import differences, other_codes, widest, world_of
 from ..storage.fingerprint import map_digest
 
 
-def require_one_world(datasets: Sequence[Dataset]) -> None:
-    first, *others = datasets
+def in_one_world(datasets: Sequence[Dataset]) -> list[Dataset]:
+    """The datasets, led by the one whose world the merge has: the first of those that add the most rows."""
+    others = list(datasets)
+    first = others.pop(widest([each.manifest for each in datasets]))
     for other in others:
-        if found := next(filter(None, map(differences, _world(first), _world(other))), ""):
+        both = f"{first.store.uri} and {other.store.uri}"
+        if found := next(filter(None, map(differences, _world(first, other), _world(other, first))), ""):
             raise InputError(
-                f"{first.store.uri} and {other.store.uri} are of different worlds ({found}). A dataset is of one "
-                "world, so record them with the same settings."
+                f"{both} are of different worlds ({found}). A dataset is of one world, so record them with the same "
+                "settings."
             )
+        if enum := other_codes(other.manifest, first.manifest):
+            raise InputError(
+                f"{both} are of different worlds (vocabulary.{enum}: one code would mean two things). Record the "
+                "entries of one in a recipe that `extends` the other."
+            )
+    return [first, *others]
 
 
-def _world(dataset: Dataset) -> Iterator[Mapping[str, Any]]:
-    """Causes first: another engine or other maps differ in much else too."""
+def _world(dataset: Dataset, beside: Dataset) -> Iterator[Mapping[str, Any]]:
+    """Without what only one of the two adds. Causes first: another engine or other maps differ in much else too."""
     manifest, spec, options = dataset.manifest, dataset.spec, dataset.manifest.engine_options
     yield {"engine": spec.name}
-    yield options.imported.parts if options.imported else {}
-    yield world_of(manifest) | {
+    parts = options.imported.parts if options.imported else {}
+    credits, theirs = manifest.credits, beside.manifest.credits
+    # The art of more rows may come with more credits.
+    more_rows = len(manifest.added_art) - len(beside.manifest.added_art)
+    yield {key: parts[key] for key in parts if not (key.startswith(ADDED_SHEET) or (more_rows and "credits" in key))}
+    yield world_of(manifest, beside.manifest) | {
         "resolution": "x".join(map(str, manifest.resolution)),
         "generated_maps": list(options.generated_maps),
-        "credits": [credit.work for credit in manifest.credits],
+        "credits": [credit.work for credit in credits if more_rows <= 0 or credit in theirs],
         "tick_rate": spec.tick_rate,
         "tables": {table.name: _short(table.dtype) for table in (*spec.tables, spec.map_cells) if table},
-        "vocabulary": {name: _short(words) for name, words in spec.vocabulary.items()},
     }
 
 

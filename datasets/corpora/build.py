@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...engine_bridge.added_rows import begins_with
 from ...engine_bridge.cache import cache_lock
 from ...engine_bridge.tokens.excerpts import Take, View
 from ..reading.dataset import Dataset
@@ -126,11 +127,9 @@ class _PartBuilder:
 
 def _is_outdated(corpus: Corpus, description: dict[str, Any]) -> bool:
     """Parts that were made with other columns or codes are made again."""
-    return _meaning(corpus.description) != _meaning(description) or bool(corpus.changed_meanings())
-
-
-def _meaning(description: dict[str, Any]) -> object:
-    return stored_columns(description), description["vocabulary"]
+    old, names = corpus.description, description["vocabulary"]
+    same_codes = all(begins_with(names.get(enum, ()), words) for enum, words in old["vocabulary"].items())
+    return stored_columns(old) != stored_columns(description) or not same_codes or bool(corpus.changed_meanings())
 
 
 def _identity(spec: CorpusSpec) -> dict[str, Any]:

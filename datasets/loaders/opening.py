@@ -18,7 +18,7 @@ from ...engine_bridge.protocol import Size
 from ...engine_bridge.records import Rows
 from ..reader import Dataset, Episode, open_dataset
 from ..reading.episode import Shard, true_or_false
-from ..reading.game import art_of, differences, world_of
+from ..reading.game import art_of, differences, other_codes, widest, world_of
 from ..reading.selection import Names, name_list
 from .order import Block, Indices
 
@@ -32,14 +32,15 @@ def open_all(data: Data, allow_mismatch: bool) -> list[Dataset]:
     if not locations:
         raise InputError("Give at least one dataset.")
     datasets = [each if isinstance(each, Dataset) else open_dataset(each) for each in locations]
-    first = datasets[0]
-    for other in datasets[1:]:
-        if _meaning(other) != _meaning(first):
+    first = datasets[widest([each.manifest for each in datasets])]
+    for other in datasets:
+        if _tables(other) != _tables(first) or other_codes(other.manifest, first.manifest):
             raise InputError(
                 f"{first.store.uri} and {other.store.uri} have different tables or vocabularies, so one code would "
                 "mean two things. Load them apart."
             )
-        if not allow_mismatch and (found := differences(world_of(first.manifest), world_of(other.manifest))):
+        worlds = world_of(first.manifest, other.manifest), world_of(other.manifest, first.manifest)
+        if not allow_mismatch and (found := differences(*worlds)):
             raise InputError(
                 f"{first.store.uri} and {other.store.uri} have different rules, art or maps ({found}). Load them "
                 "apart, or pass allow_mismatch=True and tell their samples apart by `dataset`."
@@ -69,8 +70,8 @@ def common_size(datasets: Sequence[Dataset], size: Size | None) -> Size:
     return sizes.pop()
 
 
-def _meaning(dataset: Dataset) -> object:
-    return [table.dtype for table in dataset.spec.tables], dataset.spec.vocabulary
+def _tables(dataset: Dataset) -> object:
+    return [table.dtype for table in dataset.spec.tables]
 
 
 ANY_PLAYER = -1

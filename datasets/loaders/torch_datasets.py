@@ -15,6 +15,7 @@ from ..corpora.spec import RENDERER, SIMULATOR
 from ..reading.cutting import Cutting
 from ..reading.episode import true_or_false, whole_number
 from ..reading.extras import Extras
+from ..reading.game import widest
 from ..reading.selection import Names
 from ..reading.source import Cache
 from ..situations.query import Situation, Where, read_situation
@@ -34,7 +35,8 @@ class SourceDataset(Dataset[Tensors]):
         self.source = source
         self.scenarios = source.scenarios
         """What a sample's `scenario` indexes."""
-        self.vocabulary: Mapping[str, tuple[str, ...]] = source.datasets[0].spec.vocabulary
+        self._widest = widest([each.manifest for each in source.datasets])
+        self.vocabulary: Mapping[str, tuple[str, ...]] = source.datasets[self._widest].spec.vocabulary
         """For each enumeration, its names in code order."""
         self._firsts = np.cumsum([0, *(block.samples for block in source.blocks)])
         self._opened = Cache(INDEXING_CACHE_BYTES)
@@ -108,7 +110,7 @@ class ClipDataset(SourceDataset):
         """How many segments give no clip, since their episodes are too short for one."""
         if self.short_segments:
             warnings.warn(f"{self.short_segments:,} segments are left out: their episodes are too short.", stacklevel=2)
-        annotator = source.annotators[0]
+        annotator = source.annotators[self._widest]
         self.key_names, self.class_names = annotator.key_names, annotator.class_names
         """The names along the last axis of `keys`, and those that `classes` indexes."""
         self.state_fields = annotator.state_fields
@@ -122,7 +124,7 @@ class ClipDataset(SourceDataset):
 class CorpusDataset(SourceDataset):
     def __init__(self, source: CorpusSource[Any]) -> None:
         super().__init__(source)
-        self.description = source.corpora[0].description
+        self.description = source.corpora[self._widest].description
         """The corpus's `corpus.json`."""
         self.vocabulary = {name: tuple(names) for name, names in self.description["vocabulary"].items()}
         self.fields = {array.name: array.names for array in source.layout}

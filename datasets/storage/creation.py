@@ -14,12 +14,21 @@ import xxhash
 
 from ...engine_bridge.credits import CREDITS_FILE, credits_of, credits_text
 from ...engine_bridge.errors import IsoloomError
-from ...engine_bridge.protocol import Camera, Engine, EngineOptions, Size
+from ...engine_bridge.protocol import Camera, Engine, EngineOptions, Size, added_art, own_art
 from ...engine_bridge.records import EpisodeRecord, MapRecord
 from .checksums import read_checked, record_bytes
 from .faults import redact
 from .fingerprint import add_digests, map_digest
-from .manifest import MANIFEST_COPY, Manifest, check_destination, holds_dataset, imported_files, write_manifest
+from .manifest import (
+    ADDED_ART,
+    IMPORTED_FILES,
+    MANIFEST_COPY,
+    Manifest,
+    check_destination,
+    holds_dataset,
+    imported_files,
+    write_manifest,
+)
 from .parquet import MAPS_IN_A_GROUP, parquet_bytes
 from .schemas import VIEWS, arrow_schema, maps_to_arrow
 from .store import Store
@@ -52,10 +61,11 @@ def create_dataset(store: Store, engine: Engine, options: EngineOptions, resolut
 
 def make_assets(engine: Engine, manifest: Manifest) -> tuple[Manifest, dict[str, bytes]]:
     """The files that belong to no shard, by key, and the manifest that describes them."""
-    art, maps = engine.make_art(), list(engine.map_pool())
+    art, maps = own_art(engine), list(engine.map_pool())
     files = {
         **imported_files(manifest.engine_options),
         ART: art,
+        **_added_files(engine),
         MAP_POOL: parquet_bytes(maps_to_arrow(maps, engine.spec), MAPS_IN_A_GROUP),
         NO_VIEWS: parquet_bytes(arrow_schema(VIEWS).empty_table()),
     }
@@ -64,7 +74,7 @@ def make_assets(engine: Engine, manifest: Manifest) -> tuple[Manifest, dict[str,
     samples: tuple[str, ...] = ()
     if engine.spec.abilities.draw_from_state:
         files[SAMPLE_STATE] = pack_last_state(engine.sample())
-        samples = hash_views(files[SAMPLE_STATE], engine.camera(art, manifest.resolution))
+        samples = hash_views(files[SAMPLE_STATE], engine.camera(engine.make_art(), manifest.resolution))
     described = replace(
         manifest,
         art_digest=hashlib.sha256(art).hexdigest(),
@@ -84,12 +94,14 @@ def remake_assets(store: Store, engine: Engine, manifest: Manifest, keys: Collec
                 f"{store.uri} has the maps of several seeds. To restore {MAP_POOL}, run its merge again."
             )
         remade = replace(remade, maps_digest=manifest.maps_digest)
-    for what in ("art_digest", "maps_digest", "sample_frames"):
-        if getattr(remade, what) != getattr(manifest, what):
-            raise IsoloomError(
-                f"This isoloom does not generate the art and maps that {store.uri} was made with, so it cannot restore "
-                f"{', '.join(sorted(keys))}. Use isoloom {manifest.versions.get('isoloom')}, or restore from a backup."
-            )
+    differs = any(
+        getattr(remade, what) != getattr(manifest, what) for what in ("art_digest", "maps_digest", "sample_frames")
+    )
+    if differs or any(file not in remade.assets for file in manifest.added_art if file.key in keys):
+        raise IsoloomError(
+            f"This isoloom does not generate the art and maps that {store.uri} was made with, so it cannot restore "
+            f"{', '.join(sorted(keys))}. Use isoloom {manifest.versions.get('isoloom')}, or restore from a backup."
+        )
     store.write_all({key: files[key] for key in keys})
     # The content is the same, but another pyarrow may have laid it out in other bytes.
     assets = tuple(remade.asset(file.key) if file.key in keys else file for file in manifest.assets)
@@ -97,8 +109,41 @@ def remake_assets(store: Store, engine: Engine, manifest: Manifest, keys: Collec
     return manifest
 
 
+def take_added_rows(store: Store, engine: Engine, options: EngineOptions, manifest: Manifest) -> Manifest:
+    """Give a dataset the names and art of the rows that its rules now add. It can be read at every step."""
+    old = manifest.engine_options
+    imports_more = bool(options.imported and options.imported.parts != (old.imported and old.imported.parts))
+    if options.rules == old.rules and not imports_more:
+        return manifest
+    assets = {file.key: file for file in manifest.assets}
+    files = {key: data for key, data in _added_files(engine).items() if key not in assets}
+    files |= imported_files(options) if imports_more else {}
+    credits = tuple(dict.fromkeys([*manifest.credits, *credits_of(engine)]))
+    if credits != manifest.credits:
+        files[CREDITS_FILE] = credits_text(credits).encode(errors="replace")
+    grown = replace(
+        manifest,
+        spec=replace(manifest.spec, vocabulary=engine.spec.vocabulary),
+        engine_options=replace(old, rules=options.rules, imported=options.imported if imports_more else old.imported),
+        credits=credits,
+        assets=tuple((assets | {key: record_bytes(key, data) for key, data in files.items()}).values()),
+    )
+    # One copy of the imported content matches the old manifest until the new one stands.
+    second_copy = files.pop(IMPORTED_FILES[1], None)
+    for key, data in files.items():
+        store.write(key, data)
+    write_manifest(store, grown)
+    if second_copy:
+        store.write(IMPORTED_FILES[1], second_copy)
+    return grown
+
+
+def _added_files(engine: Engine) -> dict[str, bytes]:
+    return {f"{ADDED_ART}{name}.bin": piece for name, piece in added_art(engine).items()}
+
+
 def read_art(store: Store, manifest: Manifest) -> bytes:
-    return bytes(read_checked(store, manifest.asset(ART)))
+    return b"".join(read_checked(store, file) for file in (manifest.asset(ART), *manifest.added_art))
 
 
 def installed_versions() -> dict[str, str]:

@@ -46,7 +46,8 @@ def rows_digest(manifest: Manifest, shard_digests: Iterable[str]) -> str:
 
 def fingerprint(manifest: Manifest, shard_digests: Iterable[str]) -> str:
     """Covers the art and the compositor's version too, and so every frame that can be drawn."""
-    return _digest(rows_digest(manifest, shard_digests), manifest.art_digest, manifest.spec.picture_version)
+    added = (file.blocks for file in manifest.added_art)
+    return _digest(rows_digest(manifest, shard_digests), manifest.art_digest, manifest.spec.picture_version, *added)
 
 
 def measurements_text(measurements: Any) -> str:

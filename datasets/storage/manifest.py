@@ -22,6 +22,8 @@ MANIFEST = "manifest.json"
 MANIFEST_COPY = "_meta/manifest.json"
 IMPORTED_FILES = ("_meta/imported.zip", "_meta/imported-copy.zip")
 """Nothing could make the imported maps and art again, so there are two copies."""
+ADDED_ART = "_meta/art/"
+"""Holds a file for each row that the rules add."""
 _NOT_CONTENT = ("_meta", "lost+found")
 _SCHEMES = ("s3:", "gs:", "gcs:", "abfs:", "hdfs:", "file:")
 
@@ -87,6 +89,10 @@ class Manifest:
         """What a subset or a merge was made of. Empty for any other dataset."""
         copy: Mapping[str, Any] = (self.recipe or {}).get("copy", {})
         return copy
+
+    @property
+    def added_art(self) -> list[FileRecord]:
+        return sorted((file for file in self.assets if file.key.startswith(ADDED_ART)), key=lambda file: file.key)
 
     def entry(self, name: str) -> PlannedEntry | None:
         return next((entry for entry in self.entries if entry.name == name), None)

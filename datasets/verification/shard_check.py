@@ -22,7 +22,7 @@ from ..storage.commits import FRAMES, commit_key, file_key
 from ..storage.creation import ART, MAP_POOL, SAMPLE_STATE
 from ..storage.faults import DamagedFileError
 from ..storage.fingerprint import add_digests, episode_digest
-from ..storage.manifest import Manifest
+from ..storage.manifest import ADDED_ART, Manifest
 from ..storage.store import Store
 from .survey import Problem, Problems, ShardTask, check_outputs
 
@@ -54,7 +54,7 @@ class ShardCheck:
 
     def _check_content(self, shard: Shard, problems: Problems) -> None:
         check_counts(shard)
-        draws = self.replay and self.damaged_assets.isdisjoint((ART, SAMPLE_STATE))
+        draws = self.replay and not any(key.startswith((ART, ADDED_ART, SAMPLE_STATE)) for key in self.damaged_assets)
         digests = []
         for episode, record in shard.records():
             digests.append(check_episode(episode, record))

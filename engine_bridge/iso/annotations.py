@@ -7,8 +7,8 @@ from ..records import Vocabulary
 from .captions.wording import caption
 from .codes import Button
 from .geometry import DIRECTIONS
-from .looks import class_names
 from .rewards import outcomes
+from .rulebook import class_names
 from .state import EFFECT_SLOTS, ENTITY_SLOTS
 
 _SLOTS = {"entities": ENTITY_SLOTS, "effects": EFFECT_SLOTS}
@@ -26,6 +26,6 @@ def declare_annotations(vocabulary: Vocabulary, has_own_look: bool) -> Annotatio
         controls=("move", "button"),
         outcomes=outcomes,
         caption=partial(caption, vocabulary, has_own_look),
-        classes=class_names(vocabulary),
+        classes=class_names(vocabulary["kind"], vocabulary["skill"]),
         slots=_SLOTS,
     )

@@ -30,7 +30,7 @@ from ..crossing import Crossing, Trait, event_trait, named_traits
 from ..protocol import EngineOptions, EngineSpec, Size
 from ..records import EpisodeRecord, MapRecord, Rows
 from . import geometry
-from .codes import Block, Branch, Button, Event
+from .codes import Block, Branch, Button, Event, Role
 from .geometry import CELL_HEIGHT, DIRECTIONS, FLOOR_PIXELS, VIEW_HEIGHT, VIEW_WIDTH, camera_corner
 from .imports.content import Content, open_content
 from .imports.pieces import step_on_screen
@@ -38,7 +38,7 @@ from .imports.pool import ImportedPool
 from .looks import LOOKS
 from .picture.window import WINDOW_CELLS, window_origin
 from .prefix.tokenizing import prefix_overflow, track
-from .rulebook import HERO_CLASSES, KINDS, SKILLS, build_rules
+from .rulebook import build_rules, names_of
 
 NO_SKILLS = ("none", "portal")
 TOO_TALL = "frames_with_art_too_tall_for_the_window"
@@ -94,7 +94,6 @@ class IsoProfile(AuditProfile):
     has_directions = has_prefix = has_fixed_maps = True
     set_by_a_holdout = ("environment", "kind", "skill", "height")
     reference_mix = AGORA2_SEGMENTS
-    skills = tuple(skill for skill in SKILLS if skill not in NO_SKILLS)
     skill_tables = ("events", "entities", "effects")
 
     def __init__(self, spec: EngineSpec, options: EngineOptions, resolution: Size) -> None:
@@ -104,7 +103,8 @@ class IsoProfile(AuditProfile):
         # `world` holds the seed and the map's id, which differ even where nothing that happens does.
         self.content_tables = ["entities", "effects", "actions"]
         self.thumbnail_source_size = geometry.VIEW_WIDTH, geometry.VIEW_HEIGHT
-        self._skills_by_button = _skills_by_button(json.dumps(options.rules))
+        self.skills = tuple(skill for skill in spec.vocabulary["skill"] if skill not in NO_SKILLS)
+        self._skills_by_button, self._on_death = _uses_of_skills(json.dumps(options.rules))
         self._options = options
         self._overhangs: dict[int, Overhang] = {}
 
@@ -191,7 +191,7 @@ class IsoProfile(AuditProfile):
         casts = events["skill"][events["kind"] == Event.CAST]
         states = (batch.entities, "skill"), (batch.tables["effects"], "kind")
         # An excerpt begins with skills under way, whose casts lie before it.
-        is_under_way = np.zeros((len(batch.episodes), len(SKILLS)), bool)
+        is_under_way = np.zeros((len(batch.episodes), len(self.spec.vocabulary["skill"])), bool)
         for state, name in states:
             first = np.flatnonzero(state.rows["tick"] == 0)
             is_under_way[state.episode[first], state.rows[name][first]] = True
@@ -199,6 +199,8 @@ class IsoProfile(AuditProfile):
         columns = [state.rows[name] for state, name in states]
         if is_under_way.any():
             columns = [state.rows[name][~is_under_way[state.episode, state.rows[name]]] for state, name in states]
+        # What is released on death is never the skill in use.
+        columns[0] = np.concatenate([columns[0], casts[np.isin(casts, self._on_death)]])
         for table, codes in zip(self.skill_tables, (casts, *columns), strict=True):
             for skill, count in zip(self.spec.vocabulary["skill"], np.bincount(codes).tolist(), strict=False):
                 yield table, skill, count
@@ -236,13 +238,15 @@ class IsoProfile(AuditProfile):
 
 
 @functools.lru_cache(maxsize=4)
-def _skills_by_button(rule_overrides: str) -> dict[str, dict[str, str]]:
-    """For each hero class. The overrides are JSON."""
-    return {
-        hero: {Button.names()[button]: SKILLS[code] for button, code in enumerate(row["skills"]) if code}
-        for hero, row in zip(KINDS, build_rules(json.loads(rule_overrides)).kinds, strict=True)
-        if hero in HERO_CLASSES
+def _uses_of_skills(rule_overrides: str) -> tuple[dict[str, dict[str, str]], Rows]:
+    """Each hero class's skills by button, and the codes of those released on death. The overrides are JSON."""
+    kinds, names = build_rules(json.loads(rule_overrides)).kinds, names_of(json.loads(rule_overrides))
+    by_button = {
+        hero: {Button.names()[button]: names["skill"][code] for button, code in enumerate(row["skills"]) if code}
+        for hero, row in zip(names["kind"], kinds, strict=True)
+        if row["role"] == Role.HERO
     }
+    return by_button, kinds["on_death"][kinds["on_death"] > 0]
 
 
 _HEIGHTS = ("level 0", "ramp 0-1", "level 1", "ramp 1-2", "level 2")

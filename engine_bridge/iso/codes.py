@@ -58,6 +58,10 @@ class Button(Code):
 class Team(Code):
     HEROES = auto()
     MONSTERS = auto()
+    OBJECTS = auto()
+    """Nobody's allies, so every harmful effect strikes them."""
+    HAZARDS = auto()
+    """Only effects: those that objects release, which strike other objects too."""
 
 
 class Role(Code):
@@ -67,6 +71,7 @@ class Role(Code):
     BOSS = auto()
     COMPANION = auto()
     SUMMON = auto()
+    OBJECT = auto()
 
 
 class Driver(Code):

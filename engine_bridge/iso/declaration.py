@@ -39,7 +39,7 @@ VOCABULARY = {
     "impact": codes.Impact.names(),
     "mark": codes.Mark.names(),
     "portal": codes.Portal.names(),
-    "team": codes.Team.names(),
+    "team": codes.Team.names()[: codes.Team.OBJECTS],
 }
 
 SPEC = EngineSpec(
@@ -76,9 +76,9 @@ def check_map(level: MapRecord, vocabulary: Vocabulary = VOCABULARY) -> None:
         raise InputError(f"A map needs floors from 0 to {HIGHEST_FLOOR} and one of the environments {ENVIRONMENTS}.")
 
 
-def check_state(state: State) -> None:
+def check_state(state: State, vocabulary: Vocabulary = VOCABULARY) -> None:
     for rows, table in zip(state, (WORLD, ENTITIES, EFFECTS), strict=True):
-        check_rows(rows, table)
+        check_rows(rows, table, vocabulary)
     for rows in (state.entities, state.effects):
         slots = np.flatnonzero(rows["kind"] != EMPTY)
         if (rows["slot"][slots] != slots).any() or (rows["tick"][slots] != state.world["tick"][0]).any():

@@ -1,6 +1,6 @@
 """The isometric game behind the engine protocol."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from ..added_rows import added_rows
 from ..cache import cache_lock
 from ..credits import Credit
 from ..errors import InputError
@@ -24,7 +25,7 @@ from .imports.content import open_content
 from .imports.pool import ImportedPool
 from .looks import ENVIRONMENTS
 from .maps import MapPool
-from .rulebook import HERO_CLASSES, build_rules
+from .rulebook import HERO_CLASSES, build_rules, names_of
 from .session import IsoSession
 from .state import HERO_SLOTS, State, blank_state, state_from_rows
 from .transition import FindMap, enter_map
@@ -51,9 +52,12 @@ class IsoEngine:
         self.generated = MapPool(options)
         self.pool: MapPool | ImportedPool = self.generated
         """The maps that play is on: the imported ones, if there are any."""
-        self._content, self._has_own_look = open_content(options.imported), options.imported is None
+        self._content, self._rule_tables = open_content(options.imported), options.rules
+        self._has_own_look = not (self._content.maps or self._content.pack)
+        if added_rows(options.rules):
+            self.spec = replace(self.spec, vocabulary={**self.spec.vocabulary, **names_of(options.rules)})
         if self._content.maps:
-            self.spec = replace(SPEC, vocabulary={**SPEC.vocabulary, "look": self._content.look_names})
+            self.spec = replace(self.spec, vocabulary={**self.spec.vocabulary, "look": self._content.look_names})
             self.pool = ImportedPool(options, self.generated if options.generated_maps else None)
 
     @cached_property
@@ -98,7 +102,7 @@ class IsoEngine:
         if not 0 <= tick <= record.ticks:
             raise InputError(f"Tick {tick} is outside this episode, which has states 0 to {record.ticks}.")
         state = state_from_rows(*(record.at(table, tick) for table in ("world", "entities", "effects")))
-        check_state(state)
+        check_state(state, self.spec.vocabulary)
         visited = np.unique(record.between("world", 0, tick + 1)["map_id"]).tolist()
         for level in record.maps.values():
             check_map(level, self.spec.vocabulary)
@@ -134,7 +138,14 @@ class IsoEngine:
     def make_art(self) -> bytes:
         from .art.pack import art_for
 
-        return art_for(self._content)
+        return b"".join([art_for(self._content), *self.added_art().values()])
+
+    def added_art(self) -> Mapping[str, bytes]:
+        if not added_rows(self._rule_tables):
+            return {}
+        from .art.added import added_art
+
+        return added_art(self._content, self._rule_tables)
 
     def import_content(
         self, maps: Sequence[MapSettings] | None, art: Path | None, base: Imported | None
@@ -167,4 +178,4 @@ class IsoEngine:
     def _open_session(
         self, state: State, find_map: FindMap, seed: int, past: EpisodeRecord | None = None
     ) -> IsoSession:
-        return IsoSession(state, self.rules, find_map, seed, past)
+        return IsoSession(state, self.rules, find_map, seed, past, self.spec.vocabulary)

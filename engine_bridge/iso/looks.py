@@ -1,6 +1,5 @@
 """The environments, and the names of everything that a map's cells can look like."""
 
-from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -61,7 +60,3 @@ SCENERY_CLASSES = tuple(
     dict.fromkeys(("nothing", "ground", "path", "liquid", "ramp", "cliff", "marker", "prop", *map(look_class, LOOKS)))
 )
 """`marker` is a health bar, a ring or the stars of a stun. `prop` is one from an imported map."""
-
-
-def class_names(vocabulary: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
-    return (*SCENERY_CLASSES, *vocabulary["kind"][1:], *vocabulary["skill"][1:])

@@ -2,14 +2,16 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from ..compilation import Record, kernel
 from ..errors import InputError, unknown_name
-from ..records import EpisodeRecord, MapRecord, Rows
-from .codes import ANIM_PHASES, HERO_STYLES, Anim, Branch, Button, Driver, Mark
-from .declaration import MOVES, check_map, check_rows, check_state
+from ..records import EpisodeRecord, MapRecord, Rows, Vocabulary
+from .codes import ANIM_PHASES, HERO_STYLES, Anim, Branch, Button, Driver, Mark, Role
+from .declaration import MOVES, VOCABULARY, check_map, check_rows, check_state
 from .drivers.memory import ORDER_FIELDS, Drivers, Order, Task, blank_memories, blank_paths, memory_of
 from .drivers.paths import exits_of
 from .dynamics.decide import blank_bodies
@@ -29,7 +31,7 @@ from .loop import (
     tables_in,
     write_state,
 )
-from .rulebook import HERO_CLASSES, KINDS, Rules
+from .rulebook import Rules
 from .slots import NO_SLOT, add_entity, is_alive
 from .state import ACTIONS, EMPTY, ENTITY_SLOTS, HERO_SLOTS, INTERVENTIONS, State, blank_decisions
 from .transition import FindMap, apply_interventions, changes_between, enter_map, spawns_between
@@ -44,11 +46,17 @@ class IsoSession:
     """Holds the live state, the drivers and the recorded rows. Names and codes are those of the engine's vocabulary."""
 
     def __init__(
-        self, state: State, rules: Rules, find_map: FindMap, seed: int, past: EpisodeRecord | None = None
+        self,
+        state: State,
+        rules: Rules,
+        find_map: FindMap,
+        seed: int,
+        past: EpisodeRecord | None = None,
+        vocabulary: Vocabulary = VOCABULARY,
     ) -> None:
         """With a `past` (the rows before this state), the session is a restored one, whose drivers are at rest."""
         self.state = state
-        self.rules = rules
+        self.rules, self.vocabulary = rules, vocabulary
         self._find_pooled_map = find_map
         self._maps = dict(past.maps) if past else {}
         self._buffers: Buffers = buffers_from(dict(past.tables) if past else {})
@@ -63,6 +71,11 @@ class IsoSession:
     @property
     def tick(self) -> int:
         return int(self.state.world["tick"][0])
+
+    @cached_property
+    def hero_classes(self) -> tuple[str, ...]:
+        """With those that the rules add."""
+        return tuple(compress(self.vocabulary["kind"], self.rules.kinds["role"] == Role.HERO))
 
     def load_map(self, level: MapRecord) -> None:
         """Choose the map, before anything is spawned or run."""
@@ -88,9 +101,9 @@ class IsoSession:
 
     def spawn(self, kind: str, x: int, y: int, facing: int = 4, *, dead: bool = False) -> int:
         """Add an entity, or its corpse, and return its id. It stands until it is given an order."""
-        if kind not in KINDS[1:]:
-            raise unknown_name("kind", kind, KINDS[1:])
-        code = KINDS.index(kind)
+        if kind not in (kinds := self.vocabulary["kind"])[1:]:
+            raise unknown_name("kind", kind, kinds[1:])
+        code = kinds.index(kind)
         if not dead and not self.fits(x, y, self.rules.kinds["radius"][code]):
             raise InputError(f"A {kind} does not fit at ({x}, {y}): a wall, a cliff or another body is in the way.")
         with self._changing():
@@ -108,8 +121,8 @@ class IsoSession:
     def start_match(self, classes: Sequence[str], styles: Sequence[str], population: int = MATCH_POPULATION) -> None:
         """Put heroes at the map's start, playing in these styles, and fill the area with its boss and population."""
         for hero_class, style in zip(classes, styles, strict=True):
-            if hero_class not in HERO_CLASSES:
-                raise unknown_name("hero class", hero_class, HERO_CLASSES)
+            if hero_class not in self.hero_classes:
+                raise unknown_name("hero class", hero_class, self.hero_classes)
             x, y = _starting_place(self.state, self.rules, self.map.cells)
             self.set_style(self.spawn(hero_class, x, y), style)
         with self._changing():
@@ -121,7 +134,7 @@ class IsoSession:
         """Change the state by hand. After tick 0, the changes are recorded as interventions."""
         with self._changing():
             yield self.state
-            check_state(self.state)
+            check_state(self.state, self.vocabulary)
 
     def intervene(self, interventions: Rows) -> None:
         if len(interventions):

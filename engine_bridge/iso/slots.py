@@ -6,13 +6,14 @@ from ..compilation import Record, subkernel
 from ..records import NOBODY, Rows
 from .codes import Event, Role, Team
 from .event_log import EventLog, emit
-from .kinematics import ground_height
-from .rulebook import Rules
+from .kinematics import ground_height, stride
+from .rulebook import Rules, harms
 from .state import EFFECT_SLOTS, EFFECTS, EMPTY, ENTITIES, ENTITY_SLOTS, HERO_SLOTS, NEVER, State
 
 NO_SLOT = -1
 _NO_ENTITY = np.zeros(1, ENTITIES.dtype)
 _NO_EFFECT = np.zeros(1, EFFECTS.dtype)
+_harms = subkernel(harms)
 
 
 @subkernel
@@ -50,6 +51,8 @@ def reset_entity(state: State, rules: Rules, cells: Rows, slot: int, entity_id: 
     entity.slot = slot
     entity.kind = kind
     entity.team = Team.MONSTERS if row.role == Role.MONSTER or row.role == Role.BOSS else Team.HEROES
+    if row.role == Role.OBJECT:
+        entity.team = Team.OBJECTS
     entity.x = x
     entity.y = y
     entity.z = ground_height(cells, x, y)
@@ -80,7 +83,23 @@ def add_entity(state: State, rules: Rules, cells: Rows, log: EventLog, kind: int
 
 
 @subkernel
-def add_effect(state: State, log: EventLog, kind: int, owner: Record, x: int, y: int, z: int, facing: int) -> None:
+def release(state: State, entity: Record, kind: int, rules: Rules, cells: Rows, log: EventLog) -> None:
+    """Add a skill's effects. What an object releases harms everyone, or else helps the heroes."""
+    skill, team = rules.skills[kind], entity.team + 0
+    if team == Team.OBJECTS:
+        team = Team.HAZARDS.value if _harms(skill) else Team.HEROES.value
+    for turn in range(-skill.fan, skill.fan + 1):
+        facing = (entity.facing + turn + 8) % 8
+        dx, dy = stride(facing, skill.offset)
+        x, y = entity.x + dx, entity.y + dy
+        z = ground_height(cells, x, y) if skill.offset > 0 and skill.speed == 0 else entity.z + 0
+        add_effect(state, log, kind, entity, team, x, y, z, facing)
+
+
+@subkernel
+def add_effect(
+    state: State, log: EventLog, kind: int, owner: Record, team: int, x: int, y: int, z: int, facing: int
+) -> None:
     for slot in range(EFFECT_SLOTS):
         effect = state.effects[slot]
         if effect.kind == EMPTY:
@@ -91,7 +110,7 @@ def add_effect(state: State, log: EventLog, kind: int, owner: Record, x: int, y:
             effect.slot = slot
             effect.kind = kind
             effect.owner_id = owner.entity_id
-            effect.team = owner.team
+            effect.team = team
             effect.x = x
             effect.y = y
             effect.z = z

@@ -9,7 +9,7 @@ from .codes import Button, ClockStep, Event, Impact
 from .event_log import EventLog, emit, emit_for_effect
 from .kinematics import NO_MOVE, displacement, ground_height, stride
 from .rulebook import PORTAL_EFFECT, WIDEST_BODY, Rules
-from .slots import NO_SLOT, add_effect, is_alive, remove_effect, slot_of
+from .slots import NO_SLOT, is_alive, release, remove_effect, slot_of
 from .state import (
     EFFECT_SLOTS,
     EMPTY,
@@ -41,7 +41,7 @@ def apply_decisions(state: State, inputs: Rows, decisions: Decisions, rules: Rul
             _advance_effect(state, slot, decisions.impacts[slot], rules, log)
     for slot in range(ENTITY_SLOTS):
         if decisions.outcomes[slot].launch and state.entities[slot].skill != EMPTY:
-            _launch(state, state.entities[slot], rules, cells, log)
+            release(state, state.entities[slot], state.entities[slot].skill, rules, cells, log)
 
 
 @subkernel
@@ -146,14 +146,3 @@ def _carry_effect(state: State, effect: Record, skill: Record) -> None:
     if owner_slot != NO_SLOT:
         owner = state.entities[owner_slot]
         effect.x, effect.y, effect.z = owner.x, owner.y, owner.z
-
-
-@subkernel
-def _launch(state: State, entity: Record, rules: Rules, cells: Rows, log: EventLog) -> None:
-    skill = rules.skills[entity.skill]
-    for turn in range(-skill.fan, skill.fan + 1):
-        facing = (entity.facing + turn + 8) % 8
-        dx, dy = stride(facing, skill.offset)
-        x, y = entity.x + dx, entity.y + dy
-        z = ground_height(cells, x, y) if skill.offset > 0 and skill.speed == 0 else entity.z + 0
-        add_effect(state, log, entity.skill, entity, x, y, z, facing)

@@ -9,8 +9,8 @@ from .codes import Anim, Block, Event, Mark, Portal, Role
 from .event_log import EventLog, emit
 from .geometry import CELL
 from .kinematics import NO_MOVE, scramble
-from .rulebook import PORTAL_EFFECT, WIDEST_BODY, Rules
-from .slots import NO_SLOT, add_effect, add_entity, is_alive, remove_effect, remove_entity, reset_entity
+from .rulebook import OWN_KINDS, PORTAL_EFFECT, WIDEST_BODY, Rules
+from .slots import NO_SLOT, add_effect, add_entity, is_alive, release, remove_effect, remove_entity, reset_entity
 from .state import EFFECT_SLOTS, EMPTY, ENTITY_SLOTS, HERO_SLOTS, NEVER, PORTAL_OPENING_TICKS, State
 
 CORPSES_KEPT = 8
@@ -31,13 +31,15 @@ def apply_world_rules(state: State, rules: Rules, cells: Rows, log: EventLog) ->
     for slot in range(ENTITY_SLOTS):
         entity = state.entities[slot]
         if not is_alive(entity):
+            if entity.kind != EMPTY and _fuse_left(entity, rules) == 0:
+                release(state, entity, rules.kinds[entity.kind].on_death, rules, cells, log)
             if slot < HERO_SLOTS and entity.kind != EMPTY and may_cut and world.tick - entity.died_at >= RESPAWN_TICKS:
                 _return_to_start(state, rules, cells, log, slot)
         elif entity.hp == 0:
             _die(state, entity, rules, log)
         elif entity.expires_at != NEVER and entity.expires_at <= world.tick:
             _despawn(state, slot, log)
-    _clear_old_corpses(state, log)
+    _clear_old_corpses(state, rules, log)
     _answer_summons(state, rules, cells, log)
     keep_population(state, rules, cells, log)
     return False
@@ -86,11 +88,20 @@ def _die(state: State, entity: Record, rules: Rules, log: EventLog) -> None:
     entity.cooldown_1 = entity.cooldown_2 = entity.cooldown_3 = 0
     entity.stun = entity.slow = entity.knockback = entity.knock_direction = 0
     emit(log, Event.DEATH, entity.hit_by, entity.entity_id, entity.x, entity.y)
+    if rules.kinds[entity.kind].on_death != EMPTY:
+        emit(log, Event.CAST, entity.entity_id, NOBODY, entity.x, entity.y).skill = rules.kinds[entity.kind].on_death
     if rules.kinds[entity.kind].role == Role.BOSS and world.portal == Portal.CLOSED:
         world.portal = Portal.OPENING
         world.portal_clock = PORTAL_OPENING_TICKS
-        add_effect(state, log, PORTAL_EFFECT, entity, entity.x, entity.y, entity.z, 0)
+        add_effect(state, log, PORTAL_EFFECT, entity, entity.team, entity.x, entity.y, entity.z, 0)
         emit(log, Event.PORTAL_OPENING, entity.entity_id, NOBODY, entity.x, entity.y)
+
+
+@subkernel
+def _fuse_left(corpse: Record, rules: Rules) -> int:
+    """Ticks until it releases its `on_death` skill, whose wind-up is the fall. Below 0 if there is none to come."""
+    skill = rules.kinds[corpse.kind].on_death
+    return -1 if skill == EMPTY else int(rules.skills[skill].windup - corpse.anim_phase)
 
 
 @subkernel
@@ -101,12 +112,12 @@ def _despawn(state: State, slot: int, log: EventLog) -> None:
 
 
 @subkernel
-def _clear_old_corpses(state: State, log: EventLog) -> None:
+def _clear_old_corpses(state: State, rules: Rules, log: EventLog) -> None:
     while True:
         corpses, oldest = 0, NO_SLOT
         for slot in range(HERO_SLOTS, ENTITY_SLOTS):
             entity = state.entities[slot]
-            if entity.kind != EMPTY and not is_alive(entity):
+            if entity.kind != EMPTY and not is_alive(entity) and _fuse_left(entity, rules) <= 0:
                 corpses += 1
                 if oldest == NO_SLOT or entity.died_at < state.entities[oldest].died_at:
                     oldest = slot
@@ -198,7 +209,7 @@ def keep_population(state: State, rules: Rules, cells: Rows, log: EventLog) -> N
     autonomous = companions = 0
     for entity in state.entities[HERO_SLOTS:]:
         role = rules.kinds[entity.kind].role
-        if is_alive(entity) and role != Role.SUMMON:
+        if is_alive(entity) and role != Role.SUMMON and (role != Role.OBJECT or rules.kinds[entity.kind].spawns > 0):
             autonomous += 1
             companions += role == Role.COMPANION
     for _ in range(world.population - autonomous):
@@ -208,7 +219,7 @@ def keep_population(state: State, rules: Rules, cells: Rows, log: EventLog) -> N
             kind = _kind_with_role(rules, Role.COMPANION, roll)
             x, y = vacancy_at_mark(state, rules, cells, Mark.START)
         else:
-            kind = _kind_with_role(rules, Role.MONSTER, roll)
+            kind = _lacking_kind(state, rules) or _kind_with_role(rules, Role.MONSTER, roll)
             x, y = _quiet_lair(state, rules, cells, roll)
         if x == NOWHERE or add_entity(state, rules, cells, log, kind, x, y, (roll >> 16) % 8) < 0:
             return
@@ -226,9 +237,22 @@ def populate(state: State, rules: Rules, cells: Rows, log: EventLog) -> None:
 
 
 @subkernel
+def _lacking_kind(state: State, rules: Rules) -> int:
+    """An added kind of which fewer are alive than it `spawns`, or `EMPTY`."""
+    for kind in range(OWN_KINDS, len(rules.kinds)):
+        count = 0
+        for entity in state.entities:
+            count += entity.kind == kind and is_alive(entity)
+        if count < rules.kinds[kind].spawns:
+            return kind
+    return EMPTY
+
+
+@subkernel
 def _kind_with_role(rules: Rules, role: int, roll: int) -> int:
+    """One of the game's own."""
     count = 0
-    for row in rules.kinds:
+    for row in rules.kinds[:OWN_KINDS]:
         count += row.role == role
     wanted = roll % count
     kind = -1

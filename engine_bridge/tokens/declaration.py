@@ -30,9 +30,11 @@ class Input:
     """Above 0, its values are codes below this. An enumeration's are codes anyway; all others are numbers."""
     unit: float = 1
     """A number is divided by this first. Choose it so that a change of 1 is about the least that matters."""
+    enum: str | None = None
+    """Set by `resolved`."""
 
     def resolved(self, column: Field, vocabulary: Vocabulary) -> "Input":
-        return replace(self, classes=len(vocabulary[column.enum])) if column.enum else self
+        return replace(self, classes=len(vocabulary[column.enum]), enum=column.enum) if column.enum else self
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 import tomli_w
 
 from ...capture.recipe import RECIPE_FORMAT
+from ...engine_bridge.added_rows import added_rows
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.seeds import stable_id
 from ..console import warn
@@ -50,7 +51,9 @@ def write_recipe(path: Path, suite: Suite, scored: Sequence[Scored], segments: i
     game = suite.about["game"]
     if game and os.path.isabs(game):
         game = os.path.join(".", os.path.relpath(game, os.path.realpath(path.parent)))
-    head = {"extends": game} if game else {"frames": "on-demand", "resolution": suite.size}
+    head: dict[str, Any] = {"extends": game} if game else {"frames": "on-demand", "resolution": suite.size}
+    if added_rows(rules := suite.options.rules):  # Every round's data then has the same codes.
+        head["rules"] = rules
     path.write_text(_HEADING + tomli_w.dumps({"format": RECIPE_FORMAT, **head, "mix": [*entries.values()]}), "utf-8")
     return str(path)
 

@@ -15,10 +15,11 @@ from ...capture.recipe import MAX_SIDE, MIN_SIDE
 from ...capture.recipes.loading import game_of
 from ...datasets.situations.query import read_situation
 from ...datasets.storage.store import Store
+from ...engine_bridge.added_rows import with_added
 from ...engine_bridge.errors import InputError, one_line, unknown_name
 from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.picture.camera import IsoCamera
-from ...engine_bridge.protocol import EngineOptions, Size
+from ...engine_bridge.protocol import EngineOptions, Size, own_art
 from ...engine_bridge.registry import DEFAULT_ENGINE
 from ...scenarios.episodes import EpisodeRequest
 from ...scenarios.finding import find_scenario, split_file_reference
@@ -48,6 +49,7 @@ class Request(NamedTuple):
 def make_suite(request: Request) -> Suite:
     store, options, sources = Store(request.out), _options(request), sources_of(request)
     _check(request, store)
+    options = replace(options, rules=with_added(options.rules, {one.name: one.scenario.rules for one in sources}))
     engine, shares = IsoEngine(options), _shares(sources, request.cases)
     if engine.imported_maps("test")[0] != "test":
         raise InputError(f'None of the maps of {request.game} is in the test split. Give one split = "test".')
@@ -71,7 +73,9 @@ def make_suite(request: Request) -> Suite:
         for one in kept
     }
     cases = [case for name in scenarios for case in made[name]]
-    write_suite(store, cases, art, options, _facts(request, engine, options, art) | {"scenarios": scenarios})
+    write_suite(
+        store, cases, art, options, _facts(request, engine, options, own_art(engine)) | {"scenarios": scenarios}
+    )
     return Suite(store)
 
 

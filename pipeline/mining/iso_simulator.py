@@ -35,8 +35,8 @@ _SCORE = np.dtype([("segment_id", "i8"), ("tick", "i8"), ("score", "f8"), ("head
 def mine_simulator(
     mining: Mining, models: Path, device: str, most_ticks: int, trials: int, seed: int
 ) -> dict[str, Any]:
-    dataset, stored, options = mining.dataset, load_simulator(models, device), mining.dataset.manifest.engine_options
-    stored.card.require_vocabulary(dataset.spec.vocabulary)
+    dataset, options = mining.dataset, mining.dataset.manifest.engine_options
+    stored = load_simulator(models, device, dataset.spec.vocabulary)
     if "simulator" in options.learned:
         raise InputError(f"A learned world recorded {dataset.store.uri}. Mine a dataset that the engine recorded.")
     engine, random = IsoEngine(options), Random(seed)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..settings import Settings
+from ..training.vocabulary import Coded
 
 ROLES = ("companion", "monster")
 """Indexed by team."""
@@ -55,11 +56,13 @@ def _neighbours(grid: Tensor, beyond: float) -> Tensor:
 class Policy(nn.Module):
     """A planner, then a residual perceptron with an action head and a value head."""
 
-    def __init__(self, shape: PolicyShape, facts: int, actions: int) -> None:
+    def __init__(self, shape: PolicyShape, facts: int, actions: int, kinds: int = 0) -> None:
+        """The first of the facts are a flag for each of the `kinds`."""
         super().__init__()
         self.facts, width = facts, shape.width
         self.planner = Planner(shape.planning_steps)
         self.read = nn.Linear(facts + 19, width)
+        self.coded = {"read.weight": Coded(1, [("kind", 1), (None, self.read.in_features - kinds)])}
         self.blocks = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.Linear(width, width))
             for _ in range(shape.layers)

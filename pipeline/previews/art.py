@@ -6,13 +6,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ...engine_bridge.iso.art.added import added_art
 from ...engine_bridge.iso.art.folder import ArtPack
 from ...engine_bridge.iso.codes import ANIM_PHASES, Anim
 from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS, FOCUS_Y, TICK_RATE, camera_corner
+from ...engine_bridge.iso.imports.content import Content
 from ...engine_bridge.iso.looks import ENVIRONMENTS, LOOKS, THEMES
 from ...engine_bridge.iso.picture.camera import IsoCamera
-from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS
+from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, MONSTERS
 from ...engine_bridge.iso.state import CELLS, EFFECTS
 from ...engine_bridge.protocol import EngineOptions, EpisodeSetup, Pixels
 from ...engine_bridge.records import EpisodeRecord, Rows
@@ -39,14 +41,17 @@ _POSES = (
 
 def write_art_preview(path: Path, pack: ArtPack) -> None:
     """A picture or a clip, as the name says. A clip has the matches alone."""
-    camera, matches = IsoCamera(pack.art), list(_matches())
+    new = [name.removeprefix("kind/") for name in pack.replaced if name.startswith("kind/")]
+    new = [kind for kind in new if kind not in KINDS]
+    added = added_art(Content(added_sheets=pack.added), {"kinds": {kind: {"like": MONSTERS[0]} for kind in new}})
+    camera, matches, kinds = IsoCamera(b"".join([pack.art, *added.values()])), list(_matches()), (*KINDS, *new)
     if path.suffix.lower() not in SHEET_SUFFIXES:
         films = (camera.film(record, 0, _around(_busiest(record))) for record in matches)
         write_clip(path, (frame.pixels for film in films for frame in film), TICK_RATE // 2)
         return
     views = [next(camera.film(record, 0, [_busiest(record)])).pixels for record in matches]
     anybody = matches[0].at("entities", 0)[:1]
-    strips = [_strip(camera, kind, anybody) for kind in KINDS if f"kind/{kind}" in pack.replaced]
+    strips = [_strip(camera, kind, code, anybody) for code, kind in enumerate(kinds) if f"kind/{kind}" in pack.replaced]
     write_picture(path, np.vstack([np.hstack(views), *strips]))
 
 
@@ -71,12 +76,12 @@ def _around(tick: int) -> range:
     return range(start, start + _CLIP_TICKS, 2)
 
 
-def _strip(camera: IsoCamera, kind: str, anybody: Rows) -> Pixels:
+def _strip(camera: IsoCamera, kind: str, code: int, anybody: Rows) -> Pixels:
     cells = np.zeros((32, 32), CELLS.dtype)
     cells["ground"], cells["light"] = LOOKS.index(f"meadow/{THEMES['meadow'].grounds[0]}"), 255
     captions, modes, phases, facings = zip(*_POSES, strict=True)
     rows = np.repeat(anybody, len(_POSES))
-    rows["kind"], rows["anim_mode"], rows["anim_phase"], rows["facing"] = KINDS.index(kind), modes, phases, facings
+    rows["kind"], rows["anim_mode"], rows["anim_phase"], rows["facing"] = code, modes, phases, facings
     rows["x"], rows["y"], rows["z"] = (
         np.resize(_MIDDLE + _ACROSS, len(rows)),
         np.resize(_MIDDLE - _ACROSS, len(rows)),

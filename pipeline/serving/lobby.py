@@ -146,7 +146,13 @@ class Lobby:
         self._waiting: dict[Connection, Seat] = {}
         self._numbers = itertools.count(recording.next_number if recording else 0)
         self._seed = secrets.randbits(63) if settings.seed is None else settings.seed
-        self._hello = messages.hello(game.engine.rules, game.learned, settings.match_ticks, recording is not None)
+        self._hello = messages.hello(
+            game.engine.rules,
+            game.engine.spec.vocabulary["skill"],
+            game.learned,
+            settings.match_ticks,
+            recording is not None,
+        )
         self._is_closing = False
 
     async def receive(self, connection: Connection) -> None:

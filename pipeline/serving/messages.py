@@ -14,7 +14,7 @@ from ...engine_bridge.iso.codes import Event, Portal, Role, Team
 from ...engine_bridge.iso.drivers.paths import exits_of
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS, TICK_RATE
 from ...engine_bridge.iso.picture.minimap import minimap
-from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, PORTAL_EFFECT, SKILLS, Rules
+from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, PORTAL_EFFECT, Rules
 from ...engine_bridge.iso.state import EMPTY, HERO_SLOTS, State
 from ...engine_bridge.iso.world_rules import RESPAWN_TICKS
 from ...engine_bridge.records import MapRecord, Rows
@@ -34,7 +34,7 @@ MINIMAP_WIDTH = 384
 _ENTITY = {name: name for name in ("kind", "team", "x", "y", "z", "facing", "hp", "max_hp", "skill")}
 _EFFECT = {name: name for name in ("kind", "team", "x", "y", "facing")}
 _EVENT = {name: name for name in ("kind", "skill", "amount", "x", "y")}
-_NAMES = {"team": Team.names(), "facing": DIRECTIONS, "skill": SKILLS}
+_NAMES = {"team": Team.names(), "facing": DIRECTIONS}
 _ROLES, _EVENTS, _PHASES = Role.names(), Event.names(), Portal.names()
 
 
@@ -125,7 +125,7 @@ def message(kind: str, **fields: Any) -> str:
     return json.dumps({"type": kind, **fields}, separators=(",", ":"))
 
 
-def hello(rules: Rules, learned: Mapping[str, bool], match_ticks: int, recording: bool) -> str:
+def hello(rules: Rules, skills: Sequence[str], learned: Mapping[str, bool], match_ticks: int, recording: bool) -> str:
     return message(
         "hello",
         protocol=PROTOCOL,
@@ -134,7 +134,7 @@ def hello(rules: Rules, learned: Mapping[str, bool], match_ticks: int, recording
         match_ticks=match_ticks,
         learned=learned,
         recording=recording,
-        classes=[_hero_class(name, rules) for name in HERO_CLASSES],
+        classes=[_hero_class(name, rules, skills) for name in HERO_CLASSES],
     )
 
 
@@ -160,7 +160,8 @@ def state(match: Match) -> str:
     tick = match.latest
     entities, effects = (rows[rows["kind"] != EMPTY] for rows in (tick.state.entities, tick.state.effects))
     roles = match.session.rules.kinds["role"][entities["kind"]].tolist()
-    bodies = _objects(entities, {"id": "entity_id"} | _ENTITY, KINDS)
+    kinds, skills = (match.session.vocabulary[name] for name in ("kind", "skill"))
+    bodies = _objects(entities, {"id": "entity_id"} | _ENTITY, kinds, skills)
     return message(
         "state",
         tick=tick.number,
@@ -168,9 +169,9 @@ def state(match: Match) -> str:
         area=area_of(tick.state),
         players=_players(match),
         entities=[body | {"role": _ROLES[role]} for body, role in zip(bodies, roles, strict=True)],
-        effects=_objects(effects, {"id": "effect_id", "owner": "owner_id"} | _EFFECT, SKILLS),
+        effects=_objects(effects, {"id": "effect_id", "owner": "owner_id"} | _EFFECT, skills, skills),
         portal=_portal(tick.state),
-        events=_objects(tick.events, {"source": "source_id", "target": "target_id"} | _EVENT, _EVENTS),
+        events=_objects(tick.events, {"source": "source_id", "target": "target_id"} | _EVENT, _EVENTS, skills),
     )
 
 
@@ -183,9 +184,11 @@ def area_of(state: State) -> int:
     return int(state.world["area"][0])
 
 
-def _objects(rows: Rows, columns: Mapping[str, str], kinds: Sequence[str]) -> list[dict[str, Any]]:
+def _objects(
+    rows: Rows, columns: Mapping[str, str], kinds: Sequence[str], skills: Sequence[str]
+) -> list[dict[str, Any]]:
     """`columns` says which column each field comes from. Codes become names."""
-    names, values = _NAMES | {"kind": kinds}, []
+    names, values = _NAMES | {"kind": kinds, "skill": skills}, []
     for column in columns.values():
         numbers = rows[column].tolist()
         values.append([names[column][code] for code in numbers] if column in names else numbers)
@@ -207,14 +210,17 @@ def _portal(state: State) -> dict[str, Any] | None:
     return next(({"phase": _PHASES[state.world["portal"][0]], "x": x, "y": y} for x, y in places), None)
 
 
-def _hero_class(name: str, rules: Rules) -> dict[str, Any]:
+def _hero_class(name: str, rules: Rules, names: Sequence[str]) -> dict[str, Any]:
     kind = rules.kinds[KINDS.index(name)]
-    skills = [_skill(key, code, rules) for key, code in zip(BUTTONS, kind["skills"][1:], strict=True) if code != EMPTY]
+    skills = [
+        _skill(key, names[code], rules.skills[code])
+        for key, code in zip(BUTTONS, kind["skills"][1:], strict=True)
+        if code != EMPTY
+    ]
     return {"name": name, "hp": int(kind["hp"]), "speed": int(kind["speed"]), "skills": skills}
 
 
-def _skill(key: str, code: int, rules: Rules) -> dict[str, Any]:
-    skill = rules.skills[code]
+def _skill(key: str, name: str, skill: Any) -> dict[str, Any]:
     reach = skill["offset"] + skill["radius"] + skill["dash"] * skill["active"] + skill["speed"] * skill["lifetime"]
     numbers = {"cooldown": int(skill["cooldown"]), "damage": int(skill["damage"]), "reach": int(reach)}
-    return {"key": key, "name": SKILLS[code], **numbers}
+    return {"key": key, "name": name, **numbers}

@@ -58,9 +58,13 @@ def pair_name(table: TableSchema, near: Near) -> str:
 
 def token_columns(table: TableSchema, history: int) -> tuple[list[int], int]:
     """How many classes each of a token's codes has, and how many numbers it has."""
-    past = (Input("existed", 2), *table.past, *map(Input, table.position))
-    columns = (*table.inputs, *past * (history - 1))
+    columns = token_inputs(table, history)
     return [each.classes for each in columns if each.classes], sum(not each.classes for each in columns)
+
+
+def token_inputs(table: TableSchema, history: int) -> tuple[Input, ...]:
+    past = (Input("existed", 2), *table.past, *map(Input, table.position))
+    return (*table.inputs, *past * (history - 1))
 
 
 def make_inputs(schema: Schema, batch: Batch, subjects: Mapping[str, Indices] | None = None) -> Inputs:

@@ -11,7 +11,8 @@ from torch.nn import functional
 
 from ...datasets.corpora.spec import MAX_HISTORY
 from ..settings import Settings
-from .examples import Inputs, pair_name, token_columns
+from ..training.vocabulary import Coded
+from .examples import Inputs, pair_name, token_columns, token_inputs
 from .schema import Schema
 
 SCALES = (1, 2, 8, 32, 128, 512)
@@ -61,6 +62,16 @@ class RawNetwork(Network):
         self.pair = nn.Sequential(FeedForward(width, 1), FeedForward(width, 1))
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
         self.heads = nn.ModuleList(nn.Linear(width, sum(head.outputs for head in each.heads) or 1) for each in schema)
+
+    @property
+    def coded(self) -> dict[str, Coded]:
+        coded = {}
+        for number, table in enumerate(self.schema):
+            codes = [each for each in token_inputs(table, self.shape.history) if each.classes]
+            runs = [(each.enum, 1 if each.enum else each.classes) for each in codes]
+            numbers = len(self.get_parameter(f"embeddings.{number}.gains"))
+            coded[f"embeddings.{number}.linear.weight"] = Coded(1, [*runs, (None, numbers)])
+        return coded
 
     def forward(self, inputs: Inputs) -> dict[str, Tensor]:
         """By table, [the outputs of all its heads, subjects]."""

@@ -45,7 +45,8 @@ def evaluate_simulator(
     data: str, models: Path, out: Path | None, device: str, effort: Effort
 ) -> tuple[dict[str, Any], str]:
     """The report's figures, and the chief ones as text."""
-    dataset, stored = open_dataset(data), load_simulator(models, device)
+    dataset = open_dataset(data)
+    stored = load_simulator(models, device, dataset.spec.vocabulary)
     require_test_segments(dataset)
     samples = Samples(dataset, stored.settings, "test")
     stored.card.require_vocabulary(samples.vocabulary)

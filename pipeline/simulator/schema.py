@@ -1,5 +1,6 @@
 """All that a `raw` network knows of its game: the engine's declaration as plain data, which its card keeps."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -85,8 +86,17 @@ def schema_to_json(schema: Schema) -> Any:
     return _JSON.dump_python(schema, mode="json")
 
 
-def schema_from_json(stored: Any) -> Schema:
-    return _JSON.validate_python(stored)
+def schema_from_json(stored: Any, vocabulary: Mapping[str, Sequence[str]]) -> Schema:
+    """Its inputs have as many classes as this vocabulary has names."""
+
+    def resolved(inputs: tuple[Input, ...]) -> tuple[Input, ...]:
+        return tuple(
+            replace(one, classes=len(vocabulary[one.enum])) if one.enum in vocabulary else replace(one, enum=None)
+            for one in inputs
+        )
+
+    schema = _JSON.validate_python(stored)
+    return tuple(replace(table, inputs=resolved(table.inputs), past=resolved(table.past)) for table in schema)
 
 
 def _head(target: Target, label: Field, vocabulary: Vocabulary) -> Head:

@@ -9,6 +9,7 @@ from ...engine_bridge.registry import DEFAULT_ENGINE
 from ..settings import parsed
 from ..training.checkpoints import Card, load_weights, read_card
 from ..training.machine import choose_device
+from ..training.vocabulary import Words
 from .network import Network, RawNetwork, SimulatorShape
 from .presets import SimulatorSettings
 from .schema import schema_from_json
@@ -32,16 +33,17 @@ def made_for(engine: str, module: str) -> ModuleType | None:
 
 def build_network(shape: SimulatorShape, card: Card) -> Network:
     if SCHEMA in card.details:
-        return RawNetwork(shape, schema_from_json(card.details[SCHEMA]))
+        return RawNetwork(shape, schema_from_json(card.details[SCHEMA], card.vocabulary))
     module = made_for(DEFAULT_ENGINE, "network")
     assert module
     network: Network = module.FeatureNetwork(shape)
     return network
 
 
-def load_simulator(models: str | Path, device: str = "cpu") -> StoredSimulator:
-    card = read_card(models, NAME)
+def load_simulator(models: str | Path, device: str = "cpu", vocabulary: Words | None = None) -> StoredSimulator:
+    """`vocabulary` is that of the game that it is for, which may add other rows than the one that it learned."""
+    card = read_card(models, NAME).within(vocabulary, "this game")
     settings = parsed(SimulatorSettings, card.config, f"the simulator in {models}")
     network = build_network(settings.network, card)
-    load_weights(network, models, NAME)
+    load_weights(network, models, NAME, card.vocabulary)
     return StoredSimulator(network.to(choose_device(device)).eval(), settings, card)

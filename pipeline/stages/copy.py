@@ -10,7 +10,7 @@ from typing import Any
 
 from ...capture.lease import hold_lease
 from ...capture.pool import Pool, open_pool
-from ...datasets.copying.agreement import frame_modes, pooled_maps, require_no_leak, require_one_world
+from ...datasets.copying.agreement import frame_modes, in_one_world, pooled_maps, require_no_leak
 from ...datasets.copying.description import Copy, describe
 from ...datasets.copying.pieces import Inputs, divide
 from ...datasets.copying.writing import begin, check_out, write_shard
@@ -43,7 +43,7 @@ def copy_datasets(
     """A subset of one dataset, by the `filters` of a `Selection`; or with None, the merge of them all."""
     datasets, store = [_open_input(each, allow_incomplete) for each in data], Store(out)
     check_out(store, datasets)
-    require_one_world(datasets)
+    datasets = in_one_world(datasets)
     specs = {spec.name: spec for dataset in reversed(datasets) for spec in stored_specs(dataset)}
     if workers is None and address is None and sum(each.totals().bytes for each in datasets) < _IN_PROCESS_BYTES:
         workers = 0

@@ -5,7 +5,7 @@ Each safetensors file carries its card inside it, so replacing one file is atomi
 
 import contextlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,12 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from ...datasets.storage.disk import make_folder, move_in, sync
+from ...engine_bridge.added_rows import GROWING, TABLES, added_rows, begins_with
 from ...engine_bridge.errors import InputError, IsoloomError, require_known_format
 from ...engine_bridge.learned import WEIGHTS
 from .machine import Machine
 from .request import TrainingRequest
+from .vocabulary import Words, carried_over
 
 FORMAT = "isoloom-model"
 FORMAT_VERSION = 2
@@ -49,12 +51,33 @@ class Card:
 
     def require_vocabulary(self, vocabulary: Mapping[str, Sequence[str]], user: str = "this dataset") -> None:
         """Codes mean other things under another vocabulary, so the model would be quietly wrong."""
-        if differing := [name for name, words in self.vocabulary.items() if words != list(vocabulary.get(name, ()))]:
+        given = {name: list(vocabulary.get(name, ())) for name in self.vocabulary}
+        known = {name for name in GROWING if given.get(name) and begins_with(self.vocabulary[name], given[name])}
+        if differing := [name for name, words in self.vocabulary.items() if words != given[name] and name not in known]:
             own_maps = "Tiled maps add looks of their own, so give it the maps that it was trained on"
             raise InputError(
                 f"The {self.name} model and {user} have different vocabularies (in {', '.join(differing)}). "
-                f"{own_maps if differing == ['look'] else 'Use data with its vocabulary'}, or train a new model."
+                f"{own_maps if differing == ['look'] else 'Use data with its vocabulary'}, or train a new model. "
+                "--init takes a model into a vocabulary that only has more names."
             )
+
+    @property
+    def rules(self) -> Mapping[str, Any]:
+        rules: Mapping[str, Any] = (self.details | self.details.get("game", {})).get("rules", {})
+        return rules
+
+    def within(self, vocabulary: Words | None, user: str = "this dataset", by_name: Collection[str] = ()) -> "Card":
+        """The card for a game with other added rows, or with more names in the enumerations `by_name`."""
+        if vocabulary is None:
+            return self
+        added, words = {(TABLES[table], name) for table, name in added_rows(self.rules)}, dict(self.vocabulary)
+        for enum, own in self.vocabulary.items():
+            given, fixed = list(vocabulary.get(enum, ())), [word for word in own if (enum, word) not in added]
+            has_other_rows = enum in GROWING and given and (begins_with(given, fixed) or begins_with(own, given))
+            if has_other_rows or (enum in by_name and set(own) <= set(given)):
+                words[enum] = given
+        (card := replace(self, vocabulary=words)).require_vocabulary(vocabulary, user)
+        return card
 
 
 def has_model(models: str | Path, name: str) -> bool:
@@ -106,9 +129,11 @@ def delete_other_shards(models: Path, card: Card) -> None:
                 path.unlink()
 
 
-def load_weights(model: nn.Module, models: str | Path, name: str) -> None:
-    """Fill a model that was built from the card's configuration."""
+def load_weights(model: nn.Module, models: str | Path, name: str, vocabulary: Words | None = None) -> None:
+    """Fill a model that was built from the card's configuration, for this vocabulary if not for the card's own."""
     tensors, wanted = read_tensors(models, name), model.state_dict()
+    if vocabulary and (own := read_card(models, name).vocabulary) != vocabulary:
+        tensors = carried_over(tensors, model, own, vocabulary)
     shapes = ({key: value.shape for key, value in group.items()} for group in (tensors, wanted))
     if differing := sorted({key for key, _ in next(shapes).items() ^ next(shapes).items()}):
         raise InputError(

@@ -25,6 +25,7 @@ from .learner import Learner, on_host
 from .machine import Machine, open_machine
 from .request import TrainingRequest
 from .task import Batches, Task, TrainingSettings
+from .vocabulary import coded_enumerations
 
 LOG_STEPS = 20
 
@@ -147,8 +148,10 @@ class _Run:
         self.task, self.card, self.settings, self.machine, self.progress = task, card, settings, machine, progress
         self.models = request.out
         if request.init and not progress.step:
-            checkpoints.read_card(request.init, card.name).require_vocabulary(card.vocabulary)
-            checkpoints.load_weights(task.model, request.init, card.name)
+            checkpoints.read_card(request.init, card.name).within(
+                card.vocabulary, by_name=coded_enumerations(task.model)
+            )
+            checkpoints.load_weights(task.model, request.init, card.name, card.vocabulary)
         self.learner = Learner(task.model, task.blocks(), settings, machine)
         if progress.step:
             tensors = checkpoints.read_tensors(self.models, card.name, CHECKPOINT)

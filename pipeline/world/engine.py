@@ -45,7 +45,8 @@ class LearnedEngine(IsoEngine):
     def _open_session(
         self, state: State, find_map: FindMap, seed: int, past: EpisodeRecord | None = None
     ) -> IsoSession:
-        return LearnedSession(self._dynamics(past), self._creatures(seed), state, self.rules, find_map, seed, past)
+        session = state, self.rules, find_map, seed, past, self.spec.vocabulary
+        return LearnedSession(self._dynamics(past), self._creatures(seed), *session)
 
     def _dynamics(self, past: EpisodeRecord | None) -> Dynamics | None:
         if "simulator" not in self.options.learned:
@@ -68,17 +69,16 @@ class LearnedEngine(IsoEngine):
 
     @cached_property
     def _simulator(self) -> "Network":
-        from ..simulator.stored import load_simulator
+        from ..simulator.stored import NAME, load_simulator
+        from ..training.checkpoints import read_card
         from ..training.machine import one_thread
 
-        with one_thread():
-            stored = load_simulator(self._models)
-        if (engine := stored.card.details.get("engine", self.spec.name)) != self.spec.name:
+        if (engine := read_card(self._models, NAME).details.get("engine", self.spec.name)) != self.spec.name:
             raise InputError(
                 f"The simulator in {self._models} learned the engine {engine}, so it cannot play this game."
             )
-        stored.card.require_vocabulary(self.spec.vocabulary, "this game")
-        return stored.network
+        with one_thread():
+            return load_simulator(self._models, vocabulary=self.spec.vocabulary).network
 
     @cached_property
     def _policies(self) -> dict[str, "Policy"]:
@@ -86,4 +86,4 @@ class LearnedEngine(IsoEngine):
         from ..training.machine import one_thread
 
         with one_thread():
-            return load_policies(self._models)
+            return load_policies(self._models, self.spec.vocabulary)

@@ -11,11 +11,11 @@ from typing import Any, TypeAlias
 
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.iso.codes import HERO_STYLES, Button, Driver, Event
-from ...engine_bridge.iso.declaration import SPEC, VOCABULARY
+from ...engine_bridge.iso.declaration import SPEC
 from ...engine_bridge.iso.drivers.memory import FOR_EVER, Order, Task
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS
 from ...engine_bridge.iso.loop import Until
-from ...engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, SKILL_COLUMNS, SKILLS
+from ...engine_bridge.iso.rulebook import SKILL_COLUMNS
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.state import ACTIONS, EMPTY, ENTITIES, KNOCKBACK_TICKS, NEVER
 from ...engine_bridge.records import EpisodeRecord
@@ -139,7 +139,7 @@ class Actor:
     def __init__(self, stage: ActorStage, id: int) -> None:
         self.id, self._stage, self._slot = id, stage, stage.live.slot_of(id)
         code = int(stage.live.state.entities["kind"][self._slot])
-        self.kind, self._rules = KINDS[code], stage.engine.rules.kinds[code]
+        self.kind, self._rules = stage.live.vocabulary["kind"][code], stage.engine.rules.kinds[code]
 
     def __index__(self) -> int:
         return self.id
@@ -158,7 +158,7 @@ class Actor:
             known = [*_COLUMNS, *(member for member in dir(type(self)) if not member.startswith("_"))]
             raise AttributeError(unknown_name("attribute of an actor", name, known))
         value, enum = int(self._row()[name]), _COLUMNS[name].enum
-        return VOCABULARY[enum][value] if enum else value
+        return self._stage.live.vocabulary[enum][value] if enum else value
 
     def __setattr__(self, name: str, value: object) -> None:
         if "_rules" in vars(self):  # The last that `__init__` sets.
@@ -198,13 +198,17 @@ class Actor:
     @property
     def skills(self) -> tuple[str, ...]:
         """Its basic attack, then its special skills."""
-        return tuple(SKILLS[code] for code in self._rules["skills"].tolist() if code != EMPTY)
+        return tuple(
+            self._stage.live.vocabulary["skill"][code] for code in self._rules["skills"].tolist() if code != EMPTY
+        )
 
     def rules_of(self, skill: str = "attack") -> SimpleNamespace:
         """A skill's row of the rule table, with its `name`. A skill is given by its name or by its button."""
         code = self._rules["skills"][self._button(skill)]
         row = self._stage.engine.rules.skills[code]
-        return SimpleNamespace(name=SKILLS[code], **dict(zip(row.dtype.names, row.item(), strict=True)))
+        return SimpleNamespace(
+            name=self._stage.live.vocabulary["skill"][code], **dict(zip(row.dtype.names, row.item(), strict=True))
+        )
 
     def distance_to(self, place: Place) -> float:
         return self.position.distance_to(place)
@@ -214,7 +218,7 @@ class Actor:
 
     def sees(self, other: Entity) -> bool:
         """Whether the other is on this player's screen now."""
-        if self.kind not in HERO_CLASSES:
+        if self.kind not in self._stage.live.hero_classes:
             raise InputError(f"Only a player has a screen, and the {self.kind} is none.")
         slots = self._stage.live.state.entities
         present = slots.compress(slots["kind"] != EMPTY)
@@ -258,7 +262,7 @@ class Actor:
 
     def fight(self, style: str | None = None) -> None:
         """Play as in a match: a hero in one of `HERO_STYLES` (by default any), the rest as their kind does."""
-        if self.kind in HERO_CLASSES:
+        if self.kind in self._stage.live.hero_classes:
             style = self._stage.random.choice(HERO_STYLES) if style is None else style
             self._obey(HERO_STYLES[code_of("style", style, HERO_STYLES)])
         elif style is None:
@@ -328,6 +332,8 @@ class Actor:
         return columns
 
     def _button(self, skill: str) -> int:
+        if self._rules["passive"]:
+            raise InputError(f"The {self.kind} is passive, so it uses no skills.")
         buttons = Button.names()[1 : len(self.skills) + 1]
         return 1 + code_of(f"skill of the {self.kind}", skill, (*buttons, *self.skills)) % len(buttons)
 

@@ -9,7 +9,7 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.iso.codes import HERO_STYLES, Button
 from ...engine_bridge.iso.declaration import MOVES
 from ...engine_bridge.iso.engine import IsoEngine
-from ...engine_bridge.iso.rulebook import COMPANIONS, HERO_CLASSES, KIND_COLUMNS, KINDS, SKILLS
+from ...engine_bridge.iso.rulebook import COMPANIONS, HERO_CLASSES, KIND_COLUMNS
 from ...engine_bridge.iso.session import MATCH_POPULATION
 from ...engine_bridge.iso.state import ENTITY_SLOTS, EVENTS, HERO_SLOTS, NEVER
 from ...engine_bridge.iso.world_rules import COMPANIONS_IN_A_MATCH
@@ -51,7 +51,7 @@ class IsoTimeline(Timeline):
             effect = event.effect_id
         if not len(rows := self.rows("effects", since=0, effect_id=effect)):
             return int(event.tick)
-        released, skill = int(rows["tick"][0]), SKILLS[rows["kind"][0]]
+        released, skill = int(rows["tick"][0]), self.engine.spec.vocabulary["skill"][rows["kind"][0]]
         presses = self.rows("events", since=0, kind="cast", source_id=rows["owner_id"][0], skill=skill)["tick"]
         return int(presses[presses < released].max(initial=0))
 
@@ -93,7 +93,7 @@ class Stage(ActorStage, IsoTimeline):
     def spawn_hero(self, hero: str | None = None, at: Place | None = None, **details: Any) -> Actor:
         """Add the next player's hero, of this class or of any. It takes the same details as `spawn`."""
         if hero is not None:
-            code_of("hero class", hero, HERO_CLASSES)
+            code_of("hero class", hero, self.live.hero_classes)
         return self.spawn(hero or self.random.choice(HERO_CLASSES), at, **details)
 
     def spawn(
@@ -111,9 +111,10 @@ class Stage(ActorStage, IsoTimeline):
         or by skill.
         """
         rules = self.rules_of(kind)
-        if kind in HERO_CLASSES and self._is_open:
+        if kind in self.live.hero_classes and self._is_open:
             raise InputError("Spawn every hero before the stage runs: a player has a view from the first tick.")
         full = rules.hp
+        hp = full if hp is None and rules.passive else hp
         hp = min(full, self.random.randint((full + 1) // 2, full * 7 // 6)) if hp is None else hp
         is_dead = whole_number(f"The hp of the {kind}", hp, 0, full) == 0
         spot = self._claim(position_of(self._anywhere() if at is None else at))
@@ -129,8 +130,8 @@ class Stage(ActorStage, IsoTimeline):
 
     def rules_of(self, kind: str) -> SimpleNamespace:
         """A kind's numbers in the rule table, with the recipe's overrides: `hp`, `speed`, `radius`, and so on."""
-        row = self.engine.rules.kinds[1 + code_of("kind", kind, KINDS[1:])]
-        return SimpleNamespace(**{name: int(row[name]) for name in KIND_COLUMNS})
+        row = self.engine.rules.kinds[1 + code_of("kind", kind, self.live.vocabulary["kind"][1:])]
+        return SimpleNamespace(**{name: int(row[name]) for name in (*KIND_COLUMNS, "passive")})
 
     def actor(self, entity_id: int) -> Actor:
         """The actor for an entity that the world brought in, such as a summon or a match's boss."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...engine_bridge.iso.drivers.memory import Order, Task
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS
-from ...engine_bridge.iso.rulebook import COMPANIONS, HERO_CLASSES, MONSTERS
+from ...engine_bridge.iso.rulebook import COMPANIONS, MONSTERS
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.state import ENTITY_SLOTS, HERO_SLOTS, NEVER
 from ...engine_bridge.iso.world_rules import RESPAWN_TICKS
@@ -58,7 +58,7 @@ def add_bystanders(
 def play_warm_up(session: IsoSession, terrain: Terrain, actors: Sequence[Actor], ticks: int, random: Random) -> None:
     """One hero paces about, where there is room, and ends by walking up to its place."""
     living = [actor for actor in actors if actor.alive]
-    heroes = [actor for actor in living if actor.kind in HERO_CLASSES]
+    heroes = [actor for actor in living if actor.kind in session.hero_classes]
     pacer = random.choice(heroes) if heroes else None
     legs = _plan_legs(terrain, pacer, living, ticks, random) if pacer else []
     _wait(session, ticks - sum(leg.pause + 2 * leg.ticks for leg in legs))

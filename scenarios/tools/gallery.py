@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from ...engine_bridge.protocol import EngineOptions
 from ...engine_bridge.registry import load_engine
 from ..definition import Scenario
 from ..finding import built_in_names, find_scenario
@@ -39,9 +40,9 @@ def gallery_page() -> str:
 def write_gallery(docs: Path) -> None:
     from .previews import first_excerpt, strip, write_picture
 
-    engine = load_engine()
-    camera = engine.camera(engine.make_art(), (256, 192))
     for scenario in map(find_scenario, built_in_names()):
+        engine = load_engine(scenario.engine, scenario.options_for(EngineOptions()))
+        camera = engine.camera(engine.make_art(), (256, 192))
         episode = play_episode(engine, scenario, Sampler.of(engine, scenario).spread(1)[0]).episodes[0]
         excerpt = first_excerpt(episode)
         write_picture(

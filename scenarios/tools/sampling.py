@@ -75,7 +75,7 @@ class Sampler:
         options = EngineOptions(seed, tables or learned_rules(models, parts), holdout, pool, parts, models)
         if imported:
             options = replace(options, imported=imported, fixed_map_split=request["fixed_map_split"])
-        built = load_engine(name, options)
+        built = load_engine(name, options := scenario.options_for(options))
         base = EpisodeRequest(
             seed,
             parameters=scenario.resolve_parameters(overrides),

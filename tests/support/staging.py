@@ -20,12 +20,22 @@ def shared_engine(name="iso"):
     return load_engine(name, FEW_MAPS)
 
 
+@functools.cache
+def engine_for(declared):
+    """With the rows that the scenario adds."""
+    return (
+        load_engine(declared.engine, declared.options_for(FEW_MAPS))
+        if declared.rules
+        else shared_engine(declared.engine)
+    )
+
+
 def play(declared, seed=1, engine=None, **request):
     """`declared` is a scenario, or a bare function of the stage."""
     declared = declared if isinstance(declared, Scenario) else scenario(declared)
     request.setdefault("segment_ticks", declared.segment_ticks())
     request.setdefault("options", FEW_MAPS)
-    return play_episode(engine or shared_engine(declared.engine), declared, EpisodeRequest(seed, **request))
+    return play_episode(engine or engine_for(declared), declared, EpisodeRequest(seed, **request))
 
 
 def episode_of(declared, seed=1, **request):

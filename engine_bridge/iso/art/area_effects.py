@@ -45,6 +45,27 @@ def slam(colour: int) -> Design:
     return Design(start)
 
 
+def explosion() -> Design:
+    """A ball of fire that rises and turns to smoke, over a ring that runs out to the skill's reach."""
+
+    def start(frame: EffectFrame) -> None:
+        front, left = _spread(frame), 1 - frame.time
+        frame.floor.disc(front * 0.6, 0x180C08, 0.6 * left).ring(front, 8 * left + 1, 0xFFB040, 0.9)
+        for colour, share, ends in (
+            (0x403434, 1.0, 1.15),
+            (0xE84818, 0.85, 0.85),
+            (0xFFA028, 0.62, 0.7),
+            (0xFFF8C8, 0.36, 0.5),
+        ):
+            for number, (far, up, size) in enumerate(frame.draws(14)):
+                place = around(137.5 * number, front * 0.6 * far * share, 14 + (10 + 44 * up) * frame.time**0.5)
+                radius = (9 + frame.radius * 0.16 * size) * share * min(4 * (ends - frame.time), 1)
+                if radius > 1:
+                    frame.air.spark(place, radius, colour, 0.9)
+
+    return Design(start)
+
+
 def spikes(paint: Paint, ring: int, curl: float) -> Design:
     """A ring of shards or thorns that bursts outward."""
 

@@ -14,7 +14,6 @@ from ...user_files import LONGEST_IMAGE_SIDE
 from ..codes import ANIM_PHASES, Anim
 from ..geometry import CELL_HEIGHT, CELL_WIDTH
 from ..picture.window import SPRITE_DOWN, SPRITE_SIDE, SPRITE_UP
-from ..rulebook import KINDS
 from .pack_index import SheetEntry
 from .sheets import Sheet, Sprite, reduce_colours, runs_of
 
@@ -116,11 +115,12 @@ _FAMILIES = {
     "bar": _SIGN,
     "mark": _SIGN,
     "mark/fringe": Family(texture=_TILE),
-    **{f"shadow/{kind}": Family() for kind in KINDS},
 }
 
 
 def family_of(name: str) -> Family:
+    if name.startswith("shadow/") and name.count("/") == 1:  # A kind's; a look has its environment before it.
+        return Family()
     return _FAMILIES.get(name) or _FAMILIES[name.partition("/")[0]]
 
 

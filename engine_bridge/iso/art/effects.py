@@ -291,7 +291,11 @@ def effect_sheets(needs: Needs) -> Iterator[tuple[str, Sheet]]:
         "portal", area_effects.portal(), _PORTAL_RADIUS, {"start": (opening, 3), "loop": (looping // 2, 3)}
     )
     for skill, shape in needs.skills.items():
-        yield from _sheets(skill, DESIGNS[skill], shape.radius, _timing(DESIGNS[skill], shape, needs.fade_ticks))
+        yield from skill_sheets(skill, DESIGNS[skill], shape, needs.fade_ticks)
+
+
+def skill_sheets(skill: str, design: Design, shape: SkillShape, fade_ticks: int) -> Iterator[tuple[str, Sheet]]:
+    return _sheets(skill, design, shape.radius, _timing(design, shape, fade_ticks))
 
 
 def _timing(design: Design, shape: SkillShape, fade_ticks: int) -> dict[str, tuple[int, int]]:

@@ -2,6 +2,7 @@
 
 import fnmatch
 import io
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -21,15 +22,17 @@ from .drawings import (
     drawing_of,
     family_of,
     from_grid,
+    reach_of,
     sheet_of,
     timelines,
     to_grid,
 )
 from .pack import default_art
-from .pack_index import INDEX, SheetEntry, index_text, read_index
+from .pack_index import INDEX, TALLEST_FIGURE, SheetEntry, index_text, read_index
 from .sheets import Sheet, premultiplied, read_pack, separated, write_pack
 
 _MOST_VISIBLE_PIXELS = 1 << 26
+_ADDED = re.compile(r"(kind|shadow|effect|decal)/[a-z][a-z0-9_]*")
 
 
 class ArtPack(NamedTuple):
@@ -38,21 +41,27 @@ class ArtPack(NamedTuple):
     credits: tuple[Credit, ...]
     replaced: tuple[str, ...]
     """The names of the folder's own sheets."""
+    added: bytes = b""
+    """A pack of its `new` sheets, which are for the kinds and skills that rules add. `art` lacks them."""
 
 
 def load_pack(folder: Path) -> ArtPack:
     index, built_in = read_index(folder), read_pack(default_art())
     own: dict[str, Sheet] = {}
     for name, entry in index.sheets.items():
-        if name not in built_in:
-            raise InputError(f"{folder / INDEX}: {unknown_sheet(name, built_in)}")
+        if name not in built_in and not (entry.new and _ADDED.fullmatch(name)):
+            advice = " If it is for a row that your rules add, give it `new = true`." * bool(_ADDED.fullmatch(name))
+            raise InputError(f"{folder / INDEX}: {unknown_sheet(name, built_in)}{advice}")
         try:
             own[name] = _read_sheet(folder, name, entry, built_in)
         except InputError as error:
             raise InputError(f"The sheet {name!r} in {folder / INDEX} cannot be used. {error}") from error
         if sum(len(sheet.pixels) for sheet in own.values()) > _MOST_VISIBLE_PIXELS:
             raise InputError(f"The art pack {folder} has over {_MOST_VISIBLE_PIXELS:,} visible pixels. Use fewer.")
-    return ArtPack(write_pack(built_in | own), index.listed_credits(), tuple(own))
+    added = {name: own.pop(name) for name in sorted(own.keys() - built_in.keys())}
+    return ArtPack(
+        write_pack(built_in | own), index.listed_credits(), (*own, *added), write_pack(added) if added else b""
+    )
 
 
 def unknown_sheet(name: str, sheets: Mapping[str, Sheet]) -> InputError:
@@ -70,10 +79,10 @@ def _read_sheet(folder: Path, name: str, entry: SheetEntry, built_in: Mapping[st
     pixels = premultiplied(
         _frames(folder, entry.image, entry), _frames(folder, entry.glow, entry) if entry.glow else None
     )
-    properties = {**built_in[name].properties, **entry.properties()}
-    drawing = Drawing(pixels, entry.anchor or (0, 0), animations, properties)
+    drawing = Drawing(pixels, entry.anchor or (0, 0), animations, {})
     check_reach(family, drawing)
-    return sheet_of(drawing)
+    usual = built_in[name].properties if name in built_in else {"height": min(reach_of(drawing).up, TALLEST_FIGURE)}
+    return sheet_of(drawing._replace(properties={**usual, **entry.properties()}))
 
 
 def _frames(folder: Path, name: str, entry: SheetEntry) -> NDArray[np.uint8]:

@@ -54,6 +54,7 @@ class CreditEntry(_Table):
 
 class SheetEntry(_Table):
     image: _Text
+    new: bool | None = None
     glow: _Text | None = None
     frame_size: tuple[_Side, _Side]
     anchor: tuple[_Offset, _Offset] | None = None

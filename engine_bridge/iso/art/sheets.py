@@ -150,14 +150,18 @@ def write_pack(sheets: Mapping[str, Sheet]) -> bytes:
 
 
 def read_pack(art: bytes) -> dict[str, Sheet]:
-    """The sheets by name. Whatever this returns is consistent, so kernels may index it unchecked."""
+    """The sheets by name. Whatever this returns is consistent, so kernels may index it unchecked.
+
+    Packs may follow one another, and each then adds its sheets.
+    """
     try:
         with zipfile.ZipFile(io.BytesIO(art)) as archive:
             _require(all(member.file_size <= _LARGEST_MEMBER for member in archive.infolist()), "it is too large")
             index = json.loads(archive.read("index.json"))
             require_known_format("The art pack", index["format_version"], FORMAT_VERSION)
             arrays = {name: np.frombuffer(archive.read(name), dtype) for name, dtype in _ARRAYS.items()}
-        return _split(index["sheets"], arrays)
+            start = min(member.header_offset for member in archive.infolist())
+        return (read_pack(art[:start]) if start else {}) | _split(index["sheets"], arrays)
     except _FAULTS as error:
         raise InputError(f"The art pack is damaged ({error}). Restore it from a copy, or record again.") from error
 

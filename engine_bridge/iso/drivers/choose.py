@@ -38,7 +38,7 @@ def choose_inputs(state: State, drivers: Drivers, rules: Rules, cells: Rows, inp
 @subkernel
 def _drive(state: State, entity: Record, memory: Record, paths: Paths, rules: Rules, cells: Rows) -> int:
     """Set the memory's keys for this tick, and return the `Driver` that chose them."""
-    if memory.ticks == 0:
+    if memory.ticks == 0 or (entity.team == Team.OBJECTS and memory.task == Task.FIGHT):
         memory.task = Task.STAND
     memory.ticks -= memory.ticks > 0
     memory.hold -= 1

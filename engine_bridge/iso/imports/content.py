@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...added_rows import ADDED_SHEET
 from ...credits import Credit
 from ...errors import require_known_format
 from ...protocol import Imported
 from ...records import Rows
 from ...seeds import stable_id
+from ..art.sheets import read_pack, write_pack
 from ..looks import LOOKS
 from ..state import CELLS
 from .pieces import Piece
@@ -54,6 +56,8 @@ class Content:
     pack: bytes = field(default=b"", repr=False)
     """An art pack to use in place of the game's own."""
     pack_credits: tuple[Credit, ...] = ()
+    added_sheets: bytes = field(default=b"", repr=False)
+    """A pack of that pack's sheets for kinds and skills that rules add."""
 
     @property
     def look_names(self) -> tuple[str, ...]:
@@ -65,7 +69,7 @@ class Content:
 
 
 def seal_content(content: Content) -> Imported | None:
-    if not content.maps and not content.pack:
+    if not (content.maps or content.pack or content.added_sheets):
         return None
     data = _zipped(content)
     return Imported(hashlib.sha256(data).hexdigest(), _parts(content), functools.partial(bytes, data))
@@ -83,6 +87,7 @@ def open_content(imported: Imported | None) -> Content:
             io.BytesIO(archive.read("pixels")),
             archive.read("pack"),
         )
+        added = archive.read("added") if "added" in archive.namelist() else b""
     maps = tuple(
         ImportedMap(
             **level
@@ -97,7 +102,7 @@ def open_content(imported: Imported | None) -> Content:
         Look(name, role, Piece(_take(pixels, np.dtype(np.uint8), shape), left, top), tuple(colour))
         for name, role, shape, left, top, colour in index["looks"]
     )
-    return Content(maps, looks, pack, tuple(Credit(**credit) for credit in index["pack_credits"]))
+    return Content(maps, looks, pack, tuple(Credit(**credit) for credit in index["pack_credits"]), added)
 
 
 def _zipped(content: Content) -> bytes:
@@ -115,6 +120,7 @@ def _zipped(content: Content) -> bytes:
         "cells": b"".join(level.cells.tobytes() for level in content.maps),
         "pixels": b"".join(look.piece.pixels.tobytes() for look in content.looks),
         "pack": content.pack,
+        **({"added": content.added_sheets} if content.added_sheets else {}),
     }
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -139,5 +145,8 @@ def _parts(content: Content) -> dict[str, str]:
             parts[f"the credit of map {number}"] = f"{level.credit.authors} ({level.credit.licence})"
     if content.pack:
         parts["the art pack"] = hashlib.sha256(content.pack).hexdigest()[:16]
+    for name, sheet in read_pack(content.added_sheets).items() if content.added_sheets else ():
+        parts[ADDED_SHEET + name] = hashlib.sha256(write_pack({name: sheet})).hexdigest()[:16]
+    if content.pack or content.added_sheets:
         parts["the art pack's credits"] = f"{stable_id([asdict(credit) for credit in content.pack_credits]):016x}"
     return parts

@@ -14,6 +14,7 @@ from ...tiled.model import TiledMap
 from ...tiled.reading import read_map
 from ...tiled.settings import MapSettings, folded
 from ..art.folder import load_pack
+from ..art.sheets import read_pack
 from ..looks import LOOKS
 from ..state import CELLS
 from .cells import add_heights, add_spawns, find_blocks
@@ -32,7 +33,10 @@ def import_content(
         content = _with_maps(content, [_import_map(each) for each in settings])
     if art is not None:
         pack = load_pack(Path(art))
-        content = replace(content, pack=pack.art, pack_credits=tuple(pack.credits))
+        only_adds = pack.added and len(read_pack(pack.added)) == len(pack.replaced)
+        content = replace(
+            content, pack=b"" if only_adds else pack.art, added_sheets=pack.added, pack_credits=tuple(pack.credits)
+        )
     return seal_content(content)
 
 

@@ -29,24 +29,31 @@ class Atlas:
         self._first = dict(zip(sheets, firsts.tolist(), strict=False))
         imported = {name.partition("/")[2] for name in sheets if name.partition("/")[2].startswith(IMPORTED)}
         self._looks = (*LOOKS, *sorted(imported))
+        self.kinds, self.skills = (*KINDS, *self._added("kind")), (*SKILLS, *self._added("effect", "decal"))
         self.sprites = _flatten(list(sheets.values()))
         self.textures = self._textures()
         self.reach = self._reach()
 
-        self.figures = self._animations([(f"kind/{kind}", mode) for kind in KINDS for mode in Anim.names()])
+        self.figures = self._animations([(f"kind/{kind}", mode) for kind in self.kinds for mode in Anim.names()])
         """Animation `kind * len(Anim) + anim_mode`."""
-        self.shadows = self._animations([(f"shadow/{kind}", "") for kind in KINDS])
-        self.statures = np.array([self._number(f"kind/{kind}", "height") for kind in KINDS])
-        self.bosses = np.array([self._number(f"kind/{kind}", "boss") > 0 for kind in KINDS])
+        self.shadows = self._animations([(f"shadow/{kind}", "") for kind in self.kinds])
+        self.statures = np.array([self._number(f"kind/{kind}", "height") for kind in self.kinds])
+        self.bosses = np.array([self._number(f"kind/{kind}", "boss") > 0 for kind in self.kinds])
         self.marks = self._animations([(f"mark/{mark}", "") for mark in ("own", "stun", "slow")])
         self.bars = self._animations([(f"bar/{bar}", "") for bar in ("own", "hero", "ally", "enemy", "boss")])
         self.turning = np.array(
-            [f"effect/{skill}" in sheets and sheets[f"effect/{skill}"].facings > 1 for skill in SKILLS]
+            [f"effect/{skill}" in sheets and sheets[f"effect/{skill}"].facings > 1 for skill in self.skills]
         )
         stages = ("start", "loop", "fade")
-        self.decals = self._animations([(f"decal/{skill}", stage) for skill in SKILLS for stage in stages])
-        self.effects = self._animations([(f"effect/{skill}", stage) for skill in SKILLS for stage in stages])
+        self.decals = self._animations([(f"decal/{skill}", stage) for skill in self.skills for stage in stages])
+        self.effects = self._animations([(f"effect/{skill}", stage) for skill in self.skills for stage in stages])
         """Animation `skill * 3`, and the next two for its loop and its fade."""
+
+    def _added(self, *families: str) -> list[str]:
+        """The rows that rules added, whose sheets carry their codes."""
+        coded = (name for name, sheet in self._sheets.items() if "code" in sheet.properties)
+        names = {self._number(name, "code"): name.partition("/")[2] for name in coded if name.startswith(families)}
+        return [names[code] for code in sorted(names)]
 
     def _animations(self, names: Sequence[tuple[str, str]]) -> Animations:
         """Each is a sheet's name and an animation's; an animation with no name is all the sheet's frames."""

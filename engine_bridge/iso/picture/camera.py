@@ -14,7 +14,6 @@ from ...frame_hints import TrackedFrame
 from ...protocol import Frame, Pixels, Size
 from ...records import NOBODY, EpisodeRecord, Rows
 from ..geometry import VIEW_HEIGHT, VIEW_WIDTH
-from ..rulebook import KINDS
 from .atlas import load_atlas
 from .blit import stamp_labels
 from .compositor import Compositor, FrameRows, Screen, arrange, site_of
@@ -107,7 +106,7 @@ class IsoCamera:
 
     @cached_property
     def _layer_painter(self) -> LayerPainter:
-        return LayerPainter(self._atlas, len(KINDS))
+        return LayerPainter(self._atlas)
 
     def _sampled(self, image: NDArray[Any]) -> NDArray[Any]:
         """At the camera's size, each pixel takes the value under its centre, since labels cannot be mixed."""

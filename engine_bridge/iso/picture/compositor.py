@@ -12,7 +12,6 @@ from ...protocol import Pixels
 from ...records import Rows
 from ..codes import Anim, Team
 from ..geometry import DIRECTIONS, STEP_X, STEP_Y, VIEW_HEIGHT, VIEW_WIDTH
-from ..rulebook import KINDS, SKILLS
 from ..state import HERO_SLOTS
 from .atlas import Atlas
 from .blit import FIGURE, FLAT, OVERLAY, STAMP, UPRIGHT, Corner, mark_written, stamp_sprites, wipe
@@ -62,8 +61,8 @@ def arrange(
     atlas: Atlas, entities: FrameRows, effects: FrameRows, player: int, corner_x: Indices, corner_y: Indices
 ) -> tuple[Rows, list[int]]:
     """All the frames' stamps, and where each frame's begin and end."""
-    bodies = _place(entities, len(KINDS), corner_x, corner_y)
-    spells = _place(effects, len(SKILLS), corner_x, corner_y)
+    bodies = _place(entities, len(atlas.kinds), corner_x, corner_y)
+    spells = _place(effects, len(atlas.skills), corner_x, corner_y)
     room = _STAMPS_OF_A_BODY * len(bodies.rows) + _STAMPS_OF_A_SPELL * len(spells.rows)
     chosen = _List(np.empty(room, STAMP), np.empty(room, np.int64), np.zeros(1, np.int64))
     _add_figures(chosen, bodies, atlas.figures, atlas.shadows)
@@ -130,6 +129,8 @@ def _add_signs(
             continue
         if body.slow > 0:
             _add(chosen, bodies, index, held(marks, _SLOW_MARK, 0, 0), _RINGS, FLAT, 0, 0, 0)
+        if body.team == Team.OBJECTS and body.hp == body.max_hp:
+            continue
         if body.team == Team.HEROES:
             bar = _OWN_BAR if body.slot == player else _HERO_BAR if body.slot < HERO_SLOTS else _ALLY_BAR
         else:

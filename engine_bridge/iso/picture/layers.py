@@ -14,6 +14,7 @@ from ...compilation import kernel, subkernel
 from ...records import NOBODY, Rows
 from ..geometry import CELL, FOCUS_Y, VIEW_HEIGHT, VIEW_WIDTH
 from ..looks import LOOKS, SCENERY_CLASSES, look_class
+from ..rulebook import class_names
 from .atlas import Atlas
 from .blit import FLAT, Corner, highest_behind, lowest_behind
 from .canvas import PROPS, SHADOWS, TERRAIN, Reach, cells_around, paint_cell_stage
@@ -40,8 +41,11 @@ Planes = NDArray[np.int32]
 
 
 class LayerPainter:
-    def __init__(self, atlas: Atlas, kinds: int) -> None:
-        self._atlas, self._first_skill = atlas, len(SCENERY_CLASSES) + kinds - 2
+    def __init__(self, atlas: Atlas) -> None:
+        self._atlas, names = atlas, class_names(atlas.kinds, atlas.skills)
+        self._kind_classes, self._skill_classes = (
+            np.array([0, *map(names.index, rows[1:])], np.int32) for rows in (atlas.kinds, atlas.skills)
+        )
         self._classes = np.full(LOOK_CODES, _PROP, np.int32)
         self._classes[: len(LOOKS)] = [SCENERY_CLASSES.index(look_class(look)) for look in LOOKS]
         textures, palettes = atlas.textures, atlas.sprites.palettes
@@ -62,12 +66,12 @@ class LayerPainter:
         planes = self._scenery(patches, site, corner)
         stamps = stamps[stamps["layer"] != LAYER_SHADOWS]
         owners = np.tile(np.array([_MARKER, NOBODY], np.int32), (len(stamps), 1))
-        for chosen, rows, key, first_class, first_instance in (
-            (shows_figure(stamps), entities, "entity_id", len(SCENERY_CLASSES) - 1, 0),
-            (shows_effect(stamps), effects, "effect_id", self._first_skill, FIRST_EFFECT),
+        for chosen, rows, key, classes, first_instance in (
+            (shows_figure(stamps), entities, "entity_id", self._kind_classes, 0),
+            (shows_effect(stamps), effects, "effect_id", self._skill_classes, FIRST_EFFECT),
         ):
             own = rows[stamps["label"][chosen]]
-            owners[chosen] = np.stack([own["kind"].astype(np.int32) + first_class, own[key] + first_instance], 1)
+            owners[chosen] = np.stack([classes[own["kind"]], own[key] + first_instance], 1)
         _stamp_owners(planes, planes[_HEIGHT].copy(), self._atlas.sprites, stamps, owners)
         depth = _ROW_DEPTHS - _HEIGHT_DEPTH * planes[_HEIGHT].astype(np.float32)
         return Layers(depth, planes[_CLASS].astype(np.uint8), planes[_INSTANCE])

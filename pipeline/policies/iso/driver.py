@@ -16,8 +16,9 @@ from ....engine_bridge.records import Rows
 from ...settings import parsed
 from ...training.checkpoints import CARD, load_weights, read_card
 from ...training.machine import one_thread
+from ...training.vocabulary import Words
 from ..network import ROLES, Policy, PolicyShape
-from .observation import ACTION_COUNT, FACTS, decode_actions, sense
+from .observation import decode_actions, new_policy, sense
 
 DECISION_TICKS = 3
 """A policy holds each choice this long, about as long as the scripted drivers do."""
@@ -56,6 +57,7 @@ class PolicyDriver:
         """This tick's rows of `actions` for all living non-heroes, or for those whose slot is true in `among`."""
         entities, held, slots = state.entities, self._held, np.arange(ENTITY_SLOTS)
         driven = (entities["hp"] > 0) & (slots >= HERO_SLOTS) & (True if among is None else among)
+        driven &= entities["team"] < len(ROLES)
         is_free = free_to_act(entities)
         lets_go = ~is_free | (held["entity_id"] != entities["entity_id"])
         held["move"][lets_go] = held["button"][lets_go] = 0
@@ -72,12 +74,11 @@ class PolicyDriver:
         return held[driven]
 
 
-def load_policies(models: str | Path) -> dict[str, Policy]:
+def load_policies(models: str | Path, vocabulary: Words = VOCABULARY) -> dict[str, Policy]:
     """By role, on the CPU."""
     policies = {}
     for role in ROLES:
-        card = read_card(models, f"policies/{role}")
-        card.require_vocabulary(VOCABULARY, "this game")
-        policies[role] = Policy(parsed(PolicyShape, card.config["network"], CARD), FACTS, ACTION_COUNT).eval()
-        load_weights(policies[role], models, card.name)
+        card = read_card(models, f"policies/{role}").within(vocabulary, "this game")
+        policies[role] = new_policy(parsed(PolicyShape, card.config["network"], CARD), len(vocabulary["kind"])).eval()
+        load_weights(policies[role], models, card.name, card.vocabulary)
     return policies

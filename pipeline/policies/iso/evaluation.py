@@ -42,7 +42,9 @@ def evaluate_policies(data: str, models: Path, out: Path | None, device: str = "
     dataset = open_dataset(data)
     engine = engine_of(dataset)
     require_test_maps(dataset)
-    policies = {role: policy.to(choose_device(device)) for role, policy in load_policies(models).items()}
+    policies = {
+        role: policy.to(choose_device(device)) for role, policy in load_policies(models, engine.spec.vocabulary).items()
+    }
     folder, figures = report_folder(models, "policies", out), {}
     with progress_bar("Playing cases", sum(CASE_COUNTS.values()), "cases") as advance:
         for role, count in CASE_COUNTS.items():

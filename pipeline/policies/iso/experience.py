@@ -50,7 +50,8 @@ def engine_of(dataset: Dataset) -> IsoEngine:
 
 def joined(parts: list[Examples]) -> Examples:
     nothing = Examples(np.zeros((0, FEATURES), np.float32), np.zeros(0, np.int64))
-    return Examples(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+    parts = [part for part in parts if len(part.taught)] or [nothing]  # Added kinds make the features wider.
+    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def recorded_examples(dataset: Dataset, rules: Rules, role: str, most: int, seed: int) -> Examples:

@@ -27,7 +27,7 @@ from ....engine_bridge.iso.rulebook import KINDS, Rules
 from ....engine_bridge.iso.slots import NO_SLOT, is_alive
 from ....engine_bridge.iso.state import HERO_SLOTS, State
 from ....engine_bridge.records import Rows
-from ..network import CELLS_BEHIND, WINDOW
+from ..network import CELLS_BEHIND, WINDOW, Policy, PolicyShape
 
 RAY_STEP, RAY_STEPS = 12, 16
 MOVE_COUNT = 9
@@ -60,7 +60,7 @@ FLIP_X, FLIP_Y, SWAP = 1, 2, 4
 
 class Sensed(NamedTuple):
     features: Rows
-    """float32 [entities, FEATURES]"""
+    """float32 [entities, FEATURES]. An added kind sets the flag of the one it is like, and after those one more."""
     mirrors: Rows
     """For each entity, the bits of the mirroring that its features and actions are under."""
 
@@ -85,10 +85,17 @@ def decode_actions(actions: Rows, mirrors: Rows) -> tuple[Rows, Rows]:
     return _FROM_MIRROR[mirrors, actions % MOVE_COUNT], actions // MOVE_COUNT
 
 
+def new_policy(shape: PolicyShape, kinds: int) -> Policy:
+    """For a game with so many kinds. One that it has yet to learn then plays as the kind that it is like."""
+    return Policy(shape, kinds - len(KINDS) + FACTS, ACTION_COUNT, kinds)
+
+
 def sense(state: State, rules: Rules, cells: Rows, slots: Rows) -> Sensed:
     rows, mirrors = np.zeros(len(slots), OBSERVATION), np.zeros(len(slots), np.int64)
     _sense_all(state, rules, cells, slots.astype(np.int64), rows, mirrors)
-    return Sensed(rows.view(np.float32).reshape(len(slots), FEATURES), mirrors)
+    added = state.entities["kind"][slots, None] == np.arange(len(KINDS), len(rules.kinds))
+    features = rows.view(np.float32).reshape(len(slots), FEATURES)
+    return Sensed(np.hstack([features[:, : len(KINDS)], added, features[:, len(KINDS) :]]), mirrors)
 
 
 @kernel
@@ -120,7 +127,7 @@ def _focus_of(state: State, entity: Record) -> int:
 
 @subkernel
 def _sense_self(entity: Record, mirror: int, rules: Rules, row: Record) -> None:
-    row.kind[entity.kind] = row.last_branch[entity.branch] = 1
+    row.kind[rules.kinds[entity.kind].origin] = row.last_branch[entity.branch] = 1
     row.facing[_TO_MIRROR[mirror, entity.facing + 1] - 1] = 1
     for button in range(1, len(row.ready)):
         row.ready[button] = is_ready(entity, button, rules)

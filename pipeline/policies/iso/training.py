@@ -20,9 +20,9 @@ from ...training.loop import train
 from ...training.machine import Machine
 from ...training.request import TrainingRequest
 from ...training.task import Batches, NumberedBatches, Stage, Task, TrainingSettings
-from ..network import ROLES, Policy, PolicyShape
+from ..network import ROLES, PolicyShape
 from .experience import Examples, Experience, engine_of, joined, practise, recorded_examples
-from .observation import ACTION_COUNT, FACTS
+from .observation import new_policy
 
 STAGES = (Stage("cloning", 2), Stage("recovery", 5), Stage("ppo", 3, rate=0.06))
 VOCABULARY_USED = ("kind", "branch", "move", "button")
@@ -84,7 +84,7 @@ class PolicyTask(Task):
     stages = STAGES
 
     def __init__(self, dataset: Dataset, role: str, settings: PolicySettings, machine: Machine) -> None:
-        self.model = Policy(settings.network, FACTS, ACTION_COUNT)
+        self.model = new_policy(settings.network, len(dataset.spec.vocabulary["kind"]))
         # A round's rollouts follow from this copy, so a resumed run can play them again instead of storing them.
         self._player = copy.deepcopy(self.model)
         self._engine, self._role, self._settings = engine_of(dataset), role, settings

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ....engine_bridge.iso.geometry import VIEW_HEIGHT, VIEW_WIDTH
 from ....engine_bridge.iso.prefix import fields
 from ....engine_bridge.tokens.layout import TokenArray
+from ...training.vocabulary import Coded
 
 Prefix: TypeAlias = Mapping[str, Tensor]
 """The corpus's arrays for one pair of each view: [views, ...], without the history axis."""
@@ -112,6 +113,7 @@ class _FieldEmbedding(nn.Module):
         self.register_buffer("starts", sizes.cumsum(0) - sizes, persistent=False)
         self.register_buffer("scales", torch.tensor([_SCALES[array.names[n]] for n in self._numbers]), persistent=False)
         self.codes = nn.EmbeddingBag(places * sum(counts.values()), width, mode="sum")
+        self.coded = {"codes.weight": Coded(0, [(array.fields[n].enum, 1) for n in counts] * places)}
         nn.init.normal_(self.codes.weight, std=len(sizes) ** -0.5)
         self.numbers = nn.Linear(places * len(self._numbers), width)
 

@@ -59,8 +59,8 @@ def evaluate_codec(data: str, models: Path, out: Path | None, device: str, clips
 
 
 def evaluate_renderer(data: str, models: Path, out: Path | None, device: str, effort: Effort) -> dict[str, Any]:
-    renderer, dataset = load_renderer(models, device), open_dataset(data)
-    renderer.card.require_vocabulary(dataset.spec.vocabulary)
+    dataset = open_dataset(data)
+    renderer = load_renderer(models, device, dataset.spec.vocabulary)
     folder, size = report_folder(models, "renderer", out), renderer.codec.settings.network.size
     clips = held_out_clips(dataset, effort.clips, effort.frames, size)
     decoded = [through_codec(renderer.codec, clip.frames) for clip in clips]

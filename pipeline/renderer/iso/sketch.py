@@ -19,6 +19,7 @@ from ....engine_bridge.iso.picture.window import BLOCK_CELLS, WINDOW_CELLS
 from ....engine_bridge.iso.prefix import fields
 from ....engine_bridge.iso.prefix.fields import PAIR, WINDOW_BLOCKS
 from ....engine_bridge.tokens.layout import TokenArray
+from ...training.vocabulary import Coded
 from .prefix import Prefix, Words, named, token_range
 
 STRIP = 8
@@ -162,6 +163,18 @@ class Sketch(nn.Module):
         self.effects = Stamps(
             _EFFECT, (skills * _STAGES, skills * _FACINGS), channels, 1, _blob(_EFFECT, -4, 30, 20) - 2
         )
+        tables = {
+            "ground": ("look", 2),
+            "ledges": ("look", 1),
+            "props": ("look", 2),
+            "entities": ("kind", 4),
+            "effects": ("skill", 2),
+        }
+        self.coded = {
+            name: Coded(0, [(enum, len(self.get_parameter(name)) // len(vocabulary[enum]))])
+            for stamps, (enum, count) in tables.items()
+            for name in (f"{stamps}.tables.{number}.weight" for number in range(count))
+        }
 
     def forward(self, prefix: Prefix) -> Tensor:
         """[views, 2, 120, 160, channels]"""

@@ -19,6 +19,7 @@ from ....engine_bridge.iso.prefix import fields
 from ...settings import parsed
 from ...training.checkpoints import Card, load_weights, read_card
 from ...training.machine import Machine, choose_device
+from ...training.vocabulary import Words
 from ..blocks import KeyValues, solve
 from ..codec.network import CHANNELS, IMAGE_TOKENS, Codec, to_bytes
 from ..codec.stored import StoredCodec, load_codec, require_codec
@@ -116,17 +117,18 @@ class StoredRenderer:
         return Stream(self.network, self.codec.network, views, seed, self.numbers, graph)
 
 
-def load_renderer(models: str | Path, device: str = "auto") -> StoredRenderer:
+def load_renderer(models: str | Path, device: str = "auto", vocabulary: Words | None = None) -> StoredRenderer:
+    """`vocabulary` is that of the game that it is for, which may add other rows than the one that it learned."""
     card, machine = read_card(models, NAME), Machine(choose_device(device))
     if "engine" in card.details:
         raise InputError(
             f"The renderer in {models} draws the engine {card.details['engine']} from actions, not a state."
         )
-    codec = load_codec(models, machine.device)
+    card, codec = card.within(vocabulary), load_codec(models, machine.device)
     require_codec(card, codec, models)
     settings = parsed(RendererSettings, card.config, f"the renderer in {models}")
     network = RendererNetwork(settings.network, card.vocabulary)
-    load_weights(network, models, NAME)
+    load_weights(network, models, NAME, card.vocabulary)
     numbers = machine.number_type("auto")
     return StoredRenderer(for_inference(network, machine.device, numbers), codec, settings, card, numbers)
 
