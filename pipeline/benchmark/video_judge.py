@@ -33,7 +33,7 @@ _BOX = (10, 16, 10, 6)
 _SEARCH = (48, 32)
 _SOFTNESS = 1.0
 """The blur that everything gets, so that to be a little out of place costs little."""
-_BLURS = (0, 0.5, 0.8, 1.2, 1.7, 2.3, 3)
+_BLURS = (0, 0.5, 0.8, 1.2, 1.7, 2.3, 3, 3.7, 4.5, 5.5)
 _LEAST_LIKENESS = 0.2
 _MOST_GHOST = 0.4
 _LEAST_GHOST_OFFSET = 3
@@ -41,6 +41,8 @@ _AROUND = (17, 17)
 _FAINTEST = 0.3
 """How strongly the truth's figures must show. One in another pose, or a little behind, shows only in part."""
 _UNFROZEN = 0.6
+_LEAST_RESEMBLANCE = 0.5
+"""To the truth, ground and all. A figure hides some ground, and so would any rubbish in its place."""
 
 
 class _Sample(NamedTuple):
@@ -72,15 +74,15 @@ class VideoJudge:
         self._truth, self._scenery = film(record), film(nobody)
         self._foils = {name: film(foil) for name, foil in futures.foils.items()}
         last = film(record, [tick], before)[0]
-        frozen = _over(self._scenery, {now: _laid(last, place) for now, place in enumerate(self._foil_cameras[-1])})
-        self._idle = self._scenery, frozen
+        self._frozen = _over(self._scenery, {now: _laid(last, at) for now, at in enumerate(self._foil_cameras[-1])})
         self.region = region_of(futures)
         rows, columns = (np.flatnonzero(self.region.any((0, axis))) for axis in (2, 1))
         self._window = np.s_[:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1] if len(rows) else np.s_[:, :1, :1]
 
     def contrast(self) -> float:
         """How plainly a small, blurred picture tells the truth from the likest foil, or from nothing happening."""
-        truth, *rivals = (self._inside(each, 2) for each in (self._truth, *self._foils.values(), *self._idle))
+        videos = self._truth, *self._foils.values(), self._scenery, self._frozen
+        truth, *rivals = (self._inside(each, 2) for each in videos)
         return min(float(np.sqrt(np.square(truth - rival).sum() / len(self._truth))) for rival in rivals)
 
     def __call__(self, video: Pixels) -> Verdict:
@@ -90,28 +92,29 @@ class VideoJudge:
         if len(laid) < len(small) // 4:
             return verdict(dict.fromkeys(self._foils, 0.5), False)
         blur, tint = _look([_sample(self._truth[now], *laid[now]) for now in list(laid)[:: len(laid) // 2]])
-        drawn = _over(np.stack([cv2.transform(_blurred(frame, blur), tint) for frame in self._scenery]), laid)
 
-        def as_drawn(frames: Pixels) -> Picture:
-            return self._shapes(frames, float(np.hypot(blur, _SOFTNESS))) @ tint[:, :3].T
+        def as_drawn(frames: Picture) -> Picture:
+            return np.stack([cv2.transform(_blurred(frame, blur), tint) for frame in frames])
 
-        seen, truth = self._shapes(drawn, _SOFTNESS), as_drawn(self._truth)
-        scenery, frozen = map(as_drawn, self._idle)
+        ground = as_drawn(self._scenery)
+        videos = _over(ground, laid), as_drawn(self._truth), ground, as_drawn(self._frozen)
+        seen, truth, scenery, frozen = map(self._shapes, videos)
         leans = {
-            name: _balance(seen - scenery, truth - scenery, as_drawn(foil) - scenery)
+            name: _balance(seen - scenery, truth - scenery, self._shapes(as_drawn(foil)) - scenery)
             for name, foil in self._foils.items()
         }
         happens = lean(seen, truth, scenery) > _FAINTEST and lean(seen, truth, frozen) > _UNFROZEN
+        happens &= bool(np.vdot(seen, truth) > _LEAST_RESEMBLANCE * np.linalg.norm(seen) * np.linalg.norm(truth))
         return verdict(leans, happens and not any(self._has_ghost(laid, blur, each) for each in self._foil_cameras))
 
     def _inside(self, frames: Picture, blur: float) -> Picture:
         inside: Picture = np.stack([_blurred(frame, blur) for frame in frames[self._window]])[self.region[self._window]]
         return inside
 
-    def _shapes(self, frames: Picture, blur: float) -> Picture:
+    def _shapes(self, frames: Picture) -> Picture:
         """Less the colour around, so that ground of another colour is not taken for a figure."""
         around = np.stack([cv2.blur(frame.astype(np.float32), _AROUND) for frame in frames[self._window]])
-        shapes: Picture = self._inside(frames, blur) - around[self.region[self._window]]
+        shapes: Picture = self._inside(frames, _SOFTNESS) - around[self.region[self._window]]
         return shapes
 
     def _has_ghost(self, laid: dict[int, tuple[Picture, Picture]], blur: float, offsets: Picture) -> bool:

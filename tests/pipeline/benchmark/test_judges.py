@@ -15,6 +15,7 @@ from isoloom.engine_bridge.iso.engine import IsoEngine
 from isoloom.engine_bridge.iso.picture.window import camera_corners
 from isoloom.engine_bridge.iso.rulebook import build_rules
 from isoloom.pipeline.benchmark.faults import FAULTS, play
+from isoloom.pipeline.benchmark.making import Request, make_suite
 from isoloom.pipeline.benchmark.predictions import states_of
 from isoloom.pipeline.benchmark.scoring import Scored, figures, score_states
 from isoloom.pipeline.benchmark.sources import BUILT_IN
@@ -82,6 +83,7 @@ SPOILT = {
     "colour": lambda video: as_bytes(video * np.float32([1.15, 0.9, 0.8]) + np.float32([20, -10, 25])),
     "half": lambda video: [cv2.resize(frame, (80, 60), interpolation=cv2.INTER_AREA) for frame in video],
     "crf 30": compressed,
+    "64×64, blurred": lambda video: blurred([cv2.resize(one, (64, 64), interpolation=cv2.INTER_AREA) for one in video]),
 }
 WRONG = {
     "foil": lambda film: film.foil,
@@ -94,7 +96,7 @@ WRONG = {
 }
 
 
-@pytest.mark.parametrize("how", SPOILT)
+@pytest.mark.parametrize("how", ["blur", "noise", "colour", "half", "crf 30", *slow("64×64, blurred")])
 def test_a_spoilt_truth_still_shows_the_right_outcome(any_suite, how):
     assert scored(any_suite, lambda case: SPOILT[how](filmed(case).truth))["outcome"] >= 0.95
 
@@ -115,6 +117,18 @@ def test_the_camera_neither_gives_the_answer_away_nor_hides_it(any_suite):
         assert filmed(case).judge(through(case, foil, truth)).shows != "truth"
         right.append(filmed(case).judge(through(case, truth, foil)).shows == "truth")
     assert np.mean(right) >= 0.95
+
+
+@pytest.mark.slow
+def test_other_ground_is_not_taken_for_what_left_the_screen(tmp_path):
+    def scrolled(case):
+        """The last frame, moved with the true camera. What leaves at one side comes back at the other."""
+        record, tick, player = case.futures.start
+        corners = np.stack(camera_corners(record, player, range(tick, case.futures.ticks.stop)), 1) / 4
+        return [np.roll(filmed(case).last, np.rint(corners[0] - at).astype(int), (1, 0)) for at in corners[1:]]
+
+    suite = make_suite(Request(str(tmp_path), 40, (160, 120), only=["off_screen"]))
+    assert scored(suite, scrolled)["outcome"] <= 0.025
 
 
 def test_a_model_that_ignores_the_actions_is_at_chance_on_the_pairs(any_suite):
