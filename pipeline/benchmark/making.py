@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import math
 import os
 import re
 from collections import Counter
@@ -30,7 +31,8 @@ from .suite import ART, IMPORTED, INDEX, ROWS, Listed, Suite, checksums_of, writ
 
 EDITION = 1
 """Raise it whenever the same options would make other cases."""
-CASES_EACH = 40
+CASES_EACH = 2 * math.ceil(250 / len(BUILT_IN))
+"""Whole pairs, and at least 500 in all."""
 
 
 class Request(NamedTuple):

@@ -4,7 +4,7 @@ import itertools
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +22,10 @@ from ...engine_bridge.records import EpisodeRecord, Rows, TableSpec
 from .suite import Case, Suite
 
 SUFFIXES = (".npy", ".mp4", ".npz")
-_LARGEST_SIDE = 4096
+_OVERSHOOT = 0.25
+"""How far beyond black and white a network's floats may stray, as a share of their range."""
+_DARKEST = 16
+"""Floats that go up to 255 have some value above this, and standardised ones have none."""
 _MOST_STATE_BYTES = 1 << 24
 
 
@@ -66,9 +69,9 @@ class Predictions:
 def _read(path: Path, case: Case) -> Prediction:
     if path.suffix.lower() == ".npy":
         array = np.lib.format.open_memmap(path, "r")
-        if array.ndim != 4 or array.shape[3] != 3:
+        if array.ndim != 4 or array.shape[3] != 3 or not array.size:
             raise InputError(f"Its shape is {list(array.shape)}; save [{case.horizon}, height, width, 3].")
-        return Prediction(_video(array, case))
+        return Prediction(_video(_as_bytes(array[: case.horizon + 1]), case))
     if path.suffix.lower() == ".mp4":
         with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
             frames = container.decode(video=0) if container.streams.video else ()
@@ -80,22 +83,26 @@ def _read(path: Path, case: Case) -> Prediction:
     return Prediction(case.film(states, case.futures.ticks), states)
 
 
-def _video(given: Iterable[NDArray[Any]], case: Case) -> Pixels:
-    frames = [resized(_bytes(frame), case.suite.size) for frame in itertools.islice(given, case.horizon + 1)]
+def _video(given: Iterable[Pixels], case: Case) -> Pixels:
+    frames = [resized(frame, case.suite.size) for frame in itertools.islice(given, case.horizon + 1)]
     if len(frames) != case.horizon:
         count = len(frames) if len(frames) < case.horizon else f"over {case.horizon}"
         raise InputError(f"It has {count} frames; give the {case.horizon} after the context, one for each tick.")
     return np.stack(frames)
 
 
-def _bytes(frame: NDArray[Any]) -> Pixels:
-    if not 1 <= min(frame.shape[:2]) <= max(frame.shape[:2]) <= _LARGEST_SIDE:
-        raise InputError(f"Its frames are {frame.shape[1]}×{frame.shape[0]}; a side is 1 to {_LARGEST_SIDE:,} pixels.")
-    full = {"u": 255, "i": 255, "f": 1}.get(frame.dtype.kind)
-    if full is None or not 0 <= frame.min() <= frame.max() <= full:
-        found = frame.dtype if full is None else f"{frame.dtype} from {frame.min():g} to {frame.max():g}"
-        raise InputError(f"It holds {found}; save whole numbers from 0 to 255, or floats clipped to 0 to 1.")
-    return np.ascontiguousarray(frame if full == 255 else np.rint(frame.astype(np.float32) * 255), np.uint8)
+def _as_bytes(video: NDArray[Any]) -> Iterator[Pixels]:
+    advice = "save numbers from 0 to 255, or floats from 0 to 1."
+    if video.dtype.kind not in "uif":
+        raise InputError(f"It holds {video.dtype}; {advice}")
+    low, high, is_float = float(video.min()), float(video.max()), video.dtype.kind == "f"
+    white = 1 if is_float and high <= _DARKEST else 255
+    slack = _OVERSHOOT * white * is_float
+    if not -slack <= low <= high <= white + slack:
+        raise InputError(f"It holds {video.dtype} from {low:g} to {high:g}; {advice}")
+    for frame in video:
+        values = np.rint(frame.astype(np.float32) * (255 / white)).clip(0, 255) if is_float else frame
+        yield np.ascontiguousarray(values, np.uint8)
 
 
 def states_of(tables: Mapping[str, Any], case: Case) -> EpisodeRecord:
@@ -109,7 +116,7 @@ def states_of(tables: Mapping[str, Any], case: Case) -> EpisodeRecord:
 
 def _rows(given: Any, table: TableSpec, ticks: range) -> Rows:
     if not isinstance(given, np.ndarray) or given.ndim != 1 or not given.dtype.names:
-        raise InputError(f"It needs `{table.name}`, a structured array like `case.true_states['{table.name}']`.")
+        raise InputError(f"It needs `{table.name}`, as `case.true_states` has it. Save a video as .npy or .mp4.")
     if lacking := [column.name for column in table.fields if column.name not in given.dtype.names]:
         raise InputError(f"Its `{table.name}` lacks the columns {', '.join(lacking)}.")
     rows = table.empty(len(given))

@@ -22,7 +22,9 @@ def bench() -> None:
 
 @bench.command("make", short_help="Make a suite of cases on test maps.")
 @click.option("--out", required=True, metavar="SUITE", help="A new folder, or a URI.")
-@click.option("--cases", metavar="N", type=click.IntRange(1, 20_000), help="In all.  [default: 40 for each scenario]")
+@click.option(
+    "--cases", metavar="N", type=click.IntRange(1, 20_000), help="In all.  [default: over 500 with all of ours]"
+)
 @click.option("--size", default="320x240", show_default=True, metavar="WxH", type=FrameSize(), help="Of its frames.")
 @click.option(
     "--seed", default=0, metavar="N", type=click.IntRange(0, 2**63 - 1), help="Decides the maps and the cases."

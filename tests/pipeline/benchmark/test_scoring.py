@@ -83,8 +83,10 @@ def edited(states, **columns):
         ("npy", np.zeros((15, 8, 8, 3), np.uint8), "15 frames"),
         ("npy", np.zeros((32, 8, 8, 3), np.uint8), "over 16 frames"),
         ("npy", np.zeros((16, 3, 8, 8), np.uint8), r"shape is \[16, 3, 8, 8\]"),
-        ("npy", np.zeros((16, 0, 8, 3), np.uint8), "8×0|unreadable"),
+        ("npy", np.zeros((16, 0, 8, 3), np.uint8), "shape is|unreadable"),
         ("npy", np.full((16, 8, 8, 3), -0.5), "from -0.5"),
+        ("npy", np.full((16, 8, 8, 3), 2.6), "to 2.6"),
+        ("npy", np.full((16, 8, 8, 3), 300), "to 300"),
         ("npy", np.full((16, 8, 8, 3), np.nan), "from nan"),
         ("npy", np.full((16, 8, 8, 3), "a"), "<U1"),
         ("npy", np.array([{}]), "unreadable"),
@@ -107,6 +109,17 @@ def test_what_is_wrong_with_a_file_is_said(suite, tmp_path, suffix, content, mes
         np.save(path, content)
     with pytest.raises(InputError, match=message):
         Predictions(tmp_path, suite).read(suite[0])
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("f2", 1), (">f4", 1), ("f4", 255), ("i8", 255)])
+def test_a_video_reads_the_same_however_its_numbers_are_kept(suite, tmp_path, dtype, white):
+    truth = suite[0].truth
+    truth[0], truth[1, 0, 0] = 0, 255
+    video = np.asfortranarray(truth * float(white) / 255, dtype)
+    if video.dtype.kind == "f":
+        video[0, 0, 0], video[1, 0, 0] = -0.1 * white, 1.1 * white
+    np.save(tmp_path / f"{suite[0].name}.npy", video)
+    assert np.array_equal(Predictions(tmp_path, suite).read(suite[0]).video, truth)
 
 
 def test_a_wrong_folder_or_recipe_is_refused_before_any_work(four, tmp_path):
