@@ -13,6 +13,7 @@ from ..datasets.situations.query import Moment
 from ..engine_bridge.protocol import Engine, MakesExcerpts
 from ..engine_bridge.records import NOBODY, EpisodeRecord
 from ..engine_bridge.seeds import stable_id
+from ..engine_bridge.visibility import is_spoilt
 from ..scenarios import moments
 from ..scenarios.episodes import Played, PlayedEpisode
 from ..scenarios.failures import Rejected
@@ -98,7 +99,7 @@ class Find:
         )
 
 
-def choose_find(play: Play, found: Sequence[Moment], views: int) -> Find | None:
+def choose_find(play: Play, found: Sequence[Moment], views: int, min_visible: float) -> Find | None:
     """Any one of a play's moments that `views` players see, at a random offset in its segment."""
     stage, random = play.stage, Random(stable_id("find", play.episode.episode_id))
     length = stage.segment_ticks
@@ -112,6 +113,9 @@ def choose_find(play: Play, found: Sequence[Moment], views: int) -> Find | None:
                 # Its beginning is what tells, unless it was so from the start.
                 skipped = random.randint(0, len(seen) - length) if seen.start == stage.earliest_start else 0
                 seen = seen[skipped : skipped + length // 2]
+            subjects = [moment.entity_id] * (moment.entity_id != NOBODY)
+            if is_spoilt(stage.engine, play.episode.record, subjects, seen, viewers, min_visible):
+                continue
             start = random.choice(range(max(stage.earliest_start, seen.stop - length + 1) & ~1, seen.start + 1, 2))
             start = max(0, min(start, _shown_until(play) - length))
             return Find(play, moment._replace(start_tick=seen.start, ticks=len(seen)), start, tuple(sorted(viewers)))

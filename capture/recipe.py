@@ -31,6 +31,7 @@ from ..engine_bridge.gym.names import ARGUMENTS, tidy_name
 from ..engine_bridge.protocol import EngineOptions, Imported
 from ..engine_bridge.registry import DEFAULT_ENGINE
 from ..engine_bridge.tiled.settings import NAMES
+from ..engine_bridge.visibility import HIDDEN_BELOW
 from ..engine_bridge.written_numbers import AMBIGUOUS, as_written, is_ambiguous, real_number, whole_number
 from ..scenarios.definition import MAX_FORKS, MAX_SEGMENT_TICKS, Scenario, plain_name
 from ..scenarios.episodes import DEFAULT_SEGMENT_TICKS
@@ -244,6 +245,7 @@ class Entry(Table):
     forks: Annotated[int, Field(ge=0, le=MAX_FORKS), Whole] = 0
     segment_ticks: SegmentTicks | None = None
     clip_ticks: ClipTicks | None = None
+    min_visible: Share | None = None
     frames: Frames | None = None
     corpora: Corpora | None = None
     fixed_map_split: FixedMapSplit | None = None
@@ -272,6 +274,7 @@ class Recipe(Table):
     resolution: Annotated[tuple[Side, Side], BeforeValidator(_as_size)] = (640, 480)
     segment_ticks: SegmentTicks = DEFAULT_SEGMENT_TICKS
     clip_ticks: ClipTicks = 0
+    min_visible: Share = HIDDEN_BELOW
     corpora: Corpora = get_args(CorpusKind)
     splits: Splits = Splits(train=0.8, val=0.1, test=0.1)
     holdout_environment: Name | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from ..datasets.backfill import store_frames
 from ..datasets.frames import codec
@@ -100,7 +100,7 @@ class Recorder:
     def _engine(self) -> Engine:
         # It is the plan whose code is trusted, whatever the manifest names.
         spec = replace(self.manifest.spec, name=self.plan.recipe.engine)
-        return recorded_engine(spec, self.plan.engine_options, trusted=True)
+        return recorded_engine(spec, self.plan.engine_options, True, partial(read_art, self.store, self.manifest))
 
     @cached_property
     def _camera(self) -> Camera:

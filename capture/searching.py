@@ -16,12 +16,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..datasets.situations.query import Moment, Query, misspellings
+from ..datasets.situations.search import is_derived, visibility_table
 from ..datasets.storage.schemas import EPISODE_ID, EPISODES, arrow_schema, maps_to_arrow, to_arrow, wrap_array
 from ..engine_bridge.errors import IsoloomError
 from ..engine_bridge.progress import report_progress
-from ..engine_bridge.protocol import Engine, EngineSpec, MakesExcerpts
+from ..engine_bridge.protocol import Engine, MakesExcerpts
 from ..engine_bridge.records import TableSpec
 from ..engine_bridge.seeds import stable_id
+from ..engine_bridge.visibility import VISIBILITY
 from ..scenarios.definition import plain_name
 from ..scenarios.episodes import Played, PlayedEpisode, Stratum, stratum_label
 from ..scenarios.playing import stage_play
@@ -84,6 +86,8 @@ class Search:
         assert entry.where
         self._engine, self._plan, self._entry = engine, plan, entry
         self._query, self._scenario = Query(entry.where.situation, engine.spec), plan.scenario(entry)
+        # A query about what is visible decides that for itself.
+        self._min_visible = 0 if VISIBILITY.name in self._query.columns else entry.min_visible
         self._found_in: set[str] = set()
         self._checks = 0
 
@@ -132,7 +136,7 @@ class Search:
         finds = {}
         for wanted, play in batch:
             fitting = [one for one in moments.get(play.episode.episode_id, ()) if self._fits(one, wanted)]
-            if fitting and (find := choose_find(play, fitting, self._scenario.group_size)):
+            if fitting and (find := choose_find(play, fitting, self._scenario.group_size, self._min_visible)):
                 finds[play.episode.episode_id] = find
         proven, entry = self._proven(finds), self._entry
         for wanted, play in batch:
@@ -161,8 +165,9 @@ class Search:
         return proven
 
     def _moments(self, episodes: Sequence[PlayedEpisode]) -> dict[int, list[Moment]]:
-        spec = self._engine.spec
-        tables = {name: stored_columns(spec, name, columns, episodes) for name, columns in self._query.columns.items()}
+        tables = {
+            name: stored_columns(self._engine, name, read, episodes) for name, read in self._query.columns.items()
+        }
         ticks = {episode.episode_id: episode.record.ticks for episode in episodes}
         moments = self._query.moments(tables, ticks, check=self._checks < _INDEPENDENCE_CHECKS)
         self._checks += bool(moments) and len(episodes) > 1
@@ -206,8 +211,8 @@ class Search:
             yield f"It had moments of other strata than were wanted, such as {_listed(wanted.other_strata)}."
         if wanted.unusable:
             yield (
-                f"{wanted.unusable:,} moments were of no use: the subject was off screen, the scene was still being "
-                "set, or the query no longer found them in the rows to be kept."
+                f"{wanted.unusable:,} moments were of no use: the subject was off screen or hidden, the scene was "
+                "still being set, or the query no longer found them in the rows to be kept."
             )
         yield (
             "Try the query with `isoloom find`, search another scenario, or write one that stages it. To search for "
@@ -220,8 +225,11 @@ def _listed(labels: Iterable[str]) -> str:
     return "; ".join(names[:_STRATA_NAMED]) + f" and {len(names) - _STRATA_NAMED:,} more" * (len(names) > _STRATA_NAMED)
 
 
-def stored_columns(spec: EngineSpec, name: str, columns: list[str], episodes: Sequence[PlayedEpisode]) -> pa.Table:
+def stored_columns(engine: Engine, name: str, columns: list[str], episodes: Sequence[PlayedEpisode]) -> pa.Table:
     """These columns, as a dataset would store them."""
+    spec = engine.spec
+    if is_derived(spec, name):
+        return visibility_table(engine, ((episode.episode_id, episode.record) for episode in episodes), columns)
     if name == "maps":
         maps = {key: level for episode in episodes for key, level in episode.record.maps.items()}
         return maps_to_arrow([maps[key] for key in sorted(maps)], spec).select(columns)

@@ -60,6 +60,8 @@ class Imported:
     read: Callable[[], bytes] = field(compare=False, repr=False)
     origin: str = field(default="", compare=False)
     """The recipe or dataset that it came from, if any."""
+    art_folder: str = field(default="", compare=False)
+    """An art pack that took the place of the origin's."""
 
 
 @dataclass(frozen=True)

@@ -50,9 +50,14 @@ def load_engine(name: str = DEFAULT_ENGINE, options: EngineOptions | None = None
     return _build((_WITH_MODELS if options.learned else BUILT_IN)[name], options)
 
 
-def recorded_engine(spec: EngineSpec, options: EngineOptions, trusted: bool = False) -> Engine:
+def recorded_engine(
+    spec: EngineSpec, options: EngineOptions, trusted: bool = False, read_art: Callable[[], bytes] | None = None
+) -> Engine:
     """A dataset's engine. Where its name stands for a game, that is run only if `trusted`, and only to play."""
-    return GymEngine(spec.name, options, spec, trusted) if is_game(spec.name) else load_engine(spec.name, options)
+    engine = GymEngine(spec.name, options, spec, trusted) if is_game(spec.name) else load_engine(spec.name, options)
+    if hasattr(engine, "stored_art"):
+        engine.stored_art = read_art
+    return engine
 
 
 def _build(target: str, options: EngineOptions) -> Engine:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from ..engine_bridge.protocol import EngineOptions
 from ..engine_bridge.records import EpisodeRecord
 from ..engine_bridge.seeds import stable_id
+from ..engine_bridge.visibility import HIDDEN_BELOW
 
 StratumValue: TypeAlias = str | int | float | bool
 Stratum: TypeAlias = Mapping[str, StratumValue]
@@ -63,6 +64,8 @@ class EpisodeRequest:
     """For a search: ordinary play goes on for so long, as if the scenario had more windows."""
     engine: str = ""
     """The engine's name, for playing it again elsewhere."""
+    min_visible: float = HIDDEN_BELOW
+    """The share of a moment's subject that scenery must leave in sight."""
 
 
 @dataclass(frozen=True)

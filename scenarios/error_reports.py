@@ -109,6 +109,8 @@ def reproducing_command(scenario: Scenario, request: EpisodeRequest) -> str:
         ("--map-pool", options.map_pool, usual.options.map_pool),
         ("--holdout", options.holdout_environment, None),
         ("--maps-from", imported.origin if imported else "", ""),
+        ("--art", options.imported.art_folder if options.imported else "", ""),
+        ("--min-visible", request.min_visible, usual.min_visible),
         ("--models", options.models, None),
         *(("--learned", part, None) for part in options.learned),
     ):

@@ -48,6 +48,8 @@ class Moment:
     """How many players must have every subject on screen."""
     viewers: tuple[int, ...] | None = None
     """The players whose views are kept whatever they see; by default they are chosen among the witnesses."""
+    hidden: tuple[int, ...] = ()
+    """Those that scenery is meant to hide. All other subjects are meant to be seen."""
 
     def since(self, tick: int) -> Self:
         """Begin at this tick, where the cause is."""
@@ -76,6 +78,12 @@ class Moment:
     def viewed_from(self, *players: Entity | Iterable[Entity]) -> Self:
         """Keep these players' views, even if the subjects are off their screens."""
         return replace(self, viewers=_all_ids(players), witnesses=0)
+
+    def hiding(self, *subjects: Entity | Iterable[Entity]) -> Self:
+        """Count only if scenery hides each of these at some tick. They become subjects."""
+        if not (hidden := _all_ids(subjects)):
+            raise InputError("Say who is hidden, as in hiding(player).")
+        return replace(self, subjects=entity_ids((*self.subjects, *hidden)), hidden=(*self.hidden, *hidden))
 
 
 @dataclass(frozen=True)

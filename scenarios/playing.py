@@ -20,6 +20,7 @@ from ..engine_bridge.protocol import Engine
 from ..engine_bridge.records import SPLITS, EpisodeRecord
 from ..engine_bridge.registry import DEFAULT_ENGINE
 from ..engine_bridge.seeds import stable_id
+from ..engine_bridge.visibility import HIDDEN_BELOW, hidden_ticks, is_spoilt
 from .arguments import code_of, whole_number
 from .definition import MAX_FORKS, Scenario
 from .episodes import (
@@ -239,7 +240,9 @@ def _around(stage: BaseStage, scenario: Scenario, candidates: Sequence[Moment], 
         try:
             start = _choose_start(stage, moment, windows, random)
             witnesses = stage.witnesses(moment.subjects, moment.start, moment.end)
-            windows.append(Window(start, _choose_viewers(moment, witnesses, scenario.views, random), moment, witnesses))
+            viewers = _choose_viewers(moment, witnesses, scenario.views, random)
+            _check_hiding(stage, moment, viewers)
+            windows.append(Window(start, viewers, moment, witnesses))
         except Rejected as refusal:
             refusals.append(refusal)
         if len(windows) == scenario.windows:
@@ -291,6 +294,23 @@ def _choose_viewers(moment: Moment, witnesses: Sequence[int], views: int, random
     random.shuffle(pool)
     pool.sort(key=lambda player: (*moment.subjects, player).index(player))
     return tuple(sorted(pool[:views]))
+
+
+def _check_hiding(stage: BaseStage, moment: Moment, viewers: Sequence[int]) -> None:
+    engine, record, ticks = stage.engine, stage.record, range(moment.start, moment.end + 1)
+    for subject in moment.hidden:
+        if not all(hidden_ticks(engine, record, subject, ticks, [one], HIDDEN_BELOW) for one in viewers):
+            raise Rejected(
+                "a subject that should be hidden never is",
+                f"Scenery must leave under {HIDDEN_BELOW:.0%} of it, as at a stage.spot_behind_cover().",
+            )
+    meant_to_be_seen = [subject for subject in moment.subjects if subject not in moment.hidden]
+    if is_spoilt(engine, record, meant_to_be_seen, ticks, viewers, stage.min_visible):
+        raise Rejected(
+            "scenery hides a subject",
+            f"It leaves under {stage.min_visible:.0%} of it. If that is meant, return moment.hiding(subject); if it "
+            "does not matter, set min_visible = 0 in the recipe.",
+        )
 
 
 class Branch(NamedTuple):

@@ -2,7 +2,9 @@
 
 import bdb
 import contextlib
+import os
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -10,17 +12,20 @@ import traceback
 from collections.abc import Callable, Collection, Iterator
 from types import FrameType
 
+from . import hang_guard
 from .staging import counterfactuals
 
 STALL_SECONDS = 20.0
 """Of processor time, so that a busy machine does not count."""
 WAIT_SECONDS = 20.0
 """Asleep or blocked in the author's own code."""
+HANG_SECONDS = 60.0
+"""In a call that no signal interrupts, or in a loop that has caught `Stalled`."""
 
 _LOOKS = 20
 _IDLE_SHARE = 0.02
 """A thread that used less of the time between two looks was waiting."""
-_SLOW_BUT_FINITE = ("numba", "importlib", "bdb", counterfactuals.__name__)
+_SLOW_BUT_FINITE = ("numba", "importlib", "bdb", counterfactuals.__name__, "isoloom.engine_bridge.iso.art")
 
 
 class Stalled(BaseException):
@@ -41,6 +46,7 @@ def stopping_stalls(
         return
     earlier_handler = signal.signal(signal.SIGPROF, _Watch(authored, progress).look)
     earlier_timer = signal.setitimer(signal.ITIMER_PROF, STALL_SECONDS / _LOOKS, STALL_SECONDS / _LOOKS)
+    _tell_guard(b"+")
     try:
         # That timer counts processor time, so it never wakes a sleeper.
         with contextlib.nullcontext() if may_wait else signalling(signal.SIGPROF, WAIT_SECONDS / _LOOKS):
@@ -49,6 +55,32 @@ def stopping_stalls(
         signal.setitimer(signal.ITIMER_PROF, *earlier_timer)
         # The default handler ends the process, and a last signal may be on its way.
         signal.signal(signal.SIGPROF, earlier_handler or signal.SIG_IGN)
+        _tell_guard(b"-")
+
+
+_guards: list["subprocess.Popen[bytes]"] = []
+
+
+@contextlib.contextmanager
+def ending_hangs() -> Iterator[None]:
+    """For a command: kill this process, with a message, if `stopping_stalls` cannot stop the author's code."""
+    if not can_interrupt():
+        yield
+        return
+    script = [sys.executable, "-I", "-S", hang_guard.__file__, str(os.getpid()), str(HANG_SECONDS)]
+    with subprocess.Popen(script, stdin=subprocess.PIPE, bufsize=0) as guard:
+        _guards.append(guard)
+        try:
+            yield
+        finally:
+            _guards.pop().kill()
+
+
+def _tell_guard(sign: bytes) -> None:
+    for guard in _guards:
+        assert guard.stdin
+        with contextlib.suppress(BrokenPipeError):
+            guard.stdin.write(sign)
 
 
 def can_interrupt() -> bool:
@@ -92,6 +124,7 @@ class _Watch:
         callees = _called_by_author(frame, self._authored)
         if (reached := self._progress()) != self._reached or callees is None:
             self._reached, self._computed, self._waited = reached, 0.0, 0.0
+            _tell_guard(b"-" if callees is None or is_being_debugged() else b"+")
             return
         self._computed += computed
         # An engine may wait for another process. And a suspended command must not be charged for all its absence.
@@ -102,6 +135,7 @@ class _Watch:
             raise _stalled(f"computed for {STALL_SECONDS:g}", "a loop")
         if self._waited > WAIT_SECONDS:
             raise _stalled(f"waited for {WAIT_SECONDS:g}", "sleep")
+        _tell_guard(b"-" if is_being_debugged() else b"+")
 
 
 def _stalled(what: str, means: str) -> Stalled:

@@ -14,7 +14,7 @@ from ...scenarios.definition import plain_name
 from ...scenarios.finding import is_built_in
 from ...scenarios.sources import SourceBundle
 from ..recipe import FRAME_MODES
-from .entry_plan import EntryPlan
+from .entry_plan import KEPT_AS_BEGUN, EntryPlan
 from .plan import Plan
 from .planning import plan_entry
 
@@ -146,7 +146,7 @@ def _entry_changes(before: EntryPlan, old: Plan, new: Plan, spec: EngineSpec) ->
 
 def _entry_values(entry: EntryPlan) -> dict[str, Any]:
     """Its identity in the recipe's words, without what is reported for the whole dataset or as a change of source."""
-    apart = ("seed", "split_weights", "source_digest", "segments_per_episode", "axes", "clip_ticks")
+    apart = ("seed", "split_weights", "source_digest", "segments_per_episode", "axes", *KEPT_AS_BEGUN)
     strata = {
         name: list(values) if max(weights) == 1 else list(zip(values, weights, strict=True))
         for name, values, weights in entry.axes

@@ -10,7 +10,7 @@ from dataclasses import replace
 from ...datasets.storage.commits import ShardSummary
 from ...engine_bridge.errors import InputError
 from ...scenarios.finding import is_built_in
-from .entry_plan import EntryPlan, PlannedShard
+from .entry_plan import KEPT_AS_BEGUN, EntryPlan, PlannedShard
 from .plan import Plan
 
 
@@ -23,7 +23,7 @@ def continued(
     for wanted in asked.entries:
         earlier = [one for one in old.entries if one.asked_name == wanted.name and wanted.name not in replaced]
         if any(one.owns(name) for one in earlier for name in held):
-            wanted = wanted.changed(clip_ticks=earlier[-1].clip_ticks)
+            wanted = wanted.changed(**{key: getattr(earlier[-1], key) for key in KEPT_AS_BEGUN})
         for entry in _generations(wanted, earlier, held, closing, taken):
             if entry.name in sources:
                 raise InputError(f"The dataset has an entry {entry.name!r} already. Give yours another `name`.")

@@ -24,6 +24,9 @@ from ...engine_bridge.seeds import stable_id
 from ...scenarios.episodes import DEFAULT_SEGMENT_TICKS, Stratum, stratum_label
 from ..recipe import MAX_BRANCH_SEGMENTS, CorpusKind, Extra, FrameMode, MapSplit, Origin
 
+KEPT_AS_BEGUN = ("clip_ticks", "min_visible")
+"""An entry that has episodes keeps these, whatever a later recipe says."""
+
 
 class Cycle:
     """An endless order of choices in which each comes as often as its whole-number weight says, evenly spaced."""
@@ -164,6 +167,7 @@ class EntryPlan(BaseModel):
     corpora: tuple[CorpusKind, ...]
     clip_ticks: int = 0
     """0 unless it is more than `segment_ticks`."""
+    min_visible: float = 0
     where: RecipeQuery | None = None
     query_axes: tuple[str, ...] = ()
     """Those of `axes` that are the query's, and not the scenario's."""
@@ -221,7 +225,7 @@ class EntryPlan(BaseModel):
         apart = {"segments", "extra", "frames", "corpora", "isoloom", "continues", "kept", "dealt_extra"}
         # Shards are named after this, so a key that came later counts only where it is set.
         later: dict[str, Any] = {"clip_ticks": self.clip_ticks, "where": self.where and self.where.sql}
-        later |= {"unlisted_axes": list(self.unlisted_axes)}
+        later |= {"unlisted_axes": list(self.unlisted_axes), "min_visible": self.min_visible}
         identity = self.model_dump(mode="json", exclude={*apart, *later, "query_axes", "search_ticks"})
         return identity | {key: value for key, value in later.items() if value}
 

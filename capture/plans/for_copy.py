@@ -55,4 +55,5 @@ def _entry_keys(origin: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[
     plan = EntryPlan.model_validate(origin["plan"])
     keys = {key: value for key, value in origin["written"].items() if key not in ("name", "segments", "extra")}
     keys |= {key: getattr(plan, key) for key in _FROM_RECIPE if getattr(plan, key) != settings.get(key, 0)}
+    keys["min_visible"] = plan.min_visible
     return keys | {"corpora": list(plan.corpora)} if set(plan.corpora) != set(settings["corpora"]) else keys

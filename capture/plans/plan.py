@@ -112,6 +112,7 @@ class Plan:
             entry.name,
             index,
             clip_ticks=entry.clip_ticks,
+            min_visible=entry.min_visible,
         )
 
     def shards(self, part: tuple[int, int] | None = None) -> Iterator[PlannedShard]:
@@ -143,7 +144,9 @@ class Plan:
             entry.name: SourceBundle(entry.details["main"], manifest.sources[entry.name], entry.details["module"])
             for entry in manifest.entries
         }
-        recipe = validate_recipe(manifest.recipe, "the dataset's manifest")
+        # An entry from before that key kept hidden subjects, and recording it again must give the same.
+        mix = [{"min_visible": 0, **entry} for entry in manifest.recipe.get("mix", ())]
+        recipe = validate_recipe({**manifest.recipe, "mix": mix}, "the dataset's manifest")
         return cls(recipe, entries, sources, manifest.engine_options.imported, trusted=False)
 
     def _stored_entry(self, entry: EntryPlan, replacing: bool) -> PlannedEntry:

@@ -103,6 +103,7 @@ def plan_entry(name: str, entry: Entry, scenario: Scenario, recipe: Recipe, spec
         split_weights=recipe.splits.weights,
         segment_ticks=segment_ticks,
         clip_ticks=clip_ticks if clip_ticks > segment_ticks else 0,
+        min_visible=recipe.min_visible if entry.min_visible is None else entry.min_visible,
         forks=entry.forks,
         fixed_map_split=entry.fixed_map_split or recipe.fixed_map_split,
         segments_per_episode=scenario.segments_per_episode(entry.forks),

@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 from ...engine_bridge.errors import InputError, IsoloomError
@@ -108,7 +109,8 @@ class Source:
         """`options` may be those of one shard. A game that the dataset names plays only if `trusted`."""
         chosen = options or self.manifest.engine_options
         key = "engine", chosen.seed, chosen.map_pool, trusted
-        return self._tools.get(key, lambda: recorded_engine(self.manifest.spec, chosen, trusted), _one)
+        art = partial(read_art, self.store, self.manifest)
+        return self._tools.get(key, lambda: recorded_engine(self.manifest.spec, chosen, trusted, art), _one)
 
     def art(self) -> bytes:
         return self._tools.get("art", lambda: read_art(self.store, self.manifest), _one)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 from ...engine_bridge.errors import InputError, did_you_mean, one_line
 from ...engine_bridge.protocol import EngineSpec
 from ...engine_bridge.user_files import read_file
-from ..storage.schemas import arrow_schema, stored_tables, wrap_array
+from ...engine_bridge.visibility import VISIBILITY
+from ..storage.schemas import EPISODE_ID, arrow_schema, stored_tables, wrap_array
 from . import sandbox
 from .duckdb_process import KEYS
 
@@ -22,6 +23,7 @@ MAX_QUERY_BYTES = 100_000
 _WORDS_LOOKED_UP = 6
 NOT_SEARCHED = ("segments", "moments", "views")
 """Tables that play has only once a search has chosen what to keep."""
+_DERIVED = replace(VISIBILITY, fields=(EPISODE_ID, *VISIBILITY.fields))
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,9 @@ class Query:
     """A situation that was checked against an engine's tables. It can be pickled."""
 
     def __init__(self, situation: Situation, spec: EngineSpec) -> None:
-        schemas = {name: arrow_schema(table) for name, table in stored_tables(spec).items()}
+        schemas = {
+            name: arrow_schema(table) for name, table in ({VISIBILITY.name: _DERIVED} | stored_tables(spec)).items()
+        }
         self.situation = situation
         self.columns: Mapping[str, list[str]]
         """What it needs of each table."""

@@ -1,7 +1,7 @@
 """Runs a query over stored shards, a batch of episodes at a time, and finds the segments that show its moments."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -10,10 +10,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...engine_bridge.progress import report_progress
-from ...engine_bridge.protocol import Engine
+from ...engine_bridge.protocol import Engine, EngineSpec
 from ...engine_bridge.records import NOBODY, EpisodeRecord
+from ...engine_bridge.visibility import VISIBILITY, visibility_rows
 from ..reading.episode import Episode, Segment, Shard
-from ..storage.schemas import maps_to_arrow
+from ..storage.schemas import EPISODE_ID, maps_to_arrow, to_arrow, wrap_array
 from .query import Moment, Query
 
 BATCH_ROWS = 1 << 20
@@ -103,7 +104,8 @@ def _batches(query: Query, shards: Sequence[Shard]) -> Iterator[_Batch]:
     batch: _Batch = []
     held = 0
     for shard in shards:
-        counts = [shard.commit.rows[name] for name in query.columns if name in shard.commit.rows]
+        names = ("entities" if name == VISIBILITY.name else name for name in query.columns)
+        counts = [shard.commit.rows[name] for name in names if name in shard.commit.rows]
         first = 0
         for position in range(shard.summary.episodes):
             rows = max([_LEAST_ROWS, *(each[position] for each in counts)])
@@ -117,11 +119,30 @@ def _batches(query: Query, shards: Sequence[Shard]) -> Iterator[_Batch]:
 
 
 def _table(batch: _Batch, name: str, columns: list[str]) -> pa.Table:
+    source = batch[0][0].source
+    if is_derived(source.manifest.spec, name):
+        episodes = (episode for shard, part in batch for episode in shard.episodes()[part])
+        return visibility_table(source.engine(), ((each.episode_id, each.record()) for each in episodes), columns)
     if name != "maps":
         return pa.concat_tables(shard.episodes_table(name, part.start, part.stop, columns) for shard, part in batch)
     homes = {map_id: shard for shard, part in batch for episode in shard.episodes()[part] for map_id in episode.map_ids}
     maps = [shard.map(map_id) for map_id, shard in sorted(homes.items())]
-    return maps_to_arrow(maps, batch[0][0].source.manifest.spec).select(columns)
+    return maps_to_arrow(maps, source.manifest.spec).select(columns)
+
+
+def is_derived(spec: EngineSpec, name: str) -> bool:
+    return name == VISIBILITY.name and all(table.name != name for table in spec.tables)
+
+
+def visibility_table(engine: Engine, records: Iterable[tuple[int, EpisodeRecord]], columns: list[str]) -> pa.Table:
+    """Of records that are given with their episodes' ids."""
+    parts = []
+    for episode_id, record in records:
+        rows = visibility_rows(engine, record)
+        ids = wrap_array(np.full(len(rows), episode_id, np.int64))
+        parts.append(pa.table({EPISODE_ID.name: ids, **to_arrow(rows, VISIBILITY, {})}).select(columns))
+        report_progress()
+    return pa.concat_tables(parts)
 
 
 def _states(episode: Episode) -> EpisodeRecord:

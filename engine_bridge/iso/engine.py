@@ -1,6 +1,6 @@
 """The isometric game behind the engine protocol."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from ..annotations import Annotations
     from ..audit_profile import AuditProfile
     from ..tokens.declaration import Tokens
+    from ..visibility import Sight
 
 SAMPLE_TICKS = 90
 
@@ -46,6 +47,8 @@ def first_map(pool: MapPool | ImportedPool, setup: EpisodeSetup) -> MapRecord:
 class IsoEngine:
     spec = SPEC
     visible_columns = ("tick", "entity_id", "x", "y", "z")
+    stored_art: Callable[[], bytes] | None = None
+    """A dataset's, which then decides what hides a figure."""
 
     def __init__(self, options: EngineOptions) -> None:
         self.rules = build_rules(options.rules)
@@ -77,6 +80,12 @@ class IsoEngine:
         from .audit import IsoProfile
 
         return IsoProfile
+
+    @cached_property
+    def sight(self) -> "Sight":
+        from .picture.sight import IsoSight
+
+        return IsoSight(self.stored_art or self.make_art)
 
     def pool_map(self, split: str, environment: str, pick: int) -> MapRecord:
         """One of a split's maps of an environment; any `pick` will do."""

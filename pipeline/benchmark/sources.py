@@ -109,6 +109,8 @@ class CaseMaker:
     def __init__(self, source: Source, engine: IsoEngine, examiner: Examiner, base: EpisodeRequest) -> None:
         self.source, self._engine, self._examiner = source, engine, examiner
         self._base = replace(base, split="test", fixed_map_split=SHARED, segment_ticks=source.scenario.segment_ticks())
+        if source.built_in:  # The examiner has its own test of whether the outcome can be seen.
+            self._base = replace(self._base, min_visible=0)
         self._query = source.situation and Query(source.situation, engine.spec)
         if self._query and (unknown := sorted(self._query.columns.keys() & NOT_SEARCHED)):
             raise InputError(f"{source.name} reads `{unknown[0]}`, which play does not have until it is recorded.")
@@ -199,8 +201,8 @@ class CaseMaker:
 
     def _found(self, episode: PlayedEpisode) -> list[_Moment]:
         assert self._query
-        record, spec, moments = episode.record, self._engine.spec, []
-        tables = {name: stored_columns(spec, name, columns, [episode]) for name, columns in self._query.columns.items()}
+        record, engine, moments = episode.record, self._engine, []
+        tables = {name: stored_columns(engine, name, read, [episode]) for name, read in self._query.columns.items()}
         found = self._query.moments(tables, {episode.episode_id: record.ticks})
         for one in Random(episode.seed).sample(found, min(len(found), 8 * _MOMENTS_TRIED)):
             subjects = [] if one.entity_id == NOBODY else [one.entity_id]

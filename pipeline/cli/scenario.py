@@ -36,6 +36,13 @@ _EPISODE_OPTIONS = (
         callback=lambda context, option, reference: reference and _imports_of(reference),
         help="Play on its Tiled maps, with its art.",
     ),
+    click.option("--art", metavar="DIR", help="Draw with this art pack, which also decides what hides a figure."),
+    click.option(
+        "--min-visible",
+        type=click.FloatRange(0, 1),
+        metavar="SHARE",
+        help="How much of a subject scenery must leave, as in a recipe.",
+    ),
     click.option("--holdout", metavar="ENVIRONMENT", help="An environment that only the test split may use."),
     click.option("--models", metavar="MODELS", help="Play in the world that these trained models make."),
     click.option("--learned", multiple=True, metavar="PART", help="Use only these parts of the models."),
@@ -54,8 +61,12 @@ def _episode_options(command: Command) -> Command:
 
 
 @click.group("scenario")
-def scenario() -> None:
+@click.pass_context
+def scenario(context: click.Context) -> None:
     """List, write, preview and check scenarios."""
+    from ...scenarios.stalls import ending_hangs
+
+    context.with_resource(ending_hangs())
 
 
 @scenario.command("list")

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from ...capture.driver import Capture, CaptureOptions, CaptureResult
 from ...capture.lease import RECORDING, Lease, hold_lease
+from ...capture.plans.entry_plan import KEPT_AS_BEGUN
 from ...capture.plans.plan import Plan
 from ...capture.plans.planning import check_splits, make_plan, plan_warnings
 from ...capture.pool import Pool
@@ -80,9 +81,10 @@ def check_request(request: CaptureRequest) -> Capture:
         check_splits(plan)
     for warning in plan_warnings(plan):
         warn(warning)
-    kept = {one.asked_name for one in capture.plan.entries if one.clip_ticks != plan.entry(one.asked_name).clip_ticks}
-    if kept:
-        warn(f"These keep the clip_ticks that they began with, unless you --replace them: {', '.join(sorted(kept))}.")
+    for key in KEPT_AS_BEGUN:
+        pairs = ((one, plan.entry(one.asked_name)) for one in capture.plan.entries)
+        if kept := {asked.name for one, asked in pairs if getattr(one, key) != getattr(asked, key)}:
+            warn(f"These keep the {key} that they began with, unless you --replace them: {', '.join(sorted(kept))}.")
     return capture
 
 

@@ -1,6 +1,8 @@
 """The part of the stage that chooses the map and finds spots on it."""
 
+import itertools
 import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
@@ -13,16 +15,18 @@ from ...engine_bridge.iso.engine import IsoEngine, first_map
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS, VIEW_HEIGHT, VIEW_WIDTH, camera_corner, to_plane
 from ...engine_bridge.iso.imports.pool import ImportedPool
 from ...engine_bridge.iso.looks import ENVIRONMENTS
-from ...engine_bridge.iso.rulebook import WIDEST_BODY
+from ...engine_bridge.iso.rulebook import HERO_CLASSES, WIDEST_BODY
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.protocol import EpisodeSetup
 from ...engine_bridge.records import MapRecord, Rows
 from ...engine_bridge.seeds import stable_id
+from ...engine_bridge.visibility import HIDDEN_BELOW
 from ..arguments import code_of, flag, number, whole_number
 from ..definition import plain_name
 from ..episodes import SHARED
 from ..failures import Rejected
 from ..staging.base_stage import BaseStage
+from .cover import IN_PLAIN_VIEW, Cover
 from .spots import (
     AXIS_DIRECTIONS,
     CORNER_DIRECTIONS,
@@ -40,6 +44,9 @@ _MAPS_TRIED = 16
 _SPOTS_TRIED = 24
 _OFF_SCREEN_MARGIN = 96
 _NEAREST_HIDDEN = 12
+_NEAREST_TO_A_BODY = 0.95
+_LONGEST_WALK = 5
+_GIVING_WAY = sorted(itertools.product(range(-40, 41, 2), repeat=2), key=lambda step: math.hypot(*step))
 
 
 class Places(BaseStage):
@@ -106,8 +113,12 @@ class Places(BaseStage):
         """Level ground with `room` free cells on every side, all the way for `ahead` cells along `facing`."""
         facing = self.any_direction() if facing is None else facing
         step, ahead = step_of(facing), whole_number("ahead", ahead, 0, 10)
-        steps = math.ceil(ahead / math.sqrt(abs(step[0]) + abs(step[1])))
-        x, y = self._cell(clearing(whole_number("room", room, 0, 5), step if steps else (0, 0), steps))
+
+        def shape(room: int, ahead: int) -> Shape:
+            steps = math.ceil(ahead / math.sqrt(abs(step[0]) + abs(step[1])))
+            return clearing(room, step if steps else (0, 0), steps)
+
+        x, y = self._cell(shape, room=whole_number("room", room, 0, 5), ahead=ahead)
         # Not so far from the middle that a body at the edge of the room would leave it.
         spot = Spot(x + self.random.randint(-8, 8), y + self.random.randint(-8, 8), facing)
         self._claimed += [spot.ahead(cells) for cells in range(2, ahead + 2, 2)]
@@ -120,20 +131,20 @@ class Places(BaseStage):
             return self._before_edge("wall", "walls", direction, cells)
         dx, dy = step_of(direction)
         cells = self.random.uniform(0.8, 2.0) if cells is None else number("cells", cells, 0, 5)
-        x, y = self._cell(corner((dx, dy), max(2, math.ceil(cells / math.sqrt(2) + 0.4))))
+        x, y = self._cell(lambda cells: corner((dx, dy), max(2, math.ceil(cells / math.sqrt(2) + 0.4))), cells=cells)
         tip = Spot(x + dx * CELL // 2, y + dy * CELL // 2, direction)
         return self._claim(replace(tip.ahead(-cells, self.random.uniform(-0.2, 0.2)), distance=cells))
 
     def spot_in_corner(self, direction: Direction | None = None) -> Spot:
         """In the corner that lies in that direction (n, e, s or w), facing out, with room in front."""
         direction = self._one_of(CORNER_DIRECTIONS, direction, "corner")
-        x, y = self._cell(corner(step_of(direction), 3))
+        x, y = self._cell(lambda: corner(step_of(direction), 3))
         return self._claim(Spot(x + self.random.randint(-2, 2), y + self.random.randint(-2, 2), turned(direction, 4)))
 
     def spot_at_gap(self, direction: Direction | None = None) -> Spot:
         """In line with an opening one cell wide, which a walk in that direction (ne, se, sw or nw) passes."""
         direction = self._one_of(AXIS_DIRECTIONS, direction, "gap")
-        middle = self._claim(Spot(*self._cell(gap(step_of(direction))), direction))
+        middle = self._claim(Spot(*self._cell(lambda: gap(step_of(direction))), direction))
         self._claim(middle.ahead(1.5))
         cells = self.random.uniform(1.2, 2.0)
         return self._claim(replace(middle.ahead(-cells), distance=cells))
@@ -154,7 +165,29 @@ class Places(BaseStage):
                 spot = Spot(centre.x + round(dx * reach / length), centre.y + round(dy * reach / length))
                 if self.has_room(spot) and self.terrain.is_clear_between(centre, spot):
                     return self._claim(replace(spot, facing=spot.direction_to(centre)))
-        raise Rejected("there is no room near that place")
+        raise Rejected(
+            "there is no room near that place",
+            f"The spot must have level ground all the way, and fit any body: beside an actor, that takes "
+            f"{_NEAREST_TO_A_BODY} cells or more.",
+        )
+
+    def spot_behind_cover(self, kind: str | None = None, direction: Direction | None = None, cells: float = 0) -> Spot:
+        """Where scenery hides a figure of that kind, or any hero. A straight walk in `direction` passes it, and is in
+        plain view so many `cells` before and after.
+        """
+        names, cells = self.engine.spec.vocabulary["kind"], number("cells", cells, 0, _LONGEST_WALK)
+        kinds = HERO_CLASSES if kind is None else (kind,)
+        cover = Cover(self.engine, tuple(1 + code_of("kind", one, names[1:]) for one in kinds))
+        directions = DIRECTIONS if direction is None else (DIRECTIONS[direction_code(direction)],)
+        for _ in self._maps_in_turn():
+            if spot := cover.find(self.live, self.terrain, directions, cells, self.random):
+                self._claimed += [spot.ahead(-cells), spot.ahead(cells)]
+                return self._claim(spot)
+        raise Rejected(
+            f"the map has no cover for the {kind or 'hero'}",
+            f"Cover leaves under {HIDDEN_BELOW:.0%} of a figure, and a walk past it shows over {IN_PLAIN_VIEW:.0%} at "
+            "each end. Trees hide the most. Try a smaller kind, any direction, or cells=2.",
+        )
 
     def spot_out_of_sight(self, place: Place, room: int = 1) -> Spot:
         """Open ground a short walk away, so far that heroes there and at that place cannot see each other."""
@@ -168,32 +201,65 @@ class Places(BaseStage):
         hidden = np.flatnonzero(
             _off_screen(centre.x, centre.y, x, y) & _off_screen(x, y, centre.x, centre.y) & (steps > 0)
         )
-        self.require(len(hidden), "the map has no open ground out of sight")
+        if not len(hidden):
+            advice = f"It takes 9 cells to the side, or 17 up or down, and {room} free on every side."
+            raise Rejected("the map has no open ground out of sight", advice)
         nearest = hidden[np.argsort(steps[hidden], kind="stable")[:_NEAREST_HIDDEN]]
         return self._claim(Spot(*cells[self.random.choice(nearest.tolist())].tolist()))
 
     def _before_edge(self, name: str, beyond: str, direction: Direction, cells: float | None) -> Spot:
         dx, dy = step_of(direction)
         cells = self.random.uniform(0.6, 1.8) if cells is None else number("cells", cells, 0, 8)
-        x, y = self._cell(straight_edge(name, beyond, (dx, dy), math.ceil(cells + 1.2)))
+        x, y = self._cell(lambda cells: straight_edge(name, beyond, (dx, dy), math.ceil(cells + 1.2)), cells=cells)
         aside = self.random.randint(0, CELL)
         edge = Spot(x + dx * CELL // 2 + abs(dy) * aside, y + dy * CELL // 2 + abs(dx) * aside, direction)
         return self._claim(replace(edge.ahead(-cells), distance=cells))
 
-    def _cell(self, shape: Shape) -> tuple[int, int]:
-        """The middle of a vacant cell of this shape. While nothing depends on the map, one that has none is swapped."""
+    def _cell(self, shape_of: Callable[..., Shape], **sizes: float) -> tuple[int, int]:
+        """The middle of a vacant cell of the shape that these sizes give."""
+        shape = shape_of(**sizes)
         if isinstance(self._pool, ImportedPool) and not self._is_map_settled() and not len(self.terrain.find(shape)):
             suitable = self._imported_with(shape)
-            self.require(suitable, f"no map of the recipe has any {shape.name}")
+            if not suitable:
+                raise Rejected(f"no map of the recipe has any {shape.name}", self._limit(shape_of, sizes))
             self._load(self.random.choice(suitable))
+        for _ in self._maps_in_turn():
+            if len(cells := self.terrain.find(shape)):
+                return self._vacant(cells, shape.name)
+        raise Rejected(f"the map has no {shape.name}", self._limit(shape_of, sizes))
+
+    def _limit(self, shape_of: Callable[..., Shape], sizes: Mapping[str, float]) -> str:
+        """The most that this map allows, for whoever asked for more."""
+        smaller = itertools.product(*(range(math.ceil(size), -1, -1) for size in sizes.values()))
+        for values in smaller if sizes else ():
+            if len(self.terrain.find(shape_of(*values))):
+                most = ", ".join(f"{name}={value}" for name, value in zip(sizes, values, strict=True))
+                return f"The last map that was tried allows {most} at most."
+        return ""
+
+    def _maps_in_turn(self) -> Iterator[None]:
+        """This map and, while nothing depends on it, others in its place."""
         for tried in range(_MAPS_TRIED):
-            if len(cells := self.terrain.find(shape)) or self._is_map_settled():
-                break
+            yield
+            if self._is_map_settled():
+                return
             # The environment goes last, so that one in which the shape is rare keeps its share.
             others = self._pool.environments(self.split) if tried >= _MAPS_TRIED // 2 else [self.environment]
             environment = self._fixed_environment or self.random.choice(others)
             self._load(self._pool.pick(self.split, environment, self.random.getrandbits(32)))
-        return self._vacant(cells, f"the map has no {shape.name}")
+
+    def _fitted(self, spot: Spot, kind: str, radius: int) -> Spot:
+        """A search does not know who will stand at its spot, so a body that is too wide there gives way a little."""
+        if self.live.fits(spot.x, spot.y, radius):
+            return spot
+        for dx, dy in _GIVING_WAY if any(spot is found for found in self._claimed) else ():
+            if self.live.fits(spot.x + dx, spot.y + dy, radius):
+                return replace(spot, x=spot.x + dx, y=spot.y + dy)
+        raise Rejected(
+            f"the {kind} does not fit at its spot",
+            f"Its middle must be {radius / CELL:.2f} cells from any wall, drop or other body along the map's axes, "
+            f"and {radius / CELL * math.sqrt(2):.2f} from a corner.",
+        )
 
     def _imported_with(self, shape: Shape) -> list[MapRecord]:
         maps = self._pool.maps(self.split, self.environment) if isinstance(self._pool, ImportedPool) else []
@@ -208,12 +274,12 @@ class Places(BaseStage):
     def _home(self, split: str) -> str:
         return self._pool.home(split) if isinstance(self._pool, ImportedPool) else split
 
-    def _vacant(self, cells: Rows, otherwise: str) -> tuple[int, int]:
-        for _ in range(_SPOTS_TRIED if len(cells) else 0):
+    def _vacant(self, cells: Rows, name: str) -> tuple[int, int]:
+        for _ in range(_SPOTS_TRIED):
             x, y = cells[self.random.randrange(len(cells))].tolist()
             if self.live.fits(x, y, WIDEST_BODY):
                 return x, y
-        raise Rejected(otherwise)
+        raise Rejected(f"the map has no {name}", "Someone stands wherever it has one.")
 
     def _one_of(self, directions: tuple[str, ...], direction: Direction | None, what: str) -> Direction:
         if direction is None:

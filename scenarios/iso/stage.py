@@ -117,11 +117,12 @@ class Stage(ActorStage, IsoTimeline):
         hp = full if hp is None and rules.passive else hp
         hp = min(full, self.random.randint((full + 1) // 2, full * 7 // 6)) if hp is None else hp
         is_dead = whole_number(f"The hp of the {kind}", hp, 0, full) == 0
-        spot = self._claim(position_of(self._anywhere() if at is None else at))
+        spot = position_of(self._anywhere() if at is None else at)
+        if is_dead:
+            self.require(self.terrain.is_clear_between(spot, spot), f"the {kind} does not fit at its spot")
+        spot = self._claim(spot if is_dead else self._fitted(spot, kind, rules.radius))
         aim = facing if facing is None or isinstance(facing, str) else spot.direction_to(facing)
         turn = direction_code(aim or spot.facing or self.any_direction())
-        fits = self.terrain.is_clear_between(spot, spot) if is_dead else self.live.fits(spot.x, spot.y, rules.radius)
-        self.require(fits, f"the {kind} does not fit at its spot")
         actor = Actor(self, self.live.spawn(kind, spot.x, spot.y, turn, dead=is_dead))
         if not is_dead:
             actor.set(hp=hp, cooldowns=cooldowns)

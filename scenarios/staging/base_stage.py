@@ -71,6 +71,10 @@ class BaseStage(Timeline):
         return self._request.segment_ticks
 
     @property
+    def min_visible(self) -> float:
+        return self._request.min_visible
+
+    @property
     def kept_ticks(self) -> int:
         """How many ticks the episode's segments cover together."""
         return max(self._scenario.windows, self._request.least_kept_ticks // self.segment_ticks) * self.segment_ticks
@@ -195,6 +199,11 @@ class BaseStage(Timeline):
         The other input is one that is held (`move="n"`), the recorded one `delay` ticks late, or a function of the
         tick; with none of them, it is no input at all. The answer has the stage's queries, starting at `tick`.
         """
+        if max(tick_number("The tick", tick), self._opening) >= self.tick:
+            raise InputError(
+                f"what_if is called too early: it plays the past again, from tick {tick} until now, and the stage is "
+                f"at tick {self.tick}. Note the tick, run the stage until the outcome has shown, and then call it."
+            )
         change = self._change(tick, who, inputs, delay, held)
         self._spend(0)
         record = replay_with(self.engine, self.record, change, self.record.ticks)

@@ -9,6 +9,7 @@ import numpy as np
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.protocol import Engine
 from ...engine_bridge.records import NOBODY, EpisodeRecord, Rows, TableSpec
+from ...engine_bridge.visibility import measure
 from ..arguments import code_of, whole_number
 from ..moments import Entity, Event, entity_id, entity_ids, tick_number
 
@@ -83,6 +84,16 @@ class Timeline:
             among |= rows["entity_id"] == subject
         rows = rows.compress(among)
         return tuple(player for player in record.players if self.engine.visible(record, player, rows).all())
+
+    def visibility(self, entity: Entity, player: Entity | None = None, tick: int | None = None) -> float:
+        """The share of a figure, 0 to 1, that a player sees at a tick. By default, the most that any sees now."""
+        record = self.record
+        if player is not None and entity_id(player) not in record.players:
+            raise InputError(f"Only players have views, and entity {entity_id(player)} is no player.")
+        rows = record.at("entities", self._past(tick))
+        players = record.players if player is None else [entity_id(player)]
+        seen = measure(self.engine, record, players, rows[rows["entity_id"] == entity_id(entity)])
+        return float(seen.visible.max(initial=0))
 
     def _rows_so_far(self, table: TableSpec) -> Rows:
         return self.record.tables[table.name]

@@ -31,6 +31,7 @@ from ..failures import NoMomentError, ScenarioError
 from ..finding import load_scenario
 from ..playing import play_episode
 from ..staging.timeline import Timeline
+from ..stalls import ending_hangs
 
 GOOD_YIELD = 0.8
 LOWEST_YIELD = 0.2
@@ -332,7 +333,7 @@ def outcomes_in_fresh_process(jobs: Sequence[tuple[Scenario, EpisodeRequest]]) -
 def _serve(empty_folder: str) -> None:
     os.chdir(empty_folder)
     try:
-        with contextlib.redirect_stdout(sys.stderr):
+        with contextlib.redirect_stdout(sys.stderr), ending_hangs():
             jobs = [(load_scenario(source, name), request) for source, name, request in pickle.load(sys.stdin.buffer)]
             engine = load_engine(jobs[0][1].engine or jobs[0][0].engine, jobs[0][1].options)
             outcomes = [outcome(engine, scenario, request, NoMomentError) for scenario, request in jobs]

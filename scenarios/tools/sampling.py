@@ -14,7 +14,9 @@ from ...engine_bridge.learned import identify, learned_rules
 from ...engine_bridge.protocol import Engine, EngineOptions, Imported, recipe_defaults
 from ...engine_bridge.registry import load_engine
 from ...engine_bridge.seeds import stable_id
+from ...engine_bridge.tiled.settings import ImportsMaps
 from ...engine_bridge.written_numbers import AMBIGUOUS, WrittenFloat, is_ambiguous
+from ..arguments import number
 from ..definition import Scenario
 from ..episodes import DEFAULT_SEGMENT_TICKS, NO_STRATA, EpisodeRequest, Stratum, stratum_label
 from ..finding import find_scenario
@@ -55,12 +57,18 @@ class Sampler:
         learned: Iterable[str],
         imported: Imported | None = None,
         engine: str | None = None,
+        art: str | None = None,
+        min_visible: float | None = None,
         **request: Any,
     ) -> "Sampler":
         """From the command line's options, which `reproducing_command` writes."""
         scenario = find_scenario(reference)
         scenario.require_engine(name := engine or scenario.engine, "Give --engine")
         imported = imported or files_named(name, Path())
+        if art is not None:
+            imported = _with_art(imported, art, name)
+        if min_visible is not None:
+            request["min_visible"] = number("--min-visible", min_visible, 0, 1)
         only: dict[str, list[str]] = {}
         for axis, value in _pairs(
             "--stratum", (part for label in stratum if label != NO_STRATA for part in label.split(","))
@@ -90,7 +98,7 @@ class Sampler:
 
     def every_stratum(self, seeds: int | None = None) -> list[EpisodeRequest]:
         seeds = seeds or max(FEWEST_SEEDS, -(-FEWEST_EPISODES // len(self.strata)))
-        return self._requests([(stratum, number) for number in range(seeds) for stratum in self.strata])
+        return self._requests([(stratum, turn) for turn in range(seeds) for stratum in self.strata])
 
     def spread(self, count: int) -> list[EpisodeRequest]:
         """A few episodes, of different strata where there are enough."""
@@ -106,9 +114,16 @@ class Sampler:
             return [replace(self.base, stratum=self.strata[0], seed=self.episode)]
         # Short enough to type.
         return [
-            replace(self.base, stratum=stratum, seed=stable_id(self.base.seed, stratum_label(stratum), number) % 10**9)
-            for stratum, number in wanted
+            replace(self.base, stratum=stratum, seed=stable_id(self.base.seed, stratum_label(stratum), turn) % 10**9)
+            for stratum, turn in wanted
         ]
+
+
+def _with_art(imported: Imported | None, folder: str, engine: str) -> Imported | None:
+    if not isinstance(importer := load_engine(engine), ImportsMaps):
+        raise InputError(f"--art is for the built-in game, not the engine {engine}.")
+    both = importer.import_content(None, Path(folder).expanduser(), imported)
+    return both and replace(both, origin=imported.origin if imported else "", art_folder=os.path.abspath(folder))
 
 
 def _pairs(option: str, texts: Iterable[str]) -> list[tuple[str, str]]:

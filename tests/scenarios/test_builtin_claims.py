@@ -176,6 +176,17 @@ def long_play(scene):
 
 
 @claim
+def behind_cover(scene):
+    """test_visibility.py counts its pixels."""
+    (walker,), path = scene.subjects, scene.path(scene.subjects[0])
+    assert (walker == scene.player) == (scene.stratum["figure"] == "own_hero")
+    assert (scene.kind(walker) in MONSTERS) == (scene.stratum["figure"] == "monster")
+    standing = np.count_nonzero((np.diff(path["x"]) == 0) & (np.diff(path["y"]) == 0))
+    assert standing >= 8 if scene.stratum["then"] == "waits" else standing == 0
+    assert all(scene.on_screen(scene.player, walker, tick) for tick in path["tick"])
+
+
+@claim
 def boss_portal(scene):
     everyone = scene.record.at("entities", 0)
     boss = int(everyone["entity_id"][everyone["kind"] == KINDS.index(BOSSES[scene.stratum["environment"]])][0])

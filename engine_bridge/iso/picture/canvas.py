@@ -100,8 +100,16 @@ class Reach(NamedTuple):
 def paint_missing(
     canvas: Canvas, corner: tuple[int, int], site: Site, textures: Textures, sprites: Sprites, reach: Reach
 ) -> None:
-    for row in range(corner[1] // PATCH_SIDE, (corner[1] + VIEW_HEIGHT - 1) // PATCH_SIDE + 1):
-        for column in range(corner[0] // PATCH_SIDE, (corner[0] + VIEW_WIDTH - 1) // PATCH_SIDE + 1):
+    left, top = corner
+    paint_box(canvas, (left, top, left + VIEW_WIDTH, top + VIEW_HEIGHT), site, textures, sprites, reach)
+
+
+@subkernel
+def paint_box(
+    canvas: Canvas, box: tuple[int, int, int, int], site: Site, textures: Textures, sprites: Sprites, reach: Reach
+) -> None:
+    for row in range(box[1] // PATCH_SIDE, (box[3] - 1) // PATCH_SIDE + 1):
+        for column in range(box[0] // PATCH_SIDE, (box[2] - 1) // PATCH_SIDE + 1):
             held = canvas.held[row % canvas.held.shape[0], column % canvas.held.shape[1]]
             if held[0] != site.key or held[1] != column or held[2] != row:
                 _paint_patch(canvas.patch, column * PATCH_SIDE, row * PATCH_SIDE, site, textures, sprites, reach)

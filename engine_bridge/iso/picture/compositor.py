@@ -93,19 +93,26 @@ def _place(given: FrameRows, kinds: int, corner_x: Indices, corner_y: Indices) -
 def _add_figures(chosen: _List, bodies: _Placed, figures: Animations, shadows: Animations) -> None:
     for index in range(len(bodies.rows)):
         body = bodies.rows[index]
-        mode = min(np.int64(body.anim_mode), _MODES - 1)
-        fallen = mode == Anim.DEATH and body.anim_phase >= _FALLING_PHASES
-        if not fallen:
+        sprite, layer = figure_of(body, figures)
+        if layer == _STANDING:
             _add(chosen, bodies, index, held(shadows, body.kind, 0, 0), LAYER_SHADOWS, FLAT, 0, 0, 0)
         tint = 0
         if body.damage > 0:
             tint = _FLASH
-        elif mode == Anim.HIT and body.anim_phase < 3:
+        elif body.anim_mode == Anim.HIT and body.anim_phase < 3:
             tint = _HURT
         elif body.slow > 0 and body.hp > 0:
             tint = _CHILL
-        sprite = held(figures, body.kind * _MODES + mode, body.facing % 8, body.anim_phase)
-        _add(chosen, bodies, index, sprite, _CORPSES if fallen else _STANDING, FIGURE, tint, 0, 0)
+        _add(chosen, bodies, index, sprite, layer, FIGURE, tint, 0, 0)
+
+
+@subkernel
+def figure_of(body: Record, figures: Animations) -> tuple[int, int]:
+    """Its sprite and its layer."""
+    mode = min(np.int64(body.anim_mode), _MODES - 1)
+    animation, fallen = body.kind * _MODES + mode, mode == Anim.DEATH and body.anim_phase >= _FALLING_PHASES
+    sprite = held(figures, animation, body.facing % 8, body.anim_phase) if animation < len(figures.lengths) else 0
+    return sprite, _CORPSES if fallen else _STANDING
 
 
 @kernel

@@ -146,3 +146,14 @@ def test_an_error_names_file_line_stratum_and_seed_and_its_command_repeats_it():
 )
 def test_bad_input_gets_a_message_and_leaves_nothing(arguments, message, tmp_path):
     assert message in run_cli("scenario", *arguments, status=2).stderr and not list(tmp_path.iterdir())
+
+
+def test_a_preview_draws_with_an_art_pack_and_an_error_repeats_it():
+    pack = Path(__file__).parents[2] / "compatibility/format-1/recipes/pack"
+    chosen = "wall_push", "--stratum", "hero=knight,direction=n", "--episodes", 1, "--map-pool", 1
+    run_cli("scenario", "preview", *chosen, "--out", "own.png")
+    run_cli("scenario", "preview", *chosen, "--out", "pack.png", "--art", pack)
+    assert 0 < (cv2.imread("own.png") != cv2.imread("pack.png")).any(-1).mean() < 0.03  # Only the knight differs.
+    assert "missing" in run_cli("scenario", "preview", *chosen, "--art", "missing", status=2).stderr
+    write_source(Path("bad.py"), "from isoloom.scenarios import scenario\n@scenario\ndef bad(stage): 1 / 0\n")
+    assert f"--art {pack}" in run_cli("scenario", "preview", "bad.py", "--art", pack, status=1).stderr

@@ -1,6 +1,8 @@
 """A loop that never lets the stage run is stopped, and slow work that does is not."""
 
 import signal
+import subprocess
+import sys
 import time
 
 import pytest
@@ -84,3 +86,18 @@ def test_a_policy_may_wait_longer_than_the_limit_in_all(monkeypatch):
         return stage.moment(stage.tick - 1, subjects=0)
 
     assert episode_of(remote, segment_ticks=4).attempt == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "hang", ["sum(itertools.repeat(0))", "while True:\n        try: time.sleep(9)\n        except: pass"]
+)
+def test_a_hang_that_cannot_be_interrupted_ends_the_check_with_a_message(hang, tmp_path):
+    text = "import itertools, time\nfrom isoloom.scenarios import scenario\n@scenario\ndef hung(stage):\n"
+    command = (
+        "from isoloom.scenarios import stalls; stalls.HANG_SECONDS, stalls.WAIT_SECONDS = 4, 1\n"
+        "from isoloom.pipeline.cli import main; main()"
+    )
+    arguments = "scenario", "check", write_source(tmp_path / "hung.py", f"{text}    {hang}\n"), "--map-pool", "1"
+    ran = subprocess.run([sys.executable, "-c", command, *arguments], capture_output=True, text=True, timeout=300)
+    assert ran.returncode and "has hung for 4 seconds" in ran.stderr and "Traceback" not in ran.stderr

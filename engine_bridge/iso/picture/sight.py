@@ -1,0 +1,176 @@
+"""Counts the pixels of figures that show, without drawing a frame. Scenery is painted by the compositor's own code.
+
+A figure is its pixels that are at least half opaque. Scenery and nearer figures cover them; effects and bars do not.
+"""
+
+import functools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...compilation import Record, kernel, subkernel
+from ...records import EpisodeRecord, MapRecord, Rows
+from ...visibility import Seen
+from ..geometry import VIEW_HEIGHT, VIEW_WIDTH
+from .atlas import load_atlas
+from .blit import Box
+from .canvas import Canvas, Reach, blank_canvas, canvas_index, paint_box
+from .compositor import figure_of, site_of
+from .sprites import GROUND_SLACK, Animations, Indices, Sprites
+from .terrain import Site, Textures
+from .window import SPRITE_SIDE, camera_corners
+
+_SITES_KEPT = 512
+_MARKS = 2 * SPRITE_SIDE
+
+
+class _Tools(NamedTuple):
+    canvas: Canvas
+    textures: Textures
+    sprites: Sprites
+    reach: Reach
+    figures: Animations
+    marks: NDArray[np.uint8]
+    """The pixels of the plane that nearer figures cover, wrapped round."""
+
+
+class _Figure(NamedTuple):
+    sprite: int
+    x: int
+    y: int
+    """Its feet, on the plane."""
+    z: int
+    order: int
+    """A higher one is drawn later."""
+
+
+class IsoSight:
+    """It loads the art on first use. Threads may share one."""
+
+    def __init__(self, read_art: Callable[[], bytes]) -> None:
+        self._read_art = read_art
+        self._lock = threading.Lock()
+
+    def measure(self, record: EpisodeRecord, players: Sequence[int], rows: Rows) -> Seen:
+        shares = np.zeros((len(rows), 1 + len(players)), np.float32)
+        corners, crowds = np.zeros((len(rows), len(players), 2), np.int64), np.zeros((len(rows), 2), np.int64)
+        others = rows = np.require(rows, requirements="CW")
+        if players and len(rows):
+            ticks = rows["tick"]
+            others = np.require(record.between("entities", ticks[0], ticks[-1] + 1), requirements="CW")
+            crowds[:] = np.searchsorted(others["tick"], np.stack([ticks, ticks + 1], 1))
+            for place, player in enumerate(players):
+                corners[:, place, 0], corners[:, place, 1] = camera_corners(record, player, ticks)
+        with self._lock:
+            for site, part in _sites(record, rows):
+                _measure(shares[part], rows[part], corners[part], crowds[part], others, site, self._tools)
+        return Seen(shares[:, 0], shares[:, 1:].T)
+
+    @functools.cached_property
+    def _tools(self) -> _Tools:
+        atlas, marks = load_atlas(self._read_art()), np.zeros((_MARKS, _MARKS), np.uint8)
+        return _Tools(blank_canvas(), atlas.textures, atlas.sprites, atlas.reach, atlas.figures, marks)
+
+
+def _sites(record: EpisodeRecord, rows: Rows) -> Iterator[tuple[Site, slice]]:
+    """Each stretch of the rows that has one scenery."""
+    if len(record.maps) == 1:
+        yield _site(*record.maps.values()), slice(None)
+    elif len(rows):
+        world = record.tables["world"]
+        map_ids = world["map_id"][rows["tick"] - world["tick"][0]]
+        for first, stop in pairwise([0, *(np.flatnonzero(np.diff(map_ids)) + 1).tolist(), len(rows)]):
+            yield _site(record.maps[int(map_ids[first])]), slice(first, stop)
+
+
+def _site(level: MapRecord) -> Site:
+    return _pooled_site(level) if level.pooled else site_of(level.cells)
+
+
+@functools.lru_cache(_SITES_KEPT)
+def _pooled_site(level: MapRecord) -> Site:
+    return site_of(level.cells)
+
+
+@kernel
+def _measure(
+    shares: NDArray[np.float32], rows: Rows, corners: Indices, crowds: Indices, others: Rows, site: Site, tools: _Tools
+) -> None:
+    """For each row, the share behind scenery, then the share in the view with each corner. A crowd is of `others`."""
+    for index in range(len(rows)):
+        own = _placed(rows[index], tools.figures)
+        box = _box(own, tools.sprites)
+        paint_box(tools.canvas, box, site, tools.textures, tools.sprites, tools.reach)
+        whole, clear = _count(own, box, tools)
+        if whole == 0:
+            continue
+        shares[index, 0] = (whole - clear) / whole
+        is_crowded = _mark_nearer(own, box, others[crowds[index, 0] : crowds[index, 1]], tools)
+        shown = _count(own, box, tools)[1] if is_crowded else clear
+        for view in range(corners.shape[1]):
+            left, top = corners[index, view, 0], corners[index, view, 1]
+            part = _overlap(box, (left, top, left + VIEW_WIDTH, top + VIEW_HEIGHT))
+            shares[index, 1 + view] = (shown if part == box else _count(own, part, tools)[1]) / whole
+        for y in range(box[1], box[3] if is_crowded else box[1]):
+            for x in range(box[0], box[2]):
+                tools.marks[y & _MARKS - 1, x & _MARKS - 1] = 0
+
+
+@subkernel
+def _placed(body: Record, figures: Animations) -> _Figure:
+    sprite, layer = figure_of(body, figures)
+    x, y, z = np.int64(body.x), np.int64(body.y), np.int64(body.z)
+    down = x + y >> 2
+    return _Figure(sprite, x - y >> 1, down - z, z, (layer << 32) + (down << 8) + np.int64(body.slot))
+
+
+@subkernel
+def _box(figure: _Figure, sprites: Sprites) -> Box:
+    sprite, x, y = sprites.table[figure.sprite], figure.x, figure.y
+    limit = x - SPRITE_SIDE, y - SPRITE_SIDE, x + SPRITE_SIDE, y + SPRITE_SIDE
+    return _overlap((x + sprite.left, y + sprite.top, x + sprite.right, y + sprite.bottom), limit)
+
+
+@subkernel
+def _overlap(one: Box, other: Box) -> Box:
+    return max(one[0], other[0]), max(one[1], other[1]), min(one[2], other[2]), min(one[3], other[3])
+
+
+@subkernel
+def _mark_nearer(own: _Figure, box: Box, crowd: Rows, tools: _Tools) -> bool:
+    is_crowded = False
+    for body in crowd:
+        other = _placed(body, tools.figures)
+        if other.order > own.order:
+            is_crowded |= _scan(other, _overlap(box, _box(other, tools.sprites)), tools, 1)[1] > 0
+    return is_crowded
+
+
+@subkernel
+def _count(figure: _Figure, box: Box, tools: _Tools) -> tuple[int, int]:
+    return _scan(figure, box, tools, 0)
+
+
+@subkernel
+def _scan(figure: _Figure, box: Box, tools: _Tools, mark: int) -> tuple[int, int]:
+    """Its pixels in a box, and those of them that neither scenery nor a mark covers, which get this `mark`."""
+    sprites, heights, marks = tools.sprites, tools.canvas.heights, tools.marks
+    sprite, whole, clear = sprites.table[figure.sprite], 0, 0
+    if box[0] >= box[2] or box[1] >= box[3]:
+        return 0, 0
+    for run in sprites.runs[sprite.first_run : sprite.end_run]:
+        y, left = figure.y + run.row, figure.x + run.column
+        if y < box[1] or y >= box[3]:
+            continue
+        highest = figure.z + GROUND_SLACK + max(-run.row, 0)
+        for x in range(max(left, box[0]), min(left + run.length, box[2])):
+            if sprites.palettes[sprite.palette + sprites.pixels[run.start + x - left]] >> 31:
+                whole += 1
+                if heights[canvas_index(x, y)] <= highest and not marks[y & _MARKS - 1, x & _MARKS - 1]:
+                    clear += 1
+                    marks[y & _MARKS - 1, x & _MARKS - 1] = mark
+    return whole, clear
