@@ -10,14 +10,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ...datasets.reading.framing import FITS, Framing
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.iso.declaration import check_rows
+from ...engine_bridge.iso.geometry import VIEW_HEIGHT, VIEW_WIDTH
 from ...engine_bridge.iso.picture.camera import resized
 from ...engine_bridge.iso.state import EFFECTS, ENTITIES
-from ...engine_bridge.protocol import Pixels
+from ...engine_bridge.protocol import Pixels, Size
 from ...engine_bridge.records import EpisodeRecord, Rows, TableSpec
 from .suite import Case, Suite
 
@@ -31,7 +34,7 @@ _MOST_STATE_BYTES = 1 << 24
 
 class Prediction(NamedTuple):
     video: Pixels
-    """At the suite's size."""
+    """At the suite's size. If it was cropped, it is the middle of that."""
     states: EpisodeRecord | None = None
     """If it was given as states, which the video then shows."""
 
@@ -84,11 +87,42 @@ def _read(path: Path, case: Case) -> Prediction:
 
 
 def _video(given: Iterable[Pixels], case: Case) -> Pixels:
-    frames = [resized(frame, case.suite.size) for frame in itertools.islice(given, case.horizon + 1)]
+    frames: list[Pixels] = []
+    for frame in itertools.islice(given, case.horizon + 1):
+        if not frames:
+            fit = _fit_of(frame, case)
+        frames.append(_unfitted(frame, fit, case.suite.size))
     if len(frames) != case.horizon:
         count = len(frames) if len(frames) < case.horizon else f"over {case.horizon}"
         raise InputError(f"It has {count} frames; give the {case.horizon} after the context, one for each tick.")
     return np.stack(frames)
+
+
+def _fit_of(first: Pixels, case: Case) -> str:
+    """How the view was put in another aspect ratio: in the way that best goes on from the context."""
+    if first.shape[1] * VIEW_HEIGHT == first.shape[0] * VIEW_WIDTH:
+        return "stretch"
+    record, tick, _ = case.futures.start
+    (last,) = case.film(record, range(tick, tick + 1))
+
+    def likeness(fit: str) -> float:
+        part = _unfitted(first, fit, case.suite.size)
+        return float(cv2.matchTemplate(part, middle(last, part), cv2.TM_CCOEFF_NORMED).item())
+
+    return max(FITS, key=likeness)
+
+
+def _unfitted(frame: Pixels, fit: str, size: Size) -> Pixels:
+    """What the frame shows of a view of this size, without bars."""
+    framing = Framing.of((VIEW_WIDTH, VIEW_HEIGHT), (frame.shape[1], frame.shape[0]), fit)
+    inside = np.minimum(framing.size, framing.drawn)
+    width, height = np.rint(inside / framing.drawn * size).clip(1).astype(int).tolist()
+    return resized(Framing(tuple(inside), framing.size).fitted(frame), (width, height))
+
+
+def middle(frame: Pixels, like: Pixels) -> Pixels:
+    """Cut or padded to the other's size."""
+    return Framing((like.shape[1], like.shape[0]), (frame.shape[1], frame.shape[0])).fitted(frame)
 
 
 def _as_bytes(video: NDArray[Any]) -> Iterator[Pixels]:

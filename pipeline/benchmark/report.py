@@ -14,9 +14,9 @@ from ..previews.clips import encode_clip, labelled
 from ..report_page import Media, Section, Table, marked, report_folder, write_evaluation
 from .failures import check_recipe_path, write_recipe
 from .faults import FAULTS
-from .predictions import Predictions
+from .predictions import Predictions, middle
 from .scoring import Scored, compared, figures, score_folders
-from .state_judge import NEITHER, TRUTH
+from .state_judge import ELSEWHERE, NEITHER, TRUTH
 from .suite import open_suite
 from .video_judge import region_of
 
@@ -72,6 +72,9 @@ def _warn_of_problems(folder: Predictions, scored: Sequence[Scored]) -> None:
         more = ["  … The page and --json name them all."] * (len(problems) > _NAMED)
         text = f"{len(problems):,} of {len(scored):,} cases have no usable prediction in {folder.folder}:"
         warn(text, "\n".join(problems[:_NAMED] + more))
+    if lost := [one.case.name for one in scored if one.verdict.shows == ELSEWHERE]:
+        text = f"{len(lost):,} of {len(scored):,} videos in {folder.folder} do not show their case's scenery."
+        warn(text, f"They count as wrong; one is {lost[0]}. Were they made for this suite?")
     if folder.strays:
         warn(f"{len(folder.strays):,} files in {folder.folder} are for no case, such as {folder.strays[0]}.")
 
@@ -129,8 +132,8 @@ def _scenario_section(
 
 
 def _words(one: Scored) -> str:
-    shows = one.verdict.shows
-    return "nothing usable" if one.problem else {TRUTH: "the truth", NEITHER: "neither"}.get(shows, "the foil")
+    words = {TRUTH: "the truth", NEITHER: "neither", ELSEWHERE: "other scenery"}
+    return "nothing usable" if one.problem else words.get(one.verdict.shows, "the foil")
 
 
 def _foil_of(one: Scored) -> str:
@@ -153,7 +156,7 @@ def _clip(each: Sequence[Scored], folders: Sequence[Predictions]) -> bytes:
     before = [np.hstack([labelled(resized(frame, _PANEL), "context")] * len(videos)) for frame in context]
     after = []
     for now, region in enumerate(region_of(case.futures)):
-        panels = [labelled(resized(video[now], _PANEL), label) for label, video in videos.items()]
+        panels = [labelled(resized(middle(video[now], context[0]), _PANEL), label) for label, video in videos.items()]
         inside = cv2.resize(region.astype(np.uint8), _PANEL, interpolation=cv2.INTER_NEAREST)
         cv2.drawContours(panels[0], cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], -1, _MARK)
         after.append(np.hstack(panels))

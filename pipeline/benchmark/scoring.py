@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ...engine_bridge.errors import InputError
 from ..console import progress_bar
 from .pictures import mse, psnr
-from .predictions import Predictions, states_of
+from .predictions import Predictions, middle, states_of
 from .state_judge import NEITHER, TRUTH, StateJudge, Verdict
 from .suite import Case, Suite
 from .video_judge import VideoJudge
@@ -42,15 +42,17 @@ def score_folders(suite: Suite, folders: Sequence[Predictions]) -> list[list[Sco
         for case in suite:
             record, tick, _ = case.futures.start
             truth, video_judge = case.truth, cache(partial(VideoJudge, case.futures, suite.camera))
-            frozen = mse(case.film(record, range(tick, tick + 1)).repeat(len(truth), 0), truth)
+            (last,) = case.film(record, range(tick, tick + 1))
             for folder, scored in zip(folders, results, strict=True):
                 try:
                     video, states = folder.read(case)
                 except InputError as problem:
                     scored.append(Scored(case, Verdict(NEITHER, 0), problem=str(problem)))
                     continue
-                verdict = StateJudge(case.futures)(states) if states else video_judge()(video)
-                scored.append(Scored(case, verdict, mse(video, truth), frozen))
+                part = video.shape[2] / suite.size[0], video.shape[1] / suite.size[1]
+                verdict = StateJudge(case.futures)(states) if states else video_judge()(video, part)
+                shown, held = [middle(frame, video[0]) for frame in truth], [middle(last, video[0])] * len(truth)
+                scored.append(Scored(case, verdict, fmean(map(mse, video, shown)), fmean(map(mse, held, shown))))
             advance(1)
     return results
 
@@ -107,7 +109,7 @@ def _summed(scenarios: Sequence[Groups]) -> dict[str, Any]:
         "outcome": mean(_outcome),
         "interval": _wilson(mean(_outcome), len(scenarios) ** 2 / sum(1 / len(groups) for groups in scenarios)),
         "chance": mean(_chance),
-        "foil": mean(lambda group: fmean(one.verdict.shows not in (TRUTH, NEITHER) for one in group)),
+        "foil": mean(lambda group: fmean(one.verdict.shows in one.case.futures.foils for one in group)),
         "psnr": pooled([one.error for one in cases]),
         "frozen_psnr": pooled([one.frozen_error for one in cases]),
         "cases": len(cases),

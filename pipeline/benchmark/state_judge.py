@@ -11,7 +11,7 @@ from ...engine_bridge.iso.geometry import CELL
 from ...engine_bridge.records import EpisodeRecord, Rows
 from .cases import Futures, Judged, Start
 
-TRUTH, NEITHER = "truth", "neither"
+TRUTH, NEITHER, ELSEWHERE = "truth", "neither", "elsewhere"
 DECISIVE = 0.7
 """How far from a foil toward the truth a prediction must lie. A blend lies half way."""
 BAR_STEPS = 64
@@ -23,7 +23,7 @@ _FAR = 1.5
 
 class Verdict(NamedTuple):
     shows: str
-    """`TRUTH`, a foil's name, or `NEITHER`."""
+    """`TRUTH`, a foil's name, `NEITHER`, or `ELSEWHERE` for a video that is not of the case's scenery."""
     lean: float
     """From 0 at the likeliest foil to 1 at the truth."""
 

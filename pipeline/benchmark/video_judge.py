@@ -20,7 +20,7 @@ from ...engine_bridge.protocol import Pixels
 from ...engine_bridge.records import EpisodeRecord
 from .cases import Futures
 from .pictures import lean
-from .state_judge import Verdict, verdict
+from .state_judge import ELSEWHERE, Verdict, verdict
 
 Picture: TypeAlias = NDArray[Any]
 
@@ -85,12 +85,14 @@ class VideoJudge:
         truth, *rivals = (self._inside(each, 2) for each in videos)
         return min(float(np.sqrt(np.square(truth - rival).sum() / len(self._truth))) for rival in rivals)
 
-    def __call__(self, video: Pixels) -> Verdict:
-        small = [resized(frame, SIZE) for frame in video]
+    def __call__(self, video: Pixels, part: Sequence[float] = (1, 1)) -> Verdict:
+        """`part` is how much of the view's width and height the video shows."""
+        width, height = (max(round(side * share), 1) for side, share in zip(SIZE, part, strict=True))
+        small = [resized(frame, (width, height)) for frame in video]
         places = [_place(frame, scenery) for frame, scenery in zip(small, self._scenery, strict=True)]
         laid = {now: _laid(small[now], place) for now, place in enumerate(places) if place is not None}
         if len(laid) < len(small) // 4:
-            return verdict(dict.fromkeys(self._foils, 0.5), False)
+            return Verdict(ELSEWHERE, 0)
         blur, tint = _look([_sample(self._truth[now], *laid[now]) for now in list(laid)[:: len(laid) // 2]])
 
         def as_drawn(frames: Picture) -> Picture:
@@ -184,8 +186,8 @@ def _peak(before: float, at: float, after: float) -> float:
 def _laid(picture: Picture, corner: Picture) -> tuple[Picture, Picture]:
     """The picture with its corner moved there, and which pixels it then covers."""
     move, (x, y) = np.column_stack([np.eye(2), corner]), np.rint(corner).astype(int)
-    covered = np.zeros(picture.shape[:2], bool)
-    covered[max(y, 0) : max(SIZE[1] + y, 0), max(x, 0) : max(SIZE[0] + x, 0)] = True
+    covered, (height, width) = np.zeros(SIZE[::-1], bool), picture.shape[:2]
+    covered[max(y, 0) : max(height + y, 0), max(x, 0) : max(width + x, 0)] = True
     return cv2.warpAffine(picture.astype(np.float32), move, SIZE, borderMode=cv2.BORDER_REPLICATE), covered
 
 

@@ -6,7 +6,9 @@ import pytest
 
 from isoloom.capture.recipes.loading import load_recipe
 from isoloom.datasets.reader import open_dataset
+from isoloom.datasets.reading.framing import Framing
 from isoloom.engine_bridge.errors import InputError
+from isoloom.engine_bridge.iso.picture.camera import resized
 from isoloom.pipeline.benchmark import open_suite
 from isoloom.pipeline.benchmark.predictions import Predictions
 from isoloom.pipeline.benchmark.scoring import Scored, compared, figures
@@ -65,6 +67,18 @@ def test_a_missing_or_malformed_prediction_is_named_counts_as_wrong_and_fails_th
         name in ran.stderr for name in ("wall-0000: Its prediction is missing", "body-0000.npz", "wall-0009.npz")
     )
     assert "body-0000.npz is unreadable" in Path(ran.json["page"]).read_text()
+
+
+@pytest.mark.parametrize(("fit", "size"), [("stretch", (96, 96)), ("crop", (96, 96)), ("pad", (160, 90))])
+def test_another_aspect_ratio_is_judged_alike_and_another_case_s_video_is_named(four, tmp_path, fit, size):
+    wall, cliff, body, corpse = four
+    framing = Framing.of((640, 480), size, fit)
+    for case, video in zip(four, (wall.truth, wall.truth, body.foils["soft_bodies"], corpse.truth), strict=True):
+        np.save(tmp_path / f"{case.name}.npy", [framing.fitted(resized(frame, framing.drawn)) for frame in video])
+    ran = run_cli("bench", "score", four.uri, tmp_path, "--clips", int(fit == "crop"), "--json")
+    assert list(ran.json["shows"].values()) == ["truth", "elsewhere", "soft_bodies", "truth"]
+    assert ran.json["foil"] == 0.25 and ran.json["scenarios"]["wall"]["psnr"] > 27
+    assert "do not show their case's scenery" in ran.stderr and cliff.name in ran.stderr
 
 
 def without(rows, column):
