@@ -1,5 +1,6 @@
 """`eval codec` and `eval renderer` where there is no prefix: errors on test clips, beside simple baselines."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -32,7 +33,11 @@ _ROWS = {
     "codec": "Codec (the ceiling)",
     "mean_frame": "Mean frame",
 }
-_WAYS = {"next_pair": "Each pair from the true frames before it", "rollout": "The whole clip from its own frames"}
+_WAYS = {
+    "next_pair": "Each pair from the true frames before it",
+    "unseen": "The same, on frames that are not in train",
+    "rollout": "The whole clip from its own frames",
+}
 _SHOWN_CLIPS, _SHOWN_FRAMES = 3, 8
 _LABEL_PIXELS = 48
 _MEAN_FRAMES = 256
@@ -61,6 +66,7 @@ def evaluate_renderer(
     folder, past = report_folder(models, "renderer", out), predictor.network.shape.past_frames
     batches = _test_clips(dataset, predictor.codec, clips, frames, past, predictor.network.seats)
     errors = {way: defaultdict[str, list[float]](list) for way in _WAYS}
+    unseen = [flags[:, past:].flatten().tolist() for flags in _not_in_train(dataset, batches)]
     with progress_bar("Clips", len(batches), "batches") as advance:
         for number, (batch, wrong) in enumerate(zip(batches, _with_wrong_actions(batches), strict=True)):
             whole = batch["frames"][:, 0]
@@ -69,24 +75,21 @@ def evaluate_renderer(
                 "next_pair": whole[:, past - 1 : -1 : PAIR].repeat_interleave(PAIR, 1),
                 "rollout": whole[:, [past - 1]],
             }
-            for way, found in errors.items():
-                found["last_frame"] += _errors(held[way], truth)
-                found["codec"] += _errors(decoded, truth)
-                for seed in range(seeds):
-                    drawn = {
-                        name: predictor.continued(given, stable_id(number, seed), from_truth=way == "next_pair")
-                        for name, given in (("model", batch), ("wrong_actions", wrong))
-                    }
-                    for name, pictures in drawn.items():
-                        found[name] += _errors(pictures, truth)
+            for way, seed in itertools.product(held, range(seeds)):
+                drawn = {
+                    name: predictor.continued(given, stable_id(number, seed), from_truth=way == "next_pair")
+                    for name, given in (("model", batch), ("wrong_actions", wrong))
+                }
+                for name, pictures in (drawn | {"last_frame": held[way], "codec": decoded}).items():
+                    errors[way][name] += (found := _errors(pictures, truth))
+                    if way == "next_pair":
+                        errors["unseen"][name] += itertools.compress(found, unseen[number])
             if not number:
                 sheet = _sheet({"Truth": truth, "Model": drawn["model"], "Wrong actions": drawn["wrong_actions"]})
             advance(1)
-    figures = {way: _figures(found) for way, found in errors.items()}
-    sections = [
-        Section(title, "", [_table(figures[way])], [sheet] * (way == "rollout")) for way, title in _WAYS.items()
-    ]
-    facts = _facts(dataset, predictor.card, batches, frames) | {"seeds": seeds}
+    figures = {way: _figures(found) for way, found in errors.items() if found["model"]}
+    sections = [Section(_WAYS[way], "", [_table(each)], [sheet] * (way == "rollout")) for way, each in figures.items()]
+    facts = _facts(dataset, predictor.card, batches, frames) | {"seeds": seeds, "unseen_frames": sum(map(sum, unseen))}
     return write_evaluation(folder, "Renderer", facts, figures, sections)
 
 
@@ -117,6 +120,25 @@ def _test_clips(
     return some_batches(clips, count)
 
 
+def _not_in_train(dataset: Dataset, batches: Sequence[Batch]) -> tuple[Tensor, ...]:
+    """For each batch, bool[clips, frames]. A game with few layouts shows many of the same pictures in every split."""
+    clips = []
+    for batch in batches:
+        for episode, player, ticks in zip(
+            *(batch[name].tolist() for name in ("episode_id", "player", "ticks")), strict=True
+        ):
+            views = dataset.episode(episode).table("views").to_pylist()
+            by_tick = {row["tick"]: row["checksum"] for row in views if row["player"] == player}
+            clips.append([by_tick.get(tick, 0) for tick in ticks])  # A frame that is drawn on demand has no checksum.
+    checksums = np.array(clips)
+    is_unseen = np.ones(checksums.shape, np.bool_)
+    for shard in (shard for shard in dataset.shards if shard.summary.frames):
+        episodes, shown = (column.to_numpy() for column in shard.table("views", ["episode_id", "checksum"]).columns)
+        train = [episode.episode_id for episode in shard.episodes() if episode.split == "train"]
+        is_unseen &= ~np.isin(checksums, shown[np.isin(episodes, train)])
+    return torch.split(torch.from_numpy(is_unseen), [len(batch["player"]) for batch in batches])
+
+
 def _with_wrong_actions(batches: Sequence[Batch]) -> list[Batch]:
     """Each clip gets the actions of the one before it in the shuffled order."""
     sizes = [len(batch["player"]) for batch in batches]
@@ -134,8 +156,8 @@ def _through(codec: StoredCodec, clips: Tensor) -> Tensor:
 
 
 def _errors(drawn: Tensor, truth: Tensor) -> list[float]:
-    """Each clip's mean squared error, with colours from 0 to 1."""
-    return ((drawn.float() - truth) / 255).square().flatten(1).mean(1).tolist()
+    """Each frame's mean squared error, clip after clip, with colours from 0 to 1."""
+    return ((drawn.float() - truth) / 255).square().flatten(2).mean(2).flatten().tolist()
 
 
 def _figures(errors: Mapping[str, Sequence[float]]) -> dict[str, Any]:

@@ -4,7 +4,9 @@ import pytest
 import torch
 
 from isoloom.datasets.loaders import ClipDataset, Loader
+from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.errors import InputError
+from isoloom.pipeline.renderer.from_actions.report import _not_in_train
 from isoloom.pipeline.renderer.from_actions.stored import load_predictor
 from isoloom.pipeline.trained import RendererStream
 from support.small_datasets import run_cli, write_recipe
@@ -48,6 +50,16 @@ def test_it_beats_the_last_frame_and_wrong_actions_on_the_test_split(trained):
         assert mse["codec"] <= mse["model"] < min(mse["last_frame"], mse["wrong_actions"]) / 2
     mse = run_cli("eval", "codec", data, "--models", models, "--clips", 2, "--frames", 2, "--json").json["mse"]
     assert mse["codec"] < mse["mean_frame"] / 10
+
+
+def test_frames_that_are_also_in_train_are_left_out_of_unseen(trained):
+    data, _ = trained
+    train, test = (ClipDataset(data, 1, seats=1, split=split) for split in ("train", "test"))
+    seen = {sample["frames"].numpy().tobytes() for sample in train}
+    batch = next(iter(Loader(test, len(test), shuffle=False)))
+    expected = [frame.numpy().tobytes() not in seen for frame in batch["frames"]]
+    assert not all(expected)
+    assert _not_in_train(open_dataset(data), [batch])[0].flatten().tolist() == expected
 
 
 def test_a_rollout_never_sees_the_frames_that_it_is_scored_on(trained):
