@@ -1,133 +1,25 @@
-"""Seats clients: in the lobby, then in a match, and again when they come back.
-
-Each running match ticks on a thread of its own. All else runs on the event loop, which passes the ticks on.
-"""
+"""Seats clients: in the lobby, then in a match or in a running one's open seat, and again when they come back."""
 
 import asyncio
-import contextlib
 import itertools
 import secrets
-import threading
-import traceback
-from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ...engine_bridge.iso.state import HERO_SLOTS
 from ...engine_bridge.protocol import EpisodeSetup
 from ...engine_bridge.seeds import stable_id
-from ..console import warn
 from . import messages
 from .connection import Connection
 from .game import Game
-from .match import Clock, Match, Tick
-from .messages import Input, Join, Leave, Message, Ping, Refusal, Rejoin, Start
-from .parts import MatchRecorder
+from .match import Clock
+from .messages import Input, Join, Leave, Message, Newcomer, Ping, Refusal, Rejoin, Start, TakeSeat
 from .recording import Recording
+from .running_match import RunningMatch
 from .seats import Keyboard, Seat, with_companions
 from .settings import ServerSettings
 
 if TYPE_CHECKING:
-    from .video.broadcast import Broadcast, VideoServer
-
-
-class RunningMatch:
-    """Its thread waits for nothing but its clock: it hands each tick over, and never hears back."""
-
-    def __init__(
-        self, seats: Sequence[Seat], game: Game, broadcast: "Broadcast | None", recorder: MatchRecorder | None
-    ) -> None:
-        self.seats, self.broadcast, self.recorder = seats, broadcast, recorder
-        self._game = game
-        self._loop = asyncio.get_running_loop()
-        self._listeners: dict[Seat, Connection] = {}
-        self._area, self._map_message = -1, ""
-        self._stopping = threading.Event()
-        self._over_message: asyncio.Future[str] = self._loop.create_future()
-
-    async def play(self, setup: EpisodeSetup, settings: ServerSettings, clock: Clock) -> str:
-        """Returns the `over` message."""
-        threading.Thread(target=self._run, args=(setup, settings, clock), name="isoloom-match", daemon=True).start()
-        try:
-            return await self._over_message
-        finally:
-            self.stop()
-            if self.broadcast:
-                self.broadcast.close()
-
-    def stop(self) -> None:
-        self._stopping.set()
-
-    @property
-    def connections(self) -> list[Connection]:
-        return list(self._listeners.values())
-
-    def attach(self, seat: Seat, connection: Connection) -> None:
-        """The newer connection wins, since the older may be a dead one that has not timed out yet."""
-        if earlier := self._listeners.get(seat):
-            earlier.seat = None
-            earlier.dismiss(Refusal("replaced", "Another connection has taken this seat."))
-        self._listeners[seat], connection.seat = connection, seat
-        seat.keyboard.let_go()
-        seat.is_connected = True
-        connection.send(messages.message("match", you=self.seats.index(seat), key=seat.key))
-        if self._map_message:
-            connection.send(self._map_message)
-
-    def detach(self, seat: Seat) -> None:
-        self._listeners.pop(seat).seat = None
-        seat.is_connected = False
-        seat.disconnects += not seat.has_left
-
-    def _run(self, setup: EpisodeSetup, settings: ServerSettings, clock: Clock) -> None:
-        over_message = messages.message("over", reason="failed", ticks=0, area=0, players=[])
-        with _reporting_faults():
-            match = Match(self._game.engine.begin(setup), self.seats, settings.match_ticks, settings.limits.empty_ticks)
-            reason = "failed"
-            with _reporting_faults():
-                reason = self._tick_to_the_end(match, clock)
-            over_message = messages.over(match, reason)
-        self._loop.call_soon_threadsafe(self._over_message.set_result, over_message)
-
-    def _tick_to_the_end(self, match: Match, clock: Clock) -> str:
-        self._hand_over(match)
-        for _ in clock(match):
-            if self._stopping.is_set():
-                break
-            match.advance()
-            self._hand_over(match)
-            if match.ending:
-                break
-        return match.ending or "stopped"
-
-    def _hand_over(self, match: Match) -> None:
-        tick = match.latest
-        if self.recorder:
-            self.recorder.add(tick)
-        if (area := messages.area_of(tick.state)) != self._area:
-            self._area, fields = area, self._game.map_fields(tick.level.map_id)
-            self._loop.call_soon_threadsafe(self._enter_area, tick, messages.message("map", area=area, **fields))
-        self._loop.call_soon_threadsafe(self._publish, tick, messages.state(match))
-
-    def _enter_area(self, tick: Tick, map_message: str) -> None:
-        self._map_message = map_message
-        for connection in self.connections:
-            connection.send(map_message)
-        self._loop.run_in_executor(None, self._game.map_fields, tick.level.next_map_id)
-
-    def _publish(self, tick: Tick, state_message: str) -> None:
-        if self.broadcast:
-            self.broadcast.show(tick)
-        for connection in self.connections:
-            connection.send(state_message, replacing="state")
-
-
-@contextlib.contextmanager
-def _reporting_faults() -> Iterator[None]:
-    """A fault ends one match, whose players are told and whose recording is kept, and not the server."""
-    try:
-        yield
-    except Exception:
-        warn("A match failed.", traceback.format_exc())
+    from .video.broadcast import VideoServer
 
 
 class Lobby:
@@ -151,7 +43,8 @@ class Lobby:
             game.engine.spec.vocabulary["skill"],
             game.learned,
             settings.match_ticks,
-            recording is not None,
+            bool(recording),
+            bool(video),
         )
         self._is_closing = False
 
@@ -160,6 +53,7 @@ class Lobby:
         self.connections.add(connection)
         try:
             connection.send(self._hello)
+            connection.send(self._matches_message(), replacing="matches")
             await connection.run(self._answer)
         finally:
             self.connections.discard(connection)
@@ -168,7 +62,7 @@ class Lobby:
     def find(self, key: str) -> tuple[RunningMatch, Seat] | None:
         for running in self.matches:
             for seat in running.seats:
-                if not seat.has_left and secrets.compare_digest(seat.key.encode(), key.encode(errors="replace")):
+                if not seat.is_open and secrets.compare_digest(seat.key.encode(), key.encode(errors="replace")):
                     return running, seat
         return None
 
@@ -191,6 +85,8 @@ class Lobby:
                 connection.send(messages.message("pong", at=message.at))
             case Join():
                 self._join(connection, message)
+            case TakeSeat():
+                self._take_seat(connection, message)
             case Rejoin():
                 self._rejoin(connection, message.key)
             case Start():
@@ -203,16 +99,31 @@ class Lobby:
                 self._unseat(connection)
 
     def _join(self, connection: Connection, join: Join) -> None:
-        if connection.seat:
-            raise Refusal("not_now", "You are in a match. Leave it first.")
+        _require_unseated(connection)
         if len(self.matches) >= (most := self.settings.most_matches):
-            raise Refusal("server_full", f"The server is full: it runs {most} at a time. Try when a match has ended.")
-        # A press that waited would be recorded at a tick when nobody made it.
-        keyboard = Keyboard(presses_wait=self._recording is None)
-        self._waiting[connection] = Seat(join.name, join.hero_class, "bot" if join.bot else "human", keyboard=keyboard)
+            advice = "Take an open seat, or try when a match has ended."
+            raise Refusal("server_full", f"The server is full: it runs {most} at a time. {advice}")
+        self._waiting[connection] = self._new_seat(join, join.hero_class)
         self._show_waiting()
         if len(self._waiting) == HERO_SLOTS:
             self._start()
+
+    def _take_seat(self, connection: Connection, wish: TakeSeat) -> None:
+        _require_unseated(connection)
+        for running in self.matches:
+            for hero, seat in enumerate(running.seats):
+                if seat.seat_id == wish.seat_id and seat.is_open:
+                    self._unseat(connection)
+                    running.seats[hero] = self._new_seat(wish, seat.hero_class)
+                    running.attach(running.seats[hero], connection)
+                    self._show_matches()
+                    return
+        raise Refusal("seat_taken", "Someone has that seat, or its match is over. Take another, or join a new match.")
+
+    def _new_seat(self, player: Newcomer, hero_class: str) -> Seat:
+        # A press that waited would be recorded at a tick when nobody made it.
+        keyboard = Keyboard(presses_wait=self._recording is None)
+        return Seat(player.name, hero_class, "bot" if player.bot else "human", keyboard=keyboard)
 
     def _rejoin(self, connection: Connection, key: str) -> None:
         if connection.seat or connection in self._waiting:
@@ -221,6 +132,7 @@ class Lobby:
             raise Refusal("unknown_key", "That match is over, or its seat was given up. Join a new one.")
         running, seat = found
         running.attach(seat, connection)
+        self._show_matches()
 
     def _unseat(self, connection: Connection) -> None:
         if self._waiting.pop(connection, None):
@@ -228,6 +140,17 @@ class Lobby:
         for running in self.matches:
             if connection.seat and connection.seat in running.seats:
                 running.detach(connection.seat)
+                self._show_matches()
+
+    def _matches_message(self) -> str:
+        listed = [messages.listed_match(one.seats, self.settings.match_ticks - one.tick) for one in self.matches]
+        return messages.message("matches", matches=listed)
+
+    def _show_matches(self) -> None:
+        text = self._matches_message()
+        for connection in self.connections:
+            if not connection.seat:
+                connection.send(text, replacing="matches")
 
     def _show_waiting(self) -> None:
         for place, connection in enumerate(self._waiting):
@@ -240,11 +163,12 @@ class Lobby:
         split = self._recording.split_of(number) if self._recording else self.settings.split or "train"
         setup = EpisodeSetup(stable_id(self._seed, "match", number), split)
         seats = with_companions(list(players.values()), setup.seed)
-        recorder = self._recording.begin(number, setup, seats) if self._recording else None
+        recorder = self._recording.begin(number, setup) if self._recording else None
         running = RunningMatch(seats, self.game, self._video.open_broadcast() if self._video else None, recorder)
         for connection, seat in players.items():
             running.attach(seat, connection)
         self.matches[running] = asyncio.create_task(self._host(running, setup))
+        self._show_matches()
 
     async def _host(self, running: RunningMatch, setup: EpisodeSetup) -> None:
         over_message = await running.play(setup, self.settings, self._clock)
@@ -252,5 +176,11 @@ class Lobby:
         for connection in running.connections:
             connection.seat = None
             connection.send(over_message)
+        self._show_matches()
         if self._recording and running.recorder:
             self._recording.end(running.recorder)
+
+
+def _require_unseated(connection: Connection) -> None:
+    if connection.seat:
+        raise Refusal("not_now", "You are in a match. Leave it first.")

@@ -36,6 +36,8 @@ class Tick(NamedTuple):
     """Each table's rows of the step before; empty at tick 0."""
     acks: Sequence[int] = ()
     """For each seat, the `seq` of the last input that the step took in."""
+    seats: Sequence[Seat] = ()
+    """Who held each hero in the step before. Their scores go on changing."""
 
     @property
     def number(self) -> int:
@@ -48,7 +50,9 @@ class Tick(NamedTuple):
 
 class Match:
     def __init__(self, session: IsoSession, seats: Sequence[Seat], ticks: int, empty_ticks: int) -> None:
-        self.session, self.seats, self.ticks = session, seats, ticks
+        """Another thread may replace one of `seats` at any time, which counts from the next step."""
+        self.session, self.seats, self.ticks = session, tuple(seats), ticks
+        self._next_seats = seats
         self._empty_ticks, self._last_attended = empty_ticks, 0
         session.start_match([seat.hero_class for seat in seats], [STYLE] * HERO_SLOTS)
         self._companions = Companions(session)
@@ -62,9 +66,10 @@ class Match:
         if self.latest.number >= self.ticks:
             return "time"
         is_empty = self.latest.number - self._last_attended >= self._empty_ticks
-        return "abandoned" if is_empty or all(seat.has_left for seat in self.seats) else None
+        return "abandoned" if is_empty or all(seat.is_open for seat in self._next_seats) else None
 
     def advance(self) -> Tick:
+        self._seat_newcomers()
         heroes = self.session.state.entities
         controls = {
             player: seat.keyboard.take(_ready_buttons(heroes[player]))
@@ -85,8 +90,14 @@ class Match:
             self._last_attended = self.latest.number
         return self.latest
 
+    def _seat_newcomers(self) -> None:
+        earlier, self.seats = self.seats, tuple(self._next_seats)
+        for hero, seat in enumerate(self.seats):
+            if seat is not earlier[hero]:
+                seat.joined_at, self._hands[hero] = self.latest.number, [(0, False)]
+
     def _snapshot(self, rows: Mapping[str, Rows], acks: Sequence[int]) -> Tick:
-        return Tick(State(*map(copy_rows, self.session.state)), self.session.map, rows, acks)
+        return Tick(State(*map(copy_rows, self.session.state)), self.session.map, rows, acks, self.seats)
 
     def _keep_score(self, events: Rows, steered: Container[int], first_effect: int) -> None:
         """A kill goes to whoever started the skill, though its shot may land after the hero has changed hands."""

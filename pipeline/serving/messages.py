@@ -4,6 +4,7 @@ First comes what a client may say, checked before anything acts on it; then what
 """
 
 import json
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
@@ -24,10 +25,12 @@ from .seats import BUTTONS, KEYS, Seat
 
 PROTOCOL = 1
 LONGEST_NAME = 24
-_JOINERS = {0x200C: None, 0x200D: None}
-"""Invisible, but Persian, Indic scripts and emoji need them."""
+_INVISIBLE = dict.fromkeys([*range(0x200B, 0x2010), *range(0xE0020, 0xE0080)])
+"""Joiners, marks of direction and tags, which many scripts and emoji need."""
+_UNPRINTABLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+"""`str.isprintable` also refuses every space but ASCII's, and whatever is newer than this Python's Unicode."""
 
-Code = Literal["bad_message", "protocol", "not_now", "server_full", "unknown_key", "replaced", "too_fast"]
+Code = Literal["bad_message", "protocol", "not_now", "server_full", "seat_taken", "unknown_key", "replaced", "too_fast"]
 
 MINIMAP_WIDTH = 384
 
@@ -48,9 +51,12 @@ class Refusal(InputError):
 
 def _name(text: str) -> str:
     name = text.strip()
-    visible = name.translate(_JOINERS)
-    if not (visible.strip() and visible.isprintable() and len(name) <= LONGEST_NAME):
-        raise ValueError(f"Give 1 to {LONGEST_NAME} printable characters")
+    visible = name.translate(_INVISIBLE)
+    if not visible.strip() or len(name) > LONGEST_NAME:
+        raise Refusal("bad_message", f"Give a name of 1 to {LONGEST_NAME} characters.")
+    for character in visible:
+        if unicodedata.category(character) in _UNPRINTABLE:
+            raise Refusal("bad_message", f"The name has U+{ord(character):04X}, which cannot be shown. Type it anew.")
     return name
 
 
@@ -73,12 +79,20 @@ class _Message(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
-class Join(_Message):
-    type: Literal["join"]
+class Newcomer(_Message):
     protocol: Annotated[int, AfterValidator(_spoken)]
     name: Annotated[str, AfterValidator(_name)]
-    hero_class: Annotated[str, _among("class", HERO_CLASSES)] = Field(alias="class")
     bot: bool = False
+
+
+class Join(Newcomer):
+    type: Literal["join"]
+    hero_class: Annotated[str, _among("class", HERO_CLASSES)] = Field(alias="class")
+
+
+class TakeSeat(Newcomer):
+    type: Literal["take_seat"]
+    seat_id: str
 
 
 class Rejoin(_Message):
@@ -108,7 +122,7 @@ class Ping(_Message):
     at: float = 0
 
 
-Message = Join | Rejoin | Start | Leave | Input | Ping
+Message = Join | TakeSeat | Rejoin | Start | Leave | Input | Ping
 _READER: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
 
 
@@ -125,7 +139,9 @@ def message(kind: str, **fields: Any) -> str:
     return json.dumps({"type": kind, **fields}, separators=(",", ":"))
 
 
-def hello(rules: Rules, skills: Sequence[str], learned: Mapping[str, bool], match_ticks: int, recording: bool) -> str:
+def hello(
+    rules: Rules, skills: Sequence[str], learned: Mapping[str, bool], match_ticks: int, recording: bool, video: bool
+) -> str:
     return message(
         "hello",
         protocol=PROTOCOL,
@@ -134,12 +150,27 @@ def hello(rules: Rules, skills: Sequence[str], learned: Mapping[str, bool], matc
         match_ticks=match_ticks,
         learned=learned,
         recording=recording,
+        video=video,
         classes=[_hero_class(name, rules, skills) for name in HERO_CLASSES],
     )
 
 
 def lobby(seats: Sequence[Seat], you: int) -> str:
     return message("lobby", you=you, players=[{"name": seat.name, "class": seat.hero_class} for seat in seats])
+
+
+def listed_match(seats: Sequence[Seat], ticks_left: int) -> dict[str, Any]:
+    """One of a `matches` message."""
+    listed = [_holder(seat) | {"connected": seat.is_connected, "open": seat.is_open} for seat in seats]
+    return {"ticks_left": ticks_left, "players": listed}
+
+
+def seated(seat: Seat, you: int) -> str:
+    return message("match", you=you, key=seat.key, **_holder(seat))
+
+
+def _holder(seat: Seat) -> dict[str, str]:
+    return {"seat_id": seat.seat_id, "name": seat.name, "class": seat.hero_class}
 
 
 def map_fields(level: MapRecord, art: bytes) -> dict[str, Any]:

@@ -7,7 +7,7 @@ dataset. These parts are joined when the match ends, or else by the next server,
 import contextlib
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -25,11 +25,11 @@ from ...engine_bridge.errors import InputError, IsoloomError
 from ...engine_bridge.iso.geometry import VIEW_HEIGHT, VIEW_WIDTH
 from ...engine_bridge.protocol import EpisodeSetup
 from ...engine_bridge.seeds import stable_id
-from ...scenarios.episodes import EpisodeInfo, stratum_label
+from ...scenarios.episodes import EpisodeInfo, parse_stratum_label, stratum_label
 from ..console import note, warn
 from .game import Game
 from .parts import MatchRecorder, Part, join_parts
-from .seats import DRIVERS, Seat
+from .seats import DRIVERS
 from .settings import ServerSettings
 
 SCENARIO = "served_match"
@@ -44,6 +44,8 @@ class _OpenMatch:
     """A match that is not yet stored as one episode."""
 
     info: EpisodeInfo
+    """Without the stratum, which depends on who joins."""
+    learned: str
     stored: dict[int, int] = field(default_factory=dict)
     """The ticks at which each committed part starts and stops, in order."""
     unstored: list[Part] = field(default_factory=list)
@@ -67,14 +69,11 @@ class Recording:
     def split_of(self, number: int) -> str:
         return self._game.split_for(self._split or SPLIT_TURNS[number % len(SPLIT_TURNS)])
 
-    def begin(self, number: int, setup: EpisodeSetup, seats: Sequence[Seat]) -> MatchRecorder:
-        stratum = {
-            "players": "+".join(kind for kind in DRIVERS if any(seat.played_by == kind for seat in seats)),
-            "learned": "+".join(part for part, is_learned in self._game.learned.items() if is_learned) or "none",
-        }
-        match = _OpenMatch(_match_info(number, stratum_label(stratum), setup.seed, setup.split))
+    def begin(self, number: int, setup: EpisodeSetup) -> MatchRecorder:
+        learned = "+".join(part for part, is_learned in self._game.learned.items() if is_learned) or "none"
+        match = _OpenMatch(_match_info(number, setup.seed, setup.split), learned)
         ticks = self._manifest.segment_ticks
-        recorder = MatchRecorder(seats, ticks, lambda make_part: self._storer.submit(self._add, match, make_part))
+        recorder = MatchRecorder(ticks, lambda make_part: self._storer.submit(self._add, match, make_part))
         self._running[recorder] = match
         return recorder
 
@@ -95,7 +94,8 @@ class Recording:
             if list(stored) == [0, *stored.values()][:-1]:
                 with _warning(f"Match {number} stays in parts."):
                     (first,) = self._reader.shard(_shard_name(number, 0, stored[0])).episodes()
-                    self._join(_OpenMatch(_match_info(number, first.stratum, first.seed, first.split), stored))
+                    learned = parse_stratum_label(first.stratum)["learned"]
+                    self._join(_OpenMatch(_match_info(number, first.seed, first.split), learned, stored))
         self._writing.clear()
         self._finish()
 
@@ -187,13 +187,16 @@ class Recording:
 
     def _commit(self, match: _OpenMatch, part: Part, name: str) -> None:
         label = ShardLabel(name, SCENARIO, match.info.index, match.info.index + 1)
+        played_by = {score["played_by"] for score in part.scores.values()}
+        stratum = {"players": "+".join(kind for kind in DRIVERS if kind in played_by), "learned": match.learned}
+        info = replace(match.info, stratum=stratum_label(stratum))
         with ShardWriter(self._store, self._manifest, label) as writer:
-            writer.add(part.episode(match.info, self._manifest.segment_ticks))
+            writer.add(part.episode(info, self._manifest.segment_ticks))
             writer.commit()
 
 
-def _match_info(number: int, stratum: str, seed: int, split: str) -> EpisodeInfo:
-    return EpisodeInfo(stable_id("episode", SCENARIO, seed), SCENARIO, SCENARIO, stratum, seed, split, number)
+def _match_info(number: int, seed: int, split: str) -> EpisodeInfo:
+    return EpisodeInfo(stable_id("episode", SCENARIO, seed), SCENARIO, SCENARIO, "", seed, split, number)
 
 
 def _shard_name(number: int, *span: int) -> str:

@@ -81,11 +81,15 @@ class Keyboard:
 
 @dataclass(eq=False)
 class Seat:
+    """One holder's time with a hero. Whoever takes the hero over gets a new one."""
+
     name: str
     hero_class: str
     played_by: str
     is_connected: bool = True
     has_left: bool = False
+    joined_at: int = 0
+    """The tick of the holder's first step."""
     disconnects: int = 0
     kills: int = 0
     deaths: int = 0
@@ -93,6 +97,13 @@ class Seat:
     keyboard: Keyboard = field(default_factory=Keyboard)
     key: str = field(default_factory=lambda: secrets.token_urlsafe(16), repr=False)
     """The secret that gets the seat back, and its video."""
+    seat_id: str = field(default_factory=lambda: secrets.token_hex(8))
+    """What others know it by. A browser keeps keys under it, so it is not used again by a later server."""
+
+    @property
+    def is_open(self) -> bool:
+        """A companion's, or given up. That of a player who is only away stays theirs."""
+        return self.played_by == COMPANION or self.has_left
 
     def score(self) -> dict[str, Any]:
         return {
@@ -100,7 +111,8 @@ class Seat:
             "class": self.hero_class,
             "played_by": self.played_by,
             "connected": self.is_connected,
-            "left": self.has_left and self.played_by != COMPANION,
+            "left": self.has_left,
+            "joined_at": self.joined_at,
             "disconnects": self.disconnects,
             "kills": self.kills,
             "deaths": self.deaths,
@@ -111,5 +123,5 @@ def with_companions(players: Sequence[Seat], roll: int) -> list[Seat]:
     """Four seats. Companions take classes that nobody chose."""
     free = [name for name in HERO_CLASSES if all(seat.hero_class != name for seat in players)]
     classes = [free[(roll + number) % len(free)] for number in range(HERO_SLOTS - len(players))]
-    companions = [Seat(name.title(), name, COMPANION, is_connected=False, has_left=True) for name in classes]
+    companions = [Seat(name.title(), name, COMPANION, is_connected=False) for name in classes]
     return [*players, *companions]

@@ -1,11 +1,14 @@
-"""A server process and Chromiums that play on it, in a network of their own where the system allows."""
+"""A server process and browsers that play on it, in a network of their own where the system allows."""
 
 import base64
 import contextlib
 import json
 import shlex
+import shutil
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -24,8 +27,10 @@ _FLAGS = [
     "--disable-features=WebRtcHideLocalIpsWithMdns",
 ]
 # Monsters stay in their lairs, so that however slow the machine is, none comes to disturb a test.
+# SIGUSR1 ends the matches. A server that was stopped starts again on the same port when it reads a line.
 _SERVE = """
-import json, sys
+import json, signal, sys
+from urllib.parse import urlsplit
 from isoloom.engine_bridge.iso.rulebook import kinds_with_role
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.pipeline.serving.server import serve
@@ -33,7 +38,17 @@ from isoloom.pipeline.serving.settings import Limits, ServerSettings
 
 rules = {"kinds": {kind: {"speed": 0} for role in ("monster", "boss") for kind in kinds_with_role(role)}}
 fixed = {"port": 0, "seed": 1, "options": EngineOptions(rules=rules), "limits": Limits(patience_seconds=600)}
-serve(ServerSettings(**fixed, **json.loads(sys.argv[1])), lambda server: print(server.url, flush=True))
+
+def on_ready(server):
+    fixed["port"], fixed["seed"] = urlsplit(server.url).port, fixed["seed"] + 1
+    signal.signal(signal.SIGUSR1, lambda *_: [running.stop() for running in server.lobby.matches])
+    print(server.url, flush=True)
+
+while True:
+    serve(ServerSettings(**fixed | json.loads(sys.argv[1])), on_ready)
+    print("stopped", flush=True)
+    if not sys.stdin.readline():
+        break
 """
 _SPY = """
 window.spied = { sockets: [], tones: 0, shown: -1 };
@@ -42,7 +57,11 @@ window.WebSocket = class extends WebSocket {
   constructor(url) {
     super(url);
     spied.sockets.push(this);
-    this.addEventListener("message", ({ data }) => data.startsWith?.('{"type":"state"') && (spied.state = data));
+    this.addEventListener("message", ({ data }) => {
+      if (data.startsWith?.('{"type":"state"')) spied.state = data;
+      if (data.startsWith?.('{"type":"error"')) spied.error = JSON.parse(data).code;
+      if (data.startsWith?.('{"type":"matches"')) spied.matches = JSON.parse(data).matches.length;
+    });
   }
   send(text) {
     if (JSON.parse(text).type === "input") spied.keys = JSON.parse(text).keys;
@@ -65,13 +84,28 @@ _PIXELS = """(selector) => {
 }"""
 
 
+def find_firefox():
+    return shutil.which("firefox-esr")
+
+
 def has_own_network():
     return works(*OWN_NETWORK, "sh", "-c", "nsenter --version")
 
 
 class Player:
-    def __init__(self, page):
-        self.page = page
+    def __init__(self, context, problems):
+        self.page, self._problems = context.new_page(), problems
+        self.page.set_default_timeout(180_000)
+        self.page.add_init_script(_SPY)
+        self.page.on("pageerror", lambda error: problems.append(f"script error: {error}"))
+        self.page.on("console", lambda said: "Content Security" in said.text and problems.append(said.text))
+
+    def new_tab(self):
+        return Player(self.page.context, self._problems)
+
+    def open(self, url):
+        self.page.goto(url)
+        return self
 
     def join(self, url, name, hero_class):
         self.page.goto(url)
@@ -80,6 +114,16 @@ class Player:
         self.page.click("#enter")
         self.page.wait_for_selector("#seats .you")
         return self
+
+    def take_seat(self, url, name):
+        self.open(url).page.fill("#name", name)
+        self.page.click("#running button:text('Take seat')")
+        return self
+
+    def hero(self):
+        """The name and class that the page shows as its own in a match."""
+        name = self.page.wait_for_selector("#party .you .name").text_content()
+        return name, self.page.text_content("#party .you .quiet").split()[0]
 
     def wait_for(self, condition):
         self.page.wait_for_function(f"() => {condition}", polling=50)
@@ -101,7 +145,7 @@ class Player:
 
 class ServedToBrowsers:
     def __init__(self, server, driver, folder):
-        self.server, self._driver, self._folder = server, driver, folder
+        self.server, self._driver, self._folder, self._browsers = server, driver, folder, {}
         self.url, self.problems = server.stdout.readline().decode().strip(), []
         assert self.url, "The server did not start."
         entering = ["nsenter", f"--target={server.pid}", "--user", "--net", "--preserve-credentials"]
@@ -112,19 +156,49 @@ class ServedToBrowsers:
         assert self._inside
         return subprocess.check_output([*self._inside, "sh", "-ec", script], text=True)
 
-    def player(self, flags=()):
-        """In a browser of its own."""
-        launcher = self._folder / "chromium"
-        if not launcher.exists():
-            launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*self._inside, find_chromium()])} "$@"\n')
-            launcher.chmod(0o755)
-        browser = self._driver.chromium.launch(executable_path=launcher, args=[*_FLAGS, *flags])
-        page = browser.new_page(viewport={"width": 800, "height": 600})
-        page.set_default_timeout(180_000)
-        page.add_init_script(_SPY)
-        page.on("pageerror", lambda error: self.problems.append(f"script error: {error}"))
-        page.on("console", lambda said: "Content Security" in said.text and self.problems.append(said.text))
-        return Player(page)
+    def end_matches(self):
+        self.server.send_signal(signal.SIGUSR1)
+
+    @contextlib.contextmanager
+    def stopped(self):
+        self.server.terminate()
+        assert self.server.stdout.readline() == b"stopped\n"
+        try:
+            yield
+        finally:
+            self.server.stdin.write(b"\n")
+            self.server.stdin.flush()
+            assert self.server.stdout.readline().decode().strip() == self.url
+
+    def player(self, flags=(), size=(800, 600)):
+        """With storage of their own, in the Chromium that has these flags."""
+        if (flags := (*_FLAGS, *flags)) not in self._browsers:
+            launcher = self._launcher(find_chromium())
+            self._browsers[flags] = self._driver.chromium.launch(executable_path=launcher, args=flags)
+        return self._player_in(self._browsers[flags], size)
+
+    def firefox_player(self):
+        """Only in the server's own network, where Firefox's calls home go nowhere."""
+        assert self._inside
+        # This channel drives a stock Firefox, over WebDriver BiDi.
+        browser = self._driver.firefox.launch(
+            channel="moz-firefox", executable_path=self._launcher(find_firefox()), timeout=180_000
+        )
+        return self._player_in(browser, (1280, 600))
+
+    def close_pages(self):
+        for browser in self._browsers.values():
+            for context in browser.contexts:
+                context.close()
+
+    def _player_in(self, browser, size):
+        return Player(browser.new_context(viewport={"width": size[0], "height": size[1]}), self.problems)
+
+    def _launcher(self, program):
+        launcher = self._folder / Path(program).name
+        launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*self._inside, program])} "$@"\n')
+        launcher.chmod(0o755)
+        return launcher
 
 
 @contextlib.contextmanager
@@ -133,7 +207,7 @@ def served_to_browsers(folder, **settings):
     if find_chromium() is None:
         pytest.skip("no Chromium on PATH: install it, or set ISOLOOM_CHROMIUM")
     command = [*OWN_NETWORK * has_own_network(), sys.executable, "-P", "-c", _SERVE, json.dumps(settings)]
-    with psutil.Popen(command, stdout=subprocess.PIPE) as server:
+    with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         try:
             with playwright.sync_playwright() as driver:
                 served = ServedToBrowsers(server, driver, folder)
@@ -141,4 +215,5 @@ def served_to_browsers(folder, **settings):
         finally:
             with contextlib.suppress(psutil.NoSuchProcess):
                 server.terminate()
+            server.communicate()
     assert not served.problems

@@ -21,6 +21,13 @@ export function titled(code) {
   return code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
 }
 
+export function clockText(seconds) {
+  const whole = Math.max(Math.ceil(seconds), 0);
+  return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
+}
+
+export const screenShown = () => document.body.dataset.screen;
+
 export function showScreen(screen) {
   document.body.dataset.screen = screen;
   for (const part of document.querySelectorAll("[data-on]")) part.hidden = !part.dataset.on.split(" ").includes(screen);

@@ -1,4 +1,4 @@
-import { byId, element, setFill, setText, titled } from "./dom.js";
+import { byId, clockText, element, setFill, setText, titled } from "./dom.js";
 import { KEY_CAPS } from "./keyboard.js";
 import { isAway, statusOf } from "./scoreboard.js";
 
@@ -55,8 +55,8 @@ export class Hud {
   }
 
   #showClock(ticksLeft) {
-    const seconds = Math.ceil(ticksLeft / this.#hello.tick_rate);
-    setText(byId("clock"), `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`);
+    const seconds = ticksLeft / this.#hello.tick_rate;
+    setText(byId("clock"), clockText(seconds));
     byId("clock").classList.toggle("ending", seconds <= LAST_SECONDS);
   }
 

@@ -39,6 +39,9 @@ export class Keyboard {
     const { code } = event;
     if (event.metaKey) return this.#releaseAll();
     if (!this.#isEnabled || event.ctrlKey || event.altKey || !(code in CONTROLS || code in this.#commands)) return;
+    // From a button, Tab goes on to the next. Any other key of the game, Space too, goes back to playing.
+    if (code === "Tab" && event.target.matches?.("button")) return;
+    if (code !== "Escape") document.activeElement?.blur();
     event.preventDefault();
     if (this.#down.has(code)) return;
     this.#down.add(code);

@@ -1,6 +1,6 @@
 import { byId, element, titled } from "./dom.js";
 import { KEY_CAPS } from "./keyboard.js";
-import { lastHero } from "./storage.js";
+import { lastHero, tabHero } from "./storage.js";
 
 const CALLINGS = { archer: "Ranged", conjurer: "Summoner", brawler: "Melee", knight: "Defender", mage: "Caster" };
 const UNLEARNED = { simulator: "engine", policies: "scripted", renderer: "compositor" };
@@ -8,34 +8,45 @@ const UNLEARNED = { simulator: "engine", policies: "scripted", renderer: "compos
 const portrait = (heroClass) => element("img", { src: `portraits/${heroClass}.png${location.search}`, alt: "" });
 
 export function showWorld(hello) {
-  const parts = Object.entries(UNLEARNED).map(([part, otherwise]) => {
+  const parts = Object.entries(hello.video ? UNLEARNED : { ...UNLEARNED, renderer: "none" }).map(([part, otherwise]) => {
     const source = hello.learned[part] ? "learned" : otherwise;
     return element("li", { className: source }, `${titled(part)}: `, element("b", {}, source));
   });
   byId("parts").replaceChildren(...parts);
   byId("recording").hidden = !hello.recording;
+  byId("no-video").hidden = hello.video;
   byId("compare-help").hidden = !hello.learned.renderer;
 }
 
 export function showClasses(classes) {
-  const wanted = byId("classes").querySelector(":checked")?.value ?? lastHero.get()?.class;
-  const chosen = classes.find(({ name }) => name === wanted) ?? classes[0];
-  byId("classes").replaceChildren(...classes.map((hero) => classCard(hero, hero === chosen)));
-  byId("name").value ||= lastHero.get()?.name ?? "";
+  const hero = byId("classes").firstChild ? chosenHero() : (tabHero.get() ?? lastHero.get());
+  const chosen = classes.find(({ name }) => name === hero?.class) ?? classes[0];
+  byId("classes").replaceChildren(...classes.map((one) => classCard(one, one === chosen)));
+  byId("name").value = hero?.name ?? "";
 }
 
 export function chosenHero() {
-  return { name: byId("name").value.trim(), class: byId("classes").querySelector(":checked").value };
+  return { name: byId("name").value.trim(), class: byId("join").elements.class.value };
+}
+
+/** Fills the form in, now and after a reload. */
+export function chooseHero({ name, class: heroClass }) {
+  byId("name").value = name;
+  byId("join").elements.class.value = heroClass;
+  for (const memory of [tabHero, lastHero]) memory.set({ name, class: heroClass });
 }
 
 export function showSeats({ you, players }, seats) {
   const card = (player, place) => {
     if (!player) return element("li", { className: "panel empty" }, "Empty seat");
-    const name = element("b", { className: "name" }, player.name);
-    const words = element("div", {}, name, element("span", { className: "quiet" }, titled(player.class)));
-    return element("li", { className: place === you ? "panel you" : "panel" }, portrait(player.class), words);
+    return heroCard(player.class, player.name, titled(player.class), place === you);
   };
   byId("seats").replaceChildren(...Array.from({ length: seats }, (_, place) => card(players[place], place)));
+}
+
+export function heroCard(heroClass, name, detail, isYours) {
+  const lines = [element("b", { className: "name" }, name), element("span", { className: "quiet" }, detail)];
+  return element("li", { className: isYours ? "panel you" : "panel" }, portrait(heroClass), element("div", {}, ...lines));
 }
 
 function classCard(hero, checked) {

@@ -22,8 +22,11 @@ export class Match {
     this.#you = you;
     this.#send = send;
     this.#hud = new Hud(hello, you);
-    this.video = new Video(key, hello.tick_rate, this.#meter);
-    this.#timer = setInterval(() => this.#showOverlay(), OVERLAY_MS);
+    if (hello.video) {
+      this.video = new Video(key, hello.tick_rate, this.#meter);
+      this.#timer = setInterval(() => this.#showOverlay(), OVERLAY_MS);
+    }
+    byId("match").classList.remove("unplayed");
     byId("scoreboard").hidden = true;
   }
 
@@ -46,7 +49,7 @@ export class Match {
     this.#meter.applied(ack, state.tick);
     this.#hud.update(state, held);
     this.#minimap.draw(state, this.#you);
-    this.video.expectFrame();
+    this.video?.expectFrame();
     if (!byId("scoreboard").hidden) showScores(state, this.#you);
   }
 
@@ -63,7 +66,7 @@ export class Match {
 
   close() {
     clearInterval(this.#timer);
-    this.video.close();
+    this.video?.close();
     setText(byId("overlay"), "");
     byId("banner").hidden = true;
   }

@@ -18,8 +18,12 @@ export class Socket {
     this.#open();
   }
 
+  get isOpen() {
+    return this.#socket?.readyState === WebSocket.OPEN;
+  }
+
   send(type, fields = {}) {
-    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify({ type, ...fields }));
+    if (this.isOpen) this.#socket.send(JSON.stringify({ type, ...fields }));
   }
 
   close() {
@@ -28,11 +32,15 @@ export class Socket {
     this.#socket = null;
   }
 
-  /** Give this connection up and make another. A dead one can look open for minutes. */
-  renew() {
+  reopen() {
     this.close();
     this.#timer = setTimeout(() => this.#open(), this.#pause);
     this.#pause = Math.min(2 * this.#pause, LONGEST_PAUSE_MS);
+  }
+
+  /** Give this connection up as lost, and make another. A dead one can look open for minutes. */
+  renew() {
+    this.reopen();
     this.#listeners.lost?.();
   }
 

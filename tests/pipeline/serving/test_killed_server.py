@@ -93,7 +93,7 @@ def test_every_part_that_can_stand_alone_replays_through_deaths_spawns_summons_a
     engine, parts = IsoEngine(FEW_MAPS), []
     seats = with_companions([Seat("Ada", "conjurer", "human", is_connected=False)], 0)
     match = Match(engine.begin(EpisodeSetup(3)), seats, 10_000, 10_000)
-    recorder = match_parts.MatchRecorder(seats, 32, lambda make: parts.append(make()))
+    recorder = match_parts.MatchRecorder(32, lambda make: parts.append(make()))
     recorder.add(match.latest)
     while not match.latest.state.world["area"][0]:
         recorder.add(match.advance())

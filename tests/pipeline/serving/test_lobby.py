@@ -128,9 +128,11 @@ async def test_the_protocols_page_names_every_message_field_key_and_error():
 
     async with served_with(minutes=8 / 1800) as served:
         (ada,) = await served.start_match("Ada")
+        listed = await (await served.connect()).expect("matches")
         await ada.hold("attack")
         states = [await served.play(1, ada) for _ in range(8)]
         await ada.expect("over")
+        assert listed["matches"]
     assert any(state["effects"] for state in states) and any(state["events"] for state in states)
-    sent = names_in([*states, *ada.latest.values()]) | {*ada.latest, *KEYS, *Code.__args__}
+    sent = names_in([listed, *states, *ada.latest.values()]) | {*ada.latest, *KEYS, *Code.__args__}
     assert sent - set(re.findall(r"`(\w+)`", (DOCS / "protocol.md").read_text())) == set()

@@ -19,11 +19,11 @@ from support.served import FEW_MAPS
 ENGINE = IsoEngine(FEW_MAPS)
 
 
-def match_of(hero_class="knight", cells=None, ticks=10_000):
+def match_of(hero_class="knight", cells=None, ticks=10_000, seats=None):
     session = ENGINE.begin(EpisodeSetup(3))
     if cells is not None:
         session.load_map(MapRecord(1, "meadow", "train", cells, 1, pooled=False))
-    return Match(session, with_companions([Seat("Ada", hero_class, "human")], 0), ticks, empty_ticks=20)
+    return Match(session, seats or with_companions([Seat("Ada", hero_class, "human")], 0), ticks, empty_ticks=20)
 
 
 def plain():
@@ -107,9 +107,10 @@ def test_a_dead_hero_respawns_and_the_score_is_a_recount_of_the_deaths():
     assert any(seat.kills for seat in companions)
 
 
-@pytest.mark.parametrize("is_players_shot", [True, False])
-def test_a_kill_goes_to_whoever_had_the_hero_when_the_skill_began(is_players_shot):
-    match = match_of("archer", plain())
+@pytest.mark.parametrize(("is_players_shot", "is_taken_over"), [(True, False), (False, False), (True, True)])
+def test_a_kill_goes_to_whoever_had_the_hero_when_the_skill_began(is_players_shot, is_taken_over):
+    seats = with_companions([Seat("Ada", "archer", "human")], 0)
+    match = match_of(cells=plain(), seats=seats)
     with match.session.editing() as state:
         state.entities["x"][0] += 20 * CELL
         state.entities["facing"][0] = DIRECTIONS.index("se")
@@ -123,9 +124,11 @@ def test_a_kill_goes_to_whoever_had_the_hero_when_the_skill_began(is_players_sho
     while not any(kind == Event.CAST and source == 0 for kind, source, _ in events):
         events += match.advance().events[["kind", "source_id", "target_id"]].tolist()
     player.is_connected = not is_players_shot
+    if is_taken_over:
+        seats[0] = Seat("Grace", "archer", "human")
     for _ in range(30):
         events += match.advance().events[["kind", "source_id", "target_id"]].tolist()
-    assert (Event.DEATH, 0, victim) in events and player.kills == is_players_shot
+    assert (Event.DEATH, 0, victim) in events and seats[0].kills == (is_players_shot and not is_taken_over)
 
 
 def test_an_absent_players_hero_is_not_marked_as_human_and_an_empty_match_ends():

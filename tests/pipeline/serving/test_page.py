@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from isoloom.engine_bridge.iso.geometry import FOCUS_X, FOCUS_Y, to_plane
-from support.played_pages import NO_UDP, OTHER_ADDRESS, has_own_network, served_to_browsers
+from support.played_pages import NO_UDP, OTHER_ADDRESS, find_firefox, has_own_network, served_to_browsers
 from support.processes import wait_until_gone
 from support.served import entity
 
@@ -50,6 +50,10 @@ def assert_the_view_follows(player, hero, key):
 def red_of_a_mage(picture, x, y):
     red, green, blue = picture[y - 56 : y, x - 16 : x + 16].astype(int).transpose(2, 0, 1)
     return np.count_nonzero((red > 90) & (red > 2.5 * green) & (red > 2 * blue))
+
+
+def detail_of(picture):
+    return np.abs(np.diff(picture, axis=1)).mean()
 
 
 def sees_the_mage_in_a_new_place(knight, before):
@@ -156,17 +160,47 @@ def test_plain_http_to_another_address_has_webrtc_and_falls_back_to_jpeg_when_ud
 
 
 @pytest.mark.slow
-def test_a_learned_renderer_is_named_and_a_key_puts_the_compositor_beside_it(tmp_path, renderer_models):
-    with served_to_browsers(tmp_path, models=renderer_models) as served:
+def test_the_learned_world_is_played_and_a_key_puts_the_compositor_beside_it_and_away_again(tmp_path, pinned_models):
+    with served_to_browsers(tmp_path, models=str(pinned_models)) as served:
         ada = served.player().join(served.url, "Ada", "mage")
-        assert ada.page.locator("#parts b").all_text_contents() == ["engine", "scripted", "learned"]
+        assert ada.page.locator("#parts b").all_text_contents() == ["learned"] * 3
         ada.page.click("#start")
-        ada.wait_for_video("WebRTC H.264")
-        ada.page.keyboard.press("c")
-        ada.page.wait_for_selector("#match.paired")
-        both = ada.picture()
-        assert both.shape == (480, 1280, 3)
-        assert red_of_a_mage(both[:, 640:], FOCUS_X, FOCUS_Y - entity(ada.state(), 0)["z"]) > 100
+        grace = served.player(NO_UDP).take_seat(served.url, "Grace")
+        for player, way in ((ada, "WebRTC H.264"), (grace, "WebSocket H.264")):
+            player.wait_for_video(way)
+            assert player.page.is_visible("#compare-help") and not player.page.is_visible("#captions")
+            alone = player.picture()
+            player.page.keyboard.press("c")
+            player.page.wait_for_selector("#captions")
+            learned, drawn = np.hsplit(player.picture().astype(int), 2)
+            assert drawn.shape == (480, 640, 3)
+            # Models this small draw next to nothing, which tells the halves apart.
+            assert detail_of(drawn) > 2 * detail_of(learned)
+            player.page.keyboard.press("c")
+            player.page.wait_for_selector("#captions", state="hidden")
+            assert player.picture().shape == alone.shape
+
+
+@pytest.mark.slow
+def test_firefox_plays_beside_chromium_and_gets_its_hero_back_in_a_new_tab(tmp_path):
+    if not (find_firefox() and has_own_network()):
+        pytest.skip("this needs firefox-esr and a network namespace")
+    with served_to_browsers(tmp_path) as served:
+        ada = served.firefox_player().join(served.url, "Ada", "mage")
+        ada.page.click("#start")
+        ada.wait_for_video("fps")
+        assert_the_view_follows(ada, 0, "d")
+        assert red_of_a_mage(ada.picture(), FOCUS_X, FOCUS_Y - entity(ada.state(), 0)["z"]) > 100
+        check_skills_sounds_and_lost_focus(ada)
+        served.player().take_seat(served.url, "Grace")
+        ada.page.wait_for_selector("#party :text('Grace')")
+        again = ada.new_tab()
+        ada.page.close()
+        assert again.open(served.url).hero() == ("Ada", "Mage")
+        again.wait_for_video("fps")
+        again.page.keyboard.press("Escape")
+        again.page.keyboard.press("Enter")
+        again.page.wait_for_selector("#enter")
 
 
 @pytest.mark.slow
@@ -185,15 +219,3 @@ def test_a_player_changes_class_in_the_lobby_sees_the_match_end_plays_again_and_
         ada.page.fill("#name", "   ")
         ada.page.click("#enter")
         assert "name" in ada.page.wait_for_selector("#notice").text_content()
-
-
-@pytest.mark.slow
-def test_a_player_who_leaves_is_shown_as_having_left(tmp_path):
-    with served_to_browsers(tmp_path, video=False) as served:
-        ada, grace = (served.player().join(served.url, name, "mage") for name in ("Ada", "Grace"))
-        ada.page.click("#start")
-        grace.wait_for("spied.state")
-        grace.page.click("#leave")
-        ada.page.keyboard.down("Tab")
-        row = ada.page.wait_for_selector("#scores tr:has-text('Left')")
-        assert row.text_content() == "GraceMage00Left"

@@ -19,6 +19,8 @@ MALFORMED = [
     *(json.dumps({"type": "input", "keys": [], "seq": seq}) for seq in (-1, 1.5, "1", True, 2**64)),
     *(json.dumps(JOIN | {"class": name}) for name in ("ogre", "", 3)),
     *(json.dumps(JOIN | {"name": name}) for name in ("", " ", "x" * 25, "a\nb", "\x1b[2J", "\u202eevE", "\ud800", 5)),
+    *(json.dumps(JOIN | {"name": name}) for name in ("\u3000\xa0", "\u200d\u200b", "a\u2028b", "a\x85b")),
+    *(json.dumps({"type": "take_seat", "protocol": 1, "name": "Eve", "seat_id": seat}) for seat in (1, None)),
 ]
 
 
@@ -65,7 +67,13 @@ def test_a_refusal_says_what_to_change(changes, code, words):
     assert refusal.value.code == code
 
 
-@pytest.mark.parametrize("name", ["<img src=x onerror=f()>", "'; DROP TABLE --", "../..", "李小龙", "علی\u200cرضا"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("<img src=x onerror=f()>", "'; DROP TABLE --", "../..", "李小龙", "علی\u200cرضا", "山田\u3000太郎", "A\xa0B"),
+        *("\U0001fae9", "\U0001f3f4\U000e0067\U000e0062\U000e0077\U000e006c\U000e0073\U000e007f", "דנה\u200f"),
+    ],
+)
 def test_a_name_is_kept_as_it_was_typed(name):
     assert read_message(json.dumps(JOIN | {"name": f" {name} "})).name == name
 
