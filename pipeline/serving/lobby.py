@@ -126,8 +126,8 @@ class Lobby:
         return Seat(player.name, hero_class, "bot" if player.bot else "human", keyboard=keyboard)
 
     def _rejoin(self, connection: Connection, key: str) -> None:
-        if connection.seat or connection in self._waiting:
-            raise Refusal("not_now", "You have a seat already. Leave it first.")
+        _require_unseated(connection)
+        self._unseat(connection)
         if (found := self.find(key)) is None:
             raise Refusal("unknown_key", "That match is over, or its seat was given up. Join a new one.")
         running, seat = found

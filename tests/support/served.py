@@ -94,12 +94,14 @@ class Client:
 class Served:
     def __init__(self, server, clock, http):
         self.server, self.clock, self.http = server, clock, http
+        self._clients = []  # One that is collected hangs up.
 
     def address(self, path):
         return URL(self.server.url).with_path(path, keep_query=True)
 
     async def connect(self, **options):
         client = Client(await self.http.ws_connect(self.address("/play"), **options))
+        self._clients.append(client)
         await client.expect("hello")
         return client
 

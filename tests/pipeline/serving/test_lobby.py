@@ -63,6 +63,7 @@ async def test_reconnecting_gives_the_hero_back_and_the_scoreboard_remembers():
         await back.send("rejoin", protocol=1, key=key[:-1] + "é")
         await back.expect("error", code="unknown_key")
         assert not (await served.play(2, ada))["players"][1]["connected"]
+        await back.join("Bo")
         for client in (other_tab, back):
             await client.send("rejoin", protocol=1, key=key)
             await client.expect("match", you=1)
@@ -77,8 +78,8 @@ async def test_reconnecting_gives_the_hero_back_and_the_scoreboard_remembers():
         assert scores == [("Ada", True, 0), ("Bo", True, 1)]
         await back.send("rejoin", protocol=1, key=key)
         await back.expect("error", code="unknown_key")
-        await back.join()
-        await back.expect("lobby")
+        await ada.join()
+        await ada.expect("lobby", players=[{"name": "Ada", "class": "mage"}])
 
 
 @in_event_loop

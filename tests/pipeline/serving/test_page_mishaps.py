@@ -219,5 +219,5 @@ def test_a_late_player_takes_a_companions_seat_and_the_recording_has_who_pressed
             SELECT min(tick), max(tick) FILTER (button != 'none') FROM '{data}/actions/*.parquet'
             WHERE episode_id = {match} AND entity_id = 1 AND driver = 'human'
         """
-        first, last_press = duckdb.sql(steered).fetchone()
+        ((first, last_press),) = duckdb.sql(steered).fetchall()
         assert 10 <= first == joined_at <= last_press < tapped_by
