@@ -107,7 +107,8 @@ class StaggeredGrid:
         corners = [complex(corner.x, corner.y) for corner in own.polygon or own.polyline or ()]
         if shape in ("rectangle", "ellipse") and min(size) > 0:
             position += complex(width, height) / 2 * turn
-            shape, corners = "polygon", (_rectangle if shape == "rectangle" else _ellipse)(width / 2, height / 2)
+            corners = (_rectangle if shape == "rectangle" else _ellipse)(width / 2, height / 2)
+            shape = "polygon"
         return Geometry(shape, *self._in_cells(position), 0, tuple(self._in_cells(each * turn) for each in corners))
 
     def _check_size(self) -> None:

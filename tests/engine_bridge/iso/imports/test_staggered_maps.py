@@ -67,9 +67,12 @@ def test_tiles_objects_and_images_are_where_tiled_draws_them_and_in_its_order(tm
     statues = [
         {"gid": PILLAR | HORIZONTAL, "x": 300, "y": 200, "width": 64, "height": 80},
         {"gid": WALL, "x": 400, "y": 220, "width": 64, "height": 80, "rotation": 90},
+        {"gid": WATER, "x": 130, "y": 120, "width": 64, "height": 32},
     ]
     sign = {"type": "imagelayer", "name": "sign", "image": "sign.png", "offsetx": 200, "offsety": 100}
-    path = write_map(tmp_path, document=staggered(stagger, tile_layer("roof", roof), object_layer("", statues), sign))
+    document = staggered(stagger, tile_layer("roof", roof), object_layer("statues", statues), sign)
+    document["tilesets"][0]["objectalignment"] = "topright"
+    path = write_map(tmp_path, document=document)
     Image.new("RGB", (150, 70), "#e020e0").save(tmp_path / "sign.png")
     (y, x), (left, top) = cell_called(read_map(path), 7, 7), box_of(stagger, 7, 7)
     # Tiled cuts off what rises above the map, and the rendering has a margin of 640 pixels.
