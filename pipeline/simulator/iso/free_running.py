@@ -25,6 +25,8 @@ from ....engine_bridge.protocol import Engine, EpisodeSetup
 from ....engine_bridge.records import EpisodeRecord, Rows
 from ....engine_bridge.seeds import stable_id
 from ....scenarios.staging.counterfactuals import Change, first_difference, replay_with
+from ...benchmark.cases import Futures, Judged, Start
+from ...benchmark.state_judge import TRUTH, StateJudge
 from ...console import progress_bar
 from .scene import Numbers
 
@@ -255,6 +257,12 @@ class Fork(NamedTuple):
     def matters(self) -> bool:
         return self.ending(self.parent) != self.ending(self.branch)
 
+    def judge(self) -> StateJudge | None:
+        """As of one of the benchmark's pairs. There is none if the hero only stands, or only its timers differ."""
+        start, hero = Start(replace(self.branch, ticks=self.stop), self.tick, self.hero), (self.hero,)
+        judge = StateJudge(Futures(start, {"other_key": self.parent}, Judged(hero, hero)))
+        return judge if judge(self.branch).shows == TRUTH else None
+
 
 def measure_adherence(
     dataset: Dataset, engine: IsoEngine, learned: IsoEngine, matches: Sequence[EpisodeRecord], count: int
@@ -264,11 +272,13 @@ def measure_adherence(
     recorded = len(forks)
     fresh = itertools.islice(_fresh_forks(engine, matches), count * _DRAWS_PER_BRANCH)
     forks += itertools.islice((fork for fork in fresh if fork.matters), count - recorded)
-    endings = np.zeros((len(forks), 3, len(_OWN_STATE)))
+    endings, are_right = np.zeros((len(forks), 3, len(_OWN_STATE))), []
     with progress_bar("Branches", len(forks), "branches") as advance:
         for number, fork in enumerate(forks):
             records = fork.branch, follow(learned, fork.branch, fork.tick, fork.stop), fork.parent
             endings[number] = [fork.ending(record) for record in records]
+            if judge := fork.judge():
+                are_right.append([judge(record).shows == TRUTH for record in records[1:]])
             advance(1)
     true, *guesses = endings.transpose(1, 0, 2)
     model, ignoring = (
@@ -277,6 +287,7 @@ def measure_adherence(
         else {"exact": None, "position_cells": None}
         for guess in guesses
     )
+    model["outcome"], ignoring["outcome"] = np.mean(are_right, 0) if are_right else (None, None)
     return {"branches": len(forks), "recorded_branches": recorded, **model, "ignoring_the_input": ignoring}
 
 

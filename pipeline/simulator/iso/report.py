@@ -101,8 +101,9 @@ def sections_of(figures: Figures, clips: Sequence[Media]) -> list[Section]:
         ),
         Section(
             "Action adherence",
-            "One hero's input is changed for a second, in a way that matters in the engine. Exact means that its "
-            "place, facing, skill and cooldowns then equal those in the engine's branch.",
+            "One hero's input is changed for a second, in a way that matters in the engine. Outcome is judged as "
+            "in the benchmark, with the unchanged future as the foil. Exact means that the hero's place, facing, "
+            "skill and cooldowns then equal those in the engine's branch.",
             [_adherence(figures["adherence"])],
         ),
         *(
@@ -210,7 +211,7 @@ def _errors(errors: Figures) -> Table:
 def _adherence(adherence: Figures) -> Table:
     guesses = {"Learned world": adherence, "Ignoring the change": adherence["ignoring_the_input"]}
     rows = [
-        (name, adherence["branches"], percent(one["exact"], 1), distance)
+        (name, adherence["branches"], percent(one["outcome"], 1), percent(one["exact"], 1), distance)
         for (name, one), distance in zip(guesses.items(), _distances(*guesses.values()), strict=True)
     ]
-    return Table(("", "Branches", "Exact", "Position error, cells"), rows)
+    return Table(("", "Branches", "Outcome", "Exact", "Position error, cells"), rows)

@@ -72,6 +72,7 @@ def test_the_page_shows_free_runs_branches_and_both_worlds(report):
     assert error["position_cells"] < error["frozen_world"]["position_cells"] / 2
     assert adherence["recorded_branches"] > 0
     assert adherence["exact"] > adherence["ignoring_the_input"]["exact"] == 0
+    assert adherence["outcome"] > adherence["ignoring_the_input"]["outcome"] == 0
     assert 'src="match-1.mp4"' in (folder / "report.html").read_text()
     with av.open(folder / "match-1.mp4") as clip:
         assert [(frame.width, frame.height) for frame in clip.decode(video=0)] == [(960, 360)] * 60
