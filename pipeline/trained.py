@@ -37,7 +37,8 @@ class RendererStream:
         if not isinstance(players, Sequence) or not players:
             raise InputError(f"players is {players!r}; give a list with at least one player, such as [0].")
         self._players = list(players)
-        self._stream = load_renderer(models, device, vocabulary).stream(len(players), seed)
+        renderer = load_renderer(models, device, vocabulary)
+        self._stream, self._vocabulary = renderer.stream(len(players), seed), renderer.card.vocabulary
         self._next_tick = 0
 
     def draw(self, record: EpisodeRecord, tick: int) -> NDArray[np.uint8]:
@@ -45,6 +46,9 @@ class RendererStream:
         if not set(self._players) <= set(record.players):
             raise InputError(f"This episode has players {list(record.players)}, not {self._players}.")
         prefixes = recorded_prefixes(record, self._players, tick)
+        for table, enum in (("entities", "kind"), ("effects", "skill")):
+            if record.between(table, tick, tick + PAIR)["kind"].max(initial=0) >= len(self._vocabulary[enum]):
+                raise InputError(f"This episode has a {enum} that the renderer lacks. Give its game's `vocabulary`.")
         if tick != self._next_tick:
             self.reset()
         self._next_tick = tick + PAIR

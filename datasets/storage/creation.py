@@ -97,7 +97,8 @@ def remake_assets(store: Store, engine: Engine, manifest: Manifest, keys: Collec
     differs = any(
         getattr(remade, what) != getattr(manifest, what) for what in ("art_digest", "maps_digest", "sample_frames")
     )
-    if differs or any(file not in remade.assets for file in manifest.added_art if file.key in keys):
+    added = [file for file in manifest.added_art if file.key in keys]
+    if (differs and len(added) < len(keys)) or any(file not in remade.assets for file in added):
         raise IsoloomError(
             f"This isoloom does not generate the art and maps that {store.uri} was made with, so it cannot restore "
             f"{', '.join(sorted(keys))}. Use isoloom {manifest.versions.get('isoloom')}, or restore from a backup."

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...engine_bridge.iso.codes import Button, Portal
+from ...engine_bridge.iso.codes import Button, Portal, Team
 from ...engine_bridge.iso.declaration import MOVES
 from ...engine_bridge.iso.geometry import CELL
 from ...engine_bridge.iso.picture.camera import IsoCamera, resized
@@ -164,6 +164,7 @@ def _forks(start: Start) -> list[World]:
         def world(step: Step) -> Decisions:
             step.inputs["move"][HERO_SLOTS:] = moves
             step.inputs["button"][HERO_SLOTS:] = Button.ATTACK if number == 0 else Button.NONE
+            step.inputs[step.state.entities["team"] == Team.OBJECTS] = 0
             return step.decide()
 
         return world

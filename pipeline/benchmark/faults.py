@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...engine_bridge.iso.codes import Branch, Impact
+from ...engine_bridge.iso.codes import Branch, Impact, Team
 from ...engine_bridge.iso.dynamics.decide import blank_bodies, decide
 from ...engine_bridge.iso.event_log import EventLog, blank_log
 from ...engine_bridge.iso.geometry import STEP_X, STEP_Y
@@ -126,7 +126,9 @@ def _harmless(shots: bool) -> World:
 def _misses_land(step: Step) -> Decisions:
     """A shot as it passes an enemy, or a blow that falls short of one, is taken to be where that enemy is."""
     effects, bodies = copy_rows(step.state.effects), step.state.entities
-    for slot in np.flatnonzero((effects["kind"] != EMPTY) & (effects["landed"] == 0)):
+    for slot in np.flatnonzero(
+        (effects["kind"] != EMPTY) & (effects["landed"] == 0) & (effects["team"] != Team.HAZARDS)
+    ):
         effect = effects[slot]
         skill, enemies = (
             step.rules.skills[effect["kind"]],
@@ -144,7 +146,8 @@ def _misses_land(step: Step) -> Decisions:
 
 def _nobody_dies(step: Step) -> Decisions:
     decisions = step.decide()
-    decisions.outcomes["damage"] = np.minimum(decisions.outcomes["damage"], step.state.entities["hp"] - 1).clip(0)
+    bodies, damage = step.state.entities, decisions.outcomes["damage"]
+    damage[:] = np.where(bodies["team"] == Team.OBJECTS, damage, np.minimum(damage, bodies["hp"] - 1).clip(0))
     return decisions
 
 
@@ -177,6 +180,13 @@ def _forgets(step: Step) -> Decisions:
     return step.decide()
 
 
+def _no_chain(step: Step) -> Decisions:
+    """What an object releases is taken to be on the objects' own team, and so spares them."""
+    effects = copy_rows(step.state.effects)
+    effects["team"][effects["team"] == Team.HAZARDS] = Team.OBJECTS
+    return step.decide(step.state._replace(effects=effects))
+
+
 class Fault(NamedTuple):
     world: World
     words: str
@@ -197,4 +207,5 @@ FAULTS = {
     "other_keys_stick": Fault(_keys_stick(own=False), "the other players' keys are ignored"),
     "forgets": Fault(_forgets, "what left the screen is gone"),
     "other_key": Fault(_other_key, "the other key's future"),
+    "no_chain": Fault(_no_chain, "the blast spares the next barrel"),
 }

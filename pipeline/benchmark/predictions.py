@@ -21,7 +21,7 @@ from ...engine_bridge.iso.geometry import VIEW_HEIGHT, VIEW_WIDTH
 from ...engine_bridge.iso.picture.camera import resized
 from ...engine_bridge.iso.state import EFFECTS, ENTITIES
 from ...engine_bridge.protocol import Pixels, Size
-from ...engine_bridge.records import EpisodeRecord, Rows, TableSpec
+from ...engine_bridge.records import EpisodeRecord, Rows, TableSpec, Vocabulary
 from .suite import Case, Suite
 
 SUFFIXES = (".npy", ".mp4", ".npz")
@@ -142,13 +142,15 @@ def _as_bytes(video: NDArray[Any]) -> Iterator[Pixels]:
 def states_of(tables: Mapping[str, Any], case: Case) -> EpisodeRecord:
     """The rows of `entities` and `effects` after the context, as a record on the case's map."""
     truth, ticks = case.futures.start.record, case.futures.ticks
-    rows = {table.name: _rows(tables.get(table.name), table, ticks) for table in (ENTITIES, EFFECTS)}
+    rows = {
+        table.name: _rows(tables.get(table.name), table, ticks, case.suite.vocabulary) for table in (ENTITIES, EFFECTS)
+    }
     if lacking := sorted(set(ticks).difference(rows["entities"]["tick"].tolist())):
         raise InputError(f"Its `entities` has no row of tick {lacking[0]}; give ticks {ticks[0]} to {ticks[-1]}.")
     return replace(truth, tables={"world": truth.tables["world"], **rows})
 
 
-def _rows(given: Any, table: TableSpec, ticks: range) -> Rows:
+def _rows(given: Any, table: TableSpec, ticks: range, vocabulary: Vocabulary) -> Rows:
     if not isinstance(given, np.ndarray) or given.ndim != 1 or not given.dtype.names:
         raise InputError(f"It needs `{table.name}`, as `case.true_states` has it. Save a video as .npy or .mp4.")
     if lacking := [column.name for column in table.fields if column.name not in given.dtype.names]:
@@ -160,7 +162,7 @@ def _rows(given: Any, table: TableSpec, ticks: range) -> Rows:
         if values.dtype.kind not in "biuf" or not ((values >= limits.min) & (values <= limits.max)).all():
             raise InputError(f"Its `{table.name}.{column.name}` must hold numbers from {limits.min} to {limits.max}.")
         rows[column.name] = values
-    check_rows(rows, table)
+    check_rows(rows, table, vocabulary)
     rows = rows[np.isin(rows["tick"], ticks)]
     if len(np.unique(rows[["tick", table.fields[1].name]])) < len(rows):
         raise InputError(f"Its `{table.name}` has two rows with one `tick` and `{table.fields[1].name}`.")

@@ -50,6 +50,7 @@ BUILT_IN = {
     "attack_keys": BuiltIn("actions", "own_keys_stick"),
     "off_screen": BuiltIn("persistence", "forgets"),
     "two_views": BuiltIn("agreement", "other_keys_stick"),
+    "barrels": BuiltIn("combat", "no_chain", "barrel_chain"),
 }
 SEARCHED = "full_roster_combat"
 _KEY_FAULTS = ("own_keys_stick", "other_keys_stick", "other_key")

@@ -19,7 +19,7 @@ from support.small_datasets import run_cli, write_recipe
 
 HEAD = 'frames = "on-demand"\nmap_pool = 2\nresolution = [160, 120]\n'
 PUSH = '[[mix]]\nscenario = "wall_push"\nsegments = 2\n'
-BARRELS = '[[mix]]\nscenario = "barrel.py"\nsegments = 4\nforks = 1\n'
+BARRELS = '[[mix]]\nscenario = "barrel.py"\nsegments = 4\nsegment_ticks = 32\nforks = 1\n'
 PACK = """format_version = 1
 credits = [{ work = "A barrel", authors = "A. Painter", licence = "CC0-1.0" }]
 [sheets."kind/barrel"]
@@ -43,7 +43,7 @@ def verify(data, *options):
 def shown(data, **filters):
     """By segment: its episode's rows, and its frames."""
     return {
-        one.segment_id: ([rows.tobytes() for rows in one.episode.record().tables.values()], one.frames().tobytes())
+        one.segment_id: ([rows.tobytes() for rows in one.episode.record().tables.values()], one.clip().frames.tobytes())
         for one in open_dataset(data).segments(**filters)
     }
 

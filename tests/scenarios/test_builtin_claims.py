@@ -299,6 +299,15 @@ def two_witnesses(scene):
     assert all(scene.on_screen(player, subject, scene.end) for player in (0, 1) for subject in scene.subjects)
 
 
+@claim
+def barrel_chain(scene):
+    kegs = [scene.at(keg, scene.end) for keg in scene.subjects]
+    assert len(kegs) == int(scene.stratum["barrels"]) and not any(keg["hp"] for keg in kegs)
+    assert [keg["hit_by"] for keg in kegs] == [scene.player, *scene.subjects[:-1]]
+    assert set(np.diff([keg["died_at"] for keg in kegs])) == {7} and kegs[0]["died_at"] == scene.start + 1
+    assert set(scene.record.between("effects", scene.start, scene.end + 1)["owner_id"]) >= set(scene.subjects)
+
+
 @pytest.mark.parametrize("name", built_in_names())
 def test_the_claim_holds_in_every_stratum(name):
     declared = find_scenario(name)

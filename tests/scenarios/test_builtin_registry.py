@@ -3,19 +3,22 @@
 import collections
 import functools
 import itertools
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from isoloom.engine_bridge.added_rows import with_added
 from isoloom.engine_bridge.iso.declaration import VOCABULARY
+from isoloom.engine_bridge.registry import load_engine
 from isoloom.scenarios import HERO_STYLES
 from isoloom.scenarios.episodes import EpisodeRequest
 from isoloom.scenarios.finding import built_in_names, find_scenario
 from isoloom.scenarios.tools.checking import check_scenario, outcome, outcomes_in_fresh_process
 from isoloom.scenarios.tools.gallery import PICTURE_FOLDER, gallery_page
 from isoloom.scenarios.tools.sampling import Sampler
-from support.staging import FEW_MAPS, episode_of, shared_engine, track
+from support.staging import FEW_MAPS, engine_for, episode_of, track
 
 DOCS = Path(__file__).parents[2] / "docs"
 every_scenario = pytest.mark.parametrize("name", built_in_names())
@@ -34,8 +37,9 @@ def some_episodes(name, count=24):
 @every_scenario
 def test_it_passes_the_check_with_a_good_yield_and_no_warning(name):
     declared = find_scenario(name)
+    engine = engine_for(declared)
     seeds = 3 if name == "long_play" else None
-    report = check_scenario(shared_engine(), declared, Sampler.of(shared_engine(), declared).every_stratum(seeds))
+    report = check_scenario(engine, declared, Sampler.of(engine, declared).every_stratum(seeds))
     assert (report.failures, report.warnings, report.deterministic) == ([], [], True)
     assert report.episodes >= 0.8 * report.attempts and report.strata == len(declared.cells())
 
@@ -86,11 +90,13 @@ def test_it_works_with_other_segment_lengths(name, ticks):
 
 
 def test_a_fresh_process_with_another_hash_order_plays_the_same_episodes():
+    options = replace(FEW_MAPS, rules=with_added({}, {name: find_scenario(name).rules for name in built_in_names()}))
+    engine = load_engine("iso", options)
     jobs = [
-        (declared, EpisodeRequest(5, declared.cells()[-1], segment_ticks=declared.segment_ticks(), options=FEW_MAPS))
+        (declared, EpisodeRequest(5, declared.cells()[-1], segment_ticks=declared.segment_ticks(), options=options))
         for declared in map(find_scenario, built_in_names())
     ]
-    here = [outcome(shared_engine(), declared, request) for declared, request in jobs]
+    here = [outcome(engine, declared, request) for declared, request in jobs]
     assert None not in here and outcomes_in_fresh_process(jobs) == here
 
 
@@ -114,7 +120,7 @@ def test_together_they_show_every_branch_kind_height_and_ordinary_event():
     for episode in itertools.chain.from_iterable(map(some_episodes, built_in_names())):
         for table, column in (("entities", "branch"), ("entities", "kind"), ("entities", "z"), ("events", "kind")):
             seen[table, column] |= set(np.unique(episode.record.tables[table][column]).tolist())
-    assert len(seen["entities", "branch"]) == 14 and len(seen["entities", "kind"]) == len(VOCABULARY["kind"]) - 1
+    assert len(seen["entities", "branch"]) == 14 and seen["entities", "kind"] >= {*range(1, len(VOCABULARY["kind"]))}
     assert {VOCABULARY["event"][code] for code in seen["events", "kind"]} == set(VOCABULARY["event"]) - {"slots_full"}
     assert seen["entities", "z"] >= {0, 24, 48}
 

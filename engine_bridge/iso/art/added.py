@@ -24,7 +24,7 @@ from .objects import object_sheets
 from .pack import default_art
 from .sheets import Sheet, read_pack, write_pack
 
-_WIDEST, _LONGEST = 150, 40
+_WIDEST, _WIDEST_SHOT, _LONGEST = 150, 60, 40
 """An effect is drawn no wider than the renderer's prefix covers. One that lasts longer stays on its last frame."""
 _DYE = 0.8
 
@@ -65,8 +65,10 @@ def _figure(name: str, row: Mapping[str, Any], skills: Table, game: Mapping[str,
 
 def _effect(name: str, row: Mapping[str, Any]) -> dict[str, Sheet]:
     look = row.get("look", row["origin"])
-    shape = SkillShape(min(max(int(row.get("radius", 0)), 8), _WIDEST), min(int(row["lifetime"]), _LONGEST))
-    sheets = dict(skill_sheets(name, explosion() if look == EXPLOSION else DESIGNS[look], shape, FADE_TICKS))
+    design = explosion() if look == EXPLOSION else DESIGNS[look]
+    radius = min(max(int(row.get("radius", 0)), 8), _WIDEST_SHOT if design.fade else _WIDEST)
+    shape = SkillShape(radius, min(int(row["lifetime"]), _LONGEST))
+    sheets = dict(skill_sheets(name, design, shape, FADE_TICKS))
     if look == EXPLOSION and "colour" not in row:
         return sheets
     colour = _colour(name, row, _hue_of(max(sheets.values(), key=lambda sheet: len(sheet.pixels))))

@@ -156,7 +156,7 @@ def losses(result):
 @pytest.mark.parametrize("judged", ["states", *slow("video")])
 def test_a_world_with_one_fault_loses_on_its_scenario_and_no_other(any_suite, fault, judged):
     def future(case):
-        return play(case.futures.start, build_rules(), FAULTS[fault].world).tables
+        return play(case.futures.start, build_rules(any_suite.options.rules), FAULTS[fault].world).tables
 
     if judged == "states":
         result = score_states(any_suite, future)
@@ -176,7 +176,8 @@ def test_a_world_with_one_fault_loses_on_its_scenario_and_no_other(any_suite, fa
     ],
 )
 def test_the_real_engine_is_right_from_what_a_case_gives_unless_its_rules_or_map_are_wrong(suite, skills, zeroed, lost):
-    engine = IsoEngine(replace(suite.options, rules={"skills": skills}))
+    added = suite.options.rules
+    engine = IsoEngine(replace(suite.options, rules={**added, "skills": added["skills"] | skills}))
 
     def predict(case):
         given = case.states

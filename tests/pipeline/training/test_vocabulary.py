@@ -8,6 +8,7 @@ import torch
 
 from isoloom.datasets.corpora.simulator import Tokenizer
 from isoloom.datasets.reader import open_dataset
+from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
 from isoloom.engine_bridge.iso.state import STATE_TABLES, state_from_rows
 from isoloom.engine_bridge.protocol import EngineOptions
@@ -17,7 +18,7 @@ from isoloom.pipeline.renderer.iso.streaming import load_renderer
 from isoloom.pipeline.simulator.examples import make_inputs
 from isoloom.pipeline.simulator.iso.deciding import predict
 from isoloom.pipeline.simulator.stored import load_simulator
-from isoloom.pipeline.trained import learned_engine
+from isoloom.pipeline.trained import RendererStream, learned_engine
 from isoloom.pipeline.training.checkpoints import read_card
 from isoloom.pipeline.training.vocabulary import Coded, carried_over
 from support.added_rows import BARREL_FILE, RULES, barrel_engine, engine_with
@@ -63,6 +64,15 @@ def test_a_released_model_computes_the_same_in_a_game_with_more_rows(model, rele
     np.testing.assert_allclose(computed(model, released, barrel_engine()), before, atol=1e-4)
 
 
+def test_a_renderer_draws_a_kind_that_it_never_saw_only_when_told_of_it(released):
+    session = arena(engine=barrel_engine())
+    session.spawn("mage", 300, 400), session.spawn("barrel", 400, 400)
+    session.run(2)
+    with pytest.raises(InputError, match="Give its game's `vocabulary`"):
+        RendererStream(released, [0], device="cpu").draw(session.record(), 0)
+    assert RendererStream(released, [0], device="cpu", vocabulary=session.vocabulary).draw(session.record(), 0).any()
+
+
 def test_the_learned_world_plays_a_kind_that_its_models_never_saw(released):
     session = arena(engine=learned_engine(released, options=EngineOptions(rules=RULES)))
     barrel = session.spawn("barrel", 400, 400)
@@ -78,7 +88,9 @@ def grown(tmp_path_factory):
     folder = tmp_path_factory.mktemp("grown")
     shutil.copytree(RELEASED / "dataset", folder / "data")
     write_recipe(folder, BARREL_FILE, "barrel.py")
-    recipe = write_recipe(folder, 'extends = "./data"\n[[mix]]\nscenario = "barrel.py"\nsegments = 8')
+    recipe = write_recipe(
+        folder, 'extends = "./data"\n[[mix]]\nscenario = "barrel.py"\nsegments = 8\nsegment_ticks = 32'
+    )
     run_cli("run", recipe, "--out", folder / "data", "--workers", 0)
     return folder / "data"
 
