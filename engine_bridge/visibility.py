@@ -64,23 +64,31 @@ def visibility_rows(engine: Engine, record: EpisodeRecord) -> Rows:
     return rows.ravel()
 
 
-def hidden_ticks(
-    engine: Engine, record: EpisodeRecord, entity: int, ticks: range, viewers: Sequence[int], least: float
-) -> list[int]:
-    """Those at which it is on a viewer's screen, and scenery leaves less than the `least` share of it."""
-    if not least or (sight := sight_of(engine)) is None:
-        return []
+def rows_about(record: EpisodeRecord, entities: Sequence[int], ticks: range) -> Rows:
     rows = record.between("entities", ticks.start, ticks.stop)
-    rows = rows.compress(rows["entity_id"] == entity)
+    ids, among = rows["entity_id"], np.zeros(len(rows), np.bool_)
+    for entity in entities:
+        among |= ids == entity
+    return rows.compress(among)
+
+
+def hidden_ticks(
+    engine: Engine, record: EpisodeRecord, entities: Sequence[int], ticks: range, viewers: Sequence[int], least: float
+) -> list[list[int]]:
+    """For each that ever is: when it is on a viewer's screen, and scenery leaves less than the `least` share of it."""
+    if not (least and entities) or (sight := sight_of(engine)) is None:
+        return []
+    rows = rows_about(record, entities, ticks)
     if not (is_hidden := sight.measure(record, (), rows).behind_scenery > 1 - least).any():
         return []
     rows = rows.compress(is_hidden)
-    return list(rows["tick"][np.any([engine.visible(record, player, rows) for player in viewers], 0)].tolist())
+    rows = rows[np.any([engine.visible(record, player, rows) for player in viewers], 0)]
+    return [rows["tick"][rows["entity_id"] == entity].tolist() for entity in np.unique(rows["entity_id"])]
 
 
 def is_spoilt(
     engine: Engine, record: EpisodeRecord, subjects: Sequence[int], moment: range, viewers: Sequence[int], least: float
 ) -> bool:
     """Whether a subject is hidden at a moment's cause, at its outcome, or for most of it."""
-    hidden = (hidden_ticks(engine, record, subject, moment, viewers, least) for subject in subjects)
+    hidden = hidden_ticks(engine, record, subjects, moment, viewers, least)
     return any(moment[0] in ticks or moment[-1] in ticks or 2 * len(ticks) > len(moment) for ticks in hidden)

@@ -299,7 +299,7 @@ def _choose_viewers(moment: Moment, witnesses: Sequence[int], views: int, random
 def _check_hiding(stage: BaseStage, moment: Moment, viewers: Sequence[int]) -> None:
     engine, record, ticks = stage.engine, stage.record, range(moment.start, moment.end + 1)
     for subject in moment.hidden:
-        if not all(hidden_ticks(engine, record, subject, ticks, [one], HIDDEN_BELOW) for one in viewers):
+        if not all(hidden_ticks(engine, record, [subject], ticks, [one], HIDDEN_BELOW) for one in viewers):
             raise Rejected(
                 "a subject that should be hidden never is",
                 f"Scenery must leave under {HIDDEN_BELOW:.0%} of it, as at a stage.spot_behind_cover().",

@@ -7,6 +7,7 @@ from isoloom.scenarios import (
     AXIS_DIRECTIONS,
     CELL,
     DIRECTIONS,
+    HERO_CLASSES,
     MONSTERS,
     Actor,
     Direction,
@@ -172,6 +173,20 @@ def two_views(stage: Stage, direction: Direction) -> Moments:
     stage.run(ticks=stage.random.randint(4, 7))
     walker.hold(turned(direction, stage.random.choice((2, 3, 4, 5, 6))))
     return _from_now(stage, walker).viewed_from(*watchers)
+
+
+@scenario(strata={"hero": HERO_CLASSES}, min_segment_ticks=34)
+def cover(stage: Stage, hero: str) -> Moments:
+    """Another player's hero walks behind something tall, and comes out on the other side."""
+    spot = stage.spot_behind_cover(hero, cells=1.5)
+    walker = stage.spawn_hero(hero, at=spot.ahead(-1.5))
+    watcher = stage.spawn_hero(at=stage.spot_near(walker, stage.random.uniform(2.5, 4)))
+    walker.hold(spot.facing)
+    # A context ends on an odd tick.
+    stage.run_until(lambda: stage.tick % 2 and stage.visibility(walker, watcher) < 0.25, seconds=1)
+    moment = _from_now(stage, walker)
+    stage.require(stage.visibility(walker, watcher) > 0.8, "it did not stay out")
+    return moment.hiding(walker).viewed_from(watcher)
 
 
 def _from_now(stage: Stage, subject: Actor) -> Moment:

@@ -6,11 +6,13 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from ...engine_bridge.iso.art.pack import default_art
 from ...engine_bridge.iso.codes import Branch, Impact, Team
 from ...engine_bridge.iso.dynamics.decide import blank_bodies, decide
 from ...engine_bridge.iso.event_log import EventLog, blank_log
 from ...engine_bridge.iso.geometry import STEP_X, STEP_Y
 from ...engine_bridge.iso.loop import copy_rows
+from ...engine_bridge.iso.picture.sight import IsoSight
 from ...engine_bridge.iso.prefix.live import live_rows
 from ...engine_bridge.iso.rulebook import Rules
 from ...engine_bridge.iso.state import (
@@ -29,6 +31,7 @@ from ...engine_bridge.iso.update import apply_decisions
 from ...engine_bridge.iso.world_rules import apply_world_rules
 from ...engine_bridge.records import EpisodeRecord, Rows
 from ...engine_bridge.tokens.excerpts import record_of
+from ...engine_bridge.visibility import HIDDEN_BELOW
 from .cases import HORIZON, Start
 
 _NEAR_MISS = 48
@@ -187,6 +190,19 @@ def _no_chain(step: Step) -> Decisions:
     return step.decide(step.state._replace(effects=effects))
 
 
+_SIGHT = IsoSight(default_art)
+
+
+def _loses_the_hidden(step: Step) -> Decisions:
+    """Another player's hero, who is walking behind scenery."""
+    record, tick, player = step.start
+    if step.state.world["tick"][0] == tick:
+        rows = record.at("entities", tick)
+        rows = rows[(rows["slot"] < HERO_SLOTS) & (rows["slot"] != player) & (rows["branch"] == Branch.WALK)]
+        step.state.entities[rows["slot"][_SIGHT.measure(record, (), rows).behind_scenery > 1 - HIDDEN_BELOW]] = 0
+    return step.decide()
+
+
 class Fault(NamedTuple):
     world: World
     words: str
@@ -208,4 +224,5 @@ FAULTS = {
     "forgets": Fault(_forgets, "what left the screen is gone"),
     "other_key": Fault(_other_key, "the other key's future"),
     "no_chain": Fault(_no_chain, "the blast spares the next barrel"),
+    "loses_hidden": Fault(_loses_the_hidden, "what went behind cover never comes out"),
 }

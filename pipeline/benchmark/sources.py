@@ -51,6 +51,7 @@ BUILT_IN = {
     "off_screen": BuiltIn("persistence", "forgets"),
     "two_views": BuiltIn("agreement", "other_keys_stick"),
     "barrels": BuiltIn("combat", "no_chain", "barrel_chain"),
+    "cover": BuiltIn("persistence", "loses_hidden"),
 }
 SEARCHED = "full_roster_combat"
 _KEY_FAULTS = ("own_keys_stick", "other_keys_stick", "other_key")

@@ -50,7 +50,7 @@ def write_preview(
             )
             raise ScenarioError(f"{error}\n{path} shows the first rejected attempt.") from None
     shown = episodes[:MOST_EPISODES]
-    _draw(path, engine, [first_excerpt(episode) for episode in shown])
+    _draw(path, engine, [first_excerpt(engine, episode) for episode in shown])
     return [_summary(episode) for episode in shown]
 
 

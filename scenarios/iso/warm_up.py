@@ -39,12 +39,13 @@ def add_bystanders(
     """Up to `count` harmless wanderers around the action. Returns their ids."""
     if not count or not action:
         return []
-    cells = terrain.find(clearing(0)).astype(np.int32)
+    cells = terrain.find(clearing(0))
     points = np.array([(spot.x, spot.y) for spot in action], np.int32)
     nearest, farthest = (int(cells_away * CELL) for cells_away in _BYSTANDER_CELLS)
-    cells = cells[np.abs(cells - points[-1]).max(axis=1) <= farthest]
-    dx, dy = cells[:, :1] - points[:, 0], cells[:, 1:] - points[:, 1]
-    cells = cells[(dx * dx + dy * dy).min(axis=1) >= nearest**2]
+    is_near = (abs(cells[:, 0] - points[-1:, 0]) <= farthest) & (abs(cells[:, 1] - points[-1:, 1]) <= farthest)
+    cells = cells.compress(is_near, axis=0)
+    dx, dy = cells[:, 0] - points[:, :1], cells[:, 1] - points[:, 1:]
+    cells = cells.compress((dx * dx + dy * dy).min(axis=0) >= nearest**2, axis=0)
     # Half of the slots stay free for what the author spawns later.
     room = (ENTITY_SLOTS - HERO_SLOTS) // 2 - np.count_nonzero(session.state.entities["kind"][HERO_SLOTS:])
     ids = []

@@ -9,7 +9,7 @@ import numpy as np
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.protocol import Engine
 from ...engine_bridge.records import NOBODY, EpisodeRecord, Rows, TableSpec
-from ...engine_bridge.visibility import measure
+from ...engine_bridge.visibility import measure, rows_about
 from ..arguments import code_of, whole_number
 from ..moments import Entity, Event, entity_id, entity_ids, tick_number
 
@@ -78,11 +78,7 @@ class Timeline:
     ) -> tuple[int, ...]:
         """The players who have all of these on screen from `start` to `end`; by default, now."""
         record = self.record
-        rows = record.between("entities", self._past(start), self._past(end) + 1)
-        among = np.zeros(len(rows), bool)
-        for subject in entity_ids(subjects):
-            among |= rows["entity_id"] == subject
-        rows = rows.compress(among)
+        rows = rows_about(record, entity_ids(subjects), range(self._past(start), self._past(end) + 1))
         return tuple(player for player in record.players if self.engine.visible(record, player, rows).all())
 
     def visibility(self, entity: Entity, player: Entity | None = None, tick: int | None = None) -> float:
@@ -99,7 +95,8 @@ class Timeline:
         return self.record.tables[table.name]
 
     def _past(self, tick: int | None) -> int:
-        return self.record.ticks if tick is None else whole_number("The tick", tick, 0, self.record.ticks)
+        last = self.record.ticks
+        return last if tick is None else whole_number("The tick", tick, 0, last)
 
     def _table(self, name: str) -> TableSpec:
         tables = self.engine.spec.tables

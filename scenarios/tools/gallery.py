@@ -44,7 +44,7 @@ def write_gallery(docs: Path) -> None:
         engine = load_engine(scenario.engine, scenario.options_for(EngineOptions()))
         camera = engine.camera(engine.make_art(), (256, 192))
         episode = play_episode(engine, scenario, Sampler.of(engine, scenario).spread(1)[0]).episodes[0]
-        excerpt = first_excerpt(episode)
+        excerpt = first_excerpt(engine, episode)
         write_picture(
             docs / PICTURE_FOLDER / f"{scenario.name}.jpg", strip(camera, excerpt, excerpt.players[0], columns=4)
         )

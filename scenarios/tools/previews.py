@@ -7,8 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ...engine_bridge.protocol import Camera, Pixels
+from ...engine_bridge.protocol import Camera, Engine, Pixels
 from ...engine_bridge.records import EpisodeRecord
+from ...engine_bridge.visibility import HIDDEN_BELOW, measure, rows_about
 from ..episodes import PlayedEpisode, RecordedMoment
 
 MAX_CLIP_TICKS = 160
@@ -27,12 +28,14 @@ class Excerpt(NamedTuple):
     players: tuple[int, ...]
     """Those whose views are kept."""
     moment: RecordedMoment | None
+    most_hidden: int | None = None
+    """The tick at which scenery hides the most of a subject, if it hides one."""
 
     def shows_moment(self, tick: int) -> bool:
         return self.moment is not None and 0 <= tick - self.moment.start_tick < self.moment.ticks
 
 
-def first_excerpt(episode: PlayedEpisode) -> Excerpt:
+def first_excerpt(engine: Engine, episode: PlayedEpisode) -> Excerpt:
     first = episode.segments[0]
     players = tuple(segment.player for segment in episode.segments if segment.group_id == first.group_id)
     last = first if episode.moments else episode.segments[-1]
@@ -44,7 +47,14 @@ def first_excerpt(episode: PlayedEpisode) -> Excerpt:
         ticks,
         players,
         episode.moments[0] if episode.moments else None,
+        _most_hidden(engine, episode.record, episode.moments[0]) if episode.moments else None,
     )
+
+
+def _most_hidden(engine: Engine, record: EpisodeRecord, moment: RecordedMoment) -> int | None:
+    rows = rows_about(record, moment.subjects, range(moment.start_tick, moment.start_tick + moment.ticks))
+    covered = measure(engine, record, (), rows).behind_scenery
+    return int(rows["tick"][covered.argmax()]) if covered.max(initial=0) > 1 - HIDDEN_BELOW else None
 
 
 def rejected_excerpt(record: EpisodeRecord, title: str) -> Excerpt:
@@ -73,7 +83,7 @@ def contact_sheet(camera: Camera, excerpts: Sequence[Excerpt]) -> Pixels:
 
 
 def strip(camera: Camera, excerpt: Excerpt, player: int, columns: int = 6) -> Pixels:
-    """Frames from across an excerpt, among them the moment's first and last."""
+    """Frames from across an excerpt, among them the moment's first and last, and where it is most hidden."""
     return np.hstack(_marked_frames(camera, excerpt, player, _strip_ticks(excerpt, columns), titled=False))
 
 
@@ -93,7 +103,7 @@ def _clip_ticks(excerpt: Excerpt, most: int) -> range:
 
 
 def _strip_ticks(excerpt: Excerpt, columns: int) -> list[int]:
-    chosen = {excerpt.ticks[0], excerpt.ticks[-1]}
+    chosen = {excerpt.ticks[0], excerpt.ticks[-1] if excerpt.most_hidden is None else excerpt.most_hidden}
     if excerpt.moment is not None:
         chosen |= {excerpt.moment.start_tick, excerpt.moment.start_tick + excerpt.moment.ticks - 1}
     ticks = sorted(chosen)

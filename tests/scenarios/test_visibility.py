@@ -47,6 +47,15 @@ def test_each_share_is_that_of_the_frames_pixels():
     assert (rows["on_screen"] & (rows["visible"] < 0.9 - rows["behind_scenery"])).any()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_quick_test_for_scenery_misses_none(seed):
+    session = shared_engine().begin_play(EpisodeSetup(seed))
+    session.run(300)
+    record, sight = session.record(), shared_engine().sight
+    quick, full = (sight.measure(record, players, record.tables["entities"]).behind_scenery for players in ((), [0]))
+    assert np.array_equal(quick, full) and (full > 0).sum() > 100
+
+
 @pytest.mark.parametrize("stratum", find_scenario("behind_cover").cells(), ids=str)
 def test_each_hidden_figure_is_seen_then_hidden_and_then_seen_in_the_frames(stratum):
     for seed in range(2):

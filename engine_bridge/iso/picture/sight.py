@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from ...compilation import Record, kernel, subkernel
 from ...records import EpisodeRecord, MapRecord, Rows
 from ...visibility import Seen
-from ..geometry import VIEW_HEIGHT, VIEW_WIDTH
+from ..geometry import FLOOR_PIXELS, VIEW_HEIGHT, VIEW_WIDTH
 from .atlas import load_atlas
 from .blit import Box
 from .canvas import Canvas, Reach, blank_canvas, canvas_index, paint_box
 from .compositor import figure_of, site_of
 from .sprites import GROUND_SLACK, Animations, Indices, Sprites
-from .terrain import Site, Textures
+from .terrain import HALF_HEIGHT, HALF_WIDTH, Site, Textures, cell_at, place_in_block
 from .window import SPRITE_SIDE, camera_corners
 
 _SITES_KEPT = 512
@@ -58,7 +58,7 @@ class IsoSight:
     def measure(self, record: EpisodeRecord, players: Sequence[int], rows: Rows) -> Seen:
         shares = np.zeros((len(rows), 1 + len(players)), np.float32)
         corners, crowds = np.zeros((len(rows), len(players), 2), np.int64), np.zeros((len(rows), 2), np.int64)
-        others = rows = np.require(rows, requirements="CW")
+        others = rows = np.ascontiguousarray(rows)
         if players and len(rows):
             ticks = rows["tick"]
             others = np.require(record.between("entities", ticks[0], ticks[-1] + 1), requirements="CW")
@@ -104,6 +104,9 @@ def _measure(
     for index in range(len(rows)):
         own = _placed(rows[index], tools.figures)
         box = _box(own, tools.sprites)
+        is_alone = corners.shape[1] == 0 and crowds[index, 0] == crowds[index, 1]
+        if is_alone and not _may_be_covered(own, box, site, tools):
+            continue
         paint_box(tools.canvas, box, site, tools.textures, tools.sprites, tools.reach)
         whole, clear = _count(own, box, tools)
         if whole == 0:
@@ -141,6 +144,33 @@ def _overlap(one: Box, other: Box) -> Box:
 
 
 @subkernel
+def _may_be_covered(figure: _Figure, box: Box, site: Site, tools: _Tools) -> bool:
+    """Whether a prop or higher ground reaches into its box from in front. Mostly none does, and nothing is painted."""
+    reach, feet = tools.reach, figure.y + figure.z
+    first_file, end_file = (box[0] - reach.side) // HALF_WIDTH, (box[2] + reach.side) // HALF_WIDTH + 1
+    for rank in range((feet - reach.down) // HALF_HEIGHT - 2, (box[3] + reach.up) // HALF_HEIGHT):
+        for file in range(first_file + (first_file + rank) % 2, end_file, 2):
+            x, y = (rank + file) // 2, (rank - file) // 2
+            cell, across, down = cell_at(site, x, y), file * HALF_WIDTH, (rank + 1) * HALF_HEIGHT
+            z, look = cell.floor * FLOOR_PIXELS, tools.textures.looks[cell.prop]
+            top = z + FLOOR_PIXELS * (cell.ramp != 0)
+            ground = across - HALF_WIDTH, down - HALF_HEIGHT - top, across + HALF_WIDTH, down + HALF_HEIGHT
+            if top > figure.z + GROUND_SLACK and ground[3] > feet and not _is_empty(_overlap(box, ground)):
+                return True
+            prop = tools.sprites.table[look.prop + place_in_block(x, y) % look.prop_frames]
+            shape = across + prop.left, down - z + prop.top, across + prop.right, down - z + prop.bottom
+            is_in_front = down + max(prop.bottom, 0) + GROUND_SLACK >= feet
+            if not look.flat and is_in_front and not _is_empty(_overlap(box, shape)):
+                return True
+    return False
+
+
+@subkernel
+def _is_empty(box: Box) -> bool:
+    return box[0] >= box[2] or box[1] >= box[3]
+
+
+@subkernel
 def _mark_nearer(own: _Figure, box: Box, crowd: Rows, tools: _Tools) -> bool:
     is_crowded = False
     for body in crowd:
@@ -160,7 +190,7 @@ def _scan(figure: _Figure, box: Box, tools: _Tools, mark: int) -> tuple[int, int
     """Its pixels in a box, and those of them that neither scenery nor a mark covers, which get this `mark`."""
     sprites, heights, marks = tools.sprites, tools.canvas.heights, tools.marks
     sprite, whole, clear = sprites.table[figure.sprite], 0, 0
-    if box[0] >= box[2] or box[1] >= box[3]:
+    if _is_empty(box):
         return 0, 0
     for run in sprites.runs[sprite.first_run : sprite.end_run]:
         y, left = figure.y + run.row, figure.x + run.column

@@ -79,6 +79,8 @@ def camera_corners(record: EpisodeRecord, player: int, ticks: ArrayLike) -> tupl
 
 def visible(record: EpisodeRecord, player: int, rows: Rows) -> NDArray[np.bool_]:
     """For each row of `entities`, whether its body is on the player's screen. Bodies show through what hides them."""
+    if (rows["entity_id"] == player).all():  # The camera follows it.
+        return np.ones(len(rows), np.bool_)
     return on_screen(*screen_position(rows, *camera_corners(record, player, rows["tick"])))
 
 
