@@ -13,10 +13,18 @@ RuleTables: TypeAlias = Mapping[str, Any]
 
 TABLES = {"kinds": "kind", "skills": "skill"}
 """The tables that take new rows, each with the enumeration that names them."""
-GROWING = (*TABLES.values(), "team")
+GROWING = (*TABLES.values(), "team", "event", "mark")
 """The enumerations that added rows lengthen."""
 ADDED_SHEET = "the added sheet "
 """Among the `parts` of imported content, this begins the name of an added row's art."""
+MAP_DOORS = "the maps' doors"
+"""This is among those `parts` if any map has a door."""
+
+
+def with_doors(rules: RuleTables) -> RuleTables:
+    """With the kind that a map's doors are of. It comes first, so that its code stays as other rows are added."""
+    kinds = rules.get("kinds", {})
+    return {**rules, "kinds": {"door": {"like": "door"}, **kinds}} if isinstance(kinds, Mapping) else rules
 
 
 def added_rows(rules: RuleTables) -> dict[tuple[str, str], Mapping[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from .added_rows import MAP_DOORS, with_doors
 from .records import EpisodeRecord, MapRecord, Rows, TableSpec, Vocabulary
 
 Pixels: TypeAlias = NDArray[np.uint8]
@@ -84,6 +85,10 @@ class EngineOptions:
     """The split of imported maps that have none of their own, or `shared` for every split."""
     generated_maps: tuple[str, ...] = ()
     """The scenarios that keep to generated maps although there are imported ones."""
+
+    def __post_init__(self) -> None:
+        if self.imported and MAP_DOORS in self.imported.parts:
+            object.__setattr__(self, "rules", with_doors(self.rules))
 
 
 @dataclass(frozen=True)

@@ -111,6 +111,10 @@ class Event(Code):
     PORTAL_ENTERED = auto()
     ARRIVED = auto()
     SLOTS_FULL = auto()
+    OPENED = auto()
+    """Only a game with barriers names this and the next two."""
+    SHUT = auto()
+    BROKEN = auto()
 
 
 class Impact(Code):
@@ -153,3 +157,4 @@ class Mark(Code):
     START = auto()
     LAIR = auto()
     BOSS = auto()
+    DOOR = auto()

@@ -35,9 +35,9 @@ VOCABULARY = {
     "button": codes.Button.names(),
     "clock_step": codes.ClockStep.names(),
     "driver": codes.Driver.names(),
-    "event": codes.Event.names(),
+    "event": codes.Event.names()[: codes.Event.OPENED],
     "impact": codes.Impact.names(),
-    "mark": codes.Mark.names(),
+    "mark": codes.Mark.names()[: codes.Mark.DOOR],
     "portal": codes.Portal.names(),
     "team": codes.Team.names()[: codes.Team.OBJECTS],
 }

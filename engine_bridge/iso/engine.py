@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ..added_rows import added_rows
+from ..added_rows import MAP_DOORS, added_rows
 from ..cache import cache_lock
 from ..credits import Credit
 from ..errors import InputError
@@ -25,7 +25,7 @@ from .imports.content import open_content
 from .imports.pool import ImportedPool
 from .looks import ENVIRONMENTS
 from .maps import MapPool
-from .rulebook import HERO_CLASSES, build_rules, names_of
+from .rulebook import HERO_CLASSES, OWN_KINDS, build_rules, names_of
 from .session import IsoSession
 from .state import HERO_SLOTS, State, blank_state, state_from_rows
 from .transition import FindMap, enter_map
@@ -59,6 +59,8 @@ class IsoEngine:
         self._has_own_look = not (self._content.maps or self._content.pack)
         if added_rows(options.rules):
             self.spec = replace(self.spec, vocabulary={**self.spec.vocabulary, **names_of(options.rules)})
+        if options.imported and MAP_DOORS in options.imported.parts and not self.rules.kinds["opens"][OWN_KINDS]:
+            raise InputError('The maps have doors, so rules.kinds.door must have like = "door". Or rename that kind.')
         if self._content.maps:
             self.spec = replace(self.spec, vocabulary={**self.spec.vocabulary, "look": self._content.look_names})
             self.pool = ImportedPool(options, self.generated if options.generated_maps else None)
@@ -92,14 +94,16 @@ class IsoEngine:
         return self.pool.pick(split, environment, pick)
 
     def begin(self, setup: EpisodeSetup) -> IsoSession:
-        """An empty world on one of the split's maps."""
+        """A world on one of the split's maps, empty but for that map's doors."""
         level = first_map(self.pool, setup)
         state = blank_state()
         state.world["map_id"] = level.map_id
         state.world["environment"] = ENVIRONMENTS.index(level.environment)
         state.world["spawn_seed"] = stable_id(setup.seed, "spawns") >> 33
         state.world["next_entity_id"] = HERO_SLOTS
-        return self._open_session(state, self.pool.find, stable_id(setup.seed, "drivers"))
+        session = self._open_session(state, self.pool.find, stable_id(setup.seed, "drivers"))
+        session.add_map_doors()
+        return session
 
     def begin_play(self, setup: EpisodeSetup) -> IsoSession:
         """A match of four scripted heroes."""

@@ -24,6 +24,10 @@ STEP_X = (-1, 0, 1, 1, 1, 0, -1, -1)
 STEP_Y = (-1, -1, -1, 0, 1, 1, 1, 0)
 
 
+def middle_of_cell(along: int) -> int:
+    return along // CELL * CELL + CELL // 2
+
+
 def to_plane(x: Any, y: Any) -> tuple[Any, Any]:
     """The pixel of a level-0 world position (numbers or wide arrays) on the plane that cameras pan over."""
     return (x - y) >> 1, (x + y) >> 2

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import InputError, unknown_name
 from ..records import Rows
-from .codes import ANIM_PHASES, Anim, Role, Team
+from .codes import ANIM_PHASES, Anim, Event, Mark, Role, Team
 from .looks import ENVIRONMENTS, SCENERY_CLASSES
 
 
@@ -84,6 +84,13 @@ _TABLES: dict[str, Table] = tomllib.loads(Path(__file__).with_name("rules.toml")
 KINDS = ("none", *_TABLES["kinds"])
 SKILLS = ("none", "portal", *_TABLES["skills"])
 PORTAL_EFFECT = 1
+_PASSIVE = {"role": "object", "passive": True, "speed": 0, "steadfast": True, "lifespan": 0, "skills": []}
+_BARRIER = _PASSIVE | {"radius": WIDEST_BODY, "barrier": 1}
+BARRIERS = {
+    name: _BARRIER | {"origin": "bone_guard", "model": name, "hp": hp, "opens": name == "door"}
+    for name, hp in (("door", 200), ("cracked_wall", 40))
+}
+"""Kinds that fill a cell. A game has them only once its rules add a row that is `like` one."""
 OWN_KINDS = len(KINDS)
 """The code of the first kind that rules add."""
 
@@ -98,7 +105,10 @@ COMPANIONS = kinds_with_role("companion")
 BOSSES = {_TABLES["kinds"][name]["environment"]: name for name in kinds_with_role("boss")}
 
 _KIND_DTYPE = np.dtype(
-    [(name, "i4") for name in (*KIND_COLUMNS, *ADDED_COLUMNS, "role", "environment", "on_death", "origin")]
+    [
+        (name, "i4")
+        for name in (*KIND_COLUMNS, *ADDED_COLUMNS, "role", "environment", "on_death", "origin", "barrier", "opens")
+    ]
     + [("skills", "i4", BUTTON_COUNT + 1)]
 )
 _SKILL_DTYPE = np.dtype([(name, "i4") for name in (*SKILL_COLUMNS, "summons")])
@@ -141,6 +151,7 @@ def build_rules(overrides: Mapping[str, Any] | None = None) -> Rules:
         row, where = rules.kinds[kinds.index(name)], f"rules.kinds.{name}"
         _fill_numbers(row, values, KIND_COLUMNS | ADDED_COLUMNS, where)
         row["role"], row["origin"] = Role[values["role"].upper()], KINDS.index(values.get("origin", name))
+        row["barrier"], row["opens"] = values.get("barrier", 0), values.get("opens", 0)
         row["environment"] = ENVIRONMENTS.index(values["environment"]) if "environment" in values else -1
         own = values["skills"]
         if not isinstance(own, list | tuple) or not (row["passive"] or 1 <= len(own) <= BUTTON_COUNT):
@@ -159,13 +170,16 @@ def build_rules(overrides: Mapping[str, Any] | None = None) -> Rules:
 
 
 def names_of(overrides: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
-    """The enumerations that added rows lengthen. Only a game with objects names their teams."""
+    """The enumerations that added rows lengthen. Only a game with objects or barriers has the words for them."""
     tables = read_tables(overrides)
     has_objects = any(row["role"] == "object" for row in tables["kinds"].values())
+    has_barriers = any("barrier" in row for row in tables["kinds"].values())
     return {
         "kind": (KINDS[0], *tables["kinds"]),
         "skill": (*SKILLS[:2], *tables["skills"]),
         "team": Team.names()[: None if has_objects else Team.OBJECTS],
+        "event": Event.names()[: None if has_barriers else Event.OPENED],
+        "mark": Mark.names()[: None if has_barriers else Mark.DOOR],
     }
 
 
@@ -215,15 +229,18 @@ def _check_new_name(table: str, name: str) -> None:
 def _added_row(table: str, path: tuple[str, ...], own: Table, added: Table) -> dict[str, Any]:
     """The whole row of the last name in `path`, which the others are like in turn."""
     values, where = added[path[-1]], f"rules.{table}.{path[-1]}"
-    if (like := values["like"]) in path:
+    like, bases = values["like"], (BARRIERS if table == "kinds" else {}) | own
+    if like in path and like not in (*bases,):
         raise InputError(f"rules.{table}: {' is like '.join((*path, like))}. Make one like a row of the game's own.")
-    if like not in (*own, *added):
-        raise unknown_name(f"row for {where}.like", like, {*own, *added} - {*path})
-    base = own[like] | {"origin": like} if like in own else _added_row(table, (*path, like), own, added)
+    if like not in (*bases, *added):
+        raise unknown_name(f"row for {where}.like", like, {*bases, *added} - {*path})
+    base = {"origin": like} | bases[like] if like in bases else _added_row(table, (*path, like), own, added)
     row = {column: value for column, value in base.items() if column not in ("environment", "spawns", "colour")}
     if values.get("passive") == 1 and not row.get("passive"):
-        row |= {"role": "object", "speed": 0, "steadfast": True, "lifespan": 0, "skills": []}
+        row |= _PASSIVE
     row |= values
+    for column in (column for column in values if "barrier" in row and column in (*_BARRIER, "spawns")):
+        raise InputError(f"{where} fills a cell and stays where it is put. Leave out `{column}`.")
     if row.get("role") == "object" and (row["skills"] or not row["passive"]):
         raise InputError(f"{where} is passive, so it uses no skills. Give it `on_death`, or make it like a creature.")
     looks = (*own, *(OBJECT_LOOKS if row.get("passive") else (EXPLOSION,) * (table == "skills")))

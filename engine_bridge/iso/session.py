@@ -10,6 +10,7 @@ import numpy as np
 from ..compilation import Record, kernel
 from ..errors import InputError, unknown_name
 from ..records import EpisodeRecord, MapRecord, Rows, Vocabulary
+from .barriers import add_map_doors, facing_between_walls
 from .codes import ANIM_PHASES, HERO_STYLES, Anim, Branch, Button, Driver, Mark, Role
 from .declaration import MOVES, VOCABULARY, check_map, check_rows, check_state
 from .drivers.memory import ORDER_FIELDS, Drivers, Order, Task, blank_memories, blank_paths, memory_of
@@ -17,6 +18,7 @@ from .drivers.paths import exits_of
 from .dynamics.decide import blank_bodies
 from .dynamics.move import ground_fits
 from .event_log import EventLog, blank_log
+from .geometry import middle_of_cell
 from .looks import ENVIRONMENTS
 from .loop import (
     Buffers,
@@ -65,6 +67,7 @@ class IsoSession:
         self._memories = blank_memories()
         self._driver_seed = seed & 0xFFFFFFFF
         self._default_task = int(Task.STAND if past else Task.FIGHT)
+        self._map_doors = 0
         self._unedited: tuple[State, int] | None = None
         self._use_map(self._find_map(int(state.world["map_id"][0])))
 
@@ -79,7 +82,7 @@ class IsoSession:
 
     def load_map(self, level: MapRecord) -> None:
         """Choose the map, before anything is spawned or run."""
-        if self.tick > 0 or self.state.entities["kind"].any():
+        if self.tick > 0 or np.count_nonzero(self.state.entities["kind"]) > self._map_doors:
             raise InputError("Choose the map before spawning anything or running.")
         if not level.pooled:
             check_map(level)
@@ -87,6 +90,14 @@ class IsoSession:
         self.state.world["environment"] = ENVIRONMENTS.index(level.environment)
         self._maps.clear()
         self._use_map(level)
+        self.add_map_doors()
+
+    def add_map_doors(self) -> None:
+        """Begin the world with its map's doors, in place of any other map's."""
+        if self.rules.kinds["opens"].any():
+            self.state.entities[:], self.state.world["next_entity_id"] = 0, HERO_SLOTS
+            add_map_doors(self.state, self.rules, self.map.cells, blank_log())
+            self._map_doors = int(np.count_nonzero(self.state.entities["kind"]))
 
     def fits(self, x: int, y: int, radius: int) -> bool:
         """Whether a body of this size would be clear of walls, cliffs and the living."""
@@ -100,10 +111,16 @@ class IsoSession:
         return int(slots[0])
 
     def spawn(self, kind: str, x: int, y: int, facing: int = 4, *, dead: bool = False) -> int:
-        """Add an entity, or its corpse, and return its id. It stands until it is given an order."""
+        """Add an entity, or its corpse, and return its id. It stands until it is given an order.
+
+        A door or a cracked wall goes in the middle of its cell, in line with the walls beside it.
+        """
         if kind not in (kinds := self.vocabulary["kind"])[1:]:
             raise unknown_name("kind", kind, kinds[1:])
         code = kinds.index(kind)
+        if self.rules.kinds["barrier"][code]:
+            x, y = middle_of_cell(int(x)), middle_of_cell(int(y))
+            facing = facing_between_walls(self.map.cells, x, y, int(facing))
         if not dead and not self.fits(x, y, self.rules.kinds["radius"][code]):
             raise InputError(f"A {kind} does not fit at ({x}, {y}): a wall, a cliff or another body is in the way.")
         with self._changing():

@@ -48,6 +48,8 @@ def apply_decisions(state: State, inputs: Rows, decisions: Decisions, rules: Rul
 def _move(state: State, entity: Record, outcome: Record, move: int, rules: Rules, cells: Rows, log: EventLog) -> None:
     dx, dy = displacement(outcome.branch, entity, move, rules)
     entity.branch = outcome.branch
+    if rules.kinds[entity.kind].barrier:
+        return
     entity.facing = outcome.facing
     if dx == 0 and dy == 0:
         return
@@ -60,7 +62,7 @@ def _move(state: State, entity: Record, outcome: Record, move: int, rules: Rules
         gap = max(abs(x - other.x), abs(y - other.y))
         if gap <= WIDEST_BODY and other.kind != EMPTY and not is_alive(other):
             gap_before = max(abs(x - dx - other.x), abs(y - dy - other.y))
-            if gap <= rules.kinds[other.kind].radius < gap_before:
+            if gap <= rules.kinds[other.kind].radius < gap_before and not rules.kinds[other.kind].barrier:
                 emit(log, Event.CORPSE_CROSSED, entity.entity_id, other.entity_id, other.x, other.y)
 
 

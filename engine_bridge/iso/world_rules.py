@@ -1,10 +1,11 @@
-"""The rules that stand outside the dynamics: death, corpses, respawn, summons, spawning and portals.
+"""The rules that stand outside the dynamics: death, corpses, respawn, doors, summons, spawning and portals.
 
 They run after the state update, on state t + 1. Their choices are hashes of the state, so they need no random stream.
 """
 
 from ..compilation import Record, kernel, subkernel
 from ..records import NOBODY, Rows
+from .barriers import add_map_doors, work_door
 from .codes import Anim, Block, Event, Mark, Portal, Role
 from .event_log import EventLog, emit
 from .geometry import CELL
@@ -14,6 +15,7 @@ from .slots import NO_SLOT, add_effect, add_entity, is_alive, release, remove_ef
 from .state import EFFECT_SLOTS, EMPTY, ENTITY_SLOTS, HERO_SLOTS, NEVER, PORTAL_OPENING_TICKS, State
 
 CORPSES_KEPT = 8
+_SUMMON_SLOTS = 2
 RESPAWN_TICKS = 90
 PORTAL_REACH = 40
 PORTAL_ENTRY_TICKS = 12
@@ -30,6 +32,8 @@ def apply_world_rules(state: State, rules: Rules, cells: Rows, log: EventLog) ->
     _run_portal(state, log)
     for slot in range(ENTITY_SLOTS):
         entity = state.entities[slot]
+        if rules.kinds[entity.kind].opens:
+            work_door(state, entity, rules, cells, log)
         if not is_alive(entity):
             if entity.kind != EMPTY and _fuse_left(entity, rules) == 0:
                 release(state, entity, rules.kinds[entity.kind].on_death, rules, cells, log)
@@ -57,6 +61,7 @@ def arrive(state: State, rules: Rules, cells: Rows, log: EventLog, map_id: int, 
         remove_effect(state, slot)
     for slot in range(HERO_SLOTS, ENTITY_SLOTS):
         remove_entity(state, slot)
+    add_map_doors(state, rules, cells, log)
     for hero in state.entities[:HERO_SLOTS]:
         if hero.kind != EMPTY:
             hero.x = hero.y = -(1 << 14)  # out of the way, so that nobody's old place is taken for occupied
@@ -87,7 +92,9 @@ def _die(state: State, entity: Record, rules: Rules, log: EventLog) -> None:
     entity.anim_phase = entity.skill = entity.windup = entity.active = entity.recovery = 0
     entity.cooldown_1 = entity.cooldown_2 = entity.cooldown_3 = 0
     entity.stun = entity.slow = entity.knockback = entity.knock_direction = 0
-    emit(log, Event.DEATH, entity.hit_by, entity.entity_id, entity.x, entity.y)
+    kind = rules.kinds[entity.kind]
+    event = Event.OPENED if kind.opens else Event.BROKEN if kind.barrier else Event.DEATH
+    emit(log, event, entity.hit_by, entity.entity_id, entity.x, entity.y)
     if rules.kinds[entity.kind].on_death != EMPTY:
         emit(log, Event.CAST, entity.entity_id, NOBODY, entity.x, entity.y).skill = rules.kinds[entity.kind].on_death
     if rules.kinds[entity.kind].role == Role.BOSS and world.portal == Portal.CLOSED:
@@ -113,15 +120,20 @@ def _despawn(state: State, slot: int, log: EventLog) -> None:
 
 @subkernel
 def _clear_old_corpses(state: State, rules: Rules, log: EventLog) -> None:
+    """Open doors and broken walls stay. Where barriers would leave spawning no slots, fewer corpses do."""
     while True:
-        corpses, oldest = 0, NO_SLOT
+        corpses, oldest, spare = 0, NO_SLOT, ENTITY_SLOTS - HERO_SLOTS - _SUMMON_SLOTS - state.world[0].population
+        kept = CORPSES_KEPT
         for slot in range(HERO_SLOTS, ENTITY_SLOTS):
             entity = state.entities[slot]
-            if entity.kind != EMPTY and not is_alive(entity) and _fuse_left(entity, rules) <= 0:
+            if rules.kinds[entity.kind].barrier:
+                spare -= 1
+                kept = max(min(spare, CORPSES_KEPT), 1)
+            elif entity.kind != EMPTY and not is_alive(entity) and _fuse_left(entity, rules) <= 0:
                 corpses += 1
                 if oldest == NO_SLOT or entity.died_at < state.entities[oldest].died_at:
                     oldest = slot
-        if corpses <= CORPSES_KEPT:
+        if corpses <= kept:
             return
         _despawn(state, oldest, log)
 

@@ -14,6 +14,7 @@ NAMES: Mapping[str, tuple[str, ...]] = {
     "start": ("start", "hero"),
     "monster": ("monster", "enemy", "enemygroup"),
     "boss": ("boss",),
+    "door": ("door",),
 }
 """For each meaning, the layers, classes and properties that have it unless a recipe names others."""
 

@@ -21,6 +21,7 @@ from isoloom.scenarios import (
 
 TICKS = 16
 SHOOTERS = ("archer", "conjurer", "mage")
+BARRIERS = {"kinds": {"door": {"like": "door"}, "cracked_wall": {"like": "cracked_wall"}}}
 
 
 @scenario(strata={"direction": DIRECTIONS})
@@ -187,6 +188,54 @@ def cover(stage: Stage, hero: str) -> Moments:
     moment = _from_now(stage, walker)
     stage.require(stage.visibility(walker, watcher) > 0.8, "it did not stay out")
     return moment.hiding(walker).viewed_from(watcher)
+
+
+@scenario(strata={"side": ("e", "w"), "change": ("opened", "shut")}, rules=BARRIERS, min_segment_ticks=34)
+def door(stage: Stage, side: Direction, change: str) -> Moments:
+    """A door is opened or shut, leaves the screen as the player walks away, and is unchanged when it comes back."""
+    gap = _gap_in_wall(stage, stage.random.choice(AXIS_DIRECTIONS))
+    place = gap.toward(turned(side, 4), stage.random.uniform(6.3, 6.5)).toward("n", stage.random.uniform(-3, 3))
+    player = stage.spawn_hero(at=place, facing=turned(side, 4))
+    thing = stage.spawn("door", at=gap, hp=0 if change == "shut" else None)
+    _change(stage, stage.spawn_hero(at=gap.ahead(-1)), thing, change).stop()
+    stage.run(ticks=3)
+    player.hold(turned(side, 4))
+    stage.run(ticks=9)
+    player.hold(side)
+    stage.run(ticks=2)
+    return _from_now(stage, thing).viewed_from(player)
+
+
+@scenario(strata={"direction": AXIS_DIRECTIONS, "change": ("opened", "broken")}, rules=BARRIERS)
+def way_made(stage: Stage, direction: Direction, change: str) -> Moments:
+    """Another player opens a door or breaks a wall, and the player then walks through."""
+    gap = _gap_in_wall(stage, direction)
+    player = stage.spawn_hero(at=gap.ahead(stage.random.uniform(-2, -1.5), stage.random.uniform(-0.1, 0.1)))
+    thing = stage.spawn("door", at=gap) if change == "opened" else stage.spawn("cracked_wall", at=gap, hp=5)
+    _change(stage, stage.spawn_hero(at=gap.ahead(1)), thing, change).hold(direction)
+    stage.run(ticks=stage.random.randint(9, 12))
+    player.hold(direction)
+    stage.run(ticks=2)
+    return _from_now(stage, player).about(player, thing).viewed_from(player)
+
+
+def _gap_in_wall(stage: Stage, direction: Direction) -> Spot:
+    """In the middle of a short wall on open ground, facing through."""
+    rows = [["."] * 25 for _ in range(25)]
+    for along in range(12 - stage.random.randint(1, 3), 13 + stage.random.randint(1, 3)):
+        row, column = (along, 12) if direction in ("se", "nw") else (12, along)
+        rows[row][column] = "G" if along == 12 else "#"
+    gap = stage.draw_map("\n".join(map("".join, rows)))["G"]
+    return Spot(gap.x, gap.y, direction)
+
+
+def _change(stage: Stage, hero: Actor, thing: Actor, change: str) -> Actor:
+    if change == "opened":
+        hero.hold(hero.direction_to(thing))
+    else:
+        hero.cast("attack", thing)
+    stage.run_until(change, target=thing, seconds=1)
+    return hero
 
 
 def _from_now(stage: Stage, subject: Actor) -> Moment:

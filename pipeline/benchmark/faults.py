@@ -32,7 +32,7 @@ from ...engine_bridge.iso.world_rules import apply_world_rules
 from ...engine_bridge.records import EpisodeRecord, Rows
 from ...engine_bridge.tokens.excerpts import record_of
 from ...engine_bridge.visibility import HIDDEN_BELOW
-from .cases import HORIZON, Start
+from .cases import CONTEXT, HORIZON, Start
 
 _NEAR_MISS = 48
 """How far beyond its reach a miss may land, in world units."""
@@ -106,7 +106,7 @@ def _bodies_give_way(step: Step) -> Decisions:
 
 def _corpses_block(step: Step) -> Decisions:
     entities = copy_rows(step.state.entities)
-    entities["died_at"] = NEVER
+    entities["died_at"][~_is_barrier(step)] = NEVER
     return _moving_as(step, step.decide(step.state._replace(entities=entities)))
 
 
@@ -179,7 +179,7 @@ def _other_key(step: Step) -> Decisions:
 
 def _forgets(step: Step) -> Decisions:
     if step.state.world["tick"][0] == step.start.tick:
-        step.state.entities[np.isin(step.state.entities["entity_id"], step.start.off_screen())] = 0
+        step.state.entities[np.isin(step.state.entities["entity_id"], step.start.off_screen()) & ~_is_barrier(step)] = 0
     return step.decide()
 
 
@@ -201,6 +201,27 @@ def _loses_the_hidden(step: Step) -> Decisions:
         rows = rows[(rows["slot"] < HERO_SLOTS) & (rows["slot"] != player) & (rows["branch"] == Branch.WALK)]
         step.state.entities[rows["slot"][_SIGHT.measure(record, (), rows).behind_scenery > 1 - HIDDEN_BELOW]] = 0
     return step.decide()
+
+
+def _is_barrier(step: Step) -> Rows:
+    return np.asarray(step.rules.kinds["barrier"][step.state.entities["kind"]] > 0)
+
+
+def _changes_undone(on_screen: bool) -> World:
+    """Doors and walls go back to what they were when the context began."""
+
+    def world(step: Step) -> Decisions:
+        if step.state.world["tick"][0] == step.start.tick and (is_barrier := _is_barrier(step)).any():
+            unseen, bodies = step.start.off_screen(), step.state.entities
+            for row in step.start.record.at("entities", step.start.tick + 1 - CONTEXT):
+                now = bodies[row["slot"]]
+                has_changed = now["entity_id"] == row["entity_id"] and now["died_at"] != row["died_at"]
+                if is_barrier[row["slot"]] and has_changed and (row["entity_id"] in unseen) != on_screen:
+                    bodies[row["slot"]] = row
+                    now["tick"] = step.start.tick
+        return step.decide()
+
+    return world
 
 
 class Fault(NamedTuple):
@@ -225,4 +246,6 @@ FAULTS = {
     "other_key": Fault(_other_key, "the other key's future"),
     "no_chain": Fault(_no_chain, "the blast spares the next barrel"),
     "loses_hidden": Fault(_loses_the_hidden, "what went behind cover never comes out"),
+    "unseen_change_undone": Fault(_changes_undone(on_screen=False), "off screen, the door has gone back"),
+    "seen_change_undone": Fault(_changes_undone(on_screen=True), "what another player opened or broke is back"),
 }

@@ -52,6 +52,8 @@ BUILT_IN = {
     "two_views": BuiltIn("agreement", "other_keys_stick"),
     "barrels": BuiltIn("combat", "no_chain", "barrel_chain"),
     "cover": BuiltIn("persistence", "loses_hidden"),
+    "door": BuiltIn("persistence", "unseen_change_undone"),
+    "way_made": BuiltIn("agreement", "seen_change_undone"),
 }
 SEARCHED = "full_roster_combat"
 _KEY_FAULTS = ("own_keys_stick", "other_keys_stick", "other_key")

@@ -30,7 +30,8 @@ def learned_engine(
     """
     learned = identify(models, dict.fromkeys([parts] if isinstance(parts, str) else parts, ""))
     options = options or EngineOptions()
-    rules = options.rules or learned_rules(models, learned)
+    has_rules = options.rules != replace(options, rules={}).rules  # Those for the maps' doors do not count.
+    rules = options.rules if has_rules else learned_rules(models, learned)
     return LearnedEngine(replace(options, rules=rules, learned=learned, models=str(models)))
 
 

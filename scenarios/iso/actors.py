@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 from ...engine_bridge.errors import InputError, unknown_name
-from ...engine_bridge.iso.codes import HERO_STYLES, Button, Driver, Event
+from ...engine_bridge.iso.codes import HERO_STYLES, Button, Driver
 from ...engine_bridge.iso.declaration import SPEC
 from ...engine_bridge.iso.drivers.memory import FOR_EVER, Order, Task
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS
@@ -18,7 +18,7 @@ from ...engine_bridge.iso.loop import Until
 from ...engine_bridge.iso.rulebook import SKILL_COLUMNS
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.state import ACTIONS, EMPTY, ENTITIES, KNOCKBACK_TICKS, NEVER
-from ...engine_bridge.records import EpisodeRecord
+from ...engine_bridge.records import NOBODY, EpisodeRecord
 from ..arguments import check_callback, code_of, usage, whole_number
 from ..moments import Entity, entity_id
 from ..staging.counterfactuals import Input, action_row
@@ -49,7 +49,7 @@ class Orders:
         """Simulate this many ticks, or fewer if an event of a kind in `stop_at` may have come."""
         if self._is_asking:
             raise InputError("A policy gives one tick's input, and cannot run the stage itself.")
-        until = Until(sum({1 << code_of("event", kind, Event.names()) for kind in stop_at}))
+        until = Until(sum({1 << code_of("event", kind, self._session.vocabulary["event"]) for kind in stop_at}))
         end = self._session.tick + ticks
         self._hand_over()
         while self._policies and self._session.tick < end:
@@ -300,6 +300,20 @@ class Actor:
         self._change(changes)
         if statuses:
             self._stage.after_warm_up(lambda: self._change(statuses if self.alive else {}))
+
+    def open(self) -> None:
+        """Open this door on the next tick."""
+        self._require_door()
+        self._change({"hp": 0, "expires_at": NEVER} | ({"hit_by": NOBODY} if self.alive else {}))
+
+    def shut(self) -> None:
+        """Shut this door, as soon as nobody is in its way."""
+        self._require_door()
+        self._change({"hp": self.hp or self.max_hp} if self.alive else {"expires_at": self._stage.live.tick})
+
+    def _require_door(self) -> None:
+        if not self._rules["opens"]:
+            raise InputError(f"Only a door opens and shuts, and the {self.kind} is none. A wall breaks at set(hp=0).")
 
     def _change(self, changes: Mapping[str, int]) -> None:
         with self._stage.editing():

@@ -195,8 +195,7 @@ class Places(BaseStage):
         if not self.terrain.is_clear_between(centre, centre):
             self.reject("the place to hide from is not on level ground")
         cells = self.terrain.find(clearing(whole_number("room", room, 0, 5))).astype(np.int64)
-        steps = walking_distances(exits_of(self.live.map), centre.x // CELL, centre.y // CELL)
-        steps = steps[cells[:, 1] // CELL, cells[:, 0] // CELL]
+        steps = self._steps_from(centre)[cells[:, 1] // CELL, cells[:, 0] // CELL]
         x, y = cells.T
         hidden = np.flatnonzero(
             _off_screen(centre.x, centre.y, x, y) & _off_screen(x, y, centre.x, centre.y) & (steps > 0)
@@ -206,6 +205,16 @@ class Places(BaseStage):
             raise Rejected("the map has no open ground out of sight", advice)
         nearest = hidden[np.argsort(steps[hidden], kind="stable")[:_NEAREST_HIDDEN]]
         return self._claim(Spot(*cells[self.random.choice(nearest.tolist())].tolist()))
+
+    def _steps_from(self, start: Spot) -> Rows:
+        """To each cell; -1 where there is no way, or the shortest leads through a door or a cracked wall."""
+        column, row, entities = start.x // CELL, start.y // CELL, self.live.state.entities
+        steps = walking_distances(exits_of(self.live.map), column, row)
+        for barrier in entities[self.engine.rules.kinds["barrier"][entities["kind"]] > 0]:
+            x, y = barrier["x"] // CELL, barrier["y"] // CELL
+            if (to_barrier := steps[y, x]) > 0:
+                steps[steps == to_barrier + walking_distances(exits_of(self.live.map), x, y)] = -1
+        return steps
 
     def _before_edge(self, name: str, beyond: str, direction: Direction, cells: float | None) -> Spot:
         dx, dy = step_of(direction)

@@ -9,6 +9,7 @@ from ...engine_bridge.errors import InputError
 from ...engine_bridge.iso.codes import HERO_STYLES, Button
 from ...engine_bridge.iso.declaration import MOVES
 from ...engine_bridge.iso.engine import IsoEngine
+from ...engine_bridge.iso.geometry import middle_of_cell
 from ...engine_bridge.iso.rulebook import COMPANIONS, HERO_CLASSES, KIND_COLUMNS
 from ...engine_bridge.iso.session import MATCH_POPULATION
 from ...engine_bridge.iso.state import ENTITY_SLOTS, EVENTS, HERO_SLOTS, NEVER
@@ -44,7 +45,7 @@ class IsoTimeline(Timeline):
         """The tick of the press that led to a hit, miss, heal, stopped shot or death; for any other event, its own."""
         if not isinstance(event, Event):
             raise InputError(f"Expected one event, such as stage.events('hit')[0], not {type(event).__name__}.")
-        if event.kind == "death":
+        if event.kind in ("death", "broken"):
             blows = self.rows("events", since=event.tick, kind="hit", target_id=event.target_id, tick=event.tick)
             effect = int(blows["effect_id"][-1]) if len(blows) else NOBODY
         else:
@@ -118,7 +119,10 @@ class Stage(ActorStage, IsoTimeline):
         hp = min(full, self.random.randint((full + 1) // 2, full * 7 // 6)) if hp is None else hp
         is_dead = whole_number(f"The hp of the {kind}", hp, 0, full) == 0
         spot = position_of(self._anywhere() if at is None else at)
-        if is_dead:
+        if self.engine.rules.kinds["barrier"][self.live.vocabulary["kind"].index(kind)]:
+            spot = Spot(middle_of_cell(spot.x), middle_of_cell(spot.y), spot.facing)
+            self.require(self.live.fits(spot.x, spot.y, rules.radius), f"the {kind} does not fit in its cell")
+        elif is_dead:
             self.require(self.terrain.is_clear_between(spot, spot), f"the {kind} does not fit at its spot")
         spot = self._claim(spot if is_dead else self._fitted(spot, kind, rules.radius))
         aim = facing if facing is None or isinstance(facing, str) else spot.direction_to(facing)
@@ -137,6 +141,16 @@ class Stage(ActorStage, IsoTimeline):
     def actor(self, entity_id: int) -> Actor:
         """The actor for an entity that the world brought in, such as a summon or a match's boss."""
         return Actor(self, whole_number("The entity's id", entity_id, 0, 2**31 - 1))
+
+    def doors(self) -> list[Actor]:
+        """Those in the world now, with any that the map came with. Asking settles the map."""
+        entities = self.live.state.entities
+        doors = [
+            self.actor(one)
+            for one in entities["entity_id"][self.engine.rules.kinds["opens"][entities["kind"]] > 0].tolist()
+        ]
+        self._claimed += [door.position for door in doors]
+        return doors
 
     def bystanders(self, count: int) -> None:
         """Have this many harmless wanderers around the action, where there is room, instead of up to five."""

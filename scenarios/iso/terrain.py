@@ -45,7 +45,7 @@ class Terrain:
     def __init__(self, level: MapRecord) -> None:
         cells = level.cells
         self._rows, self._columns = cells.shape
-        is_flat = (cells["block"] == Block.NOTHING) & (cells["ramp"] == 0)
+        is_flat = (cells["block"] == Block.NOTHING) & (cells["ramp"] == 0) & (cells["mark"] != Mark.DOOR)
         self._floors = self._padded(np.where(is_flat, cells["floor"].astype(np.int8), np.int8(_CLOSED)), _CLOSED)
         self._blocks = self._padded(cells["block"], Block.EVERYTHING)
         self._found: dict[Shape, NDArray[np.int16]] = {}

@@ -308,6 +308,28 @@ def barrel_chain(scene):
     assert set(scene.record.between("effects", scene.start, scene.end + 1)["owner_id"]) >= set(scene.subjects)
 
 
+def only_change(scene):
+    """The tick of the first state that shows it."""
+    path = scene.path(scene.subjects[0])
+    (tick,) = path["tick"][1:][np.diff(path["hp"] > 0)]
+    assert (path["hp"][-1] > 0) == (scene.stratum["change"] == "shut")
+    assert np.count_nonzero(scene.map.cells["block"][path["y"][0] // 64 - 1 :, path["x"][0] // 64 - 1 :][:3, :3]) >= 2
+    return tick
+
+
+@claim
+def door_seen_again(scene):
+    seen = [scene.on_screen(0, scene.subjects[0], tick) for tick in range(only_change(scene), scene.end + 1)]
+    assert seen[0] and not all(seen) and seen[-1]
+
+
+@claim
+def changed_by_another(scene):
+    (thing,), tick = scene.subjects, only_change(scene)
+    assert [scene.on_screen(1, thing, each) for each in (scene.start, tick, scene.end)] == [True, False, True]
+    assert scene.on_screen(0, thing, tick) and {one.player for one in scene.segments} == {0, 1}
+
+
 @pytest.mark.parametrize("name", built_in_names())
 def test_the_claim_holds_in_every_stratum(name):
     declared = find_scenario(name)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from isoloom.engine_bridge.added_rows import with_added
+from isoloom.engine_bridge.iso.codes import Event
 from isoloom.engine_bridge.iso.declaration import VOCABULARY
 from isoloom.engine_bridge.registry import load_engine
 from isoloom.scenarios import HERO_STYLES
@@ -65,7 +66,9 @@ def test_its_segments_keep_the_rules(name):
             assert segment.start_tick % 2 == 0 and 0 <= segment.start_tick < stop <= episode.record.ticks
             if (moment := moments.get(segment.moment_id)) is not None:
                 assert segment.start_tick <= moment.start_tick < moment.start_tick + moment.ticks <= stop
-                assert (segment.player in moment.witnesses) != (name in ("offscreen_fight", "leave_and_return"))
+                is_away = name in ("offscreen_fight", "leave_and_return", "door_seen_again")
+                is_away |= (name, segment.player) == ("changed_by_another", 1)
+                assert (segment.player in moment.witnesses) != is_away
 
 
 @every_scenario
@@ -121,7 +124,7 @@ def test_together_they_show_every_branch_kind_height_and_ordinary_event():
         for table, column in (("entities", "branch"), ("entities", "kind"), ("entities", "z"), ("events", "kind")):
             seen[table, column] |= set(np.unique(episode.record.tables[table][column]).tolist())
     assert len(seen["entities", "branch"]) == 14 and seen["entities", "kind"] >= {*range(1, len(VOCABULARY["kind"]))}
-    assert {VOCABULARY["event"][code] for code in seen["events", "kind"]} == set(VOCABULARY["event"]) - {"slots_full"}
+    assert seen["events", "kind"] == set(Event) - {Event.SLOTS_FULL}
     assert seen["entities", "z"] >= {0, 24, 48}
 
 

@@ -17,6 +17,7 @@ from ..imports.content import Content
 from ..rulebook import COLOURS, EXPLOSION, KINDS, OBJECT_LOOKS, SKILLS, Table, read_tables
 from ..state import FADE_TICKS
 from .area_effects import explosion
+from .barriers import barrier_sheets
 from .drawings import PHASES
 from .effects import DESIGNS, skill_sheets
 from .needs import SkillShape
@@ -41,6 +42,7 @@ def _added_art(content: Content, rules: str) -> dict[str, bytes]:
     for code, (name, row) in list(enumerate(tables["kinds"].items(), 1))[len(KINDS) - 1 :]:
         figure, shadow = _figure(name, row, tables["skills"], game)
         figure = _with(given.get(f"kind/{name}", figure), code=code, boss=int(row["role"] == "boss"))
+        figure = _with(figure, barrier=1) if "barrier" in row else figure
         packs[f"kind-{name}"] = {f"kind/{name}": figure, f"shadow/{name}": given.get(f"shadow/{name}", shadow)}
     for code, (name, row) in list(enumerate(tables["skills"].items(), 2))[len(SKILLS) - 2 :]:
         own = {part: given[part] for part in (f"effect/{name}", f"decal/{name}") if part in given}
@@ -53,6 +55,10 @@ def _with(sheet: Sheet, **properties: int) -> Sheet:
 
 
 def _figure(name: str, row: Mapping[str, Any], skills: Table, game: Mapping[str, Sheet]) -> tuple[Sheet, Sheet]:
+    if "model" in row and "look" not in row:
+        figure, shadow = barrier_sheets(row["model"], PHASES)
+        is_plain = name == row["model"] and "colour" not in row
+        return figure if is_plain else _dyed(figure, _colour(name, row, _hue_of(figure))), shadow
     look = row.get("look", row["origin"])
     if row["role"] == "object" and "look" not in row:
         look = next((shape for shape in OBJECT_LOOKS if shape in name), OBJECT_LOOKS[0])

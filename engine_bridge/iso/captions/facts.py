@@ -119,7 +119,7 @@ class Scene:
             if kind == "blocked":
                 if sees_source and (sees_target or target == NOBODY):
                     pushes.setdefault((source, target), []).append(step)
-            elif kind in ("hit", "heal", "death"):
+            elif kind in ("hit", "heal", "death", "opened", "shut", "broken"):
                 if sees_target:
                     named = (source, target, skill) if sees_source and source != target else (NOBODY, target, 0)
                     yield Fact(frame, frame, kind, *named)

@@ -16,7 +16,7 @@ _MOST_KINDS = 3
 _COUNTS = ("two", "three", "four", "five")
 _WEIGHTS = {
     **dict.fromkeys(("arrived", "portal_entered", "portal_opened", "portal_opening"), 7),
-    **dict.fromkeys(("death", "respawn"), 6),
+    **dict.fromkeys(("death", "respawn", "opened", "shut", "broken"), 6),
     **dict.fromkeys(("thrown", "pinned", "stunned", "slowed", "spawn", "shot_blocked", "corpse_crossed"), 4),
     **dict.fromkeys(("hit", "heal", "skill", "blocked"), 3),
     **dict.fromkeys(("walk", "miss"), 2),

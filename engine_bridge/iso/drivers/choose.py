@@ -9,7 +9,7 @@ from ..rulebook import Rules
 from ..slots import NO_SLOT, is_alive, slot_of
 from ..state import EMPTY, ENTITY_SLOTS, HERO_SLOTS, State
 from .memory import Drivers, Paths, Task, chance, memory_of, roll
-from .paths import head_for
+from .paths import head_for, note_barriers
 from .tactics import (
     AT_HEEL,
     FIRST_STYLE,
@@ -25,6 +25,7 @@ from .tactics import (
 @kernel
 def choose_inputs(state: State, drivers: Drivers, rules: Rules, cells: Rows, inputs: Rows) -> None:
     """Fill in an action row for each slot."""
+    note_barriers(state, drivers.paths, rules, cells)
     for slot in range(ENTITY_SLOTS):
         entity, action = state.entities[slot], inputs[slot]
         action.entity_id = entity.entity_id

@@ -14,6 +14,8 @@ from ..state import ENTITY_SLOTS
 
 FOR_EVER = -1
 CACHED_FIELDS = 64
+OPEN_MAP, FOR_HEROES, FOR_OTHERS = range(3)
+NO_MORE = -1
 
 
 class Task(Code):
@@ -79,7 +81,10 @@ class Paths(NamedTuple):
     """Recently used distance fields for one map."""
 
     exits: Rows
-    """For each cell, a bit for each direction in which a walker can leave it."""
+    """[layer, cell]: a bit for each direction in which a walker can leave a cell. The layers are `OPEN_MAP`, and that
+    less the ways that are barred to heroes, and to the rest."""
+    barriers: Rows
+    """What those allow for: twice each barrier's cell, plus 1 for a door. `NO_MORE` ends the list."""
     width: int
     searches: Rows
     distances: Rows
@@ -105,7 +110,9 @@ def blank_paths(exits: Rows, fields: int = CACHED_FIELDS) -> Paths:
     searches = np.zeros(fields, _SEARCH)
     searches["goal"] = -1
     shape = (fields, exits.size)
-    return Paths(exits.ravel(), exits.shape[1], searches, np.empty(shape, np.uint16), np.empty(shape, np.int32))
+    layers, barriers = np.empty((3, exits.size), np.uint8), np.full(ENTITY_SLOTS + 1, NO_MORE)
+    layers[OPEN_MAP] = exits.ravel()
+    return Paths(layers, barriers, exits.shape[1], searches, np.empty(shape, np.uint16), np.empty(shape, np.int32))
 
 
 @subkernel

@@ -1,4 +1,7 @@
-"""Path finding: straight where the way is clear, else down a breadth-first distance field."""
+"""Path finding: straight where the way is clear, else down a breadth-first distance field.
+
+Paths go round walls that can break. They go round shut doors too, but for heroes, who open them.
+"""
 
 import functools
 
@@ -9,8 +12,10 @@ from ...records import MapRecord, Rows
 from ..dynamics.move import ground_fits
 from ..geometry import CELL, STEP_X, STEP_Y
 from ..kinematics import NO_MOVE, direction_of, is_on_map, scramble
-from ..rulebook import Rules
-from .memory import Paths, blank_paths
+from ..rulebook import WIDEST_BODY, Rules
+from ..slots import is_alive
+from ..state import HERO_SLOTS, State
+from .memory import FOR_HEROES, FOR_OTHERS, NO_MORE, OPEN_MAP, Paths, blank_paths
 
 UNREACHED = 0xFFFF
 PROBE = 24
@@ -30,19 +35,67 @@ def find_exits(cells: Rows, exits: Rows) -> None:
                     exits[row, column] |= 1 << direction
 
 
+@subkernel
+def note_barriers(state: State, paths: Paths, rules: Rules, cells: Rows) -> None:
+    """If any has come, gone, opened or shut since the last call, forget the ways that were found."""
+    count, has_changed = 0, False
+    for entity in state.entities:
+        if rules.kinds[entity.kind].barrier and is_alive(entity) and is_on_map(cells, entity.x, entity.y):
+            code = 2 * (entity.y // CELL * paths.width + entity.x // CELL) + rules.kinds[entity.kind].opens
+            has_changed |= paths.barriers[count] != code
+            paths.barriers[count] = code
+            count += 1
+    if has_changed or paths.barriers[count] != NO_MORE:
+        paths.barriers[count] = NO_MORE
+        for search in paths.searches:
+            search.goal = -1
+        for cell in range(cells.size):
+            paths.exits[FOR_HEROES, cell] = paths.exits[FOR_OTHERS, cell] = paths.exits[OPEN_MAP, cell]
+        for code in paths.barriers[:count]:
+            for layer in range(FOR_HEROES + code % 2, FOR_OTHERS + 1):
+                _bar(paths, layer, code // 2, cells)
+
+
+@subkernel
+def _bar(paths: Paths, layer: int, cell: int, cells: Rows) -> None:
+    """Close the ways into a cell, and those that cut its corners."""
+    for direction in range(8):
+        row, column = cell // paths.width - STEP_Y[direction], cell % paths.width - STEP_X[direction]
+        if is_on_map(cells, column * CELL, row * CELL):
+            for turn in range(-(direction % 2), direction % 2 + 1):
+                paths.exits[layer, row * paths.width + column] &= 0xFF - (1 << (direction + turn) % 8)
+
+
+@subkernel
+def is_barred(paths: Paths, entity: Record, dx: int, dy: int, radius: int, opens_doors: bool) -> bool:
+    """Whether a body that goes straight from the entity would meet a barrier, other than one at the end."""
+    reach = radius + WIDEST_BODY
+    for code in paths.barriers:
+        if code == NO_MORE:
+            break
+        row, column = divmod(code // 2, paths.width)
+        x, y = column * CELL + CELL // 2 - entity.x, row * CELL + CELL // 2 - entity.y
+        is_beside = abs(2 * x - dx) >= abs(dx) + 2 * reach or abs(2 * y - dy) >= abs(dy) + 2 * reach
+        is_passed = is_beside or abs(x * dy - y * dx) >= reach * (abs(dx) + abs(dy))
+        if not (is_passed or (opens_doors and code % 2 == 1) or max(abs(x - dx), abs(y - dy)) <= CELL // 2):
+            return True
+    return False
+
+
 @kernel
-def field_to(paths: Paths, goal: int, start: int) -> int:
+def field_to(paths: Paths, layer: int, goal: int, start: int) -> int:
     """Where in `paths.distances` the steps to the goal are. Cells are numbered row by row.
 
     The search goes only as far as `start` (with -1, everywhere), and is taken up again if a later start is farther.
     """
-    index = scramble(goal) % len(paths.searches)
+    key, exits = layer * paths.exits.shape[1] + goal, paths.exits[layer]
+    index = scramble(key) % len(paths.searches)
     search, distances, queue = paths.searches[index], paths.distances[index], paths.queues[index]
-    if search.goal != goal:
+    if search.goal != key:
         for cell in range(len(distances)):
             distances[cell] = UNREACHED
         distances[goal] = 0
-        queue[0] = search.goal = goal
+        queue[0], search.goal = goal, key
         search.head, search.tail = 0, 1
     width = paths.width
     head, tail = search.head, search.tail
@@ -51,7 +104,7 @@ def field_to(paths: Paths, goal: int, start: int) -> int:
         head += 1
         for direction in range(1, 8, 2):
             there = here + STEP_Y[direction] * width + STEP_X[direction]
-            if (paths.exits[here] >> direction) & 1 and distances[there] == UNREACHED:
+            if (exits[here] >> direction) & 1 and distances[there] == UNREACHED:
                 distances[there] = distances[here] + 1
                 queue[tail] = there
                 tail += 1
@@ -64,16 +117,18 @@ def head_for(entity: Record, x: int, y: int, paths: Paths, rules: Rules, cells: 
     """The move that takes an entity towards a point."""
     dx, dy = x - entity.x, y - entity.y
     radius = rules.kinds[entity.kind].radius
-    if not (is_on_map(cells, x, y) and is_on_map(cells, entity.x, entity.y)) or _is_clear(
-        entity, dx, dy, radius, cells
+    is_hero = entity.slot < HERO_SLOTS
+    if not (is_on_map(cells, x, y) and is_on_map(cells, entity.x, entity.y)) or (
+        _is_clear(entity, dx, dy, radius, cells) and not is_barred(paths, entity, dx, dy, radius, is_hero)
     ):
         return 1 + direction_of(dx, dy)
+    layer = OPEN_MAP if paths.barriers[0] == NO_MORE else FOR_HEROES if is_hero else FOR_OTHERS
     width = cells.shape[1]
     column, row = entity.x // CELL, entity.y // CELL
-    distances = paths.distances[field_to(paths, y // CELL * width + x // CELL, row * width + column)]
+    distances = paths.distances[field_to(paths, layer, y // CELL * width + x // CELL, row * width + column)]
     best, least = -1, distances[row * width + column]
     for direction in range(8):
-        if (paths.exits[row * width + column] >> direction) & 1:
+        if (paths.exits[layer, row * width + column] >> direction) & 1:
             distance = distances[(row + STEP_Y[direction]) * width + column + STEP_X[direction]]
             if distance < least:
                 best, least = direction, distance
@@ -119,5 +174,5 @@ def exits_of(level: MapRecord) -> Rows:
 def walking_distances(exits: Rows, column: int, row: int) -> Rows:
     """Steps along the axes from one cell to each other, or -1 where there is no way."""
     paths = blank_paths(exits, fields=1)
-    distances = paths.distances[field_to(paths, int(row) * exits.shape[1] + int(column), -1)]
+    distances = paths.distances[field_to(paths, OPEN_MAP, int(row) * exits.shape[1] + int(column), -1)]
     return np.where(distances == UNREACHED, -1, distances.astype(np.int32)).reshape(exits.shape)

@@ -16,7 +16,7 @@ from ..rulebook import BUTTON_COUNT, PORTAL_EFFECT, Rules
 from ..slots import NO_SLOT, is_alive
 from ..state import HERO_SLOTS, State
 from .memory import Paths, chance, roll
-from .paths import head_for
+from .paths import head_for, is_barred
 
 MONSTER_SIGHT = 9 * CELL
 COMPANION_SIGHT = 5 * CELL
@@ -168,7 +168,9 @@ def engage(
     side_x, side_y = stride((aim + 2) % 8, 256)
     off_line = (dx * side_x + dy * side_y) // 256
     gap = gap_between(entity, target) - rules.kinds[target.kind].radius
-    in_sight = gap < FARTHEST_SHOT and _is_open(entity, dx, dy, cells)
+    in_sight = (
+        gap < FARTHEST_SHOT and _is_open(entity, dx, dy, cells) and not is_barred(paths, entity, dx, dy, 0, False)
+    )
     line_x, line_y = stride(aim, max(gap, 0))
     has_clear_shot = in_sight and _is_open(entity, line_x, line_y, cells)
     skills = rules.kinds[entity.kind].skills

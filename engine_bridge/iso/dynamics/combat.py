@@ -5,6 +5,7 @@ All damage and healing comes from here, measured where things stand in state t.
 
 from ...compilation import Record, subkernel
 from ...records import Rows
+from ..barriers import barrier_at
 from ..codes import Button, ClockStep, Event, Impact
 from ..event_log import EventLog, emit_for_effect
 from ..geometry import LEVEL_PIXELS, STEP_X, STEP_Y
@@ -63,6 +64,12 @@ def strike(state: State, effect: Record, outcomes: Rows, rules: Rules, cells: Ro
     is_due = effect.age == 0 if skill.pulse == 0 else effect.age % skill.pulse == 0
     if is_due:
         impact = _strike_bodies(state, effect, outcomes, rules, log)
+    slot = barrier_at(state, rules, effect.x, effect.y) if skill.speed > 0 else NO_SLOT
+    if slot != NO_SLOT:
+        # No shot pierces a door, or passes it between two pulses.
+        if impact == Impact.NONE and _harms(skill):
+            _land(effect, state.entities[slot], outcomes[slot], rules, log)
+        return Impact.STOPPED_BY_BODY
     if skill.speed > 0 and impact == Impact.NONE:
         dx, dy = stride(effect.facing, skill.speed)
         if stops_shot(cells, effect.x + dx, effect.y + dy, effect.z) or stops_shot(cells, effect.x, effect.y, effect.z):

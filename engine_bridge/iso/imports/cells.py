@@ -11,12 +11,13 @@ from ...errors import InputError, unknown_name
 from ...records import Rows
 from ...tiled.model import GID_MASK, Layer, MapObject, ObjectLayer, Tile, TiledMap, TileLayer
 from ...tiled.settings import MapSettings, folded, is_yes
+from ..barriers import MOST_MAP_DOORS
 from ..codes import Block, Mark
 from ..declaration import HIGHEST_FLOOR
 from ..drivers.paths import exits_in, walking_distances
 from ..geometry import STEP_X, STEP_Y
 from ..maps import LAIR_STEPS
-from .layers import Layout, cells_of, is_marker, is_named, objects_of
+from .layers import Layout, cells_of, is_door, is_marker, is_named, objects_of
 from .looks import painted_cells
 
 _WORDS = {
@@ -186,10 +187,13 @@ Mask = NDArray[np.bool_]
 def add_spawns(cells: Rows, tiled: TiledMap, settings: MapSettings, drawn: Mask) -> int:
     """Fill in `mark`, and close what cannot be reached from the start. Returns how many drawn cells that closed."""
     starts, lairs, bosses = (_marked(tiled, settings, meaning) for meaning in ("start", "monster", "boss"))
+    doors = _doors(tiled, settings)
+    cells["block"][doors] = Block.NOTHING
     is_open = cells["block"] == Block.NOTHING
     reached = _played_region(cells, is_open, starts, drawn)
     cells["block"][is_open & ~reached] = Block.WALKERS
-    flat = reached & (cells["ramp"] == 0)
+    cells["mark"][doors & reached] = Mark.DOOR
+    flat = reached & (cells["ramp"] == 0) & ~doors
     roomy = _grown(flat, -1) if _grown(flat, -1).any() else flat
     start = _nearest(flat, np.argwhere(starts)[0]) if starts.any() else _nearest(roomy, np.argwhere(flat).mean(axis=0))
     distances = walking_distances(exits_in(cells), start[1], start[0])
@@ -200,6 +204,19 @@ def add_spawns(cells: Rows, tiled: TiledMap, settings: MapSettings, drawn: Mask)
     cells["mark"][start], flat[start] = Mark.START, False
     cells["mark"][_nearest(flat, boss)] = Mark.BOSS
     return int(np.count_nonzero(is_open & ~reached & drawn))
+
+
+def _doors(tiled: TiledMap, settings: MapSettings) -> Mask:
+    doors = np.zeros((tiled.height, tiled.width), np.bool_)
+    for thing in objects_of(tiled):
+        if is_door(thing, settings):
+            doors[cells_of(thing, tiled)] = True
+    if (count := np.count_nonzero(doors)) > MOST_MAP_DOORS:
+        raise InputError(
+            f"Its doors cover {count} cells, and the limit is {MOST_MAP_DOORS}. Give some another class, or put "
+            "names.door = [] in the map's table of the recipe, and they stay scenery."
+        )
+    return doors
 
 
 def _marked(tiled: TiledMap, settings: MapSettings, meaning: str) -> Mask:

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...added_rows import ADDED_SHEET
+from ...added_rows import ADDED_SHEET, MAP_DOORS
 from ...credits import Credit
 from ...errors import require_known_format
 from ...protocol import Imported
 from ...records import Rows
 from ...seeds import stable_id
 from ..art.sheets import read_pack, write_pack
+from ..codes import Mark
 from ..looks import LOOKS
 from ..state import CELLS
 from .pieces import Piece
@@ -143,6 +144,8 @@ def _parts(content: Content) -> dict[str, str]:
             parts[f"the split of map {number}"] = level.split
         if level.credit:
             parts[f"the credit of map {number}"] = f"{level.credit.authors} ({level.credit.licence})"
+    if doors := sum(np.count_nonzero(level.cells["mark"] == Mark.DOOR) for level in content.maps):
+        parts[MAP_DOORS] = str(doors)
     if content.pack:
         parts["the art pack"] = hashlib.sha256(content.pack).hexdigest()[:16]
     for name, sheet in read_pack(content.added_sheets).items() if content.added_sheets else ():

@@ -43,7 +43,7 @@ class Layout:
     def __init__(self, tiled: TiledMap, settings: MapSettings) -> None:
         self.pieces: list[Piece] = []
         self.layers: list[LaidLayer] = []
-        self._tiled, self._pictures = tiled, TilePictures(tiled)
+        self._tiled, self._pictures, self._settings = tiled, TilePictures(tiled), settings
         self._numbers: dict[tuple[tuple[int, int, int, int], bytes], int] = {}
         self._paint = self._art = 0
         shown = [layer for layer in tiled.layers if layer.visible and not _is_only_data(layer, tiled, settings)]
@@ -86,7 +86,8 @@ class Layout:
     def _objects(self, layer: ObjectLayer) -> Iterator[tuple[Cell, int]]:
         width, height = self._tiled.tile_size
         for thing in sorted(layer.objects, key=lambda thing: thing.x + thing.y):
-            if thing.gid and thing.visible and (cell := cell_under(thing, self._tiled)) is not None:
+            is_drawn = thing.gid and thing.visible and not is_door(thing, self._settings)
+            if is_drawn and (cell := cell_under(thing, self._tiled)) is not None:
                 x, y = thing.x - cell[0] - 0.5, thing.y - cell[1] - 0.5
                 picture = self._pictures.of_object(thing)
                 yield cell, self._number(self._near(picture, layer, (x - y) * width / 2, (x + y) * height / 2))
@@ -147,6 +148,10 @@ def require_at_most(limit: int, count: int, what: str) -> None:
 
 def is_named(layer: Layer, meaning: str, settings: MapSettings) -> bool:
     return settings.means(meaning, layer.name, layer.class_name, *layer.groups)
+
+
+def is_door(thing: MapObject, settings: MapSettings) -> bool:
+    return settings.means("door", thing.class_name) or is_yes(settings.value("door", thing.properties))
 
 
 def is_marker(tile: Tile) -> bool:

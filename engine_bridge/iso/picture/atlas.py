@@ -38,6 +38,7 @@ class Atlas:
         """Animation `kind * len(Anim) + anim_mode`."""
         self.shadows = self._animations([(f"shadow/{kind}", "") for kind in self.kinds])
         self.statures = np.array([self._number(f"kind/{kind}", "height") for kind in self.kinds])
+        self.barriers = np.array([self._number(f"kind/{kind}", "barrier") > 0 for kind in self.kinds])
         self.bosses = np.array([self._number(f"kind/{kind}", "boss") > 0 for kind in self.kinds])
         self.marks = self._animations([(f"mark/{mark}", "") for mark in ("own", "stun", "slow")])
         self.bars = self._animations([(f"bar/{bar}", "") for bar in ("own", "hero", "ally", "enemy", "boss")])

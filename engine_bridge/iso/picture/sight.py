@@ -1,6 +1,7 @@
 """Counts the pixels of figures that show, without drawing a frame. Scenery is painted by the compositor's own code.
 
 A figure is its pixels that are at least half opaque. Scenery and nearer figures cover them; effects and bars do not.
+Doors and cracked walls are drawn as figures, and count as scenery.
 """
 
 import functools
@@ -34,6 +35,8 @@ class _Tools(NamedTuple):
     sprites: Sprites
     reach: Reach
     figures: Animations
+    barriers: NDArray[np.bool_]
+    """For each kind."""
     marks: NDArray[np.uint8]
     """The pixels of the plane that nearer figures cover, wrapped round."""
 
@@ -59,7 +62,7 @@ class IsoSight:
         shares = np.zeros((len(rows), 1 + len(players)), np.float32)
         corners, crowds = np.zeros((len(rows), len(players), 2), np.int64), np.zeros((len(rows), 2), np.int64)
         others = rows = np.ascontiguousarray(rows)
-        if players and len(rows):
+        if len(rows) and (players or (self._tools.barriers.any() and "entities" in record.tables)):
             ticks = rows["tick"]
             others = np.require(record.between("entities", ticks[0], ticks[-1] + 1), requirements="CW")
             crowds[:] = np.searchsorted(others["tick"], np.stack([ticks, ticks + 1], 1))
@@ -73,7 +76,7 @@ class IsoSight:
     @functools.cached_property
     def _tools(self) -> _Tools:
         atlas, marks = load_atlas(self._read_art()), np.zeros((_MARKS, _MARKS), np.uint8)
-        return _Tools(blank_canvas(), atlas.textures, atlas.sprites, atlas.reach, atlas.figures, marks)
+        return _Tools(blank_canvas(), atlas.textures, atlas.sprites, atlas.reach, atlas.figures, atlas.barriers, marks)
 
 
 def _sites(record: EpisodeRecord, rows: Rows) -> Iterator[tuple[Site, slice]]:
@@ -111,8 +114,12 @@ def _measure(
         whole, clear = _count(own, box, tools)
         if whole == 0:
             continue
+        crowd = others[crowds[index, 0] : crowds[index, 1]]
+        is_crowded = _mark_nearer(own, box, crowd, True, tools)
+        if is_crowded:
+            clear = _count(own, box, tools)[1]
         shares[index, 0] = (whole - clear) / whole
-        is_crowded = _mark_nearer(own, box, others[crowds[index, 0] : crowds[index, 1]], tools)
+        is_crowded |= _mark_nearer(own, box, crowd, False, tools)
         shown = _count(own, box, tools)[1] if is_crowded else clear
         for view in range(corners.shape[1]):
             left, top = corners[index, view, 0], corners[index, view, 1]
@@ -171,9 +178,11 @@ def _is_empty(box: Box) -> bool:
 
 
 @subkernel
-def _mark_nearer(own: _Figure, box: Box, crowd: Rows, tools: _Tools) -> bool:
+def _mark_nearer(own: _Figure, box: Box, crowd: Rows, barriers: bool, tools: _Tools) -> bool:
     is_crowded = False
     for body in crowd:
+        if tools.barriers[body.kind] != barriers:
+            continue
         other = _placed(body, tools.figures)
         if other.order > own.order:
             is_crowded |= _scan(other, _overlap(box, _box(other, tools.sprites)), tools, 1)[1] > 0
