@@ -4,11 +4,9 @@ import base64
 import contextlib
 import json
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,6 +14,7 @@ import psutil
 import pytest
 
 from .browser import QUIET_FLAGS, find_chromium
+from .firefox import open_firefox
 from .namespaces import OWN_NETWORK, works
 
 OTHER_ADDRESS = "192.0.2.1"
@@ -51,7 +50,10 @@ while True:
         break
 """
 _SPY = """
-window.spied = { sockets: [], tones: 0, shown: -1 };
+window.spied = { sockets: [], tones: 0, shown: -1, faults: [] };
+for (const kind of ["error", "unhandledrejection"]) {
+  addEventListener(kind, (fault) => spied.faults.push(`${fault.message ?? fault.reason}`));
+}
 addEventListener("isoloom-frame", ({ detail }) => (spied.shown = detail.tick));
 window.WebSocket = class extends WebSocket {
   constructor(url) {
@@ -84,24 +86,16 @@ _PIXELS = """(selector) => {
 }"""
 
 
-def find_firefox():
-    return shutil.which("firefox-esr")
-
-
 def has_own_network():
     return works(*OWN_NETWORK, "sh", "-c", "nsenter --version")
 
 
 class Player:
-    def __init__(self, context, problems):
-        self.page, self._problems = context.new_page(), problems
-        self.page.set_default_timeout(180_000)
-        self.page.add_init_script(_SPY)
-        self.page.on("pageerror", lambda error: problems.append(f"script error: {error}"))
-        self.page.on("console", lambda said: "Content Security" in said.text and problems.append(said.text))
+    def __init__(self, page):
+        self.page = page
 
     def new_tab(self):
-        return Player(self.page.context, self._problems)
+        return Player(self.page.context.new_page())
 
     def open(self, url):
         self.page.goto(url)
@@ -173,32 +167,25 @@ class ServedToBrowsers:
     def player(self, flags=(), size=(800, 600)):
         """With storage of their own, in the Chromium that has these flags."""
         if (flags := (*_FLAGS, *flags)) not in self._browsers:
-            launcher = self._launcher(find_chromium())
+            launcher = self._folder / "chromium"
+            launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*self._inside, find_chromium()])} "$@"\n')
+            launcher.chmod(0o755)
             self._browsers[flags] = self._driver.chromium.launch(executable_path=launcher, args=flags)
-        return self._player_in(self._browsers[flags], size)
+        context = self._browsers[flags].new_context(viewport={"width": size[0], "height": size[1]})
+        context.set_default_timeout(180_000)
+        context.add_init_script(_SPY)
+        context.on("weberror", lambda fault: self.problems.append(f"script error: {fault.error}"))
+        context.on("console", lambda said: "Content Security" in said.text and self.problems.append(said.text))
+        return Player(context.new_page())
 
-    def firefox_player(self):
-        """Only in the server's own network, where Firefox's calls home go nowhere."""
-        assert self._inside
-        # This channel drives a stock Firefox, over WebDriver BiDi.
-        browser = self._driver.firefox.launch(
-            channel="moz-firefox", executable_path=self._launcher(find_firefox()), timeout=180_000
-        )
-        return self._player_in(browser, (1280, 600))
+    def firefox(self):
+        (profile := self._folder / "firefox").mkdir()
+        return open_firefox(self._inside, profile, _SPY)
 
     def close_pages(self):
         for browser in self._browsers.values():
             for context in browser.contexts:
                 context.close()
-
-    def _player_in(self, browser, size):
-        return Player(browser.new_context(viewport={"width": size[0], "height": size[1]}), self.problems)
-
-    def _launcher(self, program):
-        launcher = self._folder / Path(program).name
-        launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*self._inside, program])} "$@"\n')
-        launcher.chmod(0o755)
-        return launcher
 
 
 @contextlib.contextmanager

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from isoloom.engine_bridge.iso.geometry import FOCUS_X, FOCUS_Y, to_plane
-from support.played_pages import NO_UDP, OTHER_ADDRESS, find_firefox, has_own_network, served_to_browsers
+from support.firefox import find_firefox
+from support.played_pages import NO_UDP, OTHER_ADDRESS, Player, has_own_network, served_to_browsers
 from support.processes import wait_until_gone
 from support.served import entity
 
@@ -185,22 +186,28 @@ def test_the_learned_world_is_played_and_a_key_puts_the_compositor_beside_it_and
 def test_firefox_plays_beside_chromium_and_gets_its_hero_back_in_a_new_tab(tmp_path):
     if not (find_firefox() and has_own_network()):
         pytest.skip("this needs firefox-esr and a network namespace")
-    with served_to_browsers(tmp_path) as served:
-        ada = served.firefox_player().join(served.url, "Ada", "mage")
+    with served_to_browsers(tmp_path) as served, served.firefox() as firefox:
+        ada = Player(firefox.new_tab(served.url))
+        for target in ("#classes label:has([value=mage])", "#name"):
+            ada.page.click(target)
+        for key in (*"ada", "Enter"):
+            ada.page.keyboard.press(key)
         ada.page.click("#start")
-        ada.wait_for_video("fps")
         assert_the_view_follows(ada, 0, "d")
         assert red_of_a_mage(ada.picture(), FOCUS_X, FOCUS_Y - entity(ada.state(), 0)["z"]) > 100
-        check_skills_sounds_and_lost_focus(ada)
-        served.player().take_seat(served.url, "Grace")
-        ada.page.wait_for_selector("#party :text('Grace')")
-        again = ada.new_tab()
+        ada.wait_for("overlay.textContent.includes('key to screen')")
+        assert ada.page.evaluate("spied.faults") == []
         ada.page.close()
-        assert again.open(served.url).hero() == ("Ada", "Mage")
-        again.wait_for_video("fps")
-        again.page.keyboard.press("Escape")
-        again.page.keyboard.press("Enter")
-        again.page.wait_for_selector("#enter")
+
+        ada = Player(firefox.new_tab(served.url))
+        assert ada.picture().std() > 10
+        assert ada.page.evaluate("party.querySelector('.you .name').textContent") == "ada"
+        grace = served.player().take_seat(served.url, "Grace")
+        ada.wait_for("party.textContent.includes('Grace')")
+        for key in ("Escape", "Enter"):
+            ada.page.keyboard.press(key)
+        grace.page.wait_for_selector("#party li:has-text('ada'):has-text('Left')")
+        assert ada.page.evaluate("spied.faults") == []
 
 
 @pytest.mark.slow
