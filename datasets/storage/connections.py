@@ -10,18 +10,34 @@ import pyarrow as pa
 from pyarrow import fs
 
 from ...engine_bridge.errors import InputError
-from .faults import redact
+from .faults import lasting_fault, redact, with_retries
 
 _connections: dict[tuple[int, str], tuple[Any, str]] = {}
 """By process id and URI. A forked child must neither use its parent's sockets nor close them."""
+_regions: dict[str, str] = {}
+"""By bucket, as Amazon told them. AWS_REGION is no substitute: it says where the machine is."""
 
 
 def connect(uri: str) -> tuple[Any, str]:
     """The filesystem, and the root's path within it."""
     key = (os.getpid(), uri)
     if key not in _connections:
-        _connections[key] = parse_uri(uri)
+        _connections[key] = with_retries(lambda: parse_uri(with_region(uri)), redact(uri), "", remote=True)
+        if bucket := _bucket_to_look_up(uri):
+            _regions[bucket] = _connections[key][0].region
     return _connections[key]
+
+
+def with_region(uri: str) -> str:
+    """With the bucket's region, if this process has learned it. Arrow would ask the network in every new one."""
+    region = _regions.get(_bucket_to_look_up(uri))
+    return f"{uri}{'&' if '?' in uri else '?'}region={region}" if region else uri
+
+
+def _bucket_to_look_up(uri: str) -> str:
+    root, _, options = uri.partition("?")
+    is_needed = root.startswith("s3://") and "region=" not in options and "endpoint_override=" not in options
+    return root.split("/")[2] if is_needed else ""
 
 
 def read_s3_range(uri: str, path: str, size: int, offset: int, length: int) -> bytes:
@@ -59,5 +75,7 @@ def parse_uri(uri: str) -> tuple[Any, str]:
     try:
         filesystem, path = fs.FileSystem.from_uri(uri)
     except (pa.ArrowException, OSError, ValueError) as error:
+        if isinstance(error, OSError) and "resolving region" in str(error) and not lasting_fault(error, "", "", True):
+            raise
         raise InputError(f"Cannot open {redact(uri)}: {redact(str(error))}") from None
     return filesystem, path.rstrip("/")

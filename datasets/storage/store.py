@@ -19,7 +19,7 @@ from pyarrow import fs
 
 from ...engine_bridge.errors import InputError
 from . import disk
-from .connections import added_options, connect, parse_uri, read_s3_range
+from .connections import added_options, connect, parse_uri, read_s3_range, with_region
 from .faults import MissingFileError, Result, StorageError, redact, with_retries
 
 Item = TypeVar("Item")
@@ -54,6 +54,9 @@ class Store:
 
     def __repr__(self) -> str:
         return f"Store({self.uri!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_secret_uri": with_region(self._secret_uri)}
 
     @property
     def local_path(self) -> Path | None:
