@@ -56,5 +56,6 @@ def _clear_up(folder: str, handles: list[int]) -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Slurm sends it to every process of a job.
     sys.stdin.read()  # until the driver closes it, or dies
     _clear_up(sys.argv[1], [int(handle) for handle in sys.argv[2:]])

@@ -1,5 +1,6 @@
 """Drivers on one machine that are stopped, killed, doubled or left without room."""
 
+import contextlib
 import os
 import random
 import signal
@@ -39,6 +40,14 @@ cp -r "$disk/data" "$copy"
 """
 
 
+def signal_every_process(pid, number):
+    """As Slurm does."""
+    driver = psutil.Process(pid)
+    for process in [*driver.children(recursive=True), driver]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+
+
 @pytest.mark.parametrize(
     ("send", "number", "workers"),
     [
@@ -46,6 +55,7 @@ cp -r "$disk/data" "$copy"
         (os.kill, signal.SIGTERM, 0),
         pytest.param(os.kill, signal.SIGTERM, 1, marks=pytest.mark.slow),
         pytest.param(os.killpg, signal.SIGTERM, 1, marks=pytest.mark.slow),
+        pytest.param(signal_every_process, signal.SIGTERM, 1, marks=pytest.mark.slow),
     ],
 )
 def test_a_signal_stops_a_run_in_mid_shard_and_leaves_no_process(send, number, workers, recipe, start, data):
