@@ -13,6 +13,8 @@ from support.doc_pages import ROOT
 LAUNCHERS = (
     "ray",
     "sbatch",
+    "docker",
+    "kubectl",
     "torchrun",
     "tensorboard",
     "ssh",
@@ -44,8 +46,8 @@ def isoloom_arguments(words):
     for place, word in enumerate(words if words[0] in ("isoloom", *LAUNCHERS) and words[0] != "cd" else ()):
         if word == "isoloom":
             return [one for one in words[place + 1 :] if one != "&"]
-        if word.startswith("isoloom "):
-            return shlex.split(word)[1:]
+        if (script := word.removeprefix("exec ")).startswith("isoloom "):
+            return shlex.split(script)[1:]
     return None
 
 

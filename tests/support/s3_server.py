@@ -84,31 +84,8 @@ class S3Server:
         self._process = self._moto = None
 
     def _start_weed(self):
-        identity = {"name": "tests", "actions": ["Admin", "Read", "Write", "List"]}
-        identity["credentials"] = [{"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}]
-        (self._folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-        options = self._ports | {
-            "dir": self._folder,
-            "ip": HOST,
-            "ip.bind": HOST,
-            "master.telemetry": "false",
-            "master.electionTimeout": "500ms",
-            "master.heartbeatInterval": "100ms",
-            "master.volumeSizeLimitMB": 1000,
-            "volume.max": 64,
-            "volume.minFreeSpace": "10MiB",
-            "filer.localSocket": self._folder / "filer.sock",
-            "s3": "true",
-            "s3.config": self._folder / "s3.json",
-            "s3.localSocket": self._folder / "s3.sock",
-            "s3.port.iceberg": 0,
-        }
-        command = [
-            "weed",
-            f"-logdir={self._folder}",
-            "server",
-            *(f"-{name}={value}" for name, value in options.items()),
-        ]
+        (self._folder / "s3.json").write_text(weed_identities())
+        command = weed_command(self._folder, HOST, self._ports)
         with (self._folder / "output.log").open("ab") as log:
             self._process = subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=log)
 
@@ -147,6 +124,34 @@ class S3Server:
                     log = "".join(path.read_text()[-2000:] for path in self._folder.glob("output.log"))
                     raise RuntimeError(f"The S3 server did not start: {error}\n{log}") from error
                 time.sleep(0.2)
+
+
+def weed_identities():
+    identity = {"name": "tests", "actions": ["Admin", "Read", "Write", "List"]}
+    identity["credentials"] = [{"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}]
+    return json.dumps({"identities": [identity]})
+
+
+def weed_command(folder, host, ports):
+    """It keeps its objects in `folder`, where `s3.json` must hold the identities."""
+    options = ports | {
+        "dir": folder,
+        "ip": host,
+        "ip.bind": host,
+        "master.telemetry": "false",
+        "master.electionTimeout": "500ms",
+        "master.heartbeatInterval": "100ms",
+        "master.volumeSizeLimitMB": 1000,
+        "volume.max": 64,
+        "volume.minFreeSpace": "10MiB",
+        "filer.localSocket": folder / "filer.sock",
+        "s3": "true",
+        "s3.config": folder / "s3.json",
+        "s3.localSocket": folder / "s3.sock",
+        "s3.port.iceberg": 0,
+    }
+    flags = (f"-{name}={value}" for name, value in options.items())
+    return [shutil.which("weed"), f"-logdir={folder}", "server", *flags]
 
 
 def _free_ports(count):
