@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
+from ..datasets.reader import open_unlisted
 from ..datasets.storage.commits import (
     Failure,
     ShardSummary,
@@ -40,7 +41,7 @@ from ..datasets.storage.store import Store
 from ..engine_bridge.errors import InputError
 from ..engine_bridge.registry import load_engine
 from .lease import Lease
-from .plans.changes import check_changes, entry_changes, replaced_entries
+from .plans.changes import check_changes, entry_changes, replaced_entries, require_unused
 from .plans.continuing import continued
 from .plans.entry_plan import PlannedShard
 from .plans.plan import Backlog, Plan
@@ -119,6 +120,10 @@ class Capture:
             self._dropped = {name for name, summary in self._held.items() if summary.entry in gone}
             self._held = {name: summary for name, summary in self._held.items() if name not in self._dropped}
             self.plan = continued(self._old, asked, self._held, self._restarted, options.closing)
+            # A shard that comes back under its name may keep what was derived from it.
+            returning = (one.name for one in self.plan.shards() if one.name in self._dropped)
+            staying = itertools.chain(sorted(self._held.keys() - unreadable), returning)
+            require_unused(open_unlisted(store), self._old, asked, staying)
         self.damaged = (unreadable | options.damaged | self._cut_short(unreadable)) & self._held.keys()
         whole = {name: summary for name, summary in self._held.items() if name not in self.damaged}
         self._backlog = Backlog(self.plan, whole)

@@ -67,7 +67,7 @@ def continued_rules(old: RuleTables, new: RuleTables) -> dict[str, Any]:
 
 def common_rules(one: RuleTables, other: RuleTables) -> tuple[RuleTables, RuleTables]:
     """Each without the added rows that the other lacks, and that only a scenario could bring into play."""
-    return _without(one, only_in(one, other)), _without(other, only_in(other, one))
+    return without(one, only_in(one, other)), without(other, only_in(other, one))
 
 
 def only_in(rules: RuleTables, other: RuleTables) -> list[tuple[str, str]]:
@@ -75,12 +75,29 @@ def only_in(rules: RuleTables, other: RuleTables) -> list[tuple[str, str]]:
     return [key for key, row in added_rows(rules).items() if key not in shared and not row.get("spawns")]
 
 
+def redeclared(old: RuleTables, new: RuleTables) -> set[tuple[str, str]]:
+    """The added rows that `new` declares otherwise, and every row that names one of those, directly or not."""
+    now = added_rows(new)
+    changed = {key for key, row in added_rows(old).items() if now.get(key, row) != row}
+    rows = {(table, name): row for table in TABLES for name, row in new.get(table, {}).items()} if changed else {}
+    while True:
+        names = {name for _, name in changed}
+        more = {key for key, row in rows.items() if key not in changed and names.intersection(_values(row))}
+        if not more:
+            return changed
+        changed |= more
+
+
+def _values(row: Mapping[str, Any]) -> list[Any]:
+    return [each for value in row.values() for each in (value if isinstance(value, list | tuple) else [value])]
+
+
 def begins_with(words: Sequence[str], first: Sequence[str]) -> bool:
     """Whether every code of `first` means the same in `words`."""
     return tuple(words[: len(first)]) == tuple(first)
 
 
-def _without(rules: RuleTables, keys: Collection[tuple[str, str]]) -> RuleTables:
+def without(rules: RuleTables, keys: Collection[tuple[str, str]]) -> RuleTables:
     kept = dict(rules)
     for table in {table for table, _ in keys}:
         kept[table] = {name: row for name, row in rules[table].items() if (table, name) not in keys}

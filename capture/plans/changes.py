@@ -4,10 +4,11 @@ import difflib
 import itertools
 import json
 import shlex
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from ...engine_bridge.added_rows import ADDED_SHEET, added_rows, common_rules
+from ...datasets.reading.dataset import Dataset
+from ...engine_bridge.added_rows import ADDED_SHEET, TABLES, added_rows, common_rules, only_in, redeclared, without
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.protocol import EngineSpec
 from ...scenarios.definition import plain_name
@@ -51,6 +52,24 @@ def check_changes(where: str, old: Plan, plan: Plan, specs: tuple[EngineSpec, En
         raise InputError(_refusal(where, shared, refused))
 
 
+def require_unused(dataset: Dataset, old: Plan, new: Plan, shards: Iterable[str]) -> None:
+    """An added row may be declared anew only if none of these shards has it. Finding that out reads them."""
+    if not (changed := redeclared(old.recipe.rules, new.recipe.rules)):
+        return
+    wanted = {(TABLES[table], name) for table, name in changed}
+    columns = [(table, one) for table in dataset.spec.tables for one in table.fields if one.enum in TABLES.values()]
+    for shard in map(dataset.shard, shards):
+        for table, column in columns:
+            held = shard.table(table.name, [column.name])[column.name].unique().to_pylist()
+            for name in (name for name in held if (column.enum, name) in wanted):
+                change = next(_differences(*common_rules(old.recipe.rules, new.recipe.rules), "rules."))
+                raise InputError(
+                    f"{change}, and the entry {shard.summary.entry} of {dataset.store.uri} has the {column.enum} "
+                    f"{name} as it was, so nothing was changed. Give the new row another name. Or, if the entry's "
+                    f"scenario has changed too, add {shlex.join(['--replace', shard.summary.entry])}."
+                )
+
+
 def entry_changes(old: Plan, new: Plan, spec: EngineSpec) -> dict[str, list[str]]:
     """What the user has changed about each entry, beyond its growth."""
     asked = old.asked()
@@ -90,7 +109,10 @@ def _engine_changes(old: EngineSpec, new: EngineSpec) -> Iterator[str]:
 def _dataset_changes(old: Plan, new: Plan) -> Iterator[str]:
     keys = _DATASET_KEYS | ({"resolution"} if any(entry.frames == "stored" for entry in old.entries) else set())
     values = _dataset_values(old, keys), _dataset_values(new, keys)
-    values[0]["rules"], values[1]["rules"] = common_rules(old.recipe.rules, new.recipe.rules)
+    rules = common_rules(old.recipe.rules, new.recipe.rules)
+    # Whether an added row may change depends on the shards: see `require_unused`.
+    placed = set.intersection(*(set(only_in(each, {})) for each in rules))
+    values[0]["rules"], values[1]["rules"] = (without(each, placed) for each in rules)
     yield from _differences(*values)
     before, after = _imported_values(old), _imported_values(new)
     drawn = {name for _, name in added_rows(old.recipe.rules)}

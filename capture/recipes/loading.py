@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ...datasets.storage.faults import redact
 from ...datasets.storage.manifest import read_manifest, refuse_copy
 from ...datasets.storage.store import Store
-from ...engine_bridge.added_rows import with_added
+from ...engine_bridge.added_rows import added_rows, continued_rules, with_added, without
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.gym.names import files_named, is_game
 from ...engine_bridge.learned import identify, learned_rules
@@ -47,6 +47,8 @@ class _Layers(NamedTuple):
     """Each place that gives parameters, its entry, and those parameters with their numbers still as they were typed."""
     spare: frozenset[str] = frozenset()
     """The entries of a subset or a merge. Those that are asked for nothing are left out."""
+    began: "_Layers | None" = None
+    """The dataset's own layer."""
 
 
 def load_recipe(
@@ -77,7 +79,7 @@ def load_recipe(
         name: load_scenario(one.source, one.name) if isinstance(one, _Stored) else one
         for name, one in loaded.scenarios.items()
     }
-    recipe = _with_declared_rows(recipe, scenarios)
+    recipe = _with_declared_rows(recipe, scenarios, loaded.began)
     for place, name, parameters in loaded.written:
         try:
             scenarios[name].resolve_parameters(parameters)
@@ -92,14 +94,23 @@ def game_of(reference: str | Path) -> tuple[str, EngineOptions]:
         manifest = read_manifest(Store(reference))
         return manifest.spec.name, manifest.engine_options
     loaded = _load(str(reference), Path.cwd(), ())
-    recipe = _with_declared_rows(loaded.recipe, loaded.scenarios)
+    recipe = _with_declared_rows(loaded.recipe, loaded.scenarios, loaded.began)
     return recipe.engine, replace(recipe.engine_options, imported=loaded.imported)
 
 
-def _with_declared_rows(recipe: Recipe, scenarios: Mapping[str, Scenario | _Stored]) -> Recipe:
-    """The rows of a stored scenario are in its dataset's recipe already."""
+def _with_declared_rows(recipe: Recipe, scenarios: Mapping[str, Scenario | _Stored], began: _Layers | None) -> Recipe:
+    """The rows of a stored scenario are in its dataset's recipe already. A newer file for its entry may change them."""
     declared = {f"of the entry {name}": one.rules for name, one in scenarios.items() if isinstance(one, Scenario)}
-    rules = with_added(recipe.rules, declared)
+    rules = recipe.rules
+    if began:
+        stored, given = added_rows(began.recipe.rules), added_rows(rules)
+        newer = (one for name, one in scenarios.items() if name in began.scenarios and isinstance(one, Scenario))
+        yielding = {
+            key for one in newer for key in added_rows(one.rules) if key in stored and stored[key] == given[key]
+        }
+        rules = continued_rules(rules, with_added(without(rules, yielding), declared))
+    else:
+        rules = with_added(rules, declared)
     return recipe if rules == recipe.rules else recipe.model_copy(update={"rules": rules})
 
 
@@ -145,7 +156,8 @@ def _from_dataset(store: Store, is_extended: bool) -> _Layers:
     if plan is None:
         raise InputError(f"The dataset at {store.uri} was not recorded from a recipe, so it has none to use.")
     scenarios = {entry.asked_name: _Stored(entry.scenario, plan.sources[entry.name]) for entry in plan.entries}
-    return _Layers(plan.recipe, scenarios, store.uri, plan.imported, (), frozenset(scenarios if manifest.copy else ()))
+    own = _Layers(plan.recipe, scenarios, store.uri, plan.imported, (), frozenset(scenarios if manifest.copy else ()))
+    return own._replace(began=own)
 
 
 def _without_spares(layers: _Layers) -> _Layers:

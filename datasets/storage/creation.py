@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from ...engine_bridge.added_rows import TABLES, redeclared
 from ...engine_bridge.credits import CREDITS_FILE, credits_of, credits_text
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.protocol import Camera, Engine, EngineOptions, Size, added_art, own_art
@@ -117,7 +118,8 @@ def take_added_rows(store: Store, engine: Engine, options: EngineOptions, manife
     if options.rules == old.rules and not imports_more:
         return manifest
     assets = {file.key: file for file in manifest.assets}
-    files = {key: data for key, data in _added_files(engine).items() if key not in assets}
+    anew = {f"{ADDED_ART}{TABLES[table]}-{name}.bin" for table, name in redeclared(old.rules, options.rules)}
+    files = {key: data for key, data in _added_files(engine).items() if key not in assets or key in anew}
     files |= imported_files(options) if imports_more else {}
     credits = tuple(dict.fromkeys([*manifest.credits, *credits_of(engine)]))
     if credits != manifest.credits:

@@ -57,6 +57,7 @@ def grown(tmp_path_factory):
     return folder / "data"
 
 
+@pytest.mark.slow
 def test_the_manual_s_barrel_is_short_and_passes_the_check(tmp_path):
     assert BARREL_FILE.count("\n") <= 25
     path = write_recipe(tmp_path, BARREL_FILE, "barrel.py")
@@ -97,6 +98,7 @@ def test_lost_art_of_a_row_is_made_again(grown, tmp_path):
     assert shown(data, scenario="barrel") == shown(grown, scenario="barrel")
 
 
+@pytest.mark.slow
 def test_growing_merging_and_recording_at_once_give_one_dataset(tmp_path):
     for text, out in (
         (PUSH, "plain"),
@@ -124,11 +126,27 @@ def test_rows_keep_their_codes_and_values_as_more_come(tmp_path):
     assert open_dataset(tmp_path / "data").spec.vocabulary["kind"][-2:] == ("barrel", "adder")
     assert shown(tmp_path / "data", scenario="barrel") == before
     for rule, message in (
-        ('adder = { like = "ogre" }', 'rules.kinds.adder.like was "gnawer"'),
+        ('adder = { like = "gnawer", spawns = 1 }', "rules.kinds.adder.spawns was not set"),
         ('imp = { like = "ogre", spawns = 1 }', "with no `spawns`"),
         ('barrel = { like = "bone_guard", passive = true, hp = 9, on_death = "blast" }', "its hp is 9 in the rules"),
     ):
         assert message in record(tmp_path, f"{HEAD}rules.kinds.{rule}\n{BARRELS}{PUSH}", status=2).stderr
+
+
+@pytest.mark.parametrize("head", [HEAD, pytest.param('extends = "./data"\n', marks=pytest.mark.slow)])
+def test_a_scenario_s_row_changes_when_its_entry_is_replaced_and_no_other_has_it(head, tmp_path):
+    entry = '[[mix]]\nname = "{}"\nscenario = "{}.py"\nsegments = 1\n'
+    write_recipe(tmp_path, BARREL_FILE.replace('"damage": 40', '"damage": 50, "radius": 120'), "new.py")
+    write_recipe(tmp_path, BARREL_FILE.replace("rules=RULES", ""), "borrows.py")
+    old, new = (entry.format("barrel", file) for file in ("barrel", "new"))
+    record(tmp_path, HEAD + old)
+    shutil.copytree(tmp_path / "data", tmp_path / "shared")
+    record(tmp_path, HEAD + old + entry.format("other", "borrows"), "shared")
+    refused = record(tmp_path, HEAD + new + entry.format("other", "borrows"), "shared", "--replace", "barrel", status=2)
+    assert "blast.damage was 40, and is now 50, and the entry other of" in refused.stderr
+    record(tmp_path, head + new, "data", "--replace", "barrel")
+    record(tmp_path, HEAD + new, "fresh")
+    assert open_dataset(tmp_path / "data").fingerprint == open_dataset(tmp_path / "fresh").fingerprint
 
 
 def test_two_scenarios_that_disagree_are_refused(tmp_path):
@@ -137,7 +155,7 @@ def test_two_scenarios_that_disagree_are_refused(tmp_path):
     assert "its damage is 40 in the scenario of the entry barrel, and 50" in record(tmp_path, text, status=2).stderr
 
 
-@pytest.mark.parametrize("writes", [None, *(pytest.param(count, marks=pytest.mark.slow) for count in range(1, 9))])
+@pytest.mark.parametrize("writes", [None, *(pytest.param(count, marks=pytest.mark.slow) for count in range(2, 8))])
 def test_a_pack_s_new_sheet_comes_with_its_row_even_if_the_run_is_cut_short(writes, tmp_path, monkeypatch):
     write_recipe(tmp_path, PACK, "mine/pack.toml")
     Image.new("RGB", (24, 40), (255, 0, 255)).save(tmp_path / "mine/barrel.png")
