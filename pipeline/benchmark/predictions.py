@@ -78,7 +78,7 @@ def _read(path: Path, case: Case) -> Prediction:
     if path.suffix.lower() == ".mp4":
         with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
             frames = container.decode(video=0) if container.streams.video else ()
-            return Prediction(_video((frame.to_ndarray(format="rgb24") for frame in frames), case))
+            return Prediction(_video((np.asarray(one.to_ndarray(format="rgb24"), np.uint8) for one in frames), case))
     with path.open("rb") as file, zipfile.ZipFile(path) as archive, np.lib.npyio.NpzFile(file) as arrays:
         if sum(member.file_size for member in archive.infolist()) > _MOST_STATE_BYTES:
             raise InputError("It is too large to be states. Save a video as .npy or .mp4.")
