@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ...engine_bridge.iso.codes import ANIM_PHASES, Anim, Block
 from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.geometry import CELL, FLOOR_PIXELS
+from ...engine_bridge.iso.looks import LOOKS
 from ...engine_bridge.iso.maps import MAPS_KEPT_IN_MEMORY
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.state import ENTITIES, WORLD
@@ -73,7 +74,8 @@ class Cover(NamedTuple):
 def _hiding_places(cover: Cover, level: MapRecord) -> NDArray[np.int64]:
     """Rows of x and y that are worth a closer look, among nine points in each cell that has something tall in front."""
     cells, (height, width) = level.cells, level.cells.shape
-    tops = np.pad(cells["floor"] + 2 * (cells["block"] == Block.EVERYTHING), ((0, 2), (0, 2)))
+    may_be_tall = (cells["block"] == Block.EVERYTHING) | (cells["prop"] >= len(LOOKS))  # Imported art need not block.
+    tops = np.pad(cells["floor"] + 2 * may_be_tall, ((0, 2), (0, 2)))
     is_sheltered = np.any([tops[y : y + height, x : x + width] > cells["floor"] + 1 for x, y in _IN_FRONT], 0)
     y, x = np.nonzero(is_sheltered & (cells["block"] == Block.NOTHING) & (cells["ramp"] == 0))
     offsets = np.array([*itertools.product((-1, 0, 1), repeat=2)]) * (CELL // 2 - cover.radius - 1) + CELL // 2
@@ -81,5 +83,5 @@ def _hiding_places(cover: Cover, level: MapRecord) -> NDArray[np.int64]:
     figures[..., :2] = np.stack([x, y], 1)[:, None] * CELL + offsets
     figures[..., 2], figures[..., 3] = cells["floor"][y, x, None], cover.kinds[0]
     record = EpisodeRecord(0, {"world": WORLD.empty(1)}, (), {level.map_id: level})
-    figures = figures.reshape(-1, 6)
-    return figures[cover.covered(record, figures, "se") > _ENOUGH - 0.02, :2]
+    rows = figures.reshape(-1, 6)
+    return rows[cover.covered(record, rows, "se") > 1 - HIDDEN_BELOW, :2]

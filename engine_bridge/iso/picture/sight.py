@@ -64,7 +64,7 @@ class IsoSight:
         others = rows = np.ascontiguousarray(rows)
         if len(rows) and (players or (self._tools.barriers.any() and "entities" in record.tables)):
             ticks = rows["tick"]
-            others = np.require(record.between("entities", ticks[0], ticks[-1] + 1), requirements="CW")
+            others = np.require(record.between("entities", int(ticks[0]), int(ticks[-1]) + 1), requirements=["C", "W"])
             crowds[:] = np.searchsorted(others["tick"], np.stack([ticks, ticks + 1], 1))
             for place, player in enumerate(players):
                 corners[:, place, 0], corners[:, place, 1] = camera_corners(record, player, ticks)
@@ -133,9 +133,13 @@ def _measure(
 @subkernel
 def _placed(body: Record, figures: Animations) -> _Figure:
     sprite, layer = figure_of(body, figures)
-    x, y, z = np.int64(body.x), np.int64(body.y), np.int64(body.z)
+    return _stood(sprite, layer, body.x, body.y, body.z, body.slot)
+
+
+@subkernel
+def _stood(sprite: int, layer: int, x: int, y: int, z: int, slot: int) -> _Figure:
     down = x + y >> 2
-    return _Figure(sprite, x - y >> 1, down - z, z, (layer << 32) + (down << 8) + np.int64(body.slot))
+    return _Figure(sprite, x - y >> 1, down - z, z, (layer << 32) + (down << 8) + slot)
 
 
 @subkernel
