@@ -121,7 +121,8 @@ def _dataset_changes(old: Plan, new: Plan) -> Iterator[str]:
     }
     # Art for a new row may come with credits of its own, which are added to the dataset's.
     free = sheets | {key for key in after if sheets and "pack's credits" in key}
-    yield from _differences(*({key: side[key] for key in side.keys() - free} for side in (before, after)))
+    before, after = ({key: side[key] for key in side.keys() - free} for side in (before, after))
+    yield from _differences(before, after)
 
 
 def _imported_values(plan: Plan) -> dict[str, Any]:

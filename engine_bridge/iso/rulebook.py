@@ -195,7 +195,7 @@ def read_tables(overrides: Mapping[str, Any]) -> dict[str, Table]:
     for table, given in overrides.items():
         if table not in tables:
             raise unknown_name("rule table", table, tables)
-        rows, added = tables[table], {}
+        rows, added = tables[table], Table()
         for name, values in _as_table(given, f"rules.{table}").items():
             where = f"rules.{table}.{name}"
             if is_added := "like" in _as_table(values, where):

@@ -45,11 +45,10 @@ def evaluate_simulator(
     data: str, models: Path, out: Path | None, device: str, effort: Effort
 ) -> tuple[dict[str, Any], str]:
     """The report's figures, and the chief ones as text."""
-    dataset = open_dataset(data)
-    stored = load_simulator(models, device, dataset.spec.vocabulary)
+    dataset, settings = open_dataset(data), load_simulator(models).settings
     require_test_segments(dataset)
-    samples = Samples(dataset, stored.settings, "test")
-    stored.card.require_vocabulary(samples.vocabulary)
+    samples = Samples(dataset, settings, "test")
+    stored = load_simulator(models, device, samples.vocabulary)
     folder, network = report_folder(models, NAME, out), stored.network
 
     figures = {}

@@ -91,7 +91,9 @@ def schema_from_json(stored: Any, vocabulary: Mapping[str, Sequence[str]]) -> Sc
 
     def resolved(inputs: tuple[Input, ...]) -> tuple[Input, ...]:
         return tuple(
-            replace(one, classes=len(vocabulary[one.enum])) if one.enum in vocabulary else replace(one, enum=None)
+            replace(one, classes=len(vocabulary[one.enum]))
+            if one.enum and one.enum in vocabulary
+            else replace(one, enum=None)
             for one in inputs
         )
 
