@@ -9,7 +9,7 @@ from .codes import Block, Branch, Event, Mark
 from .event_log import EventLog, emit
 from .geometry import CELL, LEVEL_PIXELS, STEP_X, STEP_Y
 from .kinematics import is_on_map
-from .rulebook import Rules
+from .rulebook import OWN_KINDS, Rules
 from .slots import NO_SLOT, add_entity, is_alive, reset_entity
 from .state import HERO_SLOTS, NEVER, State
 
@@ -18,6 +18,12 @@ MOST_MAP_DOORS = 12
 OPENING_TICKS = 6
 """A blow shuts only a door that had been open this long, so never one that it broke open."""
 _ALONG_X, _ALONG_Y = 3, 5
+
+
+@subkernel
+def may_have_barriers(rules: Rules) -> bool:
+    """Asked first, so that a game with no added kinds does not look through its slots for them on every tick."""
+    return len(rules.kinds) > OWN_KINDS
 
 
 @subkernel

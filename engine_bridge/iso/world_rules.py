@@ -5,7 +5,7 @@ They run after the state update, on state t + 1. Their choices are hashes of the
 
 from ..compilation import Record, kernel, subkernel
 from ..records import NOBODY, Rows
-from .barriers import add_map_doors, work_door
+from .barriers import add_map_doors, may_have_barriers, work_door
 from .codes import Anim, Block, Event, Mark, Portal, Role
 from .event_log import EventLog, emit
 from .geometry import CELL
@@ -32,7 +32,7 @@ def apply_world_rules(state: State, rules: Rules, cells: Rows, log: EventLog) ->
     _run_portal(state, log)
     for slot in range(ENTITY_SLOTS):
         entity = state.entities[slot]
-        if rules.kinds[entity.kind].opens:
+        if may_have_barriers(rules) and rules.kinds[entity.kind].opens:
             work_door(state, entity, rules, cells, log)
         if not is_alive(entity):
             if entity.kind != EMPTY and _fuse_left(entity, rules) == 0:
@@ -126,7 +126,7 @@ def _clear_old_corpses(state: State, rules: Rules, log: EventLog) -> None:
         kept = CORPSES_KEPT
         for slot in range(HERO_SLOTS, ENTITY_SLOTS):
             entity = state.entities[slot]
-            if rules.kinds[entity.kind].barrier:
+            if may_have_barriers(rules) and rules.kinds[entity.kind].barrier:
                 spare -= 1
                 kept = max(min(spare, CORPSES_KEPT), 1)
             elif entity.kind != EMPTY and not is_alive(entity) and _fuse_left(entity, rules) <= 0:

@@ -9,7 +9,7 @@ from .models import Joint, Model, Paint
 from .scenery import HALF_CELL
 from .sheets import Sheet, make_sheet
 
-_PLANK, _POST, _IRON = Paint(0xC88440, grain=0.08), Paint(0x5C3C24, grain=0.1), Paint(0x384050, gloss=0.5)
+_PLANK, _POST, _IRON = Paint(0xD89040, glow=0.45, grain=0.08), Paint(0x5C3C24, grain=0.1), Paint(0x384050, gloss=0.5)
 _BRICK, _CRACK = Paint(0xC8A478, grain=0.06), Paint(0x281C18)
 _PLANKS = 6
 _OPENING = (0, 0.15, 0.4, 0.65, 0.85, 1)

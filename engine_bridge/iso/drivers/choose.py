@@ -2,6 +2,7 @@
 
 from ...compilation import Record, kernel, subkernel
 from ...records import Rows
+from ..barriers import may_have_barriers
 from ..codes import Button, Driver, Team
 from ..dynamics.combat import can_act, is_ready
 from ..kinematics import NO_MOVE, direction_of
@@ -25,7 +26,8 @@ from .tactics import (
 @kernel
 def choose_inputs(state: State, drivers: Drivers, rules: Rules, cells: Rows, inputs: Rows) -> None:
     """Fill in an action row for each slot."""
-    note_barriers(state, drivers.paths, rules, cells)
+    if may_have_barriers(rules):
+        note_barriers(state, drivers.paths, rules, cells)
     for slot in range(ENTITY_SLOTS):
         entity, action = state.entities[slot], inputs[slot]
         action.entity_id = entity.entity_id

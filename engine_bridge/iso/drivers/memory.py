@@ -14,8 +14,8 @@ from ..state import ENTITY_SLOTS
 
 FOR_EVER = -1
 CACHED_FIELDS = 64
-OPEN_MAP, FOR_HEROES, FOR_OTHERS = range(3)
-NO_MORE = -1
+OPEN_MAP, FOR_HEROES, FOR_OTHERS, STANDING = range(4)
+DOOR, WALL = 1, 2
 
 
 class Task(Code):
@@ -73,7 +73,8 @@ MEMORY = np.dtype(
         )
     ]
 )
-_SEARCH = np.dtype([("goal", "i8"), ("head", "i8"), ("tail", "i8")])
+_SEARCH = np.dtype([("goal", "i8"), ("head", "i8"), ("tail", "i8"), ("barriers", "i8")])
+"""`barriers` is a hash of those that stood when it began."""
 _NO_MEMORY = np.zeros(1, MEMORY)
 
 
@@ -81,10 +82,9 @@ class Paths(NamedTuple):
     """Recently used distance fields for one map."""
 
     exits: Rows
-    """[layer, cell]: a bit for each direction in which a walker can leave a cell. The layers are `OPEN_MAP`, and that
-    less the ways that are barred to heroes, and to the rest."""
-    barriers: Rows
-    """What those allow for: twice each barrier's cell, plus 1 for a door. `NO_MORE` ends the list."""
+    """Four layers end to end, each with a byte for each cell. Three have a bit for each direction in which a walker
+    can leave it: on the open map, and less what barriers close to heroes, and to the rest. The last has `DOOR` or
+    `WALL` where one stands. They are one array because each one slows every call of every driver."""
     width: int
     searches: Rows
     distances: Rows
@@ -110,9 +110,8 @@ def blank_paths(exits: Rows, fields: int = CACHED_FIELDS) -> Paths:
     searches = np.zeros(fields, _SEARCH)
     searches["goal"] = -1
     shape = (fields, exits.size)
-    layers, barriers = np.empty((3, exits.size), np.uint8), np.full(ENTITY_SLOTS + 1, NO_MORE)
-    layers[OPEN_MAP] = exits.ravel()
-    return Paths(layers, barriers, exits.shape[1], searches, np.empty(shape, np.uint16), np.empty(shape, np.int32))
+    layers = np.concatenate([exits.ravel()] * STANDING + [np.zeros(exits.size, np.uint8)])
+    return Paths(layers, exits.shape[1], searches, np.empty(shape, np.uint16), np.empty(shape, np.int32))
 
 
 @subkernel

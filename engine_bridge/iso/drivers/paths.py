@@ -9,16 +9,19 @@ import numpy as np
 
 from ...compilation import Record, kernel, subkernel
 from ...records import MapRecord, Rows
+from ..barriers import may_have_barriers
 from ..dynamics.move import ground_fits
 from ..geometry import CELL, STEP_X, STEP_Y
 from ..kinematics import NO_MOVE, direction_of, is_on_map, scramble
-from ..rulebook import WIDEST_BODY, Rules
+from ..rulebook import Rules
 from ..slots import is_alive
 from ..state import HERO_SLOTS, State
-from .memory import FOR_HEROES, FOR_OTHERS, NO_MORE, OPEN_MAP, Paths, blank_paths
+from .memory import DOOR, FOR_HEROES, FOR_OTHERS, OPEN_MAP, STANDING, WALL, Paths, blank_paths
 
 UNREACHED = 0xFFFF
 PROBE = 24
+_PLAY = 3
+"""A barrier's body is a little narrower than its cell."""
 FARTHEST_STRAIGHT = 8 * CELL
 
 
@@ -38,47 +41,47 @@ def find_exits(cells: Rows, exits: Rows) -> None:
 @subkernel
 def note_barriers(state: State, paths: Paths, rules: Rules, cells: Rows) -> None:
     """If any has come, gone, opened or shut since the last call, forget the ways that were found."""
-    count, has_changed = 0, False
+    key, size = 0, cells.size
     for entity in state.entities:
-        if rules.kinds[entity.kind].barrier and is_alive(entity) and is_on_map(cells, entity.x, entity.y):
-            code = 2 * (entity.y // CELL * paths.width + entity.x // CELL) + rules.kinds[entity.kind].opens
-            has_changed |= paths.barriers[count] != code
-            paths.barriers[count] = code
-            count += 1
-    if has_changed or paths.barriers[count] != NO_MORE:
-        paths.barriers[count] = NO_MORE
-        for search in paths.searches:
-            search.goal = -1
-        for cell in range(cells.size):
-            paths.exits[FOR_HEROES, cell] = paths.exits[FOR_OTHERS, cell] = paths.exits[OPEN_MAP, cell]
-        for code in paths.barriers[:count]:
-            for layer in range(FOR_HEROES + code % 2, FOR_OTHERS + 1):
-                _bar(paths, layer, code // 2, cells)
+        if rules.kinds[entity.kind].barrier and is_alive(entity):
+            key = scramble(scramble(key + entity.kind) + entity.y // CELL * paths.width + entity.x // CELL)
+    if key == paths.searches[0].barriers:
+        return
+    for search in paths.searches:
+        search.goal, search.barriers = -1, key
+    for cell in range(size):
+        paths.exits[FOR_HEROES * size + cell] = paths.exits[FOR_OTHERS * size + cell] = paths.exits[cell]
+        paths.exits[STANDING * size + cell] = 0
+    for entity in state.entities:
+        kind = rules.kinds[entity.kind]
+        if kind.barrier and is_alive(entity) and is_on_map(cells, entity.x, entity.y):
+            column, row = entity.x // CELL, entity.y // CELL
+            paths.exits[STANDING * size + row * paths.width + column] = DOOR if kind.opens else WALL
+            for layer in range(FOR_OTHERS if kind.opens else FOR_HEROES, FOR_OTHERS + 1):
+                _bar(paths, layer, column, row, cells)
 
 
 @subkernel
-def _bar(paths: Paths, layer: int, cell: int, cells: Rows) -> None:
+def _bar(paths: Paths, layer: int, column: int, row: int, cells: Rows) -> None:
     """Close the ways into a cell, and those that cut its corners."""
     for direction in range(8):
-        row, column = cell // paths.width - STEP_Y[direction], cell % paths.width - STEP_X[direction]
-        if is_on_map(cells, column * CELL, row * CELL):
+        x, y = column - STEP_X[direction], row - STEP_Y[direction]
+        if is_on_map(cells, x * CELL, y * CELL):
             for turn in range(-(direction % 2), direction % 2 + 1):
-                paths.exits[layer, row * paths.width + column] &= 0xFF - (1 << (direction + turn) % 8)
+                paths.exits[layer * cells.size + y * paths.width + x] &= 0xFF - (1 << (direction + turn) % 8)
 
 
 @subkernel
-def is_barred(paths: Paths, entity: Record, dx: int, dy: int, radius: int, opens_doors: bool) -> bool:
-    """Whether a body that goes straight from the entity would meet a barrier, other than one at the end."""
-    reach = radius + WIDEST_BODY
-    for code in paths.barriers:
-        if code == NO_MORE:
-            break
-        row, column = divmod(code // 2, paths.width)
-        x, y = column * CELL + CELL // 2 - entity.x, row * CELL + CELL // 2 - entity.y
-        is_beside = abs(2 * x - dx) >= abs(dx) + 2 * reach or abs(2 * y - dy) >= abs(dy) + 2 * reach
-        is_passed = is_beside or abs(x * dy - y * dx) >= reach * (abs(dx) + abs(dy))
-        if not (is_passed or (opens_doors and code % 2 == 1) or max(abs(x - dx), abs(y - dy)) <= CELL // 2):
-            return True
+def is_barred(paths: Paths, entity: Record, dx: int, dy: int, radius: int, least: int, cells: Rows) -> bool:
+    """Whether a square that goes straight from the entity meets a `DOOR` or more, or a `WALL`, before its last cell."""
+    length, last = max(abs(dx), abs(dy)), (entity.y + dy) // CELL * paths.width + (entity.x + dx) // CELL
+    for along in range(PROBE // 2, length, PROBE // 2):
+        for corner in range(0, 8, 2):
+            x = entity.x + dx * along // length + STEP_X[corner] * radius
+            y = entity.y + dy * along // length + STEP_Y[corner] * radius
+            cell = y // CELL * paths.width + x // CELL
+            if is_on_map(cells, x, y) and cell != last and paths.exits[STANDING * cells.size + cell] >= least:
+                return True
     return False
 
 
@@ -88,7 +91,8 @@ def field_to(paths: Paths, layer: int, goal: int, start: int) -> int:
 
     The search goes only as far as `start` (with -1, everywhere), and is taken up again if a later start is farther.
     """
-    key, exits = layer * paths.exits.shape[1] + goal, paths.exits[layer]
+    first = layer * paths.distances.shape[1]
+    key = first + goal
     index = scramble(key) % len(paths.searches)
     search, distances, queue = paths.searches[index], paths.distances[index], paths.queues[index]
     if search.goal != key:
@@ -104,7 +108,7 @@ def field_to(paths: Paths, layer: int, goal: int, start: int) -> int:
         head += 1
         for direction in range(1, 8, 2):
             there = here + STEP_Y[direction] * width + STEP_X[direction]
-            if (exits[here] >> direction) & 1 and distances[there] == UNREACHED:
+            if (paths.exits[first + here] >> direction) & 1 and distances[there] == UNREACHED:
                 distances[there] = distances[here] + 1
                 queue[tail] = there
                 tail += 1
@@ -119,16 +123,20 @@ def head_for(entity: Record, x: int, y: int, paths: Paths, rules: Rules, cells: 
     radius = rules.kinds[entity.kind].radius
     is_hero = entity.slot < HERO_SLOTS
     if not (is_on_map(cells, x, y) and is_on_map(cells, entity.x, entity.y)) or (
-        _is_clear(entity, dx, dy, radius, cells) and not is_barred(paths, entity, dx, dy, radius, is_hero)
+        _is_clear(entity, dx, dy, radius, cells)
+        and not (
+            may_have_barriers(rules)
+            and is_barred(paths, entity, dx, dy, radius - _PLAY, WALL if is_hero else DOOR, cells)
+        )
     ):
         return 1 + direction_of(dx, dy)
-    layer = OPEN_MAP if paths.barriers[0] == NO_MORE else FOR_HEROES if is_hero else FOR_OTHERS
+    layer = (FOR_HEROES if is_hero else FOR_OTHERS) if may_have_barriers(rules) else OPEN_MAP
     width = cells.shape[1]
     column, row = entity.x // CELL, entity.y // CELL
     distances = paths.distances[field_to(paths, layer, y // CELL * width + x // CELL, row * width + column)]
     best, least = -1, distances[row * width + column]
     for direction in range(8):
-        if (paths.exits[layer, row * width + column] >> direction) & 1:
+        if (paths.exits[layer * cells.size + row * width + column] >> direction) & 1:
             distance = distances[(row + STEP_Y[direction]) * width + column + STEP_X[direction]]
             if distance < least:
                 best, least = direction, distance

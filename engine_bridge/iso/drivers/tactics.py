@@ -7,6 +7,7 @@ import numpy as np
 
 from ...compilation import Record, subkernel
 from ...records import Rows
+from ..barriers import may_have_barriers
 from ..codes import HERO_STYLES, Block, Branch, Button, Driver, Role, Team
 from ..dynamics.combat import is_ready
 from ..dynamics.move import stops_shot
@@ -15,7 +16,7 @@ from ..kinematics import NO_MOVE, direction_of, stride
 from ..rulebook import BUTTON_COUNT, PORTAL_EFFECT, Rules
 from ..slots import NO_SLOT, is_alive
 from ..state import HERO_SLOTS, State
-from .memory import Paths, chance, roll
+from .memory import DOOR, Paths, chance, roll
 from .paths import head_for, is_barred
 
 MONSTER_SIGHT = 9 * CELL
@@ -169,7 +170,9 @@ def engage(
     off_line = (dx * side_x + dy * side_y) // 256
     gap = gap_between(entity, target) - rules.kinds[target.kind].radius
     in_sight = (
-        gap < FARTHEST_SHOT and _is_open(entity, dx, dy, cells) and not is_barred(paths, entity, dx, dy, 0, False)
+        gap < FARTHEST_SHOT
+        and _is_open(entity, dx, dy, cells)
+        and not (may_have_barriers(rules) and is_barred(paths, entity, dx, dy, 0, DOOR, cells))
     )
     line_x, line_y = stride(aim, max(gap, 0))
     has_clear_shot = in_sight and _is_open(entity, line_x, line_y, cells)

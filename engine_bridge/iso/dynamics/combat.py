@@ -5,7 +5,7 @@ All damage and healing comes from here, measured where things stand in state t.
 
 from ...compilation import Record, subkernel
 from ...records import Rows
-from ..barriers import barrier_at
+from ..barriers import barrier_at, may_have_barriers
 from ..codes import Button, ClockStep, Event, Impact
 from ..event_log import EventLog, emit_for_effect
 from ..geometry import LEVEL_PIXELS, STEP_X, STEP_Y
@@ -64,7 +64,7 @@ def strike(state: State, effect: Record, outcomes: Rows, rules: Rules, cells: Ro
     is_due = effect.age == 0 if skill.pulse == 0 else effect.age % skill.pulse == 0
     if is_due:
         impact = _strike_bodies(state, effect, outcomes, rules, log)
-    slot = barrier_at(state, rules, effect.x, effect.y) if skill.speed > 0 else NO_SLOT
+    slot = barrier_at(state, rules, effect.x, effect.y) if may_have_barriers(rules) and skill.speed > 0 else NO_SLOT
     if slot != NO_SLOT:
         # No shot pierces a door, or passes it between two pulses.
         if impact == Impact.NONE and _harms(skill):

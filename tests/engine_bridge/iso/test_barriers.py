@@ -1,6 +1,7 @@
 """Doors and walls that break: their rules, the drivers' paths, and all that is made from a record of them."""
 
 import functools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ import pytest
 from isoloom.datasets.corpora.simulator import Tokenizer
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.drivers.memory import Order, Task
+from isoloom.engine_bridge.iso.imports.importing import import_content
+from isoloom.engine_bridge.iso.learned_session import LearnedSession
 from isoloom.engine_bridge.iso.prefix.drawing import draw_pair
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
 from isoloom.engine_bridge.iso.rulebook import HERO_CLASSES
@@ -15,12 +18,13 @@ from isoloom.engine_bridge.iso.state import STATE_TABLES, state_from_rows
 from isoloom.engine_bridge.iso.tokens.samples import next_state
 from isoloom.engine_bridge.protocol import EngineOptions, EpisodeSetup
 from isoloom.engine_bridge.registry import load_engine
+from isoloom.pipeline.simulator.iso.scene import read_scene
 from isoloom.scenarios import scenario
 from support.arenas import arena, default_engine, events, history, now, press
 from support.imported_maps import cells_in, engine_on
 from support.staging import episode_of
 from support.tiled_maps import PILLAR, object_layer, properties, sample_document, write_map
-from support.tokens import by_slot
+from support.tokens import by_slot, true_prediction
 
 RULES = {"kinds": {"door": {"like": "door"}, "cracked_wall": {"like": "cracked_wall"}}}
 ONE_GAP = ["....#....", "....#....", ".........", "....#....", "....#...."]
@@ -175,6 +179,27 @@ def test_it_replays_from_any_tick_and_each_state_follows_from_the_tokens(record)
             assert [rows.tobytes() for rows in rebuilt] == expected
 
 
+@pytest.mark.slow
+def test_a_learned_world_works_doors_and_keeps_them_in_place_whatever_its_network_says(record, monkeypatch):
+    from isoloom.pipeline.world import dynamics
+
+    def oracle(network, sample, rules):
+        tick = int(sample.steps["tick"][0])
+        scene = read_scene(Tokenizer(engine()).batch(record, tick, tick + 1), rules)
+        prediction = true_prediction(scene, np.zeros(len(scene.contacts.body), bool))
+        prediction.outcomes["facing"][scene.bodies.now["slot"] >= 4] = 0
+        return prediction
+
+    monkeypatch.setattr(dynamics, "predict", oracle)
+    learned = dynamics.LearnedDynamics(SimpleNamespace(shape=SimpleNamespace(history=4)), engine())
+    world = state_at(record, 0), engine().rules, record.maps.get, 0, None, engine().spec.vocabulary
+    session, last = LearnedSession(learned, None, *world), int(record.tables["interventions"]["tick"][0])
+    for tick in range(last):
+        session.step(record.at("actions", tick))
+    assert session.record().tables["entities"].tobytes() == record.between("entities", 0, last + 1).tobytes()
+    assert who(session, "opened") and who(session, "broken")
+
+
 def test_frames_masks_and_depth_show_the_door_and_the_prefix_determines_them(record):
     camera, door = engine().camera(engine().make_art(), (640, 480)), events(record, "shut")["target_id"][0]
     ticks = range(record.ticks + 1 & ~1)
@@ -234,3 +259,11 @@ def test_tiled_objects_are_doors_on_arrival_too_and_their_tiles_are_not_drawn(tm
 def test_a_map_with_too_many_doors_is_refused(tmp_path):
     with pytest.raises(InputError, match="doors cover 13 cells, and the limit is 12"):
         engine_on(map_with(tmp_path, {"type": "door", "x": 64, "y": 11 * 32, "width": 13 * 32, "height": 32}))
+
+
+def test_rows_that_would_undo_a_door_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"rules\.kinds\.gate fills a cell .* Leave out `radius`"):
+        load_engine("iso", EngineOptions(rules={"kinds": {"gate": {"like": "door", "radius": 14}}}))
+    imported = import_content([map_with(tmp_path, {"type": "door", "x": 64, "y": 64, "point": True})])
+    with pytest.raises(InputError, match="The maps have doors"):
+        load_engine("iso", EngineOptions(rules={"kinds": {"door": {"like": "ogre"}}}, imported=imported))
