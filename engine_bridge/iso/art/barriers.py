@@ -55,6 +55,8 @@ def cracked_wall(root: Joint, opened: float) -> None:
     for x, y, course in np.ndindex(3, 3, 4):
         lean, turn, shade = random.uniform(-1, 1), random.uniform(-1, 1), random.uniform(0.75, 1.1)
         place = (np.array([x, y]) - 1) * 2 * half + random.uniform(-1, 1, 2) * (0.8 + 6 * opened)
-        brick = root.moved(*place, (5 + 10 * course) * (1 - opened) + opened).yawed(turn * (5 + 60 * opened))
+        brick = root.moved(place[0], place[1], (5 + 10 * course) * (1 - opened) + opened).yawed(
+            turn * (5 + 60 * opened)
+        )
         brick = brick.rolled(lean * (3 + 25 * opened)).scaled(1 - opened * random.uniform(0.5, 0.8))
         brick.box(_BRICK.shaded(shade), (half - 0.9, half - 0.9, 4.3))
