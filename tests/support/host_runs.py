@@ -17,7 +17,7 @@ min_visible = 0
 splits = { train = 1.0 }
 mix = [
     { name = "first", scenario = "stroll.py", segments = 32 },
-    { name = "second", scenario = "stroll.py", segments = 32 },
+    { name = "second", scenario = "stroll.py", segments = 32, frames = "on-demand" },
 ]
 """,
     "stroll.py": """

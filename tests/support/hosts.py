@@ -54,7 +54,9 @@ class Network:
         return self
 
     def __exit__(self, *_):
-        self._stack.close()
+        with self._stack:
+            strayed = [host.name for host in self.hosts.values() if host.is_on and host.unroutable_attempts()]
+        assert not strayed, f"These hosts tried an address beyond their network: {strayed}"
 
     def ip(self, arguments):
         subprocess.run(["nsenter", "--target", str(self._switch.pid), "--net", "ip", *arguments.split()], check=True)
@@ -151,6 +153,10 @@ class Host:
                 if os.readlink(f"/proc/{process.pid}/ns/pid") == own and words in " ".join(process.cmdline()):
                     found.append(process)
         return found
+
+    def unroutable_attempts(self):
+        names, counts = Path(f"/proc/{self._first.pid}/net/snmp").read_text().splitlines()[:2]
+        return int(counts.split()[names.split().index("OutNoRoutes")])
 
     def _install(self, mounts):
         for folder in (HOME, "/tmp", "/var/log", "/run", "/mnt", "/proc", "/sys", "/dev/shm"):
