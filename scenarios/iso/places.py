@@ -163,7 +163,7 @@ class Places(BaseStage):
             dx, dy = self.random.uniform(-1, 1), self.random.uniform(-1, 1)
             if 0 < (length := math.sqrt(dx * dx + dy * dy)) <= 1:
                 spot = Spot(centre.x + round(dx * reach / length), centre.y + round(dy * reach / length))
-                if self.has_room(spot) and self.terrain.is_clear_between(centre, spot):
+                if self.has_room(spot) and self._is_open_between(centre, spot):
                     return self._claim(replace(spot, facing=spot.direction_to(centre)))
         raise Rejected(
             "there is no room near that place",
@@ -204,7 +204,15 @@ class Places(BaseStage):
             advice = f"It takes 9 cells to the side, or 17 up or down, and {room} free on every side."
             raise Rejected("the map has no open ground out of sight", advice)
         nearest = hidden[np.argsort(steps[hidden], kind="stable")[:_NEAREST_HIDDEN]]
-        return self._claim(Spot(*cells[self.random.choice(nearest.tolist())].tolist()))
+        return self._claim(Spot(*self._vacant(cells[nearest], "open ground out of sight")))
+
+    def _is_open_between(self, centre: Spot, spot: Spot) -> bool:
+        """Level ground, with no shut door or standing wall but for one at the centre."""
+        entities = self.live.state.entities
+        shut = entities[(self.engine.rules.kinds["barrier"][entities["kind"]] > 0) & (entities["hp"] > 0)]
+        barred = {(x // CELL, y // CELL) for x, y in shut[["x", "y"]].tolist()} - {(centre.x // CELL, centre.y // CELL)}
+        way = np.linspace((centre.x, centre.y), (spot.x, spot.y), 4 * CELL, dtype=int) // CELL if barred else ()
+        return barred.isdisjoint(map(tuple, way)) and self.terrain.is_clear_between(centre, spot)
 
     def _steps_from(self, start: Spot) -> Rows:
         """To each cell; -1 where there is no way, or the shortest leads through a door or a cracked wall."""

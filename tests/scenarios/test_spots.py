@@ -2,9 +2,9 @@
 
 import pytest
 
-from isoloom.scenarios import DIRECTIONS
+from isoloom.scenarios import DIRECTIONS, scenario
 from isoloom.scenarios.failures import NoMomentError
-from support.staging import ARENA, on_stage
+from support.staging import ARENA, episode_of, on_stage
 
 SEARCHES = {
     "open": lambda stage: stage.spot_in_open(room=0),
@@ -49,3 +49,25 @@ def test_a_narrow_and_a_wide_figure_fit_at_once_at_the_tightest_spots(search, ki
 def test_a_search_that_cannot_succeed_names_the_limit(search, limit):
     with pytest.raises(NoMomentError, match=limit):
         on_stage(lambda stage: (stage.draw_map(ARENA, "crypt"), search(stage)))
+
+
+def test_a_spot_near_someone_is_not_beyond_a_shut_door():
+    found = []
+
+    @scenario(rules={"kinds": {"door": {"like": "door"}}})
+    def corridor(stage):
+        spots = stage.draw_map("#########\n#...#...#\n#..AD...#\n#...#...#\n#########")
+        door, hero = stage.spawn("door", at=spots["D"]), stage.spawn_hero(at=spots["A"])
+        found[:] = [{stage.spot_near(place, 2).x > door.x for _ in range(40)} for place in (hero, door)]
+        return stage.ordinary_play()
+
+    episode_of(corridor)
+    assert found == [{False}, {False, True}]
+
+
+def test_a_spot_out_of_sight_is_vacant():
+    def act(stage):
+        hero = stage.spawn_hero()
+        return [stage.spawn("ogre", at=stage.spot_out_of_sight(hero, room=0)).id for _ in range(6)]
+
+    assert [on_stage(act, seed)[1].attempt for seed in range(3)] == [0, 0, 0]
