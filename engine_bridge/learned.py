@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from .added_rows import RuleTables, added_rows, without
 from .errors import InputError, unknown_name
 
 WEIGHTS = "model.safetensors"
@@ -39,8 +40,17 @@ def identify(models: str | Path | None, wanted: Mapping[str, str]) -> dict[str, 
     return digests
 
 
+def rules_to_play(asked: RuleTables, models: str | Path | None, parts: Iterable[str]) -> RuleTables:
+    """The rules that were asked for or, if those do no more than add rows, the learned ones with these rows first."""
+    if without(asked, added_rows(asked)):
+        return asked
+    learned = learned_rules(models, parts)
+    own = {table: {**rows, **learned.get(table, {}), **rows} for table, rows in asked.items()}
+    return {**learned, **own}
+
+
 def learned_rules(models: str | Path | None, parts: Iterable[str]) -> Mapping[str, Any]:
-    """The changes to the rules that the first of these parts learned. A world has them unless it is given others."""
+    """The changes to the rules that the first of these parts learned."""
     for part in filter(set(parts).__contains__, PARTS):
         path = Path(models or "", PARTS[part][0], WEIGHTS)
         content = path.read_bytes()  # The card is read here without safetensors, which a recipe does not need.

@@ -14,7 +14,7 @@ from ...datasets.storage.store import Store
 from ...engine_bridge.added_rows import added_rows, continued_rules, with_added, without
 from ...engine_bridge.errors import InputError, unknown_name
 from ...engine_bridge.gym.names import files_named, is_game
-from ...engine_bridge.learned import identify, learned_rules
+from ...engine_bridge.learned import identify, rules_to_play
 from ...engine_bridge.protocol import EngineOptions, Imported
 from ...engine_bridge.registry import load_engine
 from ...engine_bridge.tiled.settings import ImportsMaps, MapSettings
@@ -191,8 +191,8 @@ def _extend(base: _Layers, layer: Recipe, path: Path) -> _Layers:
     if layer.models or layer.learned:
         models = given.get("models", base.recipe.models)
         merged["learned"] = learned = identify(models, layer.learned or base.recipe.learned)
-        if not merged["rules"] and base.dataset is None:
-            merged["rules"] = learned_rules(models, learned)
+        if base.dataset is None:
+            merged["rules"] = rules_to_play(merged["rules"], models, learned)
     recipe = validate_recipe(merged, str(path))
     imported = import_named(layer, recipe.engine, path, base.imported)
     return base._replace(recipe=recipe, scenarios=scenarios, imported=imported, written=written)

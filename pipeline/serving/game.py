@@ -4,6 +4,7 @@ The lobby's pictures of the hero classes are cut from that art.
 """
 
 import functools
+import operator
 import threading
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,6 +15,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ...engine_bridge.added_rows import common_rules
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.extras import require_extra
 from ...engine_bridge.iso.art.sheets import Sheet, read_pack
@@ -22,7 +24,7 @@ from ...engine_bridge.iso.engine import IsoEngine
 from ...engine_bridge.iso.geometry import DIRECTIONS
 from ...engine_bridge.iso.imports.pool import ImportedPool
 from ...engine_bridge.iso.rulebook import HERO_CLASSES
-from ...engine_bridge.learned import PARTS, WEIGHTS, identify, parts_in
+from ...engine_bridge.learned import PARTS, WEIGHTS, identify, learned_rules, parts_in, rules_to_play
 from ...engine_bridge.protocol import EngineOptions, EpisodeSetup
 from ..console import note, warn
 from ..world.engine import LearnedEngine
@@ -113,14 +115,12 @@ class Game:
 
 def _rules_for(models: Path, part: str, asked: Mapping[str, Any]) -> Mapping[str, Any]:
     """Unless others are asked for, a model plays by the rules that it learned."""
-    from ..training.checkpoints import read_card
-
-    learned: Mapping[str, Any] = read_card(models, PARTS[part][0]).details.get("rules", {})
-    if asked and asked != learned:
+    rules, learned = rules_to_play(asked, models, [part]), learned_rules(models, [part])
+    if operator.ne(*common_rules(rules, learned)):
         warn(f"The {part} in {models} learned other rules than the recipe's, and may not follow these.")
-    elif learned and not asked:
+    elif rules != asked:
         note(f"Playing by the changed rules that the {part} in {models} learned.")
-    return asked or learned
+    return rules
 
 
 def _parts_of(models: str) -> list[str]:

@@ -12,7 +12,7 @@ from ...engine_bridge.iso.learned_session import Creatures, Dynamics, LearnedSes
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.state import State
 from ...engine_bridge.iso.transition import FindMap
-from ...engine_bridge.learned import identify, learned_rules
+from ...engine_bridge.learned import identify, rules_to_play
 from ...engine_bridge.protocol import EngineOptions
 from ...engine_bridge.records import EpisodeRecord
 
@@ -26,12 +26,11 @@ def learned_engine(
 ) -> "LearnedEngine":
     """The game with these parts (`simulator`, `policies`) played by the models in a folder; by default, all there.
 
-    Unless `options` has rules, it plays by those that the models learned.
+    Unless `options` changes the game's own rows, it plays by those that the models learned.
     """
     learned = identify(models, dict.fromkeys([parts] if isinstance(parts, str) else parts, ""))
     options = options or EngineOptions()
-    has_rules = options.rules != replace(options, rules={}).rules  # Those for the maps' doors do not count.
-    rules = options.rules if has_rules else learned_rules(models, learned)
+    rules = rules_to_play(options.rules, models, learned)
     return LearnedEngine(replace(options, rules=rules, learned=learned, models=str(models)))
 
 

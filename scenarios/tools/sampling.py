@@ -10,7 +10,7 @@ from typing import Any
 
 from ...engine_bridge.errors import InputError, one_line
 from ...engine_bridge.gym.names import files_named
-from ...engine_bridge.learned import identify, learned_rules
+from ...engine_bridge.learned import identify, rules_to_play
 from ...engine_bridge.protocol import Engine, EngineOptions, Imported, recipe_defaults
 from ...engine_bridge.registry import load_engine
 from ...engine_bridge.seeds import stable_id
@@ -80,7 +80,7 @@ class Sampler:
         pool = EngineOptions.map_pool if map_pool is None else map_pool
         models = models and os.path.abspath(models)
         parts = identify(models, dict.fromkeys(learned, ""))
-        options = EngineOptions(seed, tables or learned_rules(models, parts), holdout, pool, parts, models)
+        options = EngineOptions(seed, rules_to_play(tables, models, parts), holdout, pool, parts, models)
         if imported:
             options = replace(options, imported=imported, fixed_map_split=request["fixed_map_split"])
         built = load_engine(name, options := scenario.options_for(options))

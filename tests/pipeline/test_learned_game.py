@@ -13,6 +13,7 @@ from isoloom.engine_bridge.iso.rulebook import KINDS, build_rules
 from isoloom.engine_bridge.protocol import EngineOptions
 from isoloom.pipeline.environments import EnvSettings
 from isoloom.pipeline.held_out import require_learned_game
+from isoloom.pipeline.serving.game import Game
 from isoloom.pipeline.trained import learned_engine
 from support.small_datasets import run_cli, write_recipe
 
@@ -96,6 +97,18 @@ def test_a_learned_world_has_its_model_s_rules_unless_given_others(frail_models,
     recipe = load_recipe(str(write_recipe(tmp_path, RECIPE.format(f'models = "{frail_models}"')))).recipe
     for options in (recipe, EnvSettings(models=frail_models).engine_options()):
         assert options.rules == {"kinds": {"mage": {"hp": 7}}}
+
+
+def test_an_added_kind_leaves_a_learned_world_its_model_s_rules(frail_models, tmp_path):
+    imp = {"kinds": {"imp": {"like": "gnawer"}}}
+    text = RECIPE.format(f'models = "{frail_models}"\nrules.kinds.imp.like = "gnawer"')
+    for options in (
+        load_recipe(str(write_recipe(tmp_path, text))).recipe,
+        EnvSettings(models=frail_models, rules=imp).engine_options(),
+        learned_engine(frail_models, options=EngineOptions(rules=imp)).options,
+        Game(EngineOptions(rules=imp), str(frail_models), is_drawn=False).options,
+    ):
+        assert options.rules == {"kinds": {"imp": {"like": "gnawer"}, "mage": {"hp": 7}}}
 
 
 @pytest.mark.slow
