@@ -79,8 +79,8 @@ class LayerCamera(Protocol):
 class Annotations:
     keys: Mapping[str, Key] | None = None
     """By default there is a key for each name, other than `none`, of each enumeration in `actions`."""
-    outcomes: Callable[[Rows, int, range], Outcomes] | None = None
-    """Given the `events` of some ticks, a player, and those ticks. By default, a table named `rewards` has them."""
+    outcomes: Callable[[Callable[[str], Rows], int, range], Outcomes] | None = None
+    """Given a table's rows by its name, a player, and those rows' ticks. By default, a table `rewards` has them."""
     caption: Callable[[View], Caption] | None = None
     classes: tuple[str, ...] = ()
     """For an engine whose camera is a `LayerCamera`. The first stands for nothing."""

@@ -26,7 +26,7 @@ from pettingzoo import ParallelEnv  # type: ignore[import-untyped,unused-ignore]
 from pydantic import BeforeValidator, Field
 
 from ..engine_bridge.errors import InputError, unknown_name
-from ..engine_bridge.iso.codes import Block, Button, Driver, Portal, Role
+from ..engine_bridge.iso.codes import Block, Button, Driver, Portal, Role, Team
 from ..engine_bridge.iso.declaration import MOVES
 from ..engine_bridge.iso.engine import IsoEngine
 from ..engine_bridge.iso.geometry import (
@@ -40,12 +40,12 @@ from ..engine_bridge.iso.geometry import (
     VIEW_WIDTH,
 )
 from ..engine_bridge.iso.imports.importing import import_content
-from ..engine_bridge.iso.rewards import REWARDS, counts_for, is_end
+from ..engine_bridge.iso.rewards import REWARDS, counts_for, is_end, objects_among
 from ..engine_bridge.iso.rulebook import HERO_CLASSES, KINDS, PORTAL_EFFECT, Rules
 from ..engine_bridge.iso.session import MATCH_POPULATION, IsoSession
 from ..engine_bridge.iso.state import ACTIONS as ACTIONS_TABLE
 from ..engine_bridge.iso.state import EMPTY, HERO_SLOTS, State
-from ..engine_bridge.learned import identify, learned_rules
+from ..engine_bridge.learned import identify, rules_to_play
 from ..engine_bridge.protocol import Camera, EngineOptions, EpisodeSetup, Pixels
 from ..engine_bridge.records import Rows
 from ..engine_bridge.registry import DEFAULT_ENGINE, load_engine
@@ -171,7 +171,7 @@ def _place_nearest(places: Rows, rows: Rows, hero: Any) -> NDArray[np.intp]:
     filled["present"], filled["offset"] = 1, offsets[nearest] / SIGHT
     filled["rise"] = (rows["z"][nearest].astype(np.int32) - int(hero["z"])) / _HIGHEST
     filled["heading"] = np.stack([np.take(STEP_X, facings), np.take(STEP_Y, facings)], 1)
-    filled["is_enemy"] = rows["team"][nearest] != hero["team"]
+    filled["is_enemy"] = ((rows["team"] != hero["team"]) & (rows["team"] != Team.OBJECTS))[nearest]
     return nearest
 
 
@@ -203,7 +203,7 @@ class EnvSettings(Settings):
     def engine_options(self) -> EngineOptions:
         learned = identify(self.models, dict.fromkeys(self.learned, ""))
         return EngineOptions(
-            rules=self.rules or learned_rules(self.models, learned),
+            rules=rules_to_play(self.rules, self.models, learned),
             learned=learned,
             models=str(self.models) if self.models else None,
             imported=import_content(self.maps, self.art),
@@ -273,9 +273,10 @@ class PartyEnv(ParallelEnv[str, NDArray[Any], int], EzPickle):  # type: ignore[m
             return {}, {}, {}, {}, {}
         rows = action_rows({hero: actions.get(agent, 0) for agent, hero in heroes.items()})
         session.step(rows, self._settings.ticks_per_step)
-        events = session.drain()["events"]
+        tables = session.drain()
+        events, objects = tables["events"], objects_among(tables["entities"])
         self._steps += 1
-        counts = {agent: counts_for(hero, events) for agent, hero in heroes.items()}
+        counts = {agent: counts_for(hero, events, objects) for agent, hero in heroes.items()}
         rewards = {agent: float(sum(self._weights[name] * n for name, n in counts[agent].items())) for agent in heroes}
         ended = {agent: is_end(counts[agent]) for agent in heroes}
         cut_short = {agent: self._steps >= self._settings.max_steps and not ended[agent] for agent in heroes}

@@ -168,7 +168,7 @@ class Annotator:
 
     def _outcomes(self, window: Window, player: int, ticks: range) -> Outcomes:
         if declared := self._declared.outcomes:
-            return declared(window.spanned("events"), player, ticks)
+            return declared(window.spanned, player, ticks)
         rows = _own(window.spanned(_REWARDS), player)
         found = Outcomes(np.zeros(len(ticks), np.float32), np.zeros(len(ticks), np.bool_))
         found.rewards[rows["tick"] - ticks.start] = rows["reward"]

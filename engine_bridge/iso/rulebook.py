@@ -178,7 +178,7 @@ def names_of(overrides: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
         "kind": (KINDS[0], *tables["kinds"]),
         "skill": (*SKILLS[:2], *tables["skills"]),
         "team": Team.names()[: None if has_objects else Team.OBJECTS],
-        "event": Event.names()[: None if has_barriers else Event.OPENED],
+        "event": Event.names()[: None if has_objects else Event.OPENED],
         "mark": Mark.names()[: None if has_barriers else Mark.DOOR],
     }
 

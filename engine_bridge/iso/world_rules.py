@@ -93,7 +93,7 @@ def _die(state: State, entity: Record, rules: Rules, log: EventLog) -> None:
     entity.cooldown_1 = entity.cooldown_2 = entity.cooldown_3 = 0
     entity.stun = entity.slow = entity.knockback = entity.knock_direction = 0
     kind = rules.kinds[entity.kind]
-    event = Event.OPENED if kind.opens else Event.BROKEN if kind.barrier else Event.DEATH
+    event = Event.OPENED if kind.opens else Event.BROKEN if kind.role == Role.OBJECT else Event.DEATH
     emit(log, event, entity.hit_by, entity.entity_id, entity.x, entity.y)
     if rules.kinds[entity.kind].on_death != EMPTY:
         emit(log, Event.CAST, entity.entity_id, NOBODY, entity.x, entity.y).skill = rules.kinds[entity.kind].on_death

@@ -57,6 +57,8 @@ def _iso_ground(shard: Shard, map_id: int) -> tuple[Minimap, str]:
 def _role(entity: Any) -> str:
     if entity["hp"] <= 0:
         return "corpse"
+    if entity["team"] == Team.OBJECTS:
+        return "object"
     return "ally" if entity["team"] == Team.HEROES else "boss" if entity["kind"] in _BOSS_KINDS else "enemy"
 
 

@@ -20,10 +20,10 @@ def barrel_chain(stage: Stage, barrels: int, direction: Direction) -> Moments:
     places = [spot.ahead(2.2 + gap * number, number % 2 * stage.random.uniform(-0.8, 0.8)) for number in range(barrels)]
     kegs = [stage.spawn("powder_keg", at=place) for place in places]
     player.cast("attack", direction)
-    first = stage.run_until("death", target=kegs[0], seconds=2)
+    first = stage.run_until("broken", target=kegs[0], seconds=2)
     player.wander()
     for keg, next_keg in pairwise(kegs):
-        death = stage.run_until("death", target=next_keg, seconds=1)
-        stage.require(death.source_id == keg.id, "a barrel was not set off by the one before it")
+        broken = stage.run_until("broken", target=next_keg, seconds=1)
+        stage.require(broken.source_id == keg.id, "a barrel was not set off by the one before it")
     stage.run(ticks=FUSE + 1)
     return stage.moment(first.tick, subjects=kegs, kind="chain").measure(gap=gap)

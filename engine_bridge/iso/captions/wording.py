@@ -46,7 +46,7 @@ def _most_telling(facts: Sequence[Fact], view: View) -> list[Fact]:
         is_own = view.player in (fact.source_id, fact.target_id)
         return _WEIGHTS[fact.kind] + _OWN_WEIGHT * is_own + _MOMENT_WEIGHT * any(moment[fact.start : fact.end + 1])
 
-    deaths = {(fact.start, fact.target_id) for fact in facts if fact.kind == "death"}
+    deaths = {(fact.start, fact.target_id) for fact in facts if fact.kind in ("death", "broken")}
     facts = [fact for fact in facts if fact.kind != "hit" or (fact.start, fact.target_id) not in deaths]
     told: Counter[str] = Counter()
     scores: dict[object, tuple[int, int]] = {}

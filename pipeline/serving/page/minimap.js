@@ -59,5 +59,6 @@ export class Minimap {
 function markOf(entity, you) {
   if (entity.id === you) return "self";
   if (entity.team === "heroes") return "ally";
+  if (entity.team === "objects") return null;
   return entity.role === "boss" ? "boss" : "enemy";
 }

@@ -8,6 +8,7 @@ const SOUNDS = {
   hurt: [["sawtooth", 150, 55, 0.16, 0.16, 0]],
   heal: [["sine", 520, 880, 0.22, 0.1, 0]],
   death: [["sawtooth", 260, 40, 0.3, 0.1, 0]],
+  broken: [["square", 120, 30, 0.2, 0.1, 0]],
   fallen: rising([330, 262, 196, 131], "triangle", 0.16),
   respawn: rising([392, 523, 659], "sine", 0.07),
   portal_opened: rising([262, 330, 392, 523, 659], "triangle", 0.1),

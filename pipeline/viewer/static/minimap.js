@@ -2,7 +2,7 @@
 
 import { byId } from "./page.js";
 
-const COLOURS = { self: "#ffe14d", ally: "#5fd97a", enemy: "#ff5d5d", boss: "#ff9d2e", portal: "#46e3f0", corpse: "#8a8f98" };
+const COLOURS = { self: "#ffe14d", ally: "#5fd97a", enemy: "#ff5d5d", boss: "#ff9d2e", portal: "#46e3f0", corpse: "#8a8f98", object: "#d9c7a3" };
 let ground = { address: null, image: null };
 
 export async function loadGround(minimap) {

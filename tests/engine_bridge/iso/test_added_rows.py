@@ -7,6 +7,7 @@ from isoloom.datasets.corpora.simulator import Tokenizer
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.art.sheets import read_pack
 from isoloom.engine_bridge.iso.drivers.memory import Order, Task
+from isoloom.engine_bridge.iso.rewards import outcomes
 from isoloom.engine_bridge.iso.rulebook import build_rules
 from isoloom.engine_bridge.iso.state import STATE_TABLES, state_from_rows
 from isoloom.engine_bridge.iso.tokens.samples import SlotSamples, next_state, samples_at
@@ -46,10 +47,21 @@ def test_a_blast_comes_a_windup_after_the_death_and_strikes_every_side_once():
     spared, corpse = session.spawn("barrel", 800, 400), session.spawn("barrel", 800, 460, dead=True)
     kill(session, barrel)
     session.run(120)
-    deaths = events(session.record(), "death")[["tick", "source_id", "target_id"]].tolist()
+    deaths = events(session.record(), "broken")[["tick", "source_id", "target_id"]].tolist()
     assert deaths == [(0, -1, barrel), (11, barrel, near), (22, near, far)]
     assert (now(session, hero)["hp"], now(session, ogre)["hp"], now(session, spared)["hp"]) == (220, 80, 10)
     assert corpse not in session.record().tables["effects"]["owner_id"]
+
+
+@pytest.mark.parametrize(("target", "is_rewarded"), [("barrel", False), ("gate", False), ("imp", True)])
+def test_only_blows_at_the_living_are_rewarded_or_kill(target, is_rewarded):
+    session = arena(engine=engine_with({"gate": {"like": "door", "hp": 9}, "imp": {"like": "gnawer", "hp": 9}}))
+    hero, struck = session.spawn("archer", 160, 416), session.spawn(target, 416, 416)
+    press(session, hero, "se", "attack", ticks=40)
+    record = session.record()
+    assert now(session, struck)["hp"] == 0 and len(events(record, "death")) == is_rewarded
+    total = outcomes(record.tables.__getitem__, hero, range(record.ticks)).rewards.sum()
+    assert total > 1 if is_rewarded else total == 0
 
 
 def test_tokens_and_labels_alone_give_each_next_state_of_a_chain():
@@ -63,7 +75,7 @@ def test_tokens_and_labels_alone_give_each_next_state_of_a_chain():
     record = session.record()
     tables = Tokenizer(engine).recorded(record, 0, 70)
     batch = samples_at(SlotSamples().unpack(tables), np.arange(70), 1)
-    assert len(events(record, "death")) == 3
+    assert len(events(record, "broken")) == 3
     for tick in range(70):
         rebuilt = next_state({name: rows[tick] for name, rows in batch.items()}, engine.rules, record.maps.__getitem__)
         recorded = state_from_rows(*(record.at(table.name, tick + 1) for table in STATE_TABLES))

@@ -79,7 +79,7 @@ def test_the_learned_world_plays_a_kind_that_its_models_never_saw(released):
     with session.editing() as state:
         state.entities["hp"][session.slot_of(barrel)] = 0
     session.run(12)
-    assert events(session.record(), "death")["target_id"].tolist() == [barrel]
+    assert events(session.record(), "broken")["target_id"].tolist() == [barrel]
     assert session.record().at("effects", 11)["owner_id"].tolist() == [barrel]
 
 
