@@ -192,7 +192,7 @@ def _extend(base: _Layers, layer: Recipe, path: Path) -> _Layers:
         models = given.get("models", base.recipe.models)
         merged["learned"] = learned = identify(models, layer.learned or base.recipe.learned)
         if base.dataset is None:
-            merged["rules"] = rules_to_play(merged["rules"], models, learned)
+            merged["rules"] = rules_to_play(given["rules"], models, learned)
     recipe = validate_recipe(merged, str(path))
     imported = import_named(layer, recipe.engine, path, base.imported)
     return base._replace(recipe=recipe, scenarios=scenarios, imported=imported, written=written)

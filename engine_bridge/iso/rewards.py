@@ -17,7 +17,7 @@ _COUNTED = (Event.HIT, Event.DEATH, Event.PORTAL_OPENING, Event.PORTAL_ENTERED)
 
 
 def objects_among(entities: Rows) -> Rows:
-    return entities["entity_id"][entities["team"] == Team.OBJECTS]
+    return entities["entity_id"].compress(entities["team"] == Team.OBJECTS)
 
 
 def counts_for(hero: int, events: Rows, objects: Rows) -> dict[str, int]:

@@ -5,7 +5,7 @@ It decides nothing about movement, collision or combat, so a model's decisions s
 
 from ..compilation import Record, kernel, subkernel
 from ..records import NOBODY, Rows
-from .codes import Button, ClockStep, Event, Impact
+from .codes import Button, ClockStep, Event, Impact, Team
 from .event_log import EventLog, emit, emit_for_effect
 from .kinematics import NO_MOVE, displacement, ground_height, stride
 from .rulebook import PORTAL_EFFECT, WIDEST_BODY, Rules
@@ -62,7 +62,7 @@ def _move(state: State, entity: Record, outcome: Record, move: int, rules: Rules
         gap = max(abs(x - other.x), abs(y - other.y))
         if gap <= WIDEST_BODY and other.kind != EMPTY and not is_alive(other):
             gap_before = max(abs(x - dx - other.x), abs(y - dy - other.y))
-            if gap <= rules.kinds[other.kind].radius < gap_before and not rules.kinds[other.kind].barrier:
+            if gap <= rules.kinds[other.kind].radius < gap_before and other.team != Team.OBJECTS:
                 emit(log, Event.CORPSE_CROSSED, entity.entity_id, other.entity_id, other.x, other.y)
 
 

@@ -64,6 +64,14 @@ def test_only_blows_at_the_living_are_rewarded_or_kill(target, is_rewarded):
     assert total > 1 if is_rewarded else total == 0
 
 
+def test_a_broken_object_is_no_corpse_to_cross():
+    session = arena(engine=barrel_engine())
+    hero, ogre = session.spawn("archer", 200, 400), session.spawn("ogre", 400, 400, dead=True)
+    session.spawn("barrel", 300, 400, dead=True)
+    press(session, hero, "se", ticks=40)
+    assert events(session.record(), "corpse_crossed")["target_id"].tolist() == [ogre]
+
+
 def test_tokens_and_labels_alone_give_each_next_state_of_a_chain():
     engine = barrel_engine()
     session = arena(engine=engine)
