@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from ..engine_bridge.errors import IsoloomError
 
+HIDDEN_SUBJECT = "scenery hides a subject"
+
 
 class Rejected(BaseException):
     """This attempt does not show what it should, and the next one is tried.

@@ -36,7 +36,7 @@ from .episodes import (
     stratum_label,
 )
 from .error_reports import declared_at, describe_error, episode_report
-from .failures import NoMomentError, Rejected, ScenarioError
+from .failures import HIDDEN_SUBJECT, NoMomentError, Rejected, ScenarioError
 from .moments import Moment, OrdinaryPlay
 from .staging.base_stage import BaseStage
 from .staging.counterfactuals import Change, first_difference, played_further, replay_with
@@ -307,7 +307,7 @@ def _check_hiding(stage: BaseStage, moment: Moment, viewers: Sequence[int]) -> N
     meant_to_be_seen = [subject for subject in moment.subjects if subject not in moment.hidden]
     if is_spoilt(engine, record, meant_to_be_seen, ticks, viewers, stage.min_visible):
         raise Rejected(
-            "scenery hides a subject",
+            HIDDEN_SUBJECT,
             f"It leaves under {stage.min_visible:.0%} of it. If that is meant, return moment.hiding(subject); if it "
             "does not matter, set min_visible = 0 in the recipe.",
         )

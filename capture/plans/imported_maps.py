@@ -12,7 +12,7 @@ from ...engine_bridge.registry import load_engine
 from ...engine_bridge.tiled.settings import ImportsMaps, MapFacts
 from ...scenarios.definition import plain_name
 from ...scenarios.episodes import SHARED
-from ...scenarios.failures import NoMomentError
+from ...scenarios.failures import HIDDEN_SUBJECT, NoMomentError
 from ...scenarios.finding import scenario_names
 from ...scenarios.playing import play_episode
 from .entry_plan import EntryPlan
@@ -38,8 +38,9 @@ def check_maps(plan: Plan) -> None:
     if faults := [(entry, fault) for entry in tried if (fault := _fault(engine, plan, entry))]:
         names = sorted({*options.generated_maps, *(entry.scenario for entry, _ in faults)})
         lines = "".join(f"\n  {entry.name}{fault}" for entry, fault in faults)
+        advice = "To keep hidden subjects, give an entry min_visible = 0.\n" * (HIDDEN_SUBJECT in lines)
         raise InputError(
-            f"The recipe's maps cannot show all that it asks for, so nothing was recorded:{lines}\n"
+            f"The recipe's maps cannot show all that it asks for, so nothing was recorded:{lines}\n{advice}"
             "Give those entries segments = 0, narrow their `strata`, or play them on generated maps with this line "
             f"at the top of the recipe:\n  generated_maps = {json.dumps(names)}"
         )

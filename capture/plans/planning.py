@@ -20,7 +20,7 @@ from ...scenarios.episodes import NO_STRATA, SHARED, parse_stratum_label, stratu
 from ..pool.versions import source_digest
 from ..recipe import Entry, Extra, LoadedRecipe, Recipe, match_name, validate_recipe
 from .entry_plan import Axis, EntryPlan
-from .imported_maps import check_maps, map_warnings
+from .imported_maps import map_warnings
 from .plan import Plan
 
 MAX_SHARDS = 1_000_000
@@ -32,7 +32,7 @@ _STRATA_NAMED = 12
 
 
 def make_plan(loaded: LoadedRecipe) -> Plan:
-    """Raises `InputError` for anything that would stop the capture later, short of running a user's scenario."""
+    """Raises `InputError` for anything that would stop the capture later, short of playing a scenario."""
     recipe = loaded.recipe
     engine = load_engine(recipe.engine, replace(recipe.engine_options, imported=loaded.imported))
     unset = {key: value for key, value in recipe_defaults(engine).items() if key not in recipe.model_fields_set}
@@ -52,10 +52,7 @@ def make_plan(loaded: LoadedRecipe) -> Plan:
     if (shards := sum(entry.fewest_shards for entry in entries)) > MAX_SHARDS:
         raise InputError(f"The recipe needs over {shards:,} shards; the limit is {MAX_SHARDS:,}. Lower its quotas.")
     sources = {name: scenario.source for name, scenario in loaded.scenarios.items()}
-    plan = Plan(recipe, tuple(entries), sources, loaded.imported)
-    if recipe.maps:
-        check_maps(plan)
-    return plan
+    return Plan(recipe, tuple(entries), sources, loaded.imported)
 
 
 def check_splits(plan: Plan) -> None:

@@ -112,7 +112,7 @@ class Event(Code):
     ARRIVED = auto()
     SLOTS_FULL = auto()
     OPENED = auto()
-    """Only a game with barriers names this and the next two."""
+    """Only a game with objects or barriers names this and the next two."""
     SHUT = auto()
     BROKEN = auto()
 

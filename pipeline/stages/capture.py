@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from ...capture.driver import Capture, CaptureOptions, CaptureResult
 from ...capture.lease import RECORDING, Lease, hold_lease
 from ...capture.plans.entry_plan import KEPT_AS_BEGUN
+from ...capture.plans.imported_maps import check_maps
 from ...capture.plans.plan import Plan
 from ...capture.plans.planning import check_splits, make_plan, plan_warnings
 from ...capture.pool import Pool
@@ -77,6 +78,8 @@ def check_request(request: CaptureRequest) -> Capture:
     plan = make_plan(loaded)
     _check_resolution(plan)
     capture = Capture(store, plan, request.options)
+    if plan.recipe.maps:
+        check_maps(capture.plan)  # Its entries have the keys that they began with.
     if not holds_dataset(store):
         check_splits(plan)
     for warning in plan_warnings(plan):

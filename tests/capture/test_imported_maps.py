@@ -189,10 +189,22 @@ def test_the_audit_counts_art_that_is_too_tall_for_the_window(recorded, tmp_path
     write_map(tmp_path, document=document)
     Image.new("RGB", (64, 900), "white").save(tmp_path / "tower.png")
     mix = '[[mix]]\nscenario = "whiffed_attack"\nsegments = 12\nstrata = { hero = "knight", reason = "wrong_way" }\n'
+    mix += "min_visible = 0\n"
     record(write_recipe(tmp_path, 'maps = [{ path = "map.tmx", walls = "towers" }]\n', mix), tmp_path / "data")
     found = hazards(tmp_path / "data")["prefix"]
     assert 0 < found["count"] < 12
     assert found["count"] <= found["causes"]["frames_with_art_too_tall_for_the_window"] <= 16 * found["count"]
+
+
+def test_walls_that_always_hide_the_hero_stop_a_new_dataset_and_not_one_that_began_without_that_rule(tmp_path):
+    write_map(tmp_path / "levels")
+    Image.new("RGBA", (128, 80), "red").save(tmp_path / "levels/walls.png")
+    mix, data = MIX.rpartition("[[mix]]")[0], tmp_path / "data"
+    refusal = record(write_recipe(tmp_path, CREDITED, mix), data, status=2).stderr
+    assert "scenery hides a subject" in refusal and "min_visible = 0" in refusal
+    record(write_recipe(tmp_path, "min_visible = 0\n" + CREDITED, mix), data)
+    record(write_recipe(tmp_path, CREDITED, mix.replace("segments = 10", "segments = 12")), data)
+    assert open_dataset(data).totals().segments == 12
 
 
 def test_a_scenario_that_the_maps_cannot_show_is_refused_at_once_and_can_keep_to_generated_maps(tmp_path):

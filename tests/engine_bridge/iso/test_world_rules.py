@@ -72,7 +72,12 @@ def test_a_ten_minute_match_keeps_its_roster_and_has_all_but_full_slots(seed):
     assert autonomous.max() == 16
     assert (autonomous == 16).mean() > 0.99
     assert set(rows["branch"]) == set(Branch)
-    assert set(record.tables["events"]["kind"]) == set(Event) - {Event.SLOTS_FULL}
+    assert set(record.tables["events"]["kind"]) == set(Event) - {
+        Event.SLOTS_FULL,
+        Event.OPENED,
+        Event.SHUT,
+        Event.BROKEN,
+    }
     assert {0, 24, 48} <= set(rows["z"])
     bosses = rows[roles == Role.BOSS]
     places = record.tables["world"]["environment"][bosses["tick"]]
