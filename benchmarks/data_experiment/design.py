@@ -22,6 +22,11 @@ OBSTRUCTIONS = {
 }
 """A step is hard if one of these branches begins with it, or if it wounds."""
 STAGED = ("wall_push", "cliff_edge", "corner_trap", "crowd_jam", "narrow_gap", "knockback_into_wall")
+SUITE = (
+    *("wall", "cliff", "body", "corpse", "shot_wall", "hit", "miss", "death", "knockback"),
+    *("move_keys", "attack_keys", "off_screen", "two_views"),
+)
+"""The benchmark's groups that the experiment scores. No arm has the barrels or doors that most others need."""
 CONTROL, LARGEST = "ordinary", "ordinary_4x"
 
 

@@ -32,6 +32,7 @@ _UNUSED = np.random.default_rng(0)
 def record(folder: Path, segments: Mapping[str, int], seed: int, split: str, map_pool: int) -> Dataset:
     """Makes the dataset, or grows it. A smaller quota gives the first episodes of a larger one."""
     lines = [f'seed = {seed}\nframes = "none"\ncorpora = ["simulator"]\nmap_pool = {map_pool}\nsplits.{split} = 1']
+    lines += ["min_visible = 0"]  # The simulator reads state, so a hidden subject is as good as any.
     for name, quota in segments.items():
         scenario, where = SOURCES[name].scenario, SOURCES[name].where
         scenario = str(Path(__file__).with_name(scenario)) if scenario.endswith(".py") else scenario

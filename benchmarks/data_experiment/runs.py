@@ -22,7 +22,7 @@ from isoloom.pipeline.simulator.schema import schema_of
 from isoloom.pipeline.simulator.training import card_of
 from isoloom.pipeline.training.checkpoints import write_model
 
-from .design import SOURCES, Arm, Design
+from .design import SOURCES, SUITE, Arm, Design
 from .recording import Recorded, read, record, record_rows, samples_of
 from .results import Result, require_same
 from .rows import count, digest, take, with_codes
@@ -127,7 +127,7 @@ class Runner:
 
     @cached_property
     def _suite(self) -> Suite:
-        return make_suite(Request(str(self._work / "suite"), self._design.suite_cases))
+        return make_suite(Request(str(self._work / "suite"), self._design.suite_cases, only=SUITE))
 
     @cached_property
     def _commit(self) -> str:

@@ -48,6 +48,7 @@ def test_a_killed_actors_shard_is_redone_and_the_loss_is_mentioned(cluster, reci
     recipe.assert_recorded(data)
 
 
+@pytest.mark.slow
 def test_a_node_that_joins_is_put_to_work_and_one_that_leaves_loses_nothing(cluster, recipe, start, anywhere):
     recipe.close_gate()
     with cluster.extra_node() as first:

@@ -155,6 +155,7 @@ def test_a_writer_that_wakes_after_its_shard_was_redone_changes_nothing(recipe, 
     recipe.assert_recorded(anywhere)
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_with_a_message_and_freeing_it_lets_the_run_finish(recipe, data, tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()

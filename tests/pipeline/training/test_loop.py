@@ -165,6 +165,7 @@ def test_one_bad_step_is_skipped_and_a_row_of_them_stops_the_run(tmp_path):
         train_toy(tmp_path / "always", steps=90, at_step=lambda _: math.nan)
 
 
+@pytest.mark.slow
 def test_two_processes_under_torchrun_learn_what_one_does_and_resume_exactly(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
