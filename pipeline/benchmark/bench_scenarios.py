@@ -197,7 +197,8 @@ def door(stage: Stage, side: Direction, change: str) -> Moments:
     place = gap.toward(turned(side, 4), stage.random.uniform(6.3, 6.5)).toward("n", stage.random.uniform(-3, 3))
     player = stage.spawn_hero(at=place, facing=turned(side, 4))
     thing = stage.spawn("door", at=gap, hp=0 if change == "shut" else None)
-    _change(stage, stage.spawn_hero(at=gap.ahead(-1)), thing, change).stop()
+    other = _change(stage, stage.spawn_hero(at=gap.ahead(-1)), thing, change)
+    other.hold(turned(other.direction_to(thing), 4))  # Beside the door, it would be judged with it.
     stage.run(ticks=3)
     player.hold(turned(side, 4))
     stage.run(ticks=9)

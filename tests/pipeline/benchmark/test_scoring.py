@@ -12,6 +12,7 @@ from isoloom.engine_bridge.iso.picture.camera import resized
 from isoloom.pipeline.benchmark import open_suite
 from isoloom.pipeline.benchmark.predictions import Predictions
 from isoloom.pipeline.benchmark.scoring import Scored, compared, figures
+from isoloom.pipeline.benchmark.sources import BUILT_IN
 from isoloom.pipeline.benchmark.state_judge import Verdict
 from isoloom.pipeline.predicting import simulator_outcome
 from isoloom.pipeline.previews.clips import write_clip
@@ -201,5 +202,5 @@ def test_the_recipe_records_every_failed_scenario_on_train_maps(suite, tmp_path)
     run_cli("bench", "score", suite.uri, tmp_path, "--clips", 0, "--recipe", tmp_path / "more.toml", "--segments", 16)
     run_cli("capture", tmp_path / "more.toml", "--out", tmp_path / "more", "--workers", 0)
     episodes = list(open_dataset(tmp_path / "more").episodes())
-    assert {episode.scenario for episode in episodes} == {case.scenario for case in suite}
+    assert {episode.scenario for episode in episodes} == {each.scenario or name for name, each in BUILT_IN.items()}
     assert {level.split for episode in episodes for level in episode.maps().values()} == {"train"}
