@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 # The tests' install compiles only what gets imported, so Python must be free to keep that for their many processes.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: quickstart test test-slow lint benchmark
+.PHONY: quickstart test test-slow lint benchmark docs
 
 quickstart: $(VENV)/.installed
 	$(BIN)/isoloom run --out "$(DATA)"
@@ -24,6 +24,9 @@ lint: $(VENV)/.installed-for-tests
 
 benchmark: $(VENV)/.installed-for-tests
 	$(BIN)/python benchmarks/table.py
+
+docs: $(VENV)/.installed-for-tests
+	$(BIN)/python tests/docs/test_generated.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "isoloom needs Python 3.11 or later: try make PYTHON=python3.11")'
