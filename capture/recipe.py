@@ -235,14 +235,30 @@ class Entry(Table):
     """One `[[mix]]` table. A key that is None takes the recipe's value."""
 
     scenario: Text | None = None
+    """A name from `isoloom scenario list`, or `file.py`, or `file.py:name` if the file holds several."""
     name: Annotated[Text, Field(max_length=100), AfterValidator(_composed)] | None = None
+    """Tells two entries of one scenario apart, and gives each its own episodes. By default, the scenario's."""
     segments: Segments | None = None
+    """The quota. 0 turns an inherited entry off."""
     where: RecipeQuery | None = None
+    """A situation to search the play for: a `.sql` file, or `{ sql = "…" }`. See docs/situations.md#recording-more."""
     search_ticks: Annotated[int, Field(ge=1, le=MAX_SEARCH_TICKS), Whole] | None = None
+    """With `where`, how much play without a find makes the search give up."""
     parameters: Values = {}
+    """Overrides of the scenario's arguments."""
     strata: Values = {}
+    """For each axis, one value, a list, or a table of weights from 0.001 to 1,000,000. By default, all equally.
+
+    There may be 10,000 strata, and their weights must come out in proportion within 1,000,000 episodes.
+    """
     extra: Annotated[tuple[Extra, ...], BeforeValidator(_as_list)] = ()
+    """More segments of chosen strata, as a list of `{ stratum, segments, split }`. Add new items at its end.
+
+    An item without `stratum` takes all in turn, and one without `split` takes the usual shares. One with
+    `branch_of = { seed, player, start_tick }` branches a recorded episode. See docs/mining.md#the-recipe.
+    """
     forks: Annotated[int, Field(ge=0, le=MAX_FORKS), Whole] = 0
+    """Branches to record of each episode, with one player's input changed. They count toward the quota."""
     segment_ticks: SegmentTicks | None = None
     clip_ticks: ClipTicks | None = None
     min_visible: Share | None = None
@@ -267,29 +283,51 @@ class Map(Table):
 
 class Recipe(Table):
     format: Annotated[int, Field(ge=1, le=RECIPE_FORMAT), Whole] = RECIPE_FORMAT
+    """The version of the recipe format."""
     extends: Text | None = None
+    """A built-in name, a recipe file or a dataset to start from. A chain may be 20 deep."""
     seed: Annotated[int, Field(ge=0, le=MAX_SEED), Whole] = 0
+    """Decides every map and episode."""
     engine: Text = DEFAULT_ENGINE
+    """A registered engine, or a game with its own `resolution` and `segment_ticks`. See docs/games.md."""
     frames: Frames = "stored"
+    """`"stored"` keeps frames without loss. `"on-demand"` draws them from state when read. `"none"` has none."""
     resolution: Annotated[tuple[Side, Side], BeforeValidator(_as_size)] = (640, 480)
+    """Width and height. Every size shows the same view."""
     segment_ticks: SegmentTicks = DEFAULT_SEGMENT_TICKS
+    """The length of a segment, which must be even for a renderer corpus. A scenario may raise it."""
     clip_ticks: ClipTicks = 0
+    """Episodes play on until every segment can serve a clip of this many ticks. That adds state, and no frames."""
     min_visible: Share = HIDDEN_BELOW
+    """The share of a moment's subject that scenery must leave in sight. 0 turns the rule off."""
     corpora: Corpora = get_args(CorpusKind)
+    """The corpora to build. `[]` skips tokenizing."""
     splits: Splits = Splits(train=0.8, val=0.1, test=0.1)
+    """Shares in steps of 0.001, which add up to 1. One that is left out is 0, except `train`, which takes the rest."""
     holdout_environment: Name | None = None
+    """An environment that only the test split uses. A stratum that names it goes to test."""
     fixed_map_split: FixedMapSplit = "train"
+    """The split of maps that a scenario draws, and of `maps` that name none. `"shared"` deals them to all splits."""
     map_pool: Annotated[int, Field(ge=1, le=MAX_MAP_POOL), Whole] = EngineOptions.map_pool
+    """Generated train maps of each environment. Val and test get an eighth as many each."""
     maps: Annotated[
         tuple[Annotated[Map, BeforeValidator(_as_table)], ...], Field(max_length=MAX_MAPS), BeforeValidator(_as_list)
     ] = ()
+    """Tiled maps to play on in place of generated ones. See docs/maps.md."""
     generated_maps: Annotated[tuple[Name, ...], BeforeValidator(_as_list)] = ()
+    """With `maps`, the scenarios that keep to generated maps."""
     art: Text | None = None
+    """The folder of an art pack. See docs/art.md."""
     rules: Annotated[Values, BeforeValidator(_rules)] = {}
+    """Overrides of the rule tables, and new kinds and skills. See docs/game.md#rule-tables."""
     models: Text | None = None
+    """A folder of trained models that play in the engine's place. See docs/simulator.md#the-learned-world."""
     learned: Annotated[dict[Name, str], BeforeValidator(_unpinned)] = {}
+    """Which of the models play: `"simulator"`, `"policies"` or both. By default, all that are in the folder."""
     audit: Annotated[Thresholds, BeforeValidator(plain_keys)] = Thresholds.model_validate({})
+    """What `isoloom audit --check` demands. See docs/audit.md#thresholds."""
     mix: Annotated[tuple[Entry, ...], Field(max_length=MAX_ENTRIES), BeforeValidator(_as_list)] = ()
+    """The entries."""
 
     @field_validator("engine")
     @classmethod

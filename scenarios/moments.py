@@ -64,7 +64,7 @@ class Moment:
         return replace(self, subjects=_all_ids(subjects))
 
     def measure(self, **values: float) -> Self:
-        """Store these numbers with the moment."""
+        """Store these numbers with the moment, in the `moments` table."""
         numbers = {
             name: number(f"Measurement {name!r}", bool(value) if isinstance(value, np.bool_) else value)
             for name, value in values.items()

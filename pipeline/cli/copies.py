@@ -22,7 +22,11 @@ def copy_options(command: Command) -> Command:
 def subset(
     data: str, out: str, allow_incomplete: bool, workers: int | None, address: str | None, as_json: bool, **filters: Any
 ) -> None:
-    """Copy the segments of DATA that pass every filter, with their whole episodes. Run it again to resume."""
+    """Copy the segments of DATA that pass every filter, with their whole episodes. Run it again to resume.
+
+    A branch keeps its parent, if need be with no segments. Of the audit's thresholds, the subset keeps min_yield and
+    each maximum.
+    """
     from ..stages.copy import copy_datasets
 
     result = copy_datasets([data], out, filters, allow_incomplete, workers, address)
@@ -35,7 +39,11 @@ def subset(
 def merge(
     data: tuple[str, ...], out: str, allow_incomplete: bool, workers: int | None, address: str | None, as_json: bool
 ) -> None:
-    """Copy every episode and segment of these datasets, once, into a new one. Run it again to resume."""
+    """Copy every episode and segment of these datasets, once, into a new one. Run it again to resume.
+
+    Seeds, split shares and entries may differ, and entries of one name stay under it. Where the audit's thresholds
+    differ, those of the first dataset are kept.
+    """
     from ..stages.copy import copy_datasets
 
     if len(data) < 2:

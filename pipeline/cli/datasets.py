@@ -136,7 +136,9 @@ def _failures(failures: list[dict[str, Any]]) -> Iterator[str]:
 @click.command("find", short_help="Count a situation, written in SQL, and show examples of it.")
 @data_argument
 @click.argument("query")
-@click.option("--out", metavar="PAGE", help="Also write an HTML page with thumbnails.")
+@click.option(
+    "--out", metavar="PAGE", help="Also write an HTML page of up to 48 moments. It replaces only an earlier such page."
+)
 @json_option
 def find(data: str, query: str, out: str | None, as_json: bool) -> None:
     """Count a situation's moments in DATA, and the segments that show one.
@@ -176,9 +178,18 @@ def _found_text(result: dict[str, Any]) -> Iterator[str]:
 @click.command("audit")
 @data_argument
 @click.option("--check", is_flag=True, help="Exit with status 1 if any check fails.")
-@click.option("--against", metavar="OTHER", help="Compare with another dataset.")
+@click.option(
+    "--against",
+    metavar="OTHER",
+    help="Compare checks, holes, mixes and labels with another dataset, and count what both hold.",
+)
 @click.option("--top-up", metavar="RECIPE", help="Write a recipe that grows the dataset to fill the holes found.")
-@click.option("--threshold", multiple=True, metavar="NAME=VALUE", help="Override one of the recipe's thresholds.")
+@click.option(
+    "--threshold",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Override a threshold for this audit, as in require_all=skill,branch or situations.hurt.where=hurt.sql.",
+)
 @click.option(
     "--out", metavar="FOLDER", type=click.Path(file_okay=False), help="Write the report here.  [default: DATA/audit]"
 )
@@ -195,7 +206,10 @@ def audit(
     address: str | None,
     as_json: bool,
 ) -> None:
-    """Find what is wrong with a dataset, and write a report."""
+    """Find what is wrong with a dataset, and write a report.
+
+    By default, a dataset of under 500,000 ticks is audited without workers.
+    """
     from ...capture.pool import open_pool
     from ...datasets.reader import open_despite_damage
     from ...datasets.storage.store import Store

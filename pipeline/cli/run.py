@@ -28,13 +28,17 @@ def recording_options(command: Command) -> Command:
             "--out", required=True, metavar="DATA", help="The dataset: a folder or a URI such as s3://b/name."
         ),
         click.option("--seed", metavar="N", type=click.IntRange(min=0), help="Use this seed instead of the recipe's."),
-        click.option("--scale", metavar="X", type=float, default=1.0, help="Multiply every quota by this."),
+        click.option(
+            "--scale", metavar="X", type=float, default=1.0, help="Multiply every quota by this; none falls below 1."
+        ),
         click.option(
             "--frames",
             type=click.Choice(["stored", "on-demand", "none"], case_sensitive=False),
             help="Use this frame mode for the entries that set none.",
         ),
-        click.option("--replace", metavar="NAME", multiple=True, help="Record this entry anew, in place of the old."),
+        click.option(
+            "--replace", metavar="NAME", multiple=True, help="Record this entry, or this scenario's entries, anew."
+        ),
         click.option("--part", type=Part(), help="Record only share I of N (from 0), without Ray, for job arrays."),
         click.option("--dry-run", is_flag=True, help="Estimate time, files and bytes, and write nothing."),
         click.option("--ignore-space", is_flag=True, help="Start even if the dataset will not fit on the disk."),
@@ -58,6 +62,9 @@ def run(dry_run: bool, as_json: bool, **options: Any) -> None:
     """Record a dataset, build its corpora and audit it. Run it again to resume, or to grow the dataset.
 
     RECIPE is quickstart (the default), agora2, demo, vizdoom, a TOML file, or a dataset whose own recipe is meant.
+
+    Each stage redoes only the shards that changed, and an engine without a tokenizer gets no corpora. The run ends by
+    writing audit/report.html and preview/clip.mp4, which has a scene from each of the first ten scenarios.
     """
     _record(dry_run, as_json, derived=options["part"] is None, **options)
 
@@ -94,8 +101,10 @@ def _record(dry_run: bool, as_json: bool, **options: Any) -> None:
 @click.command("tokenize", short_help="Build a dataset's corpora.")
 @data_argument
 @click.option("--corpus", "kind", metavar="KIND", help="Build only this kind: simulator or renderer.")
-@click.option("--history", metavar="N", type=int, help="Steps in a sample.  [default: 4; renderer: 1 pair of frames]")
-@click.option("--stride", metavar="N", type=int, help="Steps from one sample to the next.  [default: 1]")
+@click.option(
+    "--history", metavar="N", type=int, help="Steps in a sample, 1 to 256.  [default: 4; renderer: 1 pair of frames]"
+)
+@click.option("--stride", metavar="N", type=int, help="Steps from one sample to the next, 1 to 10,000.  [default: 1]")
 @click.option("--name", metavar="NAME", help="The corpus's folder.  [default: as in simulator-h8-s2]")
 @pool_options
 @json_option
@@ -112,7 +121,9 @@ def tokenize(
     """Bring the corpora of DATA up to date with its shards.
 
     With --history, --stride or --name, make one more corpus beside them: a simulator corpus, unless --corpus says
-    otherwise. Nothing is recorded again.
+    otherwise. Nothing is recorded again, and later runs keep every corpus up to date.
+
+    A corpus holds the entries whose `corpora` name its kind, or all entries if none does.
     """
     from ...datasets.corpora.spec import SIMULATOR, corpus_spec
     from ..stages.tokenize import tokenize_dataset

@@ -110,7 +110,10 @@ def new(name: str, as_json: bool) -> None:
 @click.option("--episodes", type=click.IntRange(1, 24), default=4, show_default=True, help="How many to show.")
 @_episode_options
 def preview(out: Path | None, episodes: int, as_json: bool, **chosen: Any) -> None:
-    """Make a clip or a contact sheet, with the moments marked."""
+    """Make a clip or a contact sheet, with the players side by side and the moments framed in yellow.
+
+    If every attempt is rejected, it shows the first.
+    """
     from ...scenarios.tools.sampling import Sampler
     from ..previews.scenario import check_preview_path, write_preview
 
