@@ -31,6 +31,21 @@ class Loader:
     Over all ranks, an epoch has each sample exactly once, or as `weights` says, and every rank has the same number of
     batches. The order does not depend on `num_workers`. The rank is found as a pass begins, so a loader may be made
     before the ranks are.
+
+    Args:
+        dataset: A `ClipDataset`, `SimulatorDataset` or `RendererDataset`.
+        batch_size: The samples in one rank's batch. An epoch's last one or two batches may be short, and with a size
+            of 1 the last may hold two samples.
+        shuffle: Whether to shuffle.
+        seed: Decides the order. Use the same one on every rank.
+        weights: How often samples appear in an epoch. By default each appears once.
+        drop_last: Whether to give only full batches, and leave the rest out.
+        buffer_mb: The size of the window within which samples are shuffled.
+        rank, world_size: By default they are found as each pass begins: from `torch.distributed`, or else from the
+            variables `RANK` and `WORLD_SIZE`, or else as 0 and 1. There may not be more ranks than samples.
+        num_workers: The processes that read. The order does not depend on it.
+        worker_options: `multiprocessing_context`, `persistent_workers`, `pin_memory`, `prefetch_factor` and `timeout`
+            are passed on to torch's `DataLoader`.
     """
 
     def __init__(

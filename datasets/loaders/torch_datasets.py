@@ -54,11 +54,25 @@ class SourceDataset(Dataset[Tensors]):
 
 
 class ClipDataset(SourceDataset):
-    """Clips of `length` frames, `skip` ticks apart, with every player's actions. docs/loaders.md has the options.
+    """Clips of `length` frames, `skip` ticks apart, with every player's actions. docs/loaders.md describes a sample.
 
-    A clip begins every `stride` ticks of a segment (by default where the one before ends), and the last ends with it.
-    A segment that is shorter gives one clip, which reaches into its episode. With `anchor="moment"` each gives one
-    that holds its moment. `views` is "own" for the segment's player, or "all" for a view in each of `seats`.
+    Args:
+        data: A path, a URI, an open dataset, or a list of them.
+        length: The number of frames in a clip.
+        skip: The ticks from one frame to the next.
+        stride: The ticks from one clip's start to the next. By default a clip begins where the one before it ends.
+        anchor: With `"moment"`, each segment gives one clip, which holds its moment.
+        size: The frames' `(width, height)`. By default it is the dataset's, so datasets of different sizes need it.
+        fit: How the view fills a `size` of another shape: `"stretch"`, `"crop"` or `"pad"`.
+        views: `"own"` is the view of the segment's player. `"all"` gives every player's view, in one sample for each
+            group of segments.
+        seats: How many players there is room for. A player sits at its own number, and empty seats are zeros.
+        frames: Whether to give frames. If so, entries that were recorded with `frames = "none"` are left out.
+        masks: Whether to give the entity at each pixel.
+        cameras, keys, state, rewards, captions, depth, classes, instances: Each adds more to a sample.
+        split: A split's name, a list of them, or `None` for all.
+        scenario, stratum, event, where: Filters, as in the reader's `segments`.
+        allow_mismatch: Whether to mix datasets of different rules, art or maps.
     """
 
     def __init__(

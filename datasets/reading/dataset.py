@@ -93,10 +93,14 @@ class Dataset:
         *,
         where: Where = None,
     ) -> Iterator[Episode]:
-        """The episodes that meet every condition; each takes a name or a list of names.
+        """The episodes that meet every condition. All but `where` take a name or a list of names.
 
-        `scenario` may also be an entry's name. `stratum` may give only some of a label's pairs, as in "hero=archer".
-        `where` is a situation's `.sql` file.
+        Args:
+            scenario: A scenario's name, or an entry's.
+            stratum: A whole label, or some of its pairs, as in `"direction=n"`.
+            split: `"train"`, `"val"` or `"test"`.
+            event: A kind of event that happens in the episode, or during the segment.
+            where: A situation's `.sql` file. An episode must hold one of its moments, and a segment must show one.
         """
         return Selection(self.manifest, self.shards, scenario, stratum, split, event, where=where).episodes()
 

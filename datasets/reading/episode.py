@@ -36,22 +36,24 @@ class Clip:
 
     episode_id: int
     players: tuple[int, ...]
-    """Whose views these are."""
+    """`[V]`: whose views these are."""
     ticks: NDArray[np.int64]
+    """`[T]`: the states that the frames show."""
     frames: NDArray[np.uint8] | None
-    """RGB, [V, T, height, width, 3]."""
+    """`uint8[V, T, height, width, 3]`: RGB, or `None` if they were left out."""
     cameras: NDArray[np.int32] | None
-    """[V, T, 2]: each frame's top-left corner, on a plane fixed to the world."""
+    """`int32[V, T, 2]`: each frame's top-left corner, on a plane fixed to the world."""
     actions: Rows
-    """[each of the episode's players, T, skip]: the rows of `actions` from each frame's tick up to the next frame."""
+    """`[players, T, skip]`: every player's rows of `actions`, from each frame's tick up to the next frame."""
     acted: NDArray[np.bool_]
-    """Shaped like `actions`; False where there is no such row, as after the episode's last state."""
+    """Shaped like `actions`. It is `False` where there is no such row, as after the episode's last state."""
     state: Mapping[str, Rows] | None = None
-    """Each state table's rows at the frames' ticks, and the other tables' rows for all the ticks spanned."""
+    """By table name: a state table's rows at the frames' ticks, and any other table's for all the ticks spanned."""
     boxes: Rows | None = None
-    """A `BOX` for each entity that shows in each frame, in pixels; `x1` and `y1` are exclusive."""
+    """A row for each entity that shows in each frame: `player`, `tick`, `entity_id`, and the pixels `x0`, `y0`, `x1`,
+    `y1`. The last two are exclusive."""
     masks: NDArray[np.int32] | None = None
-    """[V, T, height, width]: the id of the entity at each pixel, or -1."""
+    """`int32[V, T, height, width]`: the id of the entity at each pixel, or -1."""
 
 
 @runtime_checkable
@@ -235,7 +237,7 @@ class Episode(EpisodeInfo):
         return cls(**row, shard=shard, position=position)
 
     def table(self, name: str) -> pa.Table:
-        """Its rows of any table, with names for enumerations."""
+        """Its rows of any table, as an Arrow table with names for enumerations."""
         if name == "maps":
             return maps_to_arrow(list(self.maps().values()), self.shard.source.manifest.spec)
         return self.shard.episode_table(name, self.position)
@@ -246,6 +248,7 @@ class Episode(EpisodeInfo):
         return rows.view(np.uint8).copy().view(rows.dtype)
 
     def maps(self) -> dict[int, MapRecord]:
+        """The maps that it takes place on, by id."""
         return {map_id: self.shard.map(map_id) for map_id in self.map_ids}
 
     def record(self) -> EpisodeRecord:
@@ -256,6 +259,8 @@ class Episode(EpisodeInfo):
         return EpisodeRecord(self.ticks, tables, self.players, self.maps())
 
     def moments(self) -> list[RecordedMoment]:
+        """Its rows of `moments`, as objects."""
+
         def moment(row: dict[str, Any]) -> RecordedMoment:
             row.update(subjects=tuple(row["subjects"]), witnesses=tuple(row["witnesses"]))
             row.update(measurements=json.loads(row["measurements"]))
@@ -264,6 +269,7 @@ class Episode(EpisodeInfo):
         return [moment(row) for row in self.table("moments").drop_columns("episode_id").to_pylist()]
 
     def segments(self) -> list["Segment"]:
+        """The segments that were cut from it."""
         return self.shard.segments(self.position)
 
     def family(self) -> list["Episode"]:
@@ -286,10 +292,19 @@ class Episode(EpisodeInfo):
         masks: bool = False,
         out: NDArray[np.uint8] | None = None,
     ) -> Clip:
-        """`length` frames from tick `start`, `skip` ticks apart; by default, all that there are, for every player.
+        """`length` frames from tick `start`, `skip` ticks apart.
 
-        Frames are decoded where they are stored at this `size`, and drawn from state otherwise. In the frame mode
-        `none` they are left out unless `frames` is True. `out` is an array to put them in.
+        Frames are decoded where they are stored at this `size`, and drawn from state otherwise.
+
+        Args:
+            start: The first frame's tick.
+            length: The number of frames; by default, all up to the last state. A clip cannot leave its episode.
+            players: Whose views to give: one player, or a list. By default, everyone's.
+            skip: The ticks from one frame to the next.
+            size: `(width, height)`, up to 4,096 a side; by default, the dataset's. Every size shows the same view.
+            frames: `False` leaves the frames out. So does the frame mode `none`, unless this is `True`.
+            state, boxes, masks: Each fills in the clip's field of that name.
+            out: An array to put the frames in. Without one, they may take up to 16 GiB.
         """
         for name, value in (("state", state), ("boxes", boxes), ("masks", masks)):
             true_or_false(name, value)

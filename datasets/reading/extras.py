@@ -29,13 +29,27 @@ _REWARDS = "rewards"
 @dataclass(frozen=True)
 class Extras:
     cameras: bool = False
+    """`cameras int32[views, T, 2]`: each frame's top-left corner, in its own pixels, on a plane fixed to the world."""
     keys: bool = False
+    """`keys bool[views, T, keys]`: the keys that are down from this frame up to the next. `key_names` names them."""
     state: bool = False
+    """`state_<table> [T, rows, fields]` for every state table. `state_fields[table]` names the fields, and the first
+    is 1 where there is a row. Our game's rows keep their slots. Other engines' are padded to the batch's most."""
     rewards: bool = False
+    """`rewards float32[views, T]`, `terminated` and `truncated`: what the frame's actions led to. An episode's last
+    action is `truncated`."""
     captions: bool = False
+    """`caption`, which is text about the view of `player`, and `phrases`. That is a list of all that happens, each
+    with `start` and `end` (frames, both included), `text`, `kind`, `source_id` and `target_id`. A loader gives the
+    list as JSON text, so that samples can be batched."""
     depth: bool = False
+    """`depth float32[views, T, H, W]`: the distance along the view, in cells."""
     classes: bool = False
+    """`classes uint8[views, T, H, W]`: a kind, a skill's effect, a sort of terrain or a prop. `class_names` names
+    them."""
     instances: bool = False
+    """`instances int32[views, T, H, W]`: an `entity_id`, or -1 for nothing. An effect is 10,000,000 + `effect_id`,
+    and a prop is 20,000,000 + 1,000 × its cell's y + x."""
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():

@@ -62,27 +62,39 @@ class PlannedEntry:
 @dataclass(frozen=True)
 class Manifest:
     spec: EngineSpec
+    """The engine's name, `rules_version`, `picture_version`, tick rate, abilities, tables and vocabulary. With
+    `can_end`, a segment stops at its game's last state, which has no action."""
     engine_options: EngineOptions
+    """What the recipe fixed for the whole dataset. Its `imported` has the digests of imported maps and art."""
     resolution: Size
+    """The width and height of stored frames."""
     frames: str = "on-demand"
     """The frame mode of episodes that belong to no planned entry."""
     segment_ticks: int = 32
     complete: bool = False
+    """Whether the last run left nothing missing."""
     command: str = ""
+    """The command that began the dataset, without credentials."""
     recipe: Mapping[str, Any] | None = None
+    """What was asked for. In a subset or a merge, `recipe.copy` has its inputs and filters."""
     entries: tuple[PlannedEntry, ...] = ()
-    """Empty when the dataset has no plan."""
+    """What each of the recipe's entries is meant to give, and the entries that continue them. It is empty when there
+    is no plan. In a subset or a merge it says what is held, and `details.origins` says how that was recorded."""
     sources: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """Each scenario's source files, as text. Reading a dataset never runs them."""
     versions: Mapping[str, str] = field(default_factory=dict)
+    """Those of Python and the main packages."""
     credits: tuple[Credit, ...] = ()
-    """Others' work that the dataset shows."""
+    """The `work`, `authors`, `licence`, `source` and `notice` of each outside work that the dataset shows."""
     art_digest: str = ""
+    """A checksum of the art."""
     maps_digest: str = ""
+    """A checksum of the map pool. A subset's or a merge's pool has the maps of every input."""
     sample_frames: Sequence[str] = ()
-    """Hashes of a few frames, by which a later release or another machine shows that it draws the same."""
+    """Hashes of a few frames, by which a later release or another machine shows that it draws the same. If it does
+    not, it may not draw this dataset."""
     assets: tuple[FileRecord, ...] = ()
-    """The files that belong to no shard. Empty until they are all written."""
+    """The checksums of the files that belong to no shard. Empty until they are all written."""
 
     @property
     def copy(self) -> Mapping[str, Any]:

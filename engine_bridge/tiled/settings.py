@@ -23,15 +23,22 @@ NAMES: Mapping[str, tuple[str, ...]] = {
 class MapSettings:
     path: Path
     split: str | None = None
+    """`"train"`, `"val"`, `"test"` or `"shared"`. By default it is the recipe's `fixed_map_split`."""
     names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Your own names in place of the usual ones, for each meaning: one name, a list, or `[]` for none."""
     open: bool = False
     """Whether the map may have no collision data."""
     walls: Sequence[str] = ()
+    """What stops everything: layers, groups, tilesets, classes, a tile as `"TILESET:ID"`, or a bare id for that tile
+    of every tileset."""
     water: Sequence[str] = ()
-    """Layers, tilesets and tiles that stop everything, or only walkers."""
+    """The same, for what stops walkers but not shots."""
     authors: str = ""
+    """For the map's credit. By default it is the map's property `authors` or `author`."""
     licence: str = ""
+    """Likewise, `licence` or `license`. A map with no credit, such as Flare's, gets a warning."""
     source: str = ""
+    """Likewise, `source`."""
 
     def spellings(self, meaning: str) -> Sequence[str]:
         return self.names.get(meaning, NAMES[meaning])

@@ -86,31 +86,42 @@ class Newcomer(_Message):
 
 
 class Join(Newcomer):
+    """Enters the lobby. If you are there already, it changes your name and class."""
+
     type: Literal["join"]
     hero_class: Annotated[str, _among("class", HERO_CLASSES)] = Field(alias="class")
 
 
 class TakeSeat(Newcomer):
+    """Takes an open seat that `matches` lists, with its hero as it is. `match` follows at once."""
+
     type: Literal["take_seat"]
     seat_id: str
 
 
 class Rejoin(_Message):
+    """Takes your seat back on a new connection, with the `key` from `match`."""
+
     type: Literal["rejoin"]
     protocol: Annotated[int, AfterValidator(_spoken)]
     key: str
 
 
 class Start(_Message):
+    """Starts the lobby's match, with companions in the empty seats."""
+
     type: Literal["start"]
 
 
 class Leave(_Message):
+    """Gives up your place in the lobby, or your seat, for good."""
+
     type: Literal["leave"]
 
 
 class Input(_Message):
-    """It names no hero: a connection moves the one in its own seat."""
+    """Steers your own hero with all the `keys` that are now held. `seq` is an integer from 0 to 2⁵³ − 1, which comes
+    back as `ack`. Outside a match it is ignored."""
 
     type: Literal["input"]
     keys: Annotated[list[Annotated[str, _among("key", KEYS)]], Field(max_length=len(KEYS))]
@@ -118,6 +129,8 @@ class Input(_Message):
 
 
 class Ping(_Message):
+    """Is answered by `pong`, with the same number `at`."""
+
     type: Literal["ping"]
     at: float = 0
 

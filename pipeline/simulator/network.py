@@ -25,11 +25,15 @@ _SCORE_LIMIT = 20.0
 
 class SimulatorShape(Settings):
     layers: int = Field(ge=1, le=128)
+    """Transformer layers."""
     width: int = Field(ge=8, le=8192)
+    """The size of a token's vector. It must be a multiple of `heads`."""
     heads: int = Field(ge=1)
+    """Attention heads."""
     expansion: int = Field(ge=1, le=16)
     """How many times wider the feed-forward layers are."""
     history: int = Field(default=4, ge=1, le=MAX_HISTORY)
+    """The steps that a token holds. It must equal the corpus's."""
 
     @model_validator(mode="after")
     def _heads_fit(self) -> Self:

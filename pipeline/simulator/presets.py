@@ -9,19 +9,23 @@ from .network import SimulatorShape
 
 class SimulatorData(Settings):
     corpus: str = "simulator"
+    """The corpus to train on, as `isoloom tokenize` named it."""
     scenarios: tuple[str, ...] | None = Field(default=None, min_length=1)
     """Train on these scenarios or entries only."""
     where: str | None = None
-    """Train only on the segments that show the situation in this file."""
+    """Train only on the segments that show the situation in this file, from the working folder."""
     subjects_only: bool | None = None
-    """In an episode whose moments have subjects, only they carry a loss: in their moments, and the step into each."""
+    """If `true`, then in an episode whose moments have subjects, only they carry a loss: during those moments, and on
+    the step into each. None of that is thinned out. The moments are those of `where`, or else the recorded ones.
+    Ordinary play trains as usual."""
     weights: dict[str, float] | str | tuple[dict[str, float] | str, ...] = Field(default_factory=dict)
-    """The loader's."""
+    """The `Loader`'s `weights`."""
     ordinary: float = Field(default=0.04, gt=0, le=1)
-    """The share that is kept of the bodies and effects to which nothing much happens."""
+    """The share that is kept of the bodies and effects to which nothing much happens. 1 keeps all."""
     workers: int | None = Field(default=None, ge=0)
     """Loader processes. By default a GPU gets four; on a CPU they would take the cores that the network needs."""
     buffer_mb: float = Field(default=256, gt=0)
+    """The size of the `Loader`'s shuffling window."""
 
 
 class SimulatorSettings(Settings):

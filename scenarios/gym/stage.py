@@ -24,6 +24,7 @@ class GymStage(BaseStage):
 
     @property
     def agents(self) -> tuple[str, ...]:
+        """The agents' names. Methods take an agent by its name or its number."""
         return tuple(self.engine.spec.vocabulary["agent"])
 
     @property
@@ -37,16 +38,19 @@ class GymStage(BaseStage):
 
     @property
     def over(self) -> bool:
+        """Whether the game has ended. `run` then does nothing, and `run_until` rejects the attempt."""
         return self.ended_at is not None
 
     def observation(self, agent: Agent = 0) -> Any:
-        """The latest, as the game gave it."""
+        """The agent's latest observation, as the game gave it."""
         return self._live.observations.get(self._player(agent))
 
     def info(self, agent: Agent = 0) -> Any:
+        """The agent's latest info."""
         return self._live.infos.get(self._player(agent), {})
 
     def random_action(self, agent: Agent = 0) -> Any:
+        """A legal action, drawn at random."""
         return self._live.random_action(self._player(agent))
 
     def follow(self, policy: Policy, *agents: Agent) -> None:

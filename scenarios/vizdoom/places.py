@@ -28,6 +28,7 @@ class Place(NamedTuple):
     angle: float = 0.0
 
     def ahead(self, distance: float) -> "Place":
+        """The place that is so far along its heading."""
         heading, distance = math.radians(self.angle), number("distance", distance)
         return Place(self.x + distance * math.cos(heading), self.y + distance * math.sin(heading), self.angle)
 
@@ -36,6 +37,7 @@ class Place(NamedTuple):
         return Place(self.x, self.y, (self.angle + number("degrees", degrees)) % 360)
 
     def distance_to(self, other: "Place") -> float:
+        """The length of the straight line to it."""
         other = as_place(other)
         return math.hypot(other.x - self.x, other.y - self.y)
 

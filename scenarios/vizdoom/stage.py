@@ -56,13 +56,16 @@ class VizdoomStage(BaseStage):
 
     @property
     def player(self) -> int:
+        """The player's id, which is 0."""
         return PLAYER
 
     @property
     def level(self) -> str:
+        """The level's name."""
         return declaration.LEVELS[int(self.record.tables["world"]["level"][0])]
 
     def where(self, entity: Entity = PLAYER, tick: int | None = None) -> Place:
+        """An entity's `Place`, now or at an earlier tick."""
         state = self.state(entity, tick)
         return Place(state.x / UNIT, state.y / UNIT, state.angle * 360 / FULL_ANGLE)
 
@@ -75,7 +78,7 @@ class VizdoomStage(BaseStage):
         return self._spots().in_open(number("ahead", ahead, 0, _FARTHEST))
 
     def spot_facing_wall(self, distance: float) -> Place:
-        """A random lit place that faces a wall this far away, more or less head-on."""
+        """A random lit place that faces a wall this far away, within 25° of head-on."""
         return self._spots().facing_wall(number("distance", distance, 0, _FARTHEST))
 
     def place(self, at: Place) -> None:
@@ -84,7 +87,8 @@ class VizdoomStage(BaseStage):
         self._stage(Action(turn=turn), [_command("warp", place=at)])
 
     def spawn(self, kind: str, at: Place) -> int:
-        """Add a monster, a barrel or an item, and return its id. It takes a tick, like `place`."""
+        """Add one of `MONSTERS`, or an `ExplosiveBarrel`, `Stimpack`, `Medikit`, `GreenArmor`, `Clip` or `Shell`, and
+        return its id. It takes a tick, like `place`."""
         code_of("kind that can be spawned", kind, tuple(_RADII))
         me, known = self.where(), self.record.tables["entities"]["entity_id"].max()
         # The game summons only just ahead of the player, who therefore goes there and back within the tick.
@@ -97,7 +101,7 @@ class VizdoomStage(BaseStage):
         return int(new[0])
 
     def arm(self, weapon: str) -> None:
-        """Give the player this weapon and ammunition, and play on until it is in hand: up to a second."""
+        """Give the player one of `WEAPONS` with ammunition, and play on until it is in hand: up to a second."""
         code_of("weapon", weapon, WEAPONS)
         slot = SLOTS.index(weapon)
         self._stage(Action(), [_command("give", gift) for gift in _WEAPON_GIFTS[weapon]], hidden=False)

@@ -54,18 +54,32 @@ class CreditEntry(_Table):
 
 class SheetEntry(_Table):
     image: _Text
+    """Its file, from the pack's folder. Frames run left to right, and each facing has a row. Frames that do not fit in
+    one row go on in the next."""
     new: bool | None = None
+    """`true` for a kind or a skill that your rules add."""
     glow: _Text | None = None
+    """A second image with the same layout, whose colour is added as light. Black adds none."""
     frame_size: tuple[_Side, _Side]
+    """A frame's width and height."""
     anchor: tuple[_Offset, _Offset] | None = None
+    """The column and row of a frame that land on the thing's position. Textures have none."""
     frames: int = Field(default=1, ge=1, le=256)
+    """How many frames each facing has, from 1 (the default) to 256."""
     facings: int = 1
+    """1 (the default) or 8. The first faces up the screen, and the rest follow clockwise."""
     height: int | None = Field(default=None, ge=0, le=TALLEST_FIGURE)
+    """For a kind: how far up its health bar goes, at most 104 pixels."""
     layer: int | None = Field(default=None, ge=0, le=255)
+    """For ground: it spills over the edges of lower layers."""
     cliff: str | None = None
+    """For ground: the sheet that its cliffs are drawn with."""
     flat: bool | None = None
+    """For a prop: figures are drawn over it."""
     encloses: bool | None = None
+    """For a prop: it shades the ground beside it."""
     animations: dict[str, Annotated[list[int], Field(max_length=1_024)]] = {}
+    """Each animation's frame numbers, counted from 0."""
 
     def properties(self) -> dict[str, int | str]:
         given = self.model_dump(include=set(PROPERTIES), exclude_none=True)

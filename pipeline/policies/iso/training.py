@@ -33,11 +33,13 @@ ANCHOR = 0.15
 
 class Practice(Settings):
     recorded_examples: int = Field(default=40_000, ge=0)
-    """The most to take from the dataset."""
+    """About how many examples to take from the dataset."""
     teacher_cases: int = Field(default=160, ge=1)
-    """Cases that the scripted drivers play, to clone as well."""
+    """Cases that the scripted drivers play, to clone as well. Each has up to 12 learners."""
     cases_per_round: int = Field(default=24, ge=1)
+    """Cases that the learner plays afresh in each round."""
     steps_per_round: int = Field(default=60, ge=1)
+    """The steps that are trained on them."""
 
 
 class PolicySettings(Settings):

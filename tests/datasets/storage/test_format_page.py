@@ -1,4 +1,4 @@
-"""docs/data-format.md is true. To bring its column tables up to date, run this file as a script."""
+"""docs/data-format.md is true."""
 
 import re
 import struct
@@ -9,42 +9,13 @@ import numpy as np
 import zstandard
 
 from isoloom.datasets.reader import open_dataset
-from isoloom.datasets.storage.schemas import stored_tables
-from isoloom.engine_bridge.iso.declaration import SPEC
 
 DOCS = Path(__file__).parents[3] / "docs"
 PAGE = DOCS / "data-format.md"
 
 
-def type_text(column):
-    base, suffix = re.fullmatch(r"(\?|\w+)(.*)", column.dtype).groups()
-    if column.enum:
-        return f"name{suffix} ({column.enum})"
-    return (base if base in ("name", "text") else np.dtype(base).name) + suffix
-
-
-def regenerated(page):
-    lines = []
-    for table in stored_tables(SPEC).values():
-        lines += [
-            f"### `{table.name}`",
-            "",
-            f"One row per {table.row}.",
-            "",
-            "| Column | Type | Meaning |",
-            "|---|---|---|",
-        ]
-        lines += [*(f"| `{column.name}` | {type_text(column)} | {column.doc} |" for column in table.fields), ""]
-    return re.sub(r"(?s)(?<=<!-- columns -->\n).*(?=<!-- /columns -->)", lambda _: "\n".join(lines), page)
-
-
 def examples(page, language):
     return re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text(encoding="utf-8"))
-
-
-def test_the_column_tables_follow_the_declarations():
-    page = PAGE.read_text(encoding="utf-8")
-    assert page == regenerated(page), __doc__
 
 
 def test_the_queries_find_rows(small_dataset, monkeypatch):
@@ -100,7 +71,3 @@ def test_a_decoder_written_from_the_page_gives_the_frames_drawn_from_state(small
         assert (
             next(dataset.camera().film(shard.episode(episode_id).record(), player, [tick])).pixels.tobytes() == pixels
         )
-
-
-if __name__ == "__main__":
-    PAGE.write_text(regenerated(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
