@@ -19,7 +19,7 @@ from isoloom.datasets.loaders import Loader, SimulatorDataset
 from isoloom.datasets.reader import open_dataset
 from isoloom.engine_bridge.iso.prefix.live import LivePrefixes
 from isoloom.engine_bridge.iso.state import STATE_TABLES, state_from_rows
-from isoloom.pipeline.world.dynamics import RecentSteps
+from isoloom.pipeline.world.live_tokens import History, LiveTokens
 
 BATCH_SIZE, LAYERS, WIDTH = 64, 2, 64
 PER_ENTITY = ("entities", "terrain", "neighbours", "nearby_effects")
@@ -64,11 +64,11 @@ def live_milliseconds(data: str, seconds: float) -> dict[str, float]:
         (state_from_rows(*(record.at(table.name, tick) for table in STATE_TABLES)), record.at("actions", tick))
         for tick in range(record.ticks // 2 * 2)[-16:]
     ]
-    steps, prefixes, again = RecentSteps(dataset.engine(), 4), LivePrefixes(), itertools.cycle(ticks)
+    tokens, history = LiveTokens(dataset.engine(), 4), History()
+    prefixes, again = LivePrefixes(), itertools.cycle(ticks)
 
     def one_tick() -> None:
-        steps.add(*next(again), level)
-        steps.batch()
+        tokens.batch([(history, *next(again), level)])
 
     def four_views() -> None:
         for state, actions in ticks[:2]:

@@ -87,16 +87,10 @@ class Tokenizer:
 
     def batch(self, record: EpisodeRecord, start: int, stop: int) -> Batch:
         """A sample for each of those ticks."""
-        return self._batch(self.recorded(record, start, stop))
+        steps = open_steps(self.recorded(record, start, stop), self.tables, self.tokens)
+        return gather_batch([steps] * len(steps.samples), steps.samples, self.tokens, self.history)
 
-    def latest(self, record: EpisodeRecord) -> Batch:
-        """One sample with no labels, for a running world's last state. The record also has the actions to come."""
-        first = max(record.ticks + 1 - self.history, int(record.tables["world"]["tick"][0]))
-        tables = self.columns(Excerpt([Stretch(0, record, first, record.ticks + 1)]), labelled=False)
-        tables["steps"]["sample"] = tables["steps"]["tick"] == record.ticks
-        return self._batch(tables)
-
-    def columns(self, excerpt: Excerpt, labelled: bool = True) -> dict[str, Arrays]:
+    def columns(self, excerpt: Excerpt) -> dict[str, Arrays]:
         """By table. Inputs come from state t, action t and the map, and from nothing later."""
         numbers = np.arange(excerpt.steps)
         since_cut = numbers - np.maximum.accumulate(numbers * (self.tokens.cuts or self._follows_intervention)(excerpt))
@@ -106,8 +100,7 @@ class Tokenizer:
         for table in self.tokens.tables:
             rows, row_steps = excerpt.table(table.name)
             columns = self._inputs(excerpt, table)
-            if labelled:
-                columns |= {LABEL + name: values for name, values in self._labels(excerpt, table, columns).items()}
+            columns |= {LABEL + name: values for name, values in self._labels(excerpt, table, columns).items()}
             if table.where and not self.tokens.edits:
                 kept = np.flatnonzero(table.where(rows))
                 columns, row_steps = {name: values[kept] for name, values in columns.items()}, row_steps[kept]
@@ -145,10 +138,6 @@ class Tokenizer:
                     )
             rows[column.name] = values
         return rows
-
-    def _batch(self, tables: dict[str, Arrays]) -> Batch:
-        steps = open_steps(tables, self.tables, self.tokens)
-        return gather_batch([steps] * len(steps.samples), steps.samples, self.tokens, self.history)
 
     def _inputs(self, excerpt: Excerpt, table: TokenTable) -> Arrays:
         things, borrowed = excerpt.table(table.name), self._borrowed[table.name]

@@ -1,31 +1,39 @@
-"""A session in which models take the place of the dynamics, of the scripted creatures, or of both."""
+"""A session in which models take the place of the dynamics, of the scripted creatures, or of both.
 
-from typing import Any, Protocol
+A model's call costs much the same for one world as for several, so the sessions of one engine can step together.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from ..compilation import kernel
 from ..records import MapRecord, Rows
-from .drivers.choose import choose_inputs
-from .drivers.memory import Drivers, Task
-from .event_log import EventLog
-from .geometry import CELL
-from .loop import Buffers, Stop, Until, close_step, has_room, open_step
-from .rulebook import Rules
+from ..tokens.excerpts import join_rows
+from .declaration import check_rows
+from .drivers.memory import Task
+from .learned_tick import begin_tick, end_tick
+from .loop import Stop, Until, has_room
 from .session import IsoSession
-from .state import EMPTY, Decisions, State
-from .update import apply_decisions
-from .world_rules import apply_world_rules
+from .state import ACTIONS, Decisions, State
+
+_NO_EVENT = Until()
 
 
 class Dynamics(Protocol):
-    def decide(self, state: State, actions: Rows, level: MapRecord) -> tuple[Decisions, Rows]:
-        """The decisions for this tick's rows of `actions`, and its `blocked`, `hit` and `heal` events."""
+    """One episode's."""
+
+    @classmethod
+    def decide(cls, worlds: Sequence[tuple[Self, State, Rows, MapRecord]]) -> Sequence[tuple[Decisions, Rows]]:
+        """For each world, from this tick's rows of `actions`: the decisions, and its `blocked`, `hit` and `heal`."""
 
 
 class Creatures(Protocol):
-    def actions(self, state: State, cells: Rows, among: Rows) -> Rows:
-        """Rows of `actions` for the living non-heroes whose slot is true in `among`."""
+    """One episode's."""
+
+    @classmethod
+    def drive(cls, worlds: Sequence[tuple[Self, State, Rows, Rows]]) -> Sequence[Rows]:
+        """For each world, from its cells and a flag for each slot: rows of `actions` for those living non-heroes."""
 
 
 class LearnedSession(IsoSession):
@@ -35,67 +43,59 @@ class LearnedSession(IsoSession):
         super().__init__(*session)
         self._dynamics, self._creatures = dynamics, creatures
 
+    @classmethod
+    def step_together(cls, sessions: Sequence[Self], actions: Sequence[Rows], ticks: int = 1) -> None:
+        """As `step` on each of these sessions of one engine, with each model called for all of them at once."""
+        if not sessions:
+            return
+        for rows in actions:
+            check_rows(rows, ACTIONS)
+        for _ in range(ticks):
+            for session in sessions:
+                session._unedited = None
+                if not has_room(session._buffers):
+                    session._grow_buffers()
+            for session, stop in zip(sessions, cls._tick(sessions, actions, _NO_EVENT), strict=True):
+                if stop == Stop.PORTAL:
+                    session._take_portal(_NO_EVENT)
+
     def _run_ticks(self, given: Rows, last_tick: int, until: Until) -> int:
         while self.tick < last_tick:
             if not has_room(self._buffers):
                 return Stop.BUFFERS_FULL
-            chosen = given
-            if self._creatures:
-                chosen = np.concatenate([self._creatures.actions(self.state, self.map.cells, self._unordered()), given])
-            if self._dynamics:
-                stop = self._step_with(self._dynamics, chosen, until)
-            else:
-                stop = super()._run_ticks(chosen, self.tick + 1, until)
+            (stop,) = self._tick([self], [given], until)
             if stop != Stop.TIME_UP:
                 return stop
         return Stop.TIME_UP
+
+    @classmethod
+    def _tick(cls, sessions: Sequence[Self], given: Sequence[Rows], until: Until) -> list[int]:
+        """Each session's `Stop`."""
+        creatures: Any = sessions[0]._creatures
+        dynamics: Any = sessions[0]._dynamics
+        if creatures:
+            driven = creatures.drive([(one._creatures, one.state, one.map.cells, one._unordered()) for one in sessions])
+            given = [join_rows(both) for both in zip(driven, given, strict=True)]
+        pairs = zip(sessions, given, strict=True)
+        if not dynamics:
+            return [IsoSession._run_ticks(one, rows, one.tick + 1, until) for one, rows in pairs]
+        decided = dynamics.decide([(one._dynamics, one.state, one._begin_tick(rows), one.map) for one, rows in pairs])
+        return [one._end_tick(*decision, until) for one, decision in zip(sessions, decided, strict=True)]
 
     def _unordered(self) -> Rows:
         """For each slot, whether it plays on its own and not under an order."""
         memories = self._memories
         is_known = memories["entity_id"] == self.state.entities["entity_id"]
-        return np.where(
-            is_known, (memories["task"] == Task.FIGHT) & (memories["ticks"] != 0), self._default_task == Task.FIGHT
-        )
+        fights = (memories["task"] == Task.FIGHT.value) & (memories["ticks"] != 0)
+        return np.where(is_known, fights, self._default_task == Task.FIGHT)
 
-    def _step_with(self, dynamics: Dynamics, given: Rows, until: Until) -> int:
-        state, buffers, inputs, cells = self.state, self._buffers, self._work.inputs, self.map.cells
-        first_action = int(buffers.actions.used[0])
-        _begin_tick(state, self._drivers, self.rules, cells, buffers, inputs, given)
-        decisions, events = dynamics.decide(
-            state, buffers.actions.rows[first_action : buffers.actions.used[0]], self.map
-        )
-        return _end_tick(state, inputs, decisions, events, self.rules, cells, buffers.events, until)
+    def _begin_tick(self, given: Rows) -> Rows:
+        """Returns the tick's rows of `actions`."""
+        rows, used = self._buffers.actions
+        first = used[0]
+        begin_tick(self.state, self._drivers, self.rules, self.map.cells, self._buffers, self._work.inputs, given)
+        return rows[first : used[0]]
 
-
-@kernel
-def _begin_tick(
-    state: State, drivers: Drivers, rules: Rules, cells: Rows, buffers: Buffers, inputs: Rows, given: Rows
-) -> None:
-    choose_inputs(state, drivers, rules, cells, inputs)
-    open_step(state, buffers, inputs, given)
-
-
-@kernel
-def _end_tick(
-    state: State,
-    inputs: Rows,
-    decisions: Decisions,
-    events: Rows,
-    rules: Rules,
-    cells: Rows,
-    log: EventLog,
-    until: Until,
-) -> int:
-    first_event = log.used[0]
-    for index in range(len(events)):
-        log.rows[first_event + index] = events[index]
-    log.used[0] += len(events)
-    apply_decisions(state, inputs, decisions, rules, cells, log)
-    for entity in state.entities:
-        # A model may walk through the outer wall, and compiled code indexes the map unchecked.
-        if entity.kind != EMPTY:
-            entity.x = min(max(entity.x, 0), cells.shape[1] * CELL - 1)
-            entity.y = min(max(entity.y, 0), cells.shape[0] * CELL - 1)
-    is_leaving = apply_world_rules(state, rules, cells, log)
-    return close_step(log, first_event, state.world[0].tick - 1, until, is_leaving)
+    def _end_tick(self, decisions: Decisions, events: Rows, until: Until) -> int:
+        inputs, log = self._work.inputs, self._buffers.events
+        return end_tick(self.state, inputs, decisions, events, self.rules, self.map.cells, log, until)

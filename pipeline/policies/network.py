@@ -40,7 +40,9 @@ class Planner(nn.Module):
         cells = torch.arange(WINDOW, device=goal.device)[:, None] - CELLS_BEHIND
         to_go = torch.where((cells == goal[:, 1])[:, None] & (cells == goal[:, 0])[None], 0.0, FAR)
         for _ in range(self.steps):
-            to_go = torch.minimum(to_go, (_neighbours(to_go, FAR) + costs).min(0).values)
+            ways = _neighbours(to_go, FAR) + costs
+            # `amin` is several times as quick, but would share a gradient among ties.
+            to_go = torch.minimum(to_go, ways.min(0).values if ways.requires_grad else ways.amin(0))
         own = to_go[CELLS_BEHIND, CELLS_BEHIND]
         gains = ((own - to_go[_AROUND, _AROUND]) / 2).tanh().flatten(0, 1)
         is_barred = blocked[_AROUND, _AROUND] + (heights[_AROUND, _AROUND] - heights[CELLS_BEHIND, CELLS_BEHIND]).abs()

@@ -1,21 +1,29 @@
 """The simulator network in the place of the engine's movement, collision and combat."""
 
-from collections import deque
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
-from ...datasets.corpora.batches import Batch
-from ...datasets.corpora.simulator import Tokenizer
 from ...engine_bridge.iso.codes import ANIM_PHASES, Anim, Branch, Event
-from ...engine_bridge.iso.engine import IsoEngine
-from ...engine_bridge.iso.prefix.live import live_rows
-from ...engine_bridge.iso.state import EMPTY, EVENTS, STATE_TABLES, Decisions, State, blank_decisions, state_from_rows
+from ...engine_bridge.iso.rulebook import Rules
+from ...engine_bridge.iso.state import (
+    EFFECT_SLOTS,
+    ENTITY_SLOTS,
+    EVENTS,
+    OUTCOMES,
+    STATE_TABLES,
+    Decisions,
+    State,
+    state_from_rows,
+)
 from ...engine_bridge.records import NOBODY, EpisodeRecord, MapRecord, Rows
-from ...engine_bridge.tokens.excerpts import record_of
+from ...engine_bridge.tokens.excerpts import join_rows
 from ..simulator.iso.deciding import Prediction, predict
-from ..simulator.iso.scene import Numbers, course, pick, steps_of
+from ..simulator.iso.scene import Numbers, course, pick, places_among, steps_of
 from ..simulator.network import Network
 from ..training.machine import one_thread
+from .live_tokens import History, LiveTokens, join_tables
 
 _STOPS = (Branch.BLOCKED_WALL, Branch.BLOCKED_BODY, Branch.DASH_BLOCKED, Branch.KNOCKBACK_BLOCKED)
 _IS_STOP = np.isin(np.arange(len(Branch)), _STOPS)
@@ -24,56 +32,47 @@ _IS_STOP = np.isin(np.arange(len(Branch)), _STOPS)
 class LearnedDynamics:
     """For one episode, whose last few steps it remembers."""
 
-    def __init__(self, network: Network, engine: IsoEngine, past: EpisodeRecord | None = None) -> None:
-        self._network, self._rules = network, engine.rules
-        self._steps = RecentSteps(engine, network.shape.history)
+    def __init__(self, network: Network, tokens: LiveTokens, rules: Rules, past: EpisodeRecord | None = None) -> None:
+        self._network, self._tokens, self._rules, self._history = network, tokens, rules, History()
         if past:
             self._remember(past)
 
     def _remember(self, past: EpisodeRecord) -> None:
-        for tick in range(max(past.ticks - self._network.shape.history + 1, 0), past.ticks):
+        for tick in range(max(past.ticks - self._tokens.history + 1, 0), past.ticks):
             state = state_from_rows(*(past.at(table.name, tick) for table in STATE_TABLES))
-            self._steps.add(state, past.at("actions", tick), past.maps[int(state.world["map_id"][0])])
+            level = past.maps[int(state.world["map_id"][0])]
+            self._tokens.batch([(self._history, state, past.at("actions", tick), level)])
 
-    def decide(self, state: State, actions: Rows, level: MapRecord) -> tuple[Decisions, Rows]:
-        self._steps.add(state, actions, level)
+    @classmethod
+    def decide(cls, worlds: Sequence[tuple[Self, State, Rows, MapRecord]]) -> list[tuple[Decisions, Rows]]:
+        """The worlds share one network, which sees them as one batch."""
+        first = worlds[0][0]
+        batch = first._tokens.batch([(one._history, state, actions, level) for one, state, actions, level in worlds])
         with one_thread():
-            prediction = predict(self._network, self._steps.batch(), self._rules)
-        decisions = _as_if_all_were_corpses(state)
-        decisions.outcomes[prediction.scene.bodies.now["slot"]] = prediction.outcomes
-        decisions.impacts[prediction.scene.effects.now["slot"]] = prediction.impacts
-        return decisions, np.array(_blows(prediction) + _stops(prediction), EVENTS.dtype)
+            prediction = predict(first._network, batch, first._rules)
+        bodies, effects = prediction.scene.bodies, prediction.scene.effects
+        outcomes = _as_if_all_were_corpses(join_tables([state.entities for _, state, _, _ in worlds]))
+        outcomes.put(bodies.sample * ENTITY_SLOTS + bodies.now["slot"], prediction.outcomes)
+        impacts = np.zeros((len(worlds), EFFECT_SLOTS), np.uint8)
+        impacts[effects.sample, effects.now["slot"]] = prediction.impacts
+        decisions = map(Decisions, outcomes.reshape(len(worlds), ENTITY_SLOTS), impacts)
+        return list(zip(decisions, _events(prediction, len(worlds)), strict=True))
 
 
-class RecentSteps:
-    """The last few steps of a running world. Its batch equals the corpus's, with no labels."""
-
-    def __init__(self, engine: IsoEngine, history: int) -> None:
-        self._tokenizer = Tokenizer(engine, history)
-        self._steps: deque[dict[str, Rows]] = deque(maxlen=history)
-        self._tick, self._maps = -1, list[MapRecord]()
-
-    def add(self, state: State, actions: Rows, level: MapRecord) -> None:
-        """Take in a state and the actions about to be applied. History starts again after a gap or on another map."""
-        tick = int(state.world["tick"][0])
-        if (self._tick, self._maps) != (tick - 1, [level]):
-            self._steps.clear()
-        self._tick, self._maps = tick, [level]
-        actions = actions.copy()
-        actions["tick"] = tick
-        self._steps.append(live_rows(state) | {"actions": actions})
-
-    def batch(self) -> Batch:
-        return self._tokenizer.latest(record_of(self._steps, self._maps))
-
-
-def _as_if_all_were_corpses(state: State) -> Decisions:
+def _as_if_all_were_corpses(entities: Rows) -> Rows:
     """The dead lie still and play their animation out, by rule."""
-    decisions = blank_decisions()
-    outcomes = decisions.outcomes
-    outcomes["branch"], outcomes["anim_mode"], outcomes["facing"] = Branch.DEAD, Anim.DEATH, state.entities["facing"]
-    outcomes["anim_phase"] = np.minimum(state.entities["anim_phase"] + 1, ANIM_PHASES[Anim.DEATH] - 1)
-    return decisions
+    outcomes = OUTCOMES.empty(len(entities))
+    outcomes["branch"], outcomes["anim_mode"], outcomes["facing"] = Branch.DEAD, Anim.DEATH, entities["facing"]
+    outcomes["anim_phase"] = np.minimum(entities["anim_phase"] + 1, ANIM_PHASES[Anim.DEATH] - 1)
+    return outcomes
+
+
+def _events(prediction: Prediction, worlds: int) -> list[Rows]:
+    """Each world's. Until the step ends and gives them their tick, that column holds the world's number."""
+    events = join_rows([np.array(_blows(prediction), EVENTS.dtype), _stops(prediction)])
+    events = pick(events, np.argsort(events["tick"], kind="stable"))
+    starts = np.searchsorted(events["tick"], np.arange(worlds + 1)).tolist()
+    return [events[part] for part in map(slice, starts, starts[1:])]
 
 
 def _blows(prediction: Prediction) -> list[tuple[int, ...]]:
@@ -89,30 +88,36 @@ def _blows(prediction: Prediction) -> list[tuple[int, ...]]:
         wanting[body] -= amount * is_friendly
         if amount or not is_friendly:
             who = now["owner_id"], scene.bodies.now["entity_id"][body]
-            events.append((0, kind, *who, now["kind"], now["effect_id"], amount, now["x"], now["y"]))
+            world = scene.bodies.sample[body]
+            events.append((world, kind, *who, now["kind"], now["effect_id"], amount, now["x"], now["y"]))
     return events
 
 
-def _stops(prediction: Prediction) -> list[tuple[int, ...]]:
+def _stops(prediction: Prediction) -> Rows:
     """A `blocked` for each body that the network stopped."""
-    stopped = np.flatnonzero(_IS_STOP[prediction.outcomes["branch"]]).tolist()
-    places = prediction.scene.bodies.now[["entity_id", "x", "y"]][stopped].tolist()
-    return [
-        (0, Event.BLOCKED, entity_id, _blamed(prediction, body), EMPTY, NOBODY, 0, x, y)
-        for body, (entity_id, x, y) in zip(stopped, places, strict=True)
-    ]
+    bodies, stopped = prediction.scene.bodies, np.flatnonzero(_IS_STOP[prediction.outcomes["branch"]])
+    events, now = EVENTS.empty(len(stopped)), pick(bodies.now, stopped)
+    if len(stopped):
+        events["tick"], events["kind"], events["effect_id"] = bodies.sample[stopped], Event.BLOCKED, NOBODY
+        events["source_id"], events["x"], events["y"] = now["entity_id"], now["x"], now["y"]
+        events["target_id"] = _blamed(prediction)[stopped]
+    return events
 
 
-def _blamed(prediction: Prediction, body: int) -> int:
-    """The event's target, which changes nothing in the state: the neighbour nearest to where the body was going."""
-    scene, branch = prediction.scene, prediction.outcomes["branch"][body]
-    mine = scene.meetings.body == body
-    if branch == Branch.BLOCKED_WALL or not mine.any():
-        return NOBODY
-    now, others = scene.bodies.now[body : body + 1], scene.meetings.other[mine]
-    moved = steps_of(pick(scene.bodies.now, others), prediction.outcomes["branch"][others], scene.rules)
-    apart = scene.meetings.offset[mine] + moved * (others < body)[:, None]
+def _blamed(prediction: Prediction) -> Numbers:
+    """Each body's target in that event, which changes nothing in the state: the neighbour nearest to where it was
+    going."""
+    scene, branches = prediction.scene, prediction.outcomes["branch"]
+    blamed = np.full(len(branches), NOBODY)
+    is_asked = (_IS_STOP[branches] & (branches != Branch.BLOCKED_WALL.value))[scene.meetings.body]
+    if not is_asked.any():
+        return blamed
+    body, other, offset, _ = (column[is_asked] for column in scene.meetings)
+    now, others = pick(scene.bodies.now, body), pick(scene.bodies.now, other)
+    apart = offset + steps_of(others, branches[other], scene.rules) * (other < body)[:, None]
     apart -= steps_of(now, course(now, scene.rules)[1], scene.rules)
-    gaps: Numbers = abs(apart).max(1) - scene.bodies.now["radius"][others] - now["radius"]
-    is_to_blame = branch == Branch.BLOCKED_BODY or gaps.min() < 0
-    return int(scene.bodies.now["entity_id"][others[gaps.argmin()]]) if is_to_blame else NOBODY
+    gaps = abs(apart).max(1) - others["radius"] - now["radius"]
+    nearest = np.lexsort((gaps, body))[places_among(body) == 0]
+    nearest = nearest[(branches[body[nearest]] == Branch.BLOCKED_BODY.value) | (gaps[nearest] < 0)]
+    blamed[body[nearest]] = others["entity_id"][nearest]
+    return blamed

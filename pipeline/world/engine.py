@@ -19,6 +19,7 @@ from ...engine_bridge.records import EpisodeRecord
 if TYPE_CHECKING:
     from ..policies.network import Policy
     from ..simulator.network import Network
+    from .live_tokens import LiveTokens
 
 
 def learned_engine(
@@ -53,7 +54,7 @@ class LearnedEngine(IsoEngine):
             return None
         from .dynamics import LearnedDynamics
 
-        return LearnedDynamics(self._simulator, self, past)
+        return LearnedDynamics(self._simulator, self._live_tokens, self.rules, past)
 
     def _creatures(self, seed: int) -> Creatures | None:
         if "policies" not in self.options.learned:
@@ -79,6 +80,12 @@ class LearnedEngine(IsoEngine):
             )
         with one_thread():
             return load_simulator(self._models, vocabulary=self.spec.vocabulary).network
+
+    @cached_property
+    def _live_tokens(self) -> "LiveTokens":
+        from .live_tokens import LiveTokens
+
+        return LiveTokens(self, self._simulator.shape.history)
 
     @cached_property
     def _policies(self) -> dict[str, "Policy"]:

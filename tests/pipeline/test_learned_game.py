@@ -11,7 +11,7 @@ from isoloom.datasets.reader import open_dataset
 from isoloom.datasets.storage.manifest import write_manifest
 from isoloom.engine_bridge.iso.rulebook import KINDS, build_rules
 from isoloom.engine_bridge.protocol import EngineOptions
-from isoloom.pipeline.environments import EnvSettings
+from isoloom.pipeline.environments.party import EnvSettings
 from isoloom.pipeline.held_out import require_learned_game
 from isoloom.pipeline.serving.game import Game
 from isoloom.pipeline.trained import learned_engine

@@ -12,7 +12,7 @@ from isoloom.capture.recipe import Recipe
 from isoloom.capture.recipes import loading
 from isoloom.engine_bridge.registry import BUILT_IN
 from isoloom.pipeline.cli import main
-from isoloom.pipeline.environments import EnvSettings
+from isoloom.pipeline.environments.party import EnvSettings
 from isoloom.pipeline.serving.routes import build_app
 from isoloom.scenarios import finding
 

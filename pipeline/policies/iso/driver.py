@@ -1,8 +1,8 @@
 """Loads trained policies, and plays monsters and companions with them, a tick at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -13,12 +13,13 @@ from ....engine_bridge.iso.declaration import VOCABULARY
 from ....engine_bridge.iso.rulebook import Rules
 from ....engine_bridge.iso.state import ACTIONS, EMPTY, ENTITY_SLOTS, HERO_SLOTS, State
 from ....engine_bridge.records import Rows
+from ....engine_bridge.tokens.excerpts import join_rows
 from ...settings import parsed
 from ...training.checkpoints import CARD, load_weights, read_card
 from ...training.machine import one_thread
 from ...training.vocabulary import Words
 from ..network import ROLES, Policy, PolicyShape
-from .observation import decode_actions, new_policy, sense
+from .observation import ACTION_COUNT, decode_actions, new_policy, sense
 
 DECISION_TICKS = 3
 """A policy holds each choice this long, about as long as the scripted drivers do."""
@@ -32,11 +33,16 @@ class Choice(NamedTuple):
 
 def choose(policy: nn.Module, features: Rows, random: np.random.Generator) -> Choice:
     """Sample an action for each row of features."""
-    with torch.no_grad():
-        logits, values = policy(torch.from_numpy(features).to(next(policy.parameters()).device))
-    log_chances = logits.float().log_softmax(-1).cpu().numpy()
+    log_chances, values = _judge(policy, features)
     actions = (log_chances + random.gumbel(size=log_chances.shape)).argmax(-1)
-    return Choice(actions, log_chances[np.arange(len(actions)), actions], values.float().cpu().numpy())
+    return Choice(actions, log_chances[np.arange(len(actions)), actions], values)
+
+
+@torch.inference_mode()
+def _judge(policy: nn.Module, features: Rows) -> tuple[Rows, Rows]:
+    """The log of each action's chance, and the values."""
+    logits, values = policy(torch.from_numpy(features).to(next(policy.parameters()).device))
+    return logits.float().log_softmax(-1).cpu().numpy(), values.float().cpu().numpy()
 
 
 def free_to_act(entities: Rows) -> Rows:
@@ -55,23 +61,41 @@ class PolicyDriver:
 
     def actions(self, state: State, cells: Rows, among: Rows | None = None) -> Rows:
         """This tick's rows of `actions` for all living non-heroes, or for those whose slot is true in `among`."""
-        entities, held, slots = state.entities, self._held, np.arange(ENTITY_SLOTS)
-        driven = (entities["hp"] > 0) & (slots >= HERO_SLOTS) & (True if among is None else among)
-        driven &= entities["team"] < len(ROLES)
+        return self.drive([(self, state, cells, np.ones(ENTITY_SLOTS, bool) if among is None else among)])[0]
+
+    @classmethod
+    def drive(cls, worlds: Sequence[tuple[Self, State, Rows, Rows]]) -> list[Rows]:
+        """`actions` in several worlds that share their policies, with one call to each."""
+        drivers, states, cells, among = zip(*worlds, strict=True)
+        entities, held = (
+            join_rows(tables).reshape(-1, ENTITY_SLOTS)
+            for tables in ([state.entities for state in states], [driver._held for driver in drivers])
+        )
+        slots, ticks = np.arange(ENTITY_SLOTS), np.array([state.world["tick"] for state in states])
+        driven = (entities["hp"] > 0) & (slots >= HERO_SLOTS) & np.array(among) & (entities["team"] < len(ROLES))
         is_free = free_to_act(entities)
         lets_go = ~is_free | (held["entity_id"] != entities["entity_id"])
         held["move"][lets_go] = held["button"][lets_go] = 0
         held["entity_id"] = entities["entity_id"]
         # Slots take turns, so that the whole crowd does not turn on the same tick.
-        is_due = driven & is_free & ((slots + int(state.world["tick"][0])) % DECISION_TICKS == 0)
+        is_due = driven & is_free & ((slots + ticks) % DECISION_TICKS == 0)
         for team, role in enumerate(ROLES):
-            due = np.flatnonzero(is_due & (entities["team"] == team))
-            if len(due):
-                features, mirrors = sense(state, self._rules, cells, due)
+            due = is_due & (entities["team"] == team)
+            if busy := np.flatnonzero(due.any(1)).tolist():
+                sensed = [sense(states[one], drivers[one]._rules, cells[one], slots[due[one]]) for one in busy]
+                features, mirrors = map(np.concatenate, zip(*sensed, strict=True))
                 with one_thread():
-                    chosen = choose(self._policies[role], features, self._random).actions
+                    log_chances = _judge(drivers[0]._policies[role], features)[0]
+                # Each world draws from its own stream, so that its company changes nothing.
+                noise = [
+                    drivers[one]._random.gumbel(size=(len(own.mirrors), ACTION_COUNT))
+                    for one, own in zip(busy, sensed, strict=True)
+                ]
+                chosen = (log_chances + np.concatenate(noise)).argmax(-1)
                 held["move"][due], held["button"][due] = decode_actions(chosen, mirrors)
-        return held[driven]
+        for driver, own in zip(drivers, held, strict=True):
+            driver._held = own
+        return [own.compress(flags) for own, flags in zip(held, driven, strict=True)]
 
 
 def load_policies(models: str | Path, vocabulary: Words = VOCABULARY) -> dict[str, Policy]:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from isoloom.datasets.corpora.corpus import open_corpus
+from isoloom.datasets.corpora.simulator import Tokenizer
 from isoloom.engine_bridge.iso import state
 from isoloom.engine_bridge.iso.codes import Block, Branch
 from isoloom.engine_bridge.iso.declaration import MOVES
@@ -13,7 +14,7 @@ from isoloom.engine_bridge.iso.event_log import blank_log
 from isoloom.engine_bridge.iso.rulebook import KINDS, build_rules
 from isoloom.engine_bridge.iso.tokens import fields
 from isoloom.engine_bridge.iso.tokens.samples import next_state
-from isoloom.pipeline.world.dynamics import RecentSteps
+from isoloom.pipeline.world.live_tokens import History, LiveTokens
 from support.arenas import arena, default_engine, events, press
 from support.eventful_episodes import massacre, meddled, one_move, saga
 from support.recorded_datasets import episode_of, recorded_dataset, tokenized
@@ -106,15 +107,26 @@ def test_labels_marked_as_known_are_what_the_dynamics_decided(corpus, episode):
     assert outcomes["all_known"].sum() > 0.9 * np.count_nonzero(named(batch, fields.ENTITIES)["kind"][..., -1])
 
 
-def test_a_live_world_that_knows_no_future_gets_the_corpus_s_inputs():
-    record, steps = saga(1), RecentSteps(default_engine(), 4)
-    for tick in range(557, 600):  # through a portal
-        steps.add(state_at(record, tick), record.at("actions", tick), level_at(record, tick))
-        for name, live in steps.batch().tables.items() if tick >= 560 else ():
-            recorded, columns = recorded_batch(record, tick, tick + 1).tables[name], list(live.now.dtype.names)
-            assert columns == [each for each in recorded.now.dtype.names if not each.startswith("label_")]
-            assert live.now[columns].tolist() == recorded.now[columns].tolist()
-            assert live.past[columns[:-1]].tolist() == recorded.past[columns[:-1]].tolist()
+@pytest.mark.parametrize("history", [1, 4])
+def test_live_worlds_that_know_no_future_get_the_corpus_s_inputs(history):
+    record, tokens = saga(1), LiveTokens(default_engine(), history)
+    tokenizer, entities = Tokenizer(default_engine(), history), record.tables["entities"]
+    heroes = entities[entities["slot"] == 1]
+    respawn = int(heroes["tick"][1:][np.diff(heroes["died_at"]) < 0][0])
+    worlds = {557: History(), respawn - 8: History()}  # The first goes through a portal.
+    for step in range(43):
+        ticks = {first + step: own for first, own in worlds.items()}
+        batch = tokens.batch(
+            [(own, state_at(record, at), record.at("actions", at), level_at(record, at)) for at, own in ticks.items()]
+        )
+        for sample, tick in enumerate(ticks if step >= 3 else ()):
+            for name, recorded in tokenizer.batch(record, tick, tick + 1).tables.items():
+                live, own = batch.tables[name], batch.tables[name].sample == sample
+                columns = [each for each in recorded.now.dtype.names if not each.startswith(("label_", "_"))]
+                assert live.now.dtype.descr == [(each, recorded.now.dtype[each].str) for each in columns]
+                assert live.now[own].tolist() == recorded.now[columns].tolist()
+                assert live.past[own].tolist() == recorded.past[columns].tolist()
+                assert np.array_equal(live.existed[own], recorded.existed)
 
 
 def test_an_unpadded_batch_holds_what_the_arrays_by_slot_do(corpus):

@@ -1,7 +1,6 @@
 """Doors and walls that break: their rules, the drivers' paths, and all that is made from a record of them."""
 
 import functools
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -182,6 +181,7 @@ def test_it_replays_from_any_tick_and_each_state_follows_from_the_tokens(record)
 @pytest.mark.slow
 def test_a_learned_world_works_doors_and_keeps_them_in_place_whatever_its_network_says(record, monkeypatch):
     from isoloom.pipeline.world import dynamics
+    from isoloom.pipeline.world.live_tokens import LiveTokens
 
     def oracle(network, sample, rules):
         tick = int(sample.steps["tick"][0])
@@ -191,7 +191,7 @@ def test_a_learned_world_works_doors_and_keeps_them_in_place_whatever_its_networ
         return prediction
 
     monkeypatch.setattr(dynamics, "predict", oracle)
-    learned = dynamics.LearnedDynamics(SimpleNamespace(shape=SimpleNamespace(history=4)), engine())
+    learned = dynamics.LearnedDynamics(None, LiveTokens(engine(), 4), engine().rules)
     world = state_at(record, 0), engine().rules, record.maps.get, 0, None, engine().spec.vocabulary
     session, last = LearnedSession(learned, None, *world), int(record.tables["interventions"]["tick"][0])
     for tick in range(last):

@@ -12,7 +12,8 @@ from isoloom.engine_bridge.api import InputError, IsoloomError
 from isoloom.engine_bridge.iso.codes import Block
 from isoloom.engine_bridge.iso.picture.camera import IsoCamera
 from isoloom.engine_bridge.iso.rulebook import BOSSES, KINDS
-from isoloom.pipeline.environments import ACTIONS, HERO_CLASSES, REWARDS, STATE, EnvSettings, HeroEnv, PartyEnv
+from isoloom.pipeline.environments import ACTIONS, HERO_CLASSES, REWARDS, STATE, HeroEnv, PartyEnv
+from isoloom.pipeline.environments.party import EnvSettings
 from support.arenas import arena, now
 from support.tiled_maps import write_map
 
@@ -28,7 +29,7 @@ def staged(*heroes, **settings):
     """An environment whose episode takes place in ROOM, with the first hero in cell (1, 1) facing along x."""
     env = PartyEnv(list(heroes), **settings)
     env.reset(seed=0)
-    env._session = session = arena(ROOM, env._engine)
+    env._party._session = session = arena(ROOM, env._party.game.engine)
     for number, hero in enumerate(heroes):
         session.spawn(hero, 96, 96 + 64 * number, facing=3)
     return env, session
@@ -64,7 +65,7 @@ def test_the_state_vector_says_where_things_are():
 def test_pixels_and_render_are_the_compositor_s_views():
     env, session = staged("knight", "mage", observation="pixels", size=(80, 60), render_mode="rgb_array")
     seen = env.step({"hero_1": act("s")})[0]
-    art = env._engine.make_art()
+    art = env._party.game.engine.make_art()
     small, full = (next(IsoCamera(art, size).film(session.record(), 1, [3])).pixels for size in ((80, 60), (640, 480)))
     assert np.array_equal(seen["hero_1"], small) and not np.array_equal(seen["hero_0"], small)
     assert np.array_equal(env.render()[:, 640:], full)
@@ -104,7 +105,7 @@ def test_the_boss_and_its_portal_pay_the_whole_party_and_end_the_episode():
 def test_allies_play_by_themselves_in_a_populated_area():
     env = HeroEnv("archer", allies=2)
     assert env.reset(seed=4)[1] == {"hero_class": HERO_CLASSES.index("archer"), **dict.fromkeys(REWARDS, 0)}
-    entities = env._party._session.state.entities
+    entities = env._party.session.state.entities
     before = entities[["x", "y"]][:3].tolist()
     for _ in range(10):
         env.step(act())
@@ -115,14 +116,14 @@ def test_allies_play_by_themselves_in_a_populated_area():
 def test_the_smallest_population_is_the_boss_alone():
     env = PartyEnv(1, population=1)
     env.reset(seed=0)
-    (other,) = [KINDS[kind] for kind in env._session.state.entities["kind"][4:] if kind]
+    (other,) = [KINDS[kind] for kind in env._party.session.state.entities["kind"][4:] if kind]
     assert other in BOSSES.values()
 
 
 def test_a_tiled_map_is_played_and_drawn(tmp_path):
     env = HeroEnv(maps=write_map(tmp_path), observation="pixels")
     assert env.reset(seed=0)[0].any() and env.step(act("se"))[0].any()
-    assert env._party._session.map.cells.shape == (20, 24)
+    assert env._party.session.map.cells.shape == (20, 24)
 
 
 def test_memory_does_not_grow_with_the_episode():

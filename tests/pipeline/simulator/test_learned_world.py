@@ -6,12 +6,14 @@ import pytest
 import torch
 
 from isoloom.datasets.reader import open_dataset
-from isoloom.engine_bridge.iso import learned_session, loop
+from isoloom.engine_bridge.iso import learned_tick, loop
 from isoloom.engine_bridge.iso import session as iso_session
 from isoloom.engine_bridge.iso.codes import Branch, Driver
 from isoloom.engine_bridge.iso.declaration import VOCABULARY, check_state
 from isoloom.engine_bridge.iso.drivers.memory import Order, Task
-from isoloom.engine_bridge.protocol import EngineOptions
+from isoloom.engine_bridge.iso.learned_session import LearnedSession
+from isoloom.engine_bridge.iso.rulebook import BOSSES
+from isoloom.engine_bridge.protocol import EngineOptions, EpisodeSetup
 from isoloom.pipeline.policies.iso.observation import ACTION_COUNT, FACTS
 from isoloom.pipeline.policies.iso.training import PRESETS as POLICY_PRESETS
 from isoloom.pipeline.policies.network import ROLES, Policy
@@ -123,7 +125,7 @@ def kernels_reached(*modules):
 def test_no_kernel_of_a_learned_step_can_call_a_phase_of_the_engines_dynamics():
     phases = {"decide", "move", "strike", "attack", "animate"}
     assert phases < {name for module, name in kernels_reached(loop) if module.startswith("dynamics.")}
-    learned = kernels_reached(learned_session, scenes, dynamics)
+    learned = kernels_reached(learned_tick, scenes, dynamics)
     assert ("update", "apply_decisions") in learned
     # Drivers choose their keys by these, and spawning finds free ground.
     assert {name for module, name in learned if module.startswith("dynamics.")} <= {
@@ -174,6 +176,29 @@ def test_policies_drive_those_at_large_and_orders_and_given_input_win(models, pa
     assert drivers == [{Driver.POLICY}, {Driver.ORDER}, {Driver.HUMAN}]
     assert Driver.POLICY not in actions["driver"][actions["entity_id"] == hero]
     assert history(session.record(), steered)["y"][-1] == 400 - 6 * 10
+
+
+@pytest.mark.parametrize("parts", [["simulator"], ["policies"], ["policies", "simulator"]])
+def test_sessions_that_step_together_record_what_each_does_alone(models, parts):
+    engine = learned_engine(models, parts, OPTIONS)
+
+    def worlds():
+        """A fight in full swing, one that begins, and a hero who stands where a portal opens."""
+        leaving = engine.begin(EpisodeSetup(2))
+        leaving.start_match(["mage"], ["aggressive"], population=1)
+        with leaving.editing() as state:
+            assert VOCABULARY["kind"][state.entities["kind"][4]] in BOSSES.values()
+            state.entities["hp"][4], state.entities[["x", "y"]][4] = 0, state.entities[["x", "y"]][0]
+        return [engine.restore(match(1, 600), 300), engine.begin_play(EpisodeSetup(1)), leaving]
+
+    alone, together, still = worlds(), worlds(), engine.spec.table("actions").empty(1)
+    for session in alone:
+        session.step(still, 60)
+    LearnedSession.step_together(together, [still] * 3, 60)
+    for one, other in zip(alone, together, strict=True):
+        for name, rows in one.record().tables.items():
+            assert rows.tobytes() == other.record().tables[name].tobytes(), name
+    assert together[2].state.world["area"] == 1 and len(events(together[0].record(), "hit"))
 
 
 def test_a_recipe_records_the_learned_world_and_pins_its_weights(models, tmp_path):
