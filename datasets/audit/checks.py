@@ -22,7 +22,7 @@ _FEWEST_TO_JUDGE = 4
 
 
 def leaked_maps(evidence: Evidence) -> Outcome:
-    """A map is leaked if two splits have its id or its cells. Those that the recipe calls "shared" only get a note."""
+    """Maps that the recipe declares "shared" only get a note."""
     found = _hazard(evidence, "leaked_maps")
     if found["count"] is None:
         return Outcome(None)
@@ -45,14 +45,14 @@ def leaked_episodes(evidence: Evidence) -> Outcome:
 
 
 def leaked_frames(evidence: Evidence) -> Outcome:
-    """A stored frame is leaked if train has the same pixels. Only episodes that are on no map are counted."""
+    """It compares the pixels of stored frames, for episodes that are on no map."""
     meaning = "The engine has no maps to keep the splits apart, and scores on these frames measure memory."
     found = _hazard(evidence, "leaked_frames")
     return _found(found, "Leakage", "frames of val and test are also in train", meaning, any_is_notable=True)
 
 
 def split_drift(evidence: Evidence) -> Outcome:
-    """Drift is a label's total variation distance from train, less two standard errors with the episode as the unit.
+    """It is the total variation distance, less two standard errors with the episode as the unit.
 
     What `holdout_environment` sets apart in test is exempt.
     """
@@ -68,7 +68,7 @@ def split_drift(evidence: Evidence) -> Outcome:
 
 
 def duplicate_episodes(evidence: Evidence) -> Outcome:
-    """An episode repeats another if it has its id, or its entities, effects and actions on every tick.
+    """The content is the entities, effects and actions on every tick.
 
     Seeds and maps do not matter, and a branch never repeats its own family.
     """
@@ -79,7 +79,7 @@ def duplicate_episodes(evidence: Evidence) -> Outcome:
 
 
 def duplicate_moments(evidence: Evidence) -> Outcome:
-    """A moment repeats another if the same kinds, positions, health, facing and animation are on screen throughout.
+    """The same kinds, positions, health, facing and animation are on screen throughout.
 
     That shows a scenario that ignores its seed.
     """
@@ -94,13 +94,13 @@ def duplicate_moments(evidence: Evidence) -> Outcome:
 
 
 def duplicate_segments(evidence: Evidence) -> Outcome:
-    """A segment repeats another if it has the same player, and the same rows on each tick."""
+    """The player must be the same too."""
     found = _hazard(evidence, "duplicate_segments")
     return _found(found, "Duplicate segments", "repeat another row for row", "They weigh more than they should.")
 
 
 def near_duplicate_segments(evidence: Evidence) -> Outcome:
-    """A segment nearly repeats another if it has the same input on each tick, and the same scene on every eighth.
+    """They have the same input on each tick, and the same scene on every eighth.
 
     A scene is the kinds on screen and their offsets from the player's start, to half a cell.
     """
@@ -111,20 +111,19 @@ def near_duplicate_segments(evidence: Evidence) -> Outcome:
 
 
 def idle_segments(evidence: Evidence) -> Outcome:
-    """A segment is idle if the player presses nothing, and nothing on screen moves."""
     meaning = "The player presses nothing, and nothing on screen moves."
     return _found(_hazard(evidence, "idle_segments"), "Idle segments", "show nothing happening", meaning)
 
 
 def frozen_segments(evidence: Evidence) -> Outcome:
-    """Frames are frozen if one picture stays while its player moves three times, or is animated for 21 ticks."""
+    """One picture stays while its player moves three times, or is animated for 21 ticks."""
     found = _hazard(evidence, "frozen_segments")
     meaning = "The picture stays the same while the player's state goes on."
     return _found(found, "Frozen frames", "examined segments stand still", meaning, any_is_notable=True)
 
 
 def blank_segments(evidence: Evidence) -> Outcome:
-    """A frame is blank if no colour channel varies by 8 or more."""
+    """No colour channel varies by 8 or more."""
     found = _hazard(evidence, "blank_segments")
     return _found(
         found, "Blank frames", "examined segments have one", "A blank frame is all one colour.", any_is_notable=True
@@ -132,9 +131,9 @@ def blank_segments(evidence: Evidence) -> Outcome:
 
 
 def out_of_step(evidence: Evidence) -> Outcome:
-    """Actions are out of step if moving them by a tick or two explains more of an episode's walking and idle steps.
+    """Moving them by a tick or two explains more of the episode's walking and idle steps.
 
-    So they are if a quarter of those steps go unexplained.
+    An episode also counts if a quarter of those steps go unexplained.
     """
     found = _hazard(evidence, "out_of_step")
     ways = listed(
@@ -150,9 +149,9 @@ def out_of_step(evidence: Evidence) -> Outcome:
 
 
 def prefix_overflow(evidence: Evidence) -> Outcome:
-    """The prefix omits something if a spawn found no slot, or the view left the map window inside a pair of frames.
+    """A spawn found no slot, or the view left the map window inside a pair of frames.
 
-    So it does if imported art reached the view from beyond the window. See docs/tokens.md.
+    Imported art that reached the view from beyond the window counts too. See docs/tokens.md.
     """
     found = evidence.figures["hazards"].get("prefix")
     if found is None:

@@ -57,10 +57,13 @@ class SituationLimits(BaseModel):
     where: RecipeQuery | None = None
     """A recipe may leave it to the one that it extends."""
     min_segments: Count | None = Field(None, description="Segments that show it")
+    """By default 1, unless `max_share` is given."""
     min_split_segments: Annotated[dict[str, Count], BeforeValidator(_by_split)] = Field(
         {}, description="Segments that show it in one split"
     )
+    """Give a table, as in `{ val = 40, test = 40 }`, or one number for each split that the recipe gives a share."""
     min_stratum_segments: Count | None = Field(None, description="Segments in the thinnest of the query's strata")
+    """A value that never occurs is no stratum."""
     min_moments: Count | None = Field(None, description="Moments that some segment shows")
     max_share: Annotated[Share, BeforeValidator(real_number)] | None = Field(
         None, description="Share of all segments that show it"

@@ -1,4 +1,4 @@
-"""Generates the docs' gallery from the registry: `python -m isoloom.scenarios.tools.gallery docs`."""
+"""The docs' gallery. `make docs` writes its text; `python -m isoloom.scenarios.tools.gallery docs` its pictures."""
 
 import sys
 from pathlib import Path
@@ -12,12 +12,6 @@ from ..playing import play_episode
 from .sampling import Sampler
 
 PICTURE_FOLDER = "images/gallery"
-_INTRODUCTION = """# Scenario gallery
-
-Every built-in scenario. Each picture is a row of its contact sheet, with the moment framed in yellow.
-[Writing a scenario](scenarios.md) explains the terms. This page is generated from the scenarios' own files:
-`python -m isoloom.scenarios.tools.gallery docs`.
-"""
 
 
 def describe(scenario: Scenario) -> dict[str, Any]:
@@ -33,11 +27,11 @@ def describe(scenario: Scenario) -> dict[str, Any]:
     }
 
 
-def gallery_page() -> str:
-    return "\n".join([_INTRODUCTION, *(_section(find_scenario(name)) for name in built_in_names())])
+def gallery_sections() -> str:
+    return "\n\n".join(_section(find_scenario(name)) for name in built_in_names())
 
 
-def write_gallery(docs: Path) -> None:
+def write_pictures(docs: Path) -> None:
     from .previews import first_excerpt, strip, write_picture
 
     for scenario in map(find_scenario, built_in_names()):
@@ -48,7 +42,6 @@ def write_gallery(docs: Path) -> None:
         write_picture(
             docs / PICTURE_FOLDER / f"{scenario.name}.jpg", strip(camera, excerpt, excerpt.players[0], columns=4)
         )
-    (docs / "gallery.md").write_text(gallery_page(), encoding="utf-8")
 
 
 def _section(scenario: Scenario) -> str:
@@ -57,8 +50,8 @@ def _section(scenario: Scenario) -> str:
     facts.append(f"- Segments an episode: {scenario.segments_per_episode()}, of {scenario.segment_ticks()} ticks")
     title = f"## [{scenario.name}](../scenarios/builtin/{scenario.name}.py)"
     picture = f"![{scenario.summary}]({PICTURE_FOLDER}/{scenario.name}.jpg)"
-    return "\n\n".join([title, scenario.description, picture, "\n".join(facts)]) + "\n"
+    return "\n\n".join([title, scenario.description, picture, "\n".join(facts)])
 
 
 if __name__ == "__main__":
-    write_gallery(Path(sys.argv[1]))
+    write_pictures(Path(sys.argv[1]))

@@ -4,12 +4,15 @@ import datasets
 import pytest
 
 from isoloom.pipeline.policies.iso import evaluation as policies
-from support.doc_pages import PAGES, blocks_of
+from support.doc_pages import PAGES, TUTORIALS, blocks_of
 from support.doc_reader import Reader
 from support.doc_scaling import Supplies
 
 QUICK = ("docs/environments.md", "docs/reading.md", "docs/situations.md", "docs/tokens.md")
-WITH_EXAMPLES = [page for page in PAGES if {block.language for block in blocks_of(page)} - {"text", "json"}]
+WITH_EXAMPLES = [
+    page for page in PAGES if page not in TUTORIALS and {block.language for block in blocks_of(page)} - {"text", "json"}
+]
+"""test_tutorials.py follows the tutorials, at their full size."""
 
 
 @pytest.mark.parametrize(

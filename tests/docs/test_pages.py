@@ -115,5 +115,6 @@ def test_links_and_images_resolve(page):
     assert broken == []
 
 
-def test_the_readme_links_to_every_page():
-    assert {page for page in PAGES if page.startswith("docs/")} - {*links_of("README.md")} == set()
+def test_the_index_links_to_every_page():
+    linked = {f"docs/{link}" for link in links_of("docs/README.md")}
+    assert {page for page in PAGES if page.startswith("docs/")} - linked == {"docs/README.md"}

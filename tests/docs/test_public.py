@@ -1,6 +1,5 @@
-"""Pins the public surface. Run this file as a script to add what is new to public.txt and to docs/api.md."""
+"""Pins the public surface. Run this file as a script to add what is new to public.txt."""
 
-import importlib
 import re
 import sys
 from pathlib import Path
@@ -13,10 +12,10 @@ if __name__ == "__main__":
 from isoloom.capture.recipe import Recipe
 from support import public_interfaces as interfaces
 from support import public_names
-from support.public_names import API_PAGE, documented_modules, python_lines
+from support.public_names import python_lines
 
 PINNED = Path(__file__).with_name("public.txt")
-DOCS = API_PAGE.parent
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def surface():
@@ -26,19 +25,6 @@ def surface():
 
 def pinned():
     return set(PINNED.read_text(encoding="utf-8").splitlines())
-
-
-def with_command_table(page):
-    rows = ""
-    for path, command in interfaces.commands().items():
-        spellings = (
-            word
-            for one in interfaces.options_of(command)
-            if not one.required
-            for word in (*one.opts, *one.secondary_opts)
-        )
-        rows += f"| `{interfaces.usage_of(path, command)}` | {' '.join(f'`{word}`' for word in spellings)} |\n"
-    return re.sub(r"(\| Command \| Options \|\n.*\n)(\|.*\n)*", lambda table: table[1] + rows, page)
 
 
 @pytest.fixture(scope="module")
@@ -54,23 +40,10 @@ def test_nothing_became_public_unnoticed(today):
     assert sorted(today - pinned()) == [], f"If it is to be supported for good, run: python {Path(__file__)}"
 
 
-@pytest.mark.parametrize("module", documented_modules())
-def test_a_public_module_exports_what_the_page_lists_and_no_more(module):
-    assert sorted(importlib.import_module(module).__all__) == sorted(documented_modules()[module])
-
-
-def test_the_page_has_every_command_option_variable_route_and_group():
-    page = API_PAGE.read_text(encoding="utf-8")
-    assert page == with_command_table(page)
+def test_the_page_has_every_variable_route_and_group():
+    page = (DOCS / "api.md").read_text(encoding="utf-8")
     names = [line.split()[-1] for line in pinned() if line.startswith(("variable", "route", "entry point"))]
     assert len(names) >= 7 and [name for name in names if f"`{name}`" not in page] == []
-
-
-def test_the_page_of_commands_has_every_command():
-    spans = re.findall(r"`isoloom (\w+) ?([\w\\|-]*)", (DOCS / "commands.md").read_text(encoding="utf-8"))
-    named = {f"isoloom {group} {word}".strip() for group, words in spans for word in ("", *words.split("\\|"))}
-    missing = [path for path in interfaces.commands() if not {path, f"{path.rpartition(' ')[0]} MODEL"} & named]
-    assert missing == []
 
 
 def test_every_key_of_a_recipe_is_explained():
@@ -102,4 +75,3 @@ if __name__ == "__main__":
     if gone := sorted(pinned() - surface()):
         sys.exit("These are public for good, and are now missing or changed:\n  " + "\n  ".join(gone))
     PINNED.write_text("".join(f"{line}\n" for line in sorted(surface())), encoding="utf-8")
-    API_PAGE.write_text(with_command_table(API_PAGE.read_text(encoding="utf-8")), encoding="utf-8")

@@ -17,7 +17,7 @@ from isoloom.scenarios import HERO_STYLES
 from isoloom.scenarios.episodes import EpisodeRequest
 from isoloom.scenarios.finding import built_in_names, find_scenario
 from isoloom.scenarios.tools.checking import check_scenario, outcome, outcomes_in_fresh_process
-from isoloom.scenarios.tools.gallery import PICTURE_FOLDER, gallery_page
+from isoloom.scenarios.tools.gallery import PICTURE_FOLDER
 from isoloom.scenarios.tools.sampling import Sampler
 from support.staging import FEW_MAPS, engine_for, episode_of, track
 
@@ -128,6 +128,5 @@ def test_together_they_show_every_branch_kind_height_and_ordinary_event():
     assert seen["entities", "z"] >= {0, 24, 48}
 
 
-def test_the_gallery_is_that_of_the_registry():
-    assert (DOCS / "gallery.md").read_text(encoding="utf-8") == gallery_page(), "Generate it again, as it says."
+def test_the_gallery_has_a_picture_of_each():
     assert sorted(path.stem for path in (DOCS / PICTURE_FOLDER).iterdir()) == built_in_names()

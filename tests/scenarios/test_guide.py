@@ -10,8 +10,12 @@ import pytest
 import isoloom.scenarios
 from support.small_datasets import run_cli
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "scenarios.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+GUIDE = "".join(
+    (DOCS / f"{name}.md").read_text(encoding="utf-8") for name in ("tutorial-edge-case", "scenarios", "stage")
+)
 EXAMPLES = dict(re.findall(r"```\w+\n# (\w+\.(?:py|toml))\n(.*?)```", GUIDE, re.DOTALL))
+EXAMPLES |= {path.name: path.read_text(encoding="utf-8") for path in sorted(DOCS.glob("examples/scenarios/*.py"))}
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +37,8 @@ def test_an_example_previews_and_passes_the_check(name):
 
 
 def test_the_two_edge_cases_land_in_a_corpus_with_their_own_audit_rows():
-    Path("edge_cases.toml").write_text("resolution = [160, 120]\nmap_pool = 2\n" + EXAMPLES["edge_cases.toml"])
+    dodges = '[[mix]]\nscenario = "narrow_dodge.py"\nsegments = 32\n'
+    Path("edge_cases.toml").write_text("resolution = [160, 120]\nmap_pool = 2\n" + EXAMPLES["edge_cases.toml"] + dodges)
     run_cli("run", "edge_cases.toml", "--out", "data", "--workers", 0)
     counts = duckdb.sql(
         "SELECT scenario, count(*), count(DISTINCT group_id) FROM 'data/segments/*.parquet' GROUP BY ALL"

@@ -49,3 +49,12 @@ def _row(cells):
 
 def code(*names):
     return ", ".join(f"`{name}`" for name in names)
+
+
+def linked(text):
+    """With each page that a docstring names, such as docs/game.md#combat, as a link."""
+
+    def link(named):
+        return f"[{(named[3] or named[2]).replace('-', ' ').capitalize()}]({named[1]})"
+
+    return re.sub(r"\bdocs/(([\w-]+)\.md(?:#([\w-]+))?)", link, text)

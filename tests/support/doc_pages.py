@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
 PAGES = [str(path.relative_to(ROOT)) for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])]
+TUTORIALS = [page for page in PAGES if page.startswith("docs/tutorial-")]
 
 
 class Block(NamedTuple):

@@ -1,17 +1,16 @@
-"""The Python names that docs/api.md makes public, and a line for each thing that users' code may rely on."""
+"""The Python names that are public, and a line for each thing that users' code may rely on."""
 
 import dataclasses
 import functools
 import importlib
 import inspect
 import re
+import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-
-API_PAGE = Path(__file__).parents[2] / "docs/api.md"
 
 
 class Public(NamedTuple):
@@ -20,19 +19,23 @@ class Public(NamedTuple):
 
 
 @functools.cache
+def declared_members():
+    """For each public module, the members that public.toml lists for its classes."""
+    return tomllib.loads((Path(__file__).parents[1] / "docs/public.toml").read_text(encoding="utf-8"))
+
+
+@functools.cache
 def documented_modules():
-    """For each module of the page, its names. A class among the members stands for that class's members."""
-    modules, members_of = {}, {}
-    sections = re.findall(
-        r"^## `([\w.]+)`\n(.*?)(?=^## )", API_PAGE.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
-    )
-    for module, section in sections:
-        for names, members in re.findall(r"^\| (`.*?) \|.*?\|(.*)\|$", section, re.MULTILINE):
-            listed = [one for word in re.findall(r"`(\w+)`", members) for one in members_of.get(word, [word])]
-            for name, brackets in re.findall(r"`(\w+)(\(…\))?`", names):
-                modules.setdefault(module, {})[name] = Public(bool(brackets), listed)
-                members_of |= {name: listed} if listed else {}
-    return modules
+    """For each public module, its names."""
+    modules = {module: importlib.import_module(module) for module in declared_members()}
+    listed = {getattr(modules[m], name): each for m in modules for name, each in declared_members()[m].items()}
+
+    def public(thing):
+        classes = reversed(thing.__mro__) if inspect.isclass(thing) else ()
+        members = [member for cls in classes for member in listed.get(cls, ()) if member != "__init__"]
+        return Public(inspect.isclass(thing) and "__init__" in listed.get(thing, ()), members)
+
+    return {m: {name: public(getattr(module, name)) for name in module.__all__} for m, module in modules.items()}
 
 
 def python_lines():
@@ -61,15 +64,7 @@ def _class_lines(path, cls, public):
     if issubclass(cls, Exception):
         yield from (f"{path} is an {base.__name__}" for base in cls.__mro__[1:] if base.__name__ == "IsoloomError")
     if public.is_built_by_users:
-        private = (
-            {field.name for field in dataclasses.fields(cls)} - {*public.members}
-            if dataclasses.is_dataclass(cls)
-            else ()
-        )
-        parameters = list(
-            inspect.signature(cls.__new__ if issubclass(cls, tuple) else cls.__init__).parameters.values()
-        )
-        yield from _signature_lines(path, [one for one in parameters[1:] if one.name not in private])
+        yield from _signature_lines(path, constructor_parameters(cls, public))
     for name in public.members:
         member = inspect.getattr_static(cls, name, None)
         if inspect.isfunction(member):
@@ -77,7 +72,16 @@ def _class_lines(path, cls, public):
         elif _has_attribute(cls, name):
             yield f"{path}.{name}"
         else:
-            raise AssertionError(f"docs/api.md lists {path}.{name}, which does not exist.")
+            raise AssertionError(f"tests/docs/public.toml lists {path}.{name}, which does not exist.")
+
+
+def constructor_parameters(cls, public):
+    """A dataclass's fields are private unless they are listed."""
+    private = (
+        {field.name for field in dataclasses.fields(cls)} - {*public.members} if dataclasses.is_dataclass(cls) else ()
+    )
+    _, *parameters = inspect.signature(cls.__new__ if issubclass(cls, tuple) else cls.__init__).parameters.values()
+    return [one for one in parameters if one.name not in private]
 
 
 def _has_attribute(cls, name):

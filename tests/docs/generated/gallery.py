@@ -1,0 +1,5 @@
+from isoloom.scenarios.tools.gallery import gallery_sections
+
+
+def scenarios():
+    return gallery_sections()
