@@ -18,6 +18,7 @@ Row: TypeAlias = dict[str, Any]
 Indices: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 NO_ROW = -1
+_MOST_CELLS_A_ROW = 16
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,7 @@ class Timed:
     clock: Indices
 
     def span(self, start: int, stop: int) -> slice:
-        first, last = np.searchsorted(self.clock, (start, stop))
-        return slice(first, last)
+        return slice(self.clock.searchsorted(start), self.clock.searchsorted(stop))
 
     def column(self, name: str) -> NDArray[Any]:
         """A packed copy, which is several times quicker to go through again."""
@@ -41,6 +41,9 @@ class Timed:
 
     def find(self, clock: Indices, entity_ids: NDArray[Any]) -> Indices:
         """The row of each entity at each time, or `NO_ROW`."""
+        if (grid := self._grid) is not None:
+            times, ids = grid.shape
+            return grid.take((clock + 1).clip(0, times - 1) * ids + (entity_ids.astype(np.int64) + 1).clip(0, ids - 1))
         keys, order = self._index
         wanted = _keys(clock, entity_ids)
         places = np.searchsorted(keys[:-1], wanted)
@@ -58,6 +61,19 @@ class Timed:
     @cached_property
     def _columns(self) -> dict[str, NDArray[Any]]:
         return {}
+
+    @cached_property
+    def _grid(self) -> Indices | None:
+        """Rows by time and id, in a border of `NO_ROW`: several times as quick as a search, where ids are few."""
+        ids = self.rows["entity_id"].astype(np.int64)
+        if not len(ids) or ids.min() < 0:
+            return None
+        shape = int(self.clock[-1]) + 3, int(ids.max()) + 3
+        if shape[0] * shape[1] > _MOST_CELLS_A_ROW * len(ids):
+            return None
+        grid = np.full(shape, NO_ROW)
+        grid.put(((self.clock + 1) * shape[1] + ids + 1)[::-1], np.arange(len(ids))[::-1])  # The first of equals stays.
+        return grid
 
     @cached_property
     def _index(self) -> tuple[Indices, Indices]:
@@ -130,19 +146,36 @@ class Batch:
     @cached_property
     def segment_records(self) -> list[tuple[Row, EpisodeRecord]]:
         """Each segment with its episode's record, which has no maps."""
-        records = {episode: self._record(episode) for episode in {segment["episode"] for segment in self.segments}}
+        edges = {name: table.clock.searchsorted(self.starts).tolist() for name, table in self.tables.items()}
+
+        def record(place: int) -> EpisodeRecord:
+            tables = {name: self.tables[name].rows[at[place] : at[place + 1]] for name, at in edges.items()}
+            return EpisodeRecord(int(self.ticks[place]), tables, tuple(self.episodes[place]["players"]))
+
+        records = {episode: record(episode) for episode in {segment["episode"] for segment in self.segments}}
         return [(segment, records[segment["episode"]]) for segment in self.segments]
 
     @cached_property
     def sightings(self) -> Sightings:
-        found = [np.empty(0, np.int64)]
-        for segment, record in self.segment_records:
-            span = self.entities.span(segment["clock"], segment["clock"] + segment["ticks"])
-            found.append(
-                np.flatnonzero(self._engine.visible(record, segment["player"], self.entities.rows[span])) + span.start
+        """An engine whose view follows from its player's row alone can answer for all at once, with `visible_from`."""
+        segment, clock = self.segment_ticks
+        firsts = self.entities.clock.searchsorted(clock)
+        counts = self.entities.clock.searchsorted(clock, "right") - firsts
+        frame = np.repeat(np.arange(len(clock)), counts)
+        row = np.arange(len(frame)) + (firsts - np.cumsum(counts) + counts)[frame]
+        if visible_from := getattr(self._engine, "visible_from", None):
+            shown = visible_from(self.entities.rows, self.viewers[frame], row)
+        else:
+            parts = (
+                self._engine.visible(record, each["player"], self.rows_during(each))
+                for each, record in self.segment_records
             )
-        counts = np.array([len(rows) for rows in found[1:]], np.int64)
-        return Sightings(np.repeat(np.arange(len(counts)), counts), np.concatenate(found))
+            shown = np.concatenate([np.zeros(0, np.bool_), *parts]).astype(np.bool_)
+        return Sightings(segment[frame[shown]], row[shown])
+
+    def rows_during(self, segment: Row) -> Rows:
+        """The rows of `entities` on its ticks."""
+        return self.entities.rows[self.entities.span(segment["clock"], segment["clock"] + segment["ticks"])]
 
     @cached_property
     def seen(self) -> Flags:
@@ -150,11 +183,6 @@ class Batch:
         flags = np.zeros(len(self.entities.rows) + 1, np.bool_)
         flags[self.sightings.row] = True
         return flags
-
-    def _record(self, episode: int) -> EpisodeRecord:
-        start, stop = self.starts[episode : episode + 2]
-        tables = {name: table.rows[table.span(start, stop)] for name, table in self.tables.items()}
-        return EpisodeRecord(int(self.ticks[episode]), tables, tuple(self.episodes[episode]["players"]))
 
 
 def _keys(clock: Indices, entity_ids: NDArray[Any]) -> Indices:

@@ -6,6 +6,7 @@ differs from its parent by one player's input.
 
 import contextlib
 import copy
+import functools
 import itertools
 import pkgutil
 from collections import Counter
@@ -71,7 +72,8 @@ def play_episode(engine: Engine, scenario: Scenario, request: EpisodeRequest, ma
         branches = fork_branches(stage, windows, scenario.forks + request.forks, random)
         if request.clip_ticks:
             branches = _lengthened(stage, windows, branches, request.clip_ticks)
-        return with_branches(replace(episode, record=stage.record), windows, branches, request.segment_ticks)
+        episode = episode if episode.record is (record := stage.record) else replace(episode, record=record)
+        return with_branches(episode, windows, branches, request.segment_ticks)
 
     return Played(*_first_accepted(engine, scenario, request, may_wait, finish))
 
@@ -88,7 +90,7 @@ def _first_accepted(
     may_wait: bool,
     finish: Callable[[BaseStage, PlayedEpisode, list[Window], Random], Result],
 ) -> tuple[Result, dict[str, int]]:
-    request = replace(_checked(scenario, request), engine=engine.spec.name)
+    request = _checked(engine, scenario, request)
     rejections: Counter[str] = Counter()
     advice: dict[str, str] = {}
     for attempt in range(MAX_ATTEMPTS):
@@ -114,7 +116,7 @@ def _first_accepted(
 
 def rejected_attempt(engine: Engine, scenario: Scenario, request: EpisodeRequest) -> EpisodeRecord:
     """All that a request's first attempt played, for an author to see why it shows no moment."""
-    request = _checked(scenario, request)
+    request = _checked(engine, scenario, request)
     stage = _stage_type(scenario)(engine, scenario, request, attempt_seed(request.seed, 0))
     with contextlib.suppress(Rejected):
         cut_windows(stage, scenario, _perform(stage, scenario, request), Random(0))
@@ -126,7 +128,7 @@ def unplayed_stage(engine: Engine, scenario: Scenario, request: EpisodeRequest) 
     return _stage_type(scenario)(engine, scenario, request, request.seed)
 
 
-def _checked(scenario: Scenario, request: EpisodeRequest) -> EpisodeRequest:
+def _checked(engine: Engine, scenario: Scenario, request: EpisodeRequest) -> EpisodeRequest:
     code_of("split", request.split, SPLITS)
     code_of("split for fixed maps", request.fixed_map_split, (*SPLITS, SHARED))
     scenario.segment_ticks(chosen=request.segment_ticks)
@@ -135,14 +137,20 @@ def _checked(scenario: Scenario, request: EpisodeRequest) -> EpisodeRequest:
     if missing := [axis for axis in scenario.strata if axis not in given]:
         raise InputError(f"A stratum of {scenario.name} needs a value for {' and '.join(missing)}.")
     stratum = {axis: scenario.value(axis, given[axis]) for axis in scenario.strata}
-    return replace(request, stratum=stratum, parameters=scenario.resolve_parameters(request.parameters))
+    parameters = scenario.resolve_parameters(request.parameters)
+    return replace(request, stratum=stratum, parameters=parameters, engine=engine.spec.name)
 
 
 def _stage_type(scenario: Scenario) -> type[BaseStage]:
     engine = ANY_GAME if is_game(scenario.engine) else scenario.engine
     if scenario.stage is None and engine in _STAGES:
-        return cast(type[BaseStage], pkgutil.resolve_name(f"isoloom.scenarios.{_STAGES[engine]}"))
+        return _own_stage(engine)
     return scenario.stage or BaseStage
+
+
+@functools.cache
+def _own_stage(engine: str) -> type[BaseStage]:
+    return cast(type[BaseStage], pkgutil.resolve_name(f"isoloom.scenarios.{_STAGES[engine]}"))
 
 
 def _perform(stage: BaseStage, scenario: Scenario, request: EpisodeRequest) -> object:

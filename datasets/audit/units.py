@@ -27,7 +27,7 @@ from ..reader import Dataset
 from ..storage.checksums import FileRecord, record_bytes
 from ..storage.commits import COMMITS, FRAMES, SHARD_NAME, Commit, file_key, read_commit, shard_of
 from ..storage.faults import DamagedFileError
-from ..storage.schemas import arrow_schema, stored_tables, to_rows
+from ..storage.schemas import arrow_schema, stored_tables, to_dicts, to_rows
 
 ASSETS = "(assets)"
 """The unit of the map pool, and of the files that belong with no file of `episodes/`."""
@@ -239,7 +239,7 @@ class UnitRows(Batch):
         self._engine = files.dataset.engine()
         self.broken: Counter[str] = Counter()
         """How many rows do not fit the other tables, by what is wrong with them."""
-        self.listed_episodes: list[Row] = files.table("episodes", batch).to_pylist()
+        self.listed_episodes: list[Row] = to_dicts(files.table("episodes", batch))
         self.episodes = list({row["episode_id"]: row for row in self.listed_episodes}.values())
         self.place_of = {row["episode_id"]: place for place, row in enumerate(self.episodes)}
         stored = {table.name: self.read(table.name) for table in self.spec.tables}
@@ -247,8 +247,8 @@ class UnitRows(Batch):
         self.starts = np.concatenate(([0], np.cumsum(self.ticks + _GAP_TICKS)))
         self.tables = {table.name: self._on_clock(stored.pop(table.name), table) for table in self.spec.tables}
         self.entities, self.actions, self.events = (self.tables[name] for name in ("entities", "actions", "events"))
-        self.segments = [row for row in self.read("segments").to_pylist() if self._place_segment(row)]
-        self.moments: dict[int, Row] = {row["moment_id"]: row for row in self.read("moments").to_pylist()}
+        self.segments = [row for row in to_dicts(self.read("segments")) if self._place_segment(row)]
+        self.moments: dict[int, Row] = {row["moment_id"]: row for row in to_dicts(self.read("moments"))}
 
     def read(self, name: str) -> pa.Table:
         return self.files.table(name, self._batch, list(self.place_of)) if self.episodes else self.files.no_rows(name)
@@ -277,9 +277,9 @@ class UnitRows(Batch):
             self.broken["segments of an episode that is not there"] += 1
             return False
         segment.update(episode=place, clock=int(self.starts[place]) + segment["start_tick"])
-        shown = self.entities.rows[self.entities.span(segment["clock"], segment["clock"] + segment["ticks"])]
+        shown = self.rows_during(segment)
         within = 0 <= segment["start_tick"] < segment["start_tick"] + segment["ticks"] <= self.ticks[place] + 1
-        if not within or len(np.unique(shown["tick"][shown["entity_id"] == segment["player"]])) < segment["ticks"]:
+        if not within or len(set(shown["tick"][shown["entity_id"] == segment["player"]].tolist())) < segment["ticks"]:
             self.broken["segments whose player has no state on some tick"] += 1
             return False
         if any(segment[name] != self.episodes[place][name] for name in ("scenario", "stratum", "split")):

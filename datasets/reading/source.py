@@ -87,13 +87,15 @@ if hasattr(os, "register_at_fork"):  # Windows has no fork.
 CACHE_BYTES = 128 << 20
 MAX_FRAME_SIDE = 4096
 _TOOLS_KEPT = 8
+_MAP_BYTES = 64 << 20
 _BYTES_FOR_EACH_MAP_ID = 100
 
 
 class Source:
     def __init__(self, store: Store, manifest: Manifest, cache_bytes: int = CACHE_BYTES) -> None:
         self.store, self.manifest, self.cache = store, manifest, Cache(cache_bytes)
-        self._tools = Cache(_TOOLS_KEPT)
+        # Any shard may use any of the pool's maps, so rows that are read once must not push them out.
+        self._tools, self._maps = Cache(_TOOLS_KEPT), Cache(_MAP_BYTES)
 
     def reopened(self) -> "Source":
         """With the manifest as it is now. The engine and cameras, which are slow to load, stay if they still fit."""
@@ -154,7 +156,8 @@ class Source:
             table = self.parquet(file).read(groups=[group])
             return {level.map_id: level for level in maps_from_arrow(table, self.manifest.spec)}
 
-        return self.cache.get(("maps", file, group), load, lambda maps: sum(m.cells.nbytes for m in maps.values()))
+        cache = self._maps if file.key == MAP_POOL else self.cache
+        return cache.get(("maps", file, group), load, lambda maps: sum(m.cells.nbytes for m in maps.values()))
 
     def _new_camera(self, size: Size) -> Camera:
         manifest, installed = self.manifest, self.engine().spec

@@ -63,14 +63,19 @@ class EngineTableWriter(TableWriter):
         self._stored = TableSpec(table.name, table.row, (EPISODE_ID, *table.fields))
         super().__init__(path, self._stored)
         self._table, self._vocabulary = table, vocabulary
+        self._bytes = np.empty(0, np.uint8)
+        """Of the waiting rows, since an engine may reuse its buffers. Each group overwrites the last."""
 
     def add_episode(self, episode_id: int, rows: Rows) -> None:
-        # A copy, since an engine may reuse its buffers; as plain bytes, which numpy copies far faster than records.
-        self._keep((episode_id, np.ascontiguousarray(rows).view(np.uint8).copy()), len(rows))
+        # As plain bytes, which numpy copies far faster than records.
+        used, added = self._waiting_rows * rows.itemsize, np.frombuffer(np.ascontiguousarray(rows), np.uint8)
+        if used + len(added) > len(self._bytes):
+            self._bytes, full = np.empty(GROUP_ROWS * rows.itemsize + 2 * len(added), np.uint8), self._bytes
+            self._bytes[:used] = full[:used]
+        self._bytes[used : used + len(added)] = added
+        self._keep((episode_id, len(rows)), len(rows))
 
     def _join(self, parts: list[Any]) -> pa.Table:
-        ids, chunks = zip(*parts, strict=True)
-        dtype = self._table.dtype
-        rows = (np.concatenate(chunks) if len(chunks) > 1 else chunks[0]).view(dtype)
-        episode_ids = np.repeat(np.array(ids, np.int64), [len(chunk) // dtype.itemsize for chunk in chunks])
+        episode_ids = np.repeat(*np.array(parts, np.int64).T)
+        rows = np.frombuffer(self._bytes, self._table.dtype, len(episode_ids))
         return pa.table({EPISODE_ID.name: episode_ids, **to_arrow(rows, self._table, self._vocabulary)}, self._schema)

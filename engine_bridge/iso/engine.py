@@ -21,6 +21,7 @@ from .codes import HERO_STYLES
 from .declaration import SPEC, check_map, check_state
 from .event_log import blank_log
 from .excerpts import excerpt
+from .geometry import camera_corner
 from .imports.content import open_content
 from .imports.pool import ImportedPool
 from .looks import ENVIRONMENTS
@@ -147,6 +148,14 @@ class IsoEngine:
         from .picture.window import visible
 
         return visible(record, player, rows)
+
+    def visible_from(self, entities: Rows, viewers: Rows, places: Rows) -> NDArray[np.bool_]:
+        """Whether each of `entities[places]` is on the screen of the hero at the same place in `entities[viewers]`."""
+        from .picture.window import on_screen, screen_position
+
+        x, y = screen_position(entities, 0, 0)
+        left, top = camera_corner(entities["x"].astype(np.int64), entities["y"].astype(np.int64))
+        return on_screen(x[places] - left[viewers], y[places] - top[viewers])
 
     def make_art(self) -> bytes:
         from .art.pack import art_for

@@ -30,7 +30,7 @@ from .state import (
 from .update import apply_decisions
 from .world_rules import apply_world_rules
 
-FIRST_TICKS = 256
+FIRST_TICKS = 512
 """New buffers have room for about this many busy ticks."""
 
 
@@ -52,7 +52,8 @@ _USUAL_IN_A_TICK = (1, ENTITY_SLOTS, 16, ENTITY_SLOTS, 4)
 def copy_rows(rows: Rows, room: int = 0) -> Rows:
     """A copy with `room` unset rows after it. Copying bytes is far quicker than numpy's field-by-field copy."""
     copy = np.empty(len(rows) + room, rows.dtype)
-    copy[: len(rows)].view(np.uint8)[:] = np.ascontiguousarray(rows).view(np.uint8)
+    if len(rows):
+        np.frombuffer(copy, np.uint8, rows.nbytes)[:] = np.frombuffer(np.ascontiguousarray(rows), np.uint8)
     return copy
 
 
@@ -60,14 +61,16 @@ def buffers_from(tables: dict[str, Rows], ticks: int = FIRST_TICKS) -> Buffers:
     """Buffers that start with these rows, and have room for about `ticks` more ticks."""
     parts = []
     for spec, most, usual in zip(_SPECS, _MOST_IN_A_TICK, _USUAL_IN_A_TICK, strict=True):
-        rows = tables.get(spec.name, spec.empty())
-        parts.append(RowBuffer(copy_rows(rows, 3 * most + ticks * usual), np.array([len(rows)], np.int64)))
+        room, used = 3 * most + ticks * usual, np.zeros(1, np.int64)
+        if spec.name in tables:
+            used[0] = len(tables[spec.name])
+        parts.append(RowBuffer(copy_rows(tables[spec.name], room) if used[0] else np.empty(room, spec.dtype), used))
     return Buffers(*parts)
 
 
 def tables_in(buffers: Buffers) -> dict[str, Rows]:
     """Views of the rows so far."""
-    return {spec.name: rows[: used[0]] for spec, (rows, used) in zip(_SPECS, buffers, strict=True)}
+    return {spec.name: rows[: used.item()] for spec, (rows, used) in zip(_SPECS, buffers, strict=True)}
 
 
 @kernel

@@ -1,47 +1,39 @@
-"""One live episode of the isometric game, and the kernels through which it places entities."""
+"""One live episode of the isometric game."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
-from ..compilation import Record, kernel
+from ..compilation import Record
 from ..errors import InputError, unknown_name
+from ..fixed_types import with_fixed_types
 from ..records import EpisodeRecord, MapRecord, Rows, Vocabulary
+from . import loop
 from .barriers import add_map_doors, facing_between_walls
-from .codes import ANIM_PHASES, HERO_STYLES, Anim, Branch, Button, Driver, Mark, Role
+from .codes import ANIM_PHASES, HERO_STYLES, Anim, Branch, Button, Driver, Role
 from .declaration import MOVES, VOCABULARY, check_map, check_rows, check_state
-from .drivers.memory import ORDER_FIELDS, Drivers, Order, Task, blank_memories, blank_paths, memory_of
+from .drivers.memory import Drivers, Order, Task, blank_memories, blank_paths
 from .drivers.paths import exits_of
 from .dynamics.decide import blank_bodies
-from .dynamics.move import ground_fits
-from .event_log import EventLog, blank_log
+from .event_log import blank_log
 from .geometry import middle_of_cell
 from .looks import ENVIRONMENTS
-from .loop import (
-    Buffers,
-    Stop,
-    Until,
-    Workspace,
-    buffers_from,
-    close_step,
-    copy_rows,
-    has_room,
-    run_ticks,
-    tables_in,
-    write_state,
-)
+from .loop import Buffers, Stop, Until, Workspace, buffers_from, close_step, copy_rows, has_room, tables_in
 from .rulebook import Rules
-from .slots import NO_SLOT, add_entity, is_alive
-from .state import ACTIONS, EMPTY, ENTITY_SLOTS, HERO_SLOTS, INTERVENTIONS, State, blank_decisions
+from .session_kernels import body_fits, find_slot, give_order, place, prepare_memory, starting_place
+from .slots import NO_SLOT
+from .state import ACTIONS, ENTITY_SLOTS, HERO_SLOTS, INTERVENTIONS, State, blank_decisions
 from .transition import FindMap, apply_interventions, changes_between, enter_map, spawns_between
-from .world_rules import populate, vacancy_at_mark
+from .world_rules import populate
 
 MATCH_POPULATION = 16
 _NO_ACTIONS = ACTIONS.empty()
 _NO_EVENT = Until()
+_BUTTONS = len(Button)
+_MOST_ENTITY_ID = 2**31 - 1
+run_ticks, write_state = with_fixed_types(loop.run_ticks), with_fixed_types(loop.write_state)
 
 
 class IsoSession:
@@ -64,7 +56,8 @@ class IsoSession:
         self._buffers: Buffers = buffers_from(dict(past.tables) if past else {})
         self._interventions = [past.tables[INTERVENTIONS.name] if past else INTERVENTIONS.empty()]
         self._work = Workspace(ACTIONS.empty(ENTITY_SLOTS), blank_decisions(), blank_bodies())
-        self._memories = blank_memories()
+        self._memories, self._unread = blank_memories(), blank_log()
+        self._clock = state.world["tick"]
         self._driver_seed = seed & 0xFFFFFFFF
         self._default_task = int(Task.STAND if past else Task.FIGHT)
         self._map_doors = 0
@@ -73,12 +66,14 @@ class IsoSession:
 
     @property
     def tick(self) -> int:
-        return int(self.state.world["tick"][0])
+        tick: int = self._clock.item()
+        return tick
 
     @cached_property
     def hero_classes(self) -> tuple[str, ...]:
         """With those that the rules add."""
-        return tuple(compress(self.vocabulary["kind"], self.rules.kinds["role"] == Role.HERO))
+        roles, hero = self.rules.kinds["role"].tolist(), Role.HERO.value
+        return tuple([name for name, role in zip(self.vocabulary["kind"], roles, strict=True) if role == hero])
 
     def load_map(self, level: MapRecord) -> None:
         """Choose the map, before anything is spawned or run."""
@@ -94,21 +89,20 @@ class IsoSession:
 
     def add_map_doors(self) -> None:
         """Begin the world with its map's doors, in place of any other map's."""
-        if self.rules.kinds["opens"].any():
+        if np.count_nonzero(self.rules.kinds["opens"]):
             self.state.entities[:], self.state.world["next_entity_id"] = 0, HERO_SLOTS
             add_map_doors(self.state, self.rules, self.map.cells, blank_log())
             self._map_doors = int(np.count_nonzero(self.state.entities["kind"]))
 
     def fits(self, x: int, y: int, radius: int) -> bool:
         """Whether a body of this size would be clear of walls, cliffs and the living."""
-        return _body_fits(self.state.entities, self.rules.kinds, self.map.cells, int(x), int(y), int(radius))
+        return body_fits(self.state.entities, self.rules.kinds, self._cells, int(x), int(y), int(radius))
 
     def slot_of(self, entity_id: int) -> int:
-        entities = self.state.entities
-        slots = np.flatnonzero((entities["entity_id"] == entity_id) & (entities["kind"] != EMPTY))
-        if not len(slots):
+        slot = find_slot(self.state.entities, int(entity_id)) if 0 <= entity_id <= _MOST_ENTITY_ID else NO_SLOT
+        if slot == NO_SLOT:
             raise InputError(f"Entity {entity_id} is not in the world at tick {self.tick}.")
-        return int(slots[0])
+        return slot
 
     def spawn(self, kind: str, x: int, y: int, facing: int = 4, *, dead: bool = False) -> int:
         """Add an entity, or its corpse, and return its id. It stands until it is given an order.
@@ -124,7 +118,7 @@ class IsoSession:
         if not dead and not self.fits(x, y, self.rules.kinds["radius"][code]):
             raise InputError(f"A {kind} does not fit at ({x}, {y}): a wall, a cliff or another body is in the way.")
         with self._changing():
-            slot = _place(self.state, self.rules, self.map.cells, blank_log(), code, int(x), int(y), int(facing) % 8)
+            slot = place(self.state, self.rules, self._cells, self._unread, code, int(x), int(y), int(facing) % 8)
             if slot == NO_SLOT:
                 others = ENTITY_SLOTS - HERO_SLOTS
                 raise InputError(f"No slot for a {kind}: a world holds {HERO_SLOTS} heroes and {others} others.")
@@ -132,7 +126,7 @@ class IsoSession:
             if dead:
                 entity["hp"], entity["died_at"], entity["branch"] = 0, self.tick, Branch.DEAD
                 entity["anim_mode"], entity["anim_phase"] = Anim.DEATH, ANIM_PHASES[Anim.DEATH] - 1
-        self._memory_at(slot)["task"] = Task.STAND
+        self._memory_at(slot)["task"] = Task.STAND.value
         return int(entity["entity_id"])
 
     def start_match(self, classes: Sequence[str], styles: Sequence[str], population: int = MATCH_POPULATION) -> None:
@@ -140,7 +134,7 @@ class IsoSession:
         for hero_class, style in zip(classes, styles, strict=True):
             if hero_class not in self.hero_classes:
                 raise unknown_name("hero class", hero_class, self.hero_classes)
-            x, y = _starting_place(self.state, self.rules, self.map.cells)
+            x, y = starting_place(self.state, self.rules, self.map.cells)
             self.set_style(self.spawn(hero_class, x, y), style)
         with self._changing():
             self.state.world["population"] = population
@@ -160,12 +154,9 @@ class IsoSession:
                 apply_interventions(state, interventions)
 
     def set_order(self, entity_id: int, order: Order) -> None:
-        if not (0 <= order.move < len(MOVES) and 0 <= order.button < len(Button)):
-            raise InputError(f"An order's move must be 0 to {len(MOVES) - 1}, and its button 0 to {len(Button) - 1}.")
-        memory = self._memory_at(self.slot_of(entity_id))
-        for name, value in zip(ORDER_FIELDS, vars(order).values(), strict=True):
-            memory[name] = value
-        memory["hold"] = memory["delay"] = memory["stuck"] = 0
+        if not (0 <= order.move < len(MOVES) and 0 <= order.button < _BUTTONS):
+            raise InputError(f"An order's move must be 0 to {len(MOVES) - 1}, and its button 0 to {_BUTTONS - 1}.")
+        give_order(self._drivers, self.state.entities, self.slot_of(entity_id), tuple(map(int, vars(order).values())))
 
     def task_of(self, entity_id: int) -> Task:
         """`STAND` once an order is done."""
@@ -176,11 +167,11 @@ class IsoSession:
         if style not in HERO_STYLES:
             raise unknown_name("style", style, HERO_STYLES)
         self.set_order(entity_id, Order(Task.FIGHT))
-        self._memory_at(self.slot_of(entity_id))["style"] = Driver[style.upper()]
+        self._memory_at(self.slot_of(entity_id))["style"] = Driver[style.upper()].value
 
     def run(self, ticks: int, until: Until = _NO_EVENT) -> bool:
         """Let the drivers play for `ticks`, or up to the end of the tick that has the event; says if it came."""
-        return self._run(ticks, _NO_ACTIONS, Until(*map(int, until)))
+        return self._run(ticks, _NO_ACTIONS, until if until is _NO_EVENT else Until(*map(int, until)))
 
     def step(self, actions: Rows, ticks: int = 1) -> None:
         """These rows, held for `ticks`, replace their entities' drivers' input."""
@@ -189,16 +180,17 @@ class IsoSession:
 
     def rows(self, table: str) -> Rows:
         """A table so far, without the current state. It is a view, good until the session next changes."""
-        return tables_in(self._buffers)[table]
+        rows, used = self._buffers._asdict()[table]
+        so_far: Rows = rows[: used.item()]
+        return so_far
 
     def record(self) -> EpisodeRecord:
-        before = [int(used[0]) for _, used in self._buffers]
+        before = [used.item() for _, used in self._buffers]
         write_state(self._buffers, self.state)
-        tables = {name: copy_rows(rows) for name, rows in tables_in(self._buffers).items()}
+        tables = self._copies()
         for (_, used), count in zip(self._buffers, before, strict=True):
             used[0] = count
-        tables[INTERVENTIONS.name] = np.concatenate(self._interventions)
-        players = tuple(np.flatnonzero(self.state.entities["kind"][:HERO_SLOTS]).tolist())
+        players = tuple(self.state.entities["kind"][:HERO_SLOTS].nonzero()[0].tolist())
         return EpisodeRecord(self.tick, tables, players, dict(self._maps))
 
     def drain(self) -> dict[str, Rows]:
@@ -206,12 +198,16 @@ class IsoSession:
 
         The current state is not among them. From then on, `rows` and `record` hold only what came since.
         """
-        tables = {name: copy_rows(rows) for name, rows in tables_in(self._buffers).items()}
-        tables[INTERVENTIONS.name] = np.concatenate(self._interventions)
+        tables = self._copies()
         for _, used in self._buffers:
             used[0] = 0
         self._interventions, self._unedited = [INTERVENTIONS.empty()], None
         return tables
+
+    def _copies(self) -> dict[str, Rows]:
+        edits = np.concatenate(self._interventions) if len(self._interventions) > 1 else self._interventions[0]
+        tables = tables_in(self._buffers) | {INTERVENTIONS.name: edits}
+        return {name: copy_rows(rows) for name, rows in tables.items()}
 
     def _run(self, ticks: int, given: Rows, until: Until) -> bool:
         last_tick = self.tick + int(ticks)
@@ -228,9 +224,8 @@ class IsoSession:
                 return stop == Stop.EVENT
 
     def _run_ticks(self, given: Rows, last_tick: int, until: Until) -> int:
-        cells = self.map.cells
         return run_ticks(
-            self.state, self._drivers, self.rules, cells, self._buffers, self._work, given, last_tick, until
+            self.state, self._drivers, self.rules, self._cells, self._buffers, self._work, given, last_tick, until
         )
 
     def _take_portal(self, until: Until) -> bool:
@@ -250,10 +245,11 @@ class IsoSession:
 
     def _use_map(self, level: MapRecord) -> None:
         self.map = self._maps[level.map_id] = level
+        self._cells = np.ascontiguousarray(level.cells)
         self._drivers = Drivers(self._memories, blank_paths(exits_of(level)), self._driver_seed, self._default_task)
 
     def _memory_at(self, slot: int) -> Record:
-        _prepare_memory(self._drivers, self.state.entities, slot)
+        prepare_memory(self._drivers, self.state.entities, slot)
         return self._memories[slot]
 
     @contextlib.contextmanager
@@ -279,26 +275,3 @@ class IsoSession:
         events["tick"] = self.tick - 1
         log.rows[log.used[0] : log.used[0] + len(events)] = events
         log.used[0] += len(events)
-
-
-@kernel
-def _body_fits(entities: Rows, kinds: Rows, cells: Rows, x: int, y: int, radius: int) -> bool:
-    for other in entities:
-        if is_alive(other) and max(abs(other.x - x), abs(other.y - y)) < radius + kinds[other.kind].radius:
-            return False
-    return ground_fits(cells, x, y, radius)
-
-
-@kernel
-def _place(state: State, rules: Rules, cells: Rows, log: EventLog, kind: int, x: int, y: int, facing: int) -> int:
-    return add_entity(state, rules, cells, log, kind, x, y, facing)
-
-
-@kernel
-def _starting_place(state: State, rules: Rules, cells: Rows) -> tuple[int, int]:
-    return vacancy_at_mark(state, rules, cells, Mark.START)
-
-
-@kernel
-def _prepare_memory(drivers: Drivers, entities: Rows, slot: int) -> None:
-    memory_of(drivers, entities[slot])

@@ -6,6 +6,7 @@ Orders go to the compiled drivers. Policies that are written in Python are calle
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -88,13 +89,14 @@ class Orders:
 
     def _present(self) -> list[int]:
         entities = self._session.state.entities
-        return list(entities["entity_id"][entities["kind"] != EMPTY].tolist())
+        return list(compress(entities["entity_id"].tolist(), entities["kind"].tolist()))
 
 
 Policy: TypeAlias = Callable[["Actor"], Input | None]
 Cooldowns: TypeAlias = int | Mapping[str, int]
 
 _COLUMNS = {column.name: column for column in ENTITIES.fields}
+_BUTTONS = Button.names()
 _LONGEST_COOLDOWN = SKILL_COLUMNS["cooldown"].highest
 _LONGEST_STATUS = {
     "slow": SKILL_COLUMNS["slow"].highest,
@@ -136,10 +138,17 @@ class Actor:
     An order stands until the next one or until it is done, and is carried out while the stage runs.
     """
 
+    id: int
+    kind: str
+    _stage: ActorStage
+    _in_slot: Any
+    """The live row of its slot, which someone else may come to hold."""
+    _rules: Any
+
     def __init__(self, stage: ActorStage, id: int) -> None:
-        self.id, self._stage, self._slot = id, stage, stage.live.slot_of(id)
-        code = int(stage.live.state.entities["kind"][self._slot])
-        self.kind, self._rules = stage.live.vocabulary["kind"][code], stage.engine.rules.kinds[code]
+        row = stage.live.state.entities[stage.live.slot_of(id)]
+        kind, rules = stage.live.vocabulary["kind"][row["kind"]], stage.engine.rules.kinds[int(row["kind"])]
+        vars(self).update(id=id, kind=kind, _stage=stage, _in_slot=row, _rules=rules)
 
     def __index__(self) -> int:
         return self.id
@@ -161,9 +170,7 @@ class Actor:
         return self._stage.live.vocabulary[enum][value] if enum else value
 
     def __setattr__(self, name: str, value: object) -> None:
-        if "_rules" in vars(self):  # The last that `__init__` sets.
-            raise InputError(f"An actor's {name} cannot be assigned. Use actor.{usage(Actor.set)}.")
-        super().__setattr__(name, value)
+        raise InputError(f"An actor's {name} cannot be assigned. Use actor.{usage(Actor.set)}.")
 
     @property
     def position(self) -> Spot:
@@ -173,12 +180,11 @@ class Actor:
     @property
     def present(self) -> bool:
         """Whether it is in the world, alive or as a corpse."""
-        row = self._stage.live.state.entities[self._slot]
-        return bool(row["kind"] != EMPTY and row["entity_id"] == self.id)
+        return int(self._in_slot["entity_id"]) == self.id and int(self._in_slot["kind"]) != EMPTY
 
     @property
     def alive(self) -> bool:
-        return self.present and self.died_at == NEVER
+        return self.present and int(self._in_slot["died_at"]) == NEVER
 
     @property
     def done(self) -> bool:
@@ -198,9 +204,8 @@ class Actor:
     @property
     def skills(self) -> tuple[str, ...]:
         """Its basic attack, then its special skills."""
-        return tuple(
-            self._stage.live.vocabulary["skill"][code] for code in self._rules["skills"].tolist() if code != EMPTY
-        )
+        names = self._stage.live.vocabulary["skill"]
+        return tuple([names[code] for code in self._rules["skills"].tolist() if code != EMPTY])
 
     def rules_of(self, skill: str = "attack") -> SimpleNamespace:
         """A skill's row of the rule table, with its `name`. A skill is given by its name or by its button."""
@@ -348,8 +353,8 @@ class Actor:
     def _button(self, skill: str) -> int:
         if self._rules["passive"]:
             raise InputError(f"The {self.kind} is passive, so it uses no skills.")
-        buttons = Button.names()[1 : len(self.skills) + 1]
-        return 1 + code_of(f"skill of the {self.kind}", skill, (*buttons, *self.skills)) % len(buttons)
+        buttons = _BUTTONS[1 : len(skills := self.skills) + 1]
+        return 1 + code_of(f"skill of the {self.kind}", skill, (*buttons, *skills)) % len(buttons)
 
     def _target(self, target: Entity) -> int:
         return whole_number("The target's id", entity_id(target), 0, 2**31 - 1)
@@ -360,4 +365,4 @@ class Actor:
     def _row(self) -> Any:
         if not self.present:
             self._stage.reject(f"the {self.kind} had left the world")
-        return self._stage.live.state.entities[self._slot]
+        return self._in_slot

@@ -56,7 +56,8 @@ class Places(BaseStage):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        keeps_to_generated = plain_name(self._scenario.name) in self._request.options.generated_maps
+        generated = self._request.options.generated_maps
+        keeps_to_generated = generated and plain_name(self._scenario.name) in generated
         self._pool = self.engine.generated if keeps_to_generated else self.engine.pool
         self._split = self._home(self._split)
         self._drawn: Terrain | None = None
@@ -164,7 +165,7 @@ class Places(BaseStage):
             if 0 < (length := math.sqrt(dx * dx + dy * dy)) <= 1:
                 spot = Spot(centre.x + round(dx * reach / length), centre.y + round(dy * reach / length))
                 if self.has_room(spot) and self._is_open_between(centre, spot):
-                    return self._claim(replace(spot, facing=spot.direction_to(centre)))
+                    return self._claim(Spot(spot.x, spot.y, spot.direction_to(centre)))
         raise Rejected(
             "there is no room near that place",
             f"The spot must have level ground all the way, and fit any body: beside an actor, that takes "
@@ -209,7 +210,9 @@ class Places(BaseStage):
     def _is_open_between(self, centre: Spot, spot: Spot) -> bool:
         """Level ground, with no shut door or standing wall but for one at the centre."""
         entities = self.live.state.entities
-        shut = entities[(self.engine.rules.kinds["barrier"][entities["kind"]] > 0) & (entities["hp"] > 0)]
+        if not np.count_nonzero(barriers := self.engine.rules.kinds["barrier"]):
+            return self.terrain.is_clear_between(centre, spot)
+        shut = entities[(barriers[entities["kind"]] > 0) & (entities["hp"] > 0)]
         barred = {(x // CELL, y // CELL) for x, y in shut[["x", "y"]].tolist()} - {(centre.x // CELL, centre.y // CELL)}
         way = np.linspace((centre.x, centre.y), (spot.x, spot.y), 4 * CELL, dtype=int) // CELL if barred else ()
         return barred.isdisjoint(map(tuple, way)) and self.terrain.is_clear_between(centre, spot)

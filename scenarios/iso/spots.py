@@ -15,6 +15,8 @@ AXIS_DIRECTIONS = DIRECTIONS[1::2]
 CORNER_DIRECTIONS = DIRECTIONS[::2]
 """Across the map's axes: into corners."""
 _FARTHEST = 4 * MAX_MAP_SIDE
+_STEPS = [(x, y, math.sqrt(x * x + y * y)) for x, y in zip(STEP_X, STEP_Y, strict=True)]
+"""By direction, each with its length."""
 
 
 def direction_code(direction: object) -> int:
@@ -43,8 +45,8 @@ class Spot:
     """Cells to the wall, corner, edge or middle of the gap that it faces."""
 
     def __post_init__(self) -> None:
-        for name, value in (("x", self.x), ("y", self.y)):
-            if type(value) is not int or abs(value) > _FARTHEST * CELL:
+        if type(self.x) is not int or type(self.y) is not int or abs(self.x) + abs(self.y) > _FARTHEST * CELL:
+            for name, value in (("x", self.x), ("y", self.y)):
                 checked = number(f"A spot's {name}", value, -_FARTHEST * CELL, _FARTHEST * CELL)
                 object.__setattr__(self, name, round(checked))
 
@@ -54,15 +56,16 @@ class Spot:
 
     def toward(self, direction: Direction, cells: float) -> "Spot":
         """The spot so many cells away in that direction, with the same facing."""
-        dx, dy = step_of(direction)
-        length = number("cells", cells, -_FARTHEST, _FARTHEST) * CELL / math.sqrt(dx * dx + dy * dy)
+        dx, dy, step = _STEPS[direction_code(direction)]
+        length = number("cells", cells, -_FARTHEST, _FARTHEST) * CELL / step
         return Spot(self.x + round(dx * length), self.y + round(dy * length), self.facing)
 
     def ahead(self, cells: float, right: float = 0) -> "Spot":
         """The spot so many cells along its facing, and to the right of it. Either may be negative."""
         if self.facing is None:
             raise InputError("This spot faces nowhere, so nothing is ahead of it; use toward(direction, cells).")
-        return self.toward(self.facing, cells).toward(turned(self.facing, 2), right)
+        spot = self.toward(self.facing, cells)
+        return spot if type(right) is int and not right else spot.toward(turned(self.facing, 2), right)
 
     def distance_to(self, place: "Place") -> float:
         """In cells."""
@@ -73,7 +76,7 @@ class Spot:
         """The nearest of the eight directions."""
         other = position_of(place)
         dx, dy = other.x - self.x, other.y - self.y
-        along = [(dx * x + dy * y) / math.sqrt(x * x + y * y) for x, y in zip(STEP_X, STEP_Y, strict=True)]
+        along = [(dx * x + dy * y) / step for x, y, step in _STEPS]
         return DIRECTIONS[along.index(max(along))]
 
 

@@ -1,5 +1,6 @@
 """The stage of the isometric game, which a scenario's function is handed, and the queries that only it answers."""
 
+import weakref
 from collections.abc import Sequence, Set
 from random import Random
 from types import SimpleNamespace
@@ -111,31 +112,33 @@ class Stage(ActorStage, IsoTimeline):
         Without `at`, the first goes in the open and the rest near it. `cooldowns` are ticks, for all special skills
         or by skill.
         """
-        rules = self.rules_of(kind)
+        rules = self._kind_rules(kind)
         if kind in self.live.hero_classes and self._is_open:
             raise InputError("Spawn every hero before the stage runs: a player has a view from the first tick.")
-        full = rules.hp
-        hp = full if hp is None and rules.passive else hp
+        full, radius = int(rules["hp"]), int(rules["radius"])
+        hp = full if hp is None and rules["passive"] else hp
         hp = min(full, self.random.randint((full + 1) // 2, full * 7 // 6)) if hp is None else hp
-        is_dead = whole_number(f"The hp of the {kind}", hp, 0, full) == 0
+        hp = whole_number(f"The hp of the {kind}", hp, 0, full)
+        is_dead = hp == 0
         spot = position_of(self._anywhere() if at is None else at)
-        if self.engine.rules.kinds["barrier"][self.live.vocabulary["kind"].index(kind)]:
+        if rules["barrier"]:
             spot = Spot(middle_of_cell(spot.x), middle_of_cell(spot.y), spot.facing)
-            self.require(self.live.fits(spot.x, spot.y, rules.radius), f"the {kind} does not fit in its cell")
+            self.require(self.live.fits(spot.x, spot.y, radius), f"the {kind} does not fit in its cell")
         elif is_dead:
             self.require(self.terrain.is_clear_between(spot, spot), f"the {kind} does not fit at its spot")
-        spot = self._claim(spot if is_dead else self._fitted(spot, kind, rules.radius))
+        spot = self._claim(spot if is_dead else self._fitted(spot, kind, radius))
         aim = facing if facing is None or isinstance(facing, str) else spot.direction_to(facing)
         turn = direction_code(aim or spot.facing or self.any_direction())
         actor = Actor(self, self.live.spawn(kind, spot.x, spot.y, turn, dead=is_dead))
-        if not is_dead:
+        if not is_dead and (hp != full or cooldowns is not None):
             actor.set(hp=hp, cooldowns=cooldowns)
-        self._actors.append(actor)
+        # With no cycle, an episode's buffers are freed at once, and the next one finds them in the processor's cache.
+        self._actors.append(Actor(weakref.proxy(self), actor.id))
         return actor
 
     def rules_of(self, kind: str) -> SimpleNamespace:
         """A kind's numbers in the rule table, with the recipe's overrides: `hp`, `speed`, `radius`, and so on."""
-        row = self.engine.rules.kinds[1 + code_of("kind", kind, self.live.vocabulary["kind"][1:])]
+        row = self._kind_rules(kind)
         return SimpleNamespace(**{name: int(row[name]) for name in (*KIND_COLUMNS, "passive")})
 
     def actor(self, entity_id: int) -> Actor:
@@ -191,6 +194,9 @@ class Stage(ActorStage, IsoTimeline):
         earliest = max(self.cause_of(event), event.end + 1 - self.segment_ticks * 3 // 4)
         return event.since(min(earliest, event.tick))
 
+    def _kind_rules(self, kind: str) -> Any:
+        return self.engine.rules.kinds[1 + code_of("kind", kind, self.live.vocabulary["kind"][1:])]
+
     def _anywhere(self) -> Place:
         if not self._actors:
             return self.spot_in_open(self._usual_room())
@@ -206,7 +212,8 @@ class Stage(ActorStage, IsoTimeline):
         # A stream of its own, so that the author's draws do not depend on where the first `run` stands.
         random = Random(stable_id("warm-up", self._seed))
         expires_at = self.live.state.entities["expires_at"]
-        expires_at[(expires_at != NEVER) & (self.live.state.entities["kind"] != 0)] += self._opening
+        if max(expires_at.tolist()) > 0:  # A free slot has 0.
+            expires_at[(expires_at != NEVER) & (self.live.state.entities["kind"] != 0)] += self._opening
         self._ignored = tuple(add_bystanders(self.live, self.terrain, self._claimed[::-1], self._bystanders, random))
         play_warm_up(self.live, self.terrain, self._actors, self._opening, random)
         for change in self._at_opening:

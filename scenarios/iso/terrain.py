@@ -3,8 +3,9 @@
 import functools
 import inspect
 import math
+from dataclasses import dataclass
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +27,9 @@ _CLOSED = -9
 _LEVEL = 2
 
 
-class Shape(NamedTuple):
-    """What must be at each offset from a cell of open, level ground."""
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """What must be at each offset from a cell of open, level ground. Each is made once, so it is known by identity."""
 
     name: str
     level: Offsets
@@ -55,7 +57,8 @@ class Terrain:
         if shape not in self._found:
             if len(self._found) >= 64:
                 self._found.clear()
-            self._found[shape] = (np.argwhere(self._matches(shape))[:, ::-1] * CELL + CELL // 2).astype(np.int16)
+            rows, columns = np.divmod(np.flatnonzero(self._matches(shape)).astype(np.int32), self._columns)
+            self._found[shape] = (np.stack([columns, rows], axis=1) * CELL + CELL // 2).astype(np.int16)
         return self._found[shape]
 
     def is_level(self, start: Spot, end: Spot, margin: int) -> bool:

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...engine_bridge.compilation import kernel
 from ...engine_bridge.iso.drivers.memory import Order, Task
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS
 from ...engine_bridge.iso.rulebook import COMPANIONS, MONSTERS
 from ...engine_bridge.iso.session import IsoSession
 from ...engine_bridge.iso.state import ENTITY_SLOTS, HERO_SLOTS, NEVER
 from ...engine_bridge.iso.world_rules import RESPAWN_TICKS
+from ...engine_bridge.records import Rows
 from ..failures import Rejected
 from .actors import Actor
 from .spots import Spot, direction_code, turned
@@ -39,13 +41,9 @@ def add_bystanders(
     """Up to `count` harmless wanderers around the action. Returns their ids."""
     if not count or not action:
         return []
-    cells = terrain.find(clearing(0))
-    points = np.array([(spot.x, spot.y) for spot in action], np.int32)
-    nearest, farthest = (int(cells_away * CELL) for cells_away in _BYSTANDER_CELLS)
-    is_near = (abs(cells[:, 0] - points[-1:, 0]) <= farthest) & (abs(cells[:, 1] - points[-1:, 1]) <= farthest)
-    cells = cells.compress(is_near, axis=0)
-    dx, dy = cells[:, 0] - points[:, :1], cells[:, 1] - points[:, 1:]
-    cells = cells.compress((dx * dx + dy * dy).min(axis=0) >= nearest**2, axis=0)
+    cells = terrain.find(clearing(0)).copy()
+    points = np.array([(spot.x, spot.y) for spot in action], np.int64)
+    cells = cells[: _keep_around(cells, points, *(int(cells_away * CELL) for cells_away in _BYSTANDER_CELLS))]
     # Half of the slots stay free for what the author spawns later.
     room = (ENTITY_SLOTS - HERO_SLOTS) // 2 - np.count_nonzero(session.state.entities["kind"][HERO_SLOTS:])
     ids = []
@@ -54,6 +52,21 @@ def add_bystanders(
         ids.append(session.spawn(random.choice(MONSTERS + COMPANIONS), x, y, random.randrange(8)))
         session.set_order(ids[-1], Order(Task.WANDER, x=x, y=y))
     return ids
+
+
+@kernel
+def _keep_around(cells: Rows, points: Rows, nearest: int, farthest: int) -> int:
+    """Move to the front the cells that keep away from every point, and are near the last. Returns how many."""
+    kept = 0
+    for index in range(len(cells)):
+        x, y = cells[index, 0], cells[index, 1]
+        suits = max(abs(x - points[-1, 0]), abs(y - points[-1, 1])) <= farthest
+        for point in range(len(points) if suits else 0):
+            dx, dy = x - points[point, 0], y - points[point, 1]
+            suits &= dx * dx + dy * dy >= nearest * nearest
+        cells[kept, 0], cells[kept, 1] = x, y
+        kept += suits
+    return kept
 
 
 def play_warm_up(session: IsoSession, terrain: Terrain, actors: Sequence[Actor], ticks: int, random: Random) -> None:
@@ -102,11 +115,11 @@ def _is_in_box(spot: Spot, start: Spot, end: Spot, margin: int) -> bool:
 
 def _wait(session: IsoSession, ticks: int) -> None:
     """Let time pass, without letting a hero who was placed dead come back."""
-    died_at = session.state.entities["died_at"][:HERO_SLOTS]
-    fallen = (died_at != NEVER) & (session.state.entities["kind"][:HERO_SLOTS] != 0)
-    stretch = RESPAWN_TICKS // 3 if fallen.any() else max(ticks, 1)
+    died_at, kinds = session.state.entities["died_at"], session.state.entities["kind"]
+    fallen = [slot for slot in range(HERO_SLOTS) if kinds.item(slot) and died_at.item(slot) != NEVER]
+    stretch = RESPAWN_TICKS // 3 if fallen else max(ticks, 1)
     for done in range(0, ticks, stretch):
         session.run(min(stretch, ticks - done))
-        if stretch < RESPAWN_TICKS and (fallen & (died_at < session.tick - RESPAWN_TICKS // 2)).any():
+        if fallen and any(died_at[slot] < session.tick - RESPAWN_TICKS // 2 for slot in fallen):
             with session.editing():
                 died_at[fallen] = session.tick

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...compilation import Record, kernel, subkernel
+from ...fixed_types import with_fixed_types
 from ...records import EpisodeRecord, MapRecord, Rows
 from ...visibility import Seen
 from ..geometry import FLOOR_PIXELS, VIEW_HEIGHT, VIEW_WIDTH
@@ -62,15 +63,16 @@ class IsoSight:
         shares = np.zeros((len(rows), 1 + len(players)), np.float32)
         corners, crowds = np.zeros((len(rows), len(players), 2), np.int64), np.zeros((len(rows), 2), np.int64)
         others = rows = np.ascontiguousarray(rows)
-        if len(rows) and (players or (self._tools.barriers.any() and "entities" in record.tables)):
+        if len(rows) and (players or (np.count_nonzero(self._tools.barriers) and "entities" in record.tables)):
             ticks = rows["tick"]
             others = np.require(record.between("entities", int(ticks[0]), int(ticks[-1]) + 1), requirements=["C", "W"])
             crowds[:] = np.searchsorted(others["tick"], np.stack([ticks, ticks + 1], 1))
             for place, player in enumerate(players):
                 corners[:, place, 0], corners[:, place, 1] = camera_corners(record, player, ticks)
+        measure = _measure_rows_of(rows.dtype, others.dtype)
         with self._lock:
             for site, part in _sites(record, rows):
-                _measure(shares[part], rows[part], corners[part], crowds[part], others, site, self._tools)
+                measure(shares[part], rows[part], corners[part], crowds[part], others, site, self._tools)
         return Seen(shares[:, 0], shares[:, 1:].T)
 
     @functools.cached_property
@@ -97,6 +99,11 @@ def _site(level: MapRecord) -> Site:
 @functools.lru_cache(_SITES_KEPT)
 def _pooled_site(level: MapRecord) -> Site:
     return site_of(level.cells)
+
+
+@functools.cache
+def _measure_rows_of(*_: np.dtype[np.void]) -> Callable[..., None]:
+    return with_fixed_types(_measure)
 
 
 @kernel

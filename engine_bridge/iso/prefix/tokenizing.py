@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...records import EpisodeRecord, Field, Rows
-from ...tokens.excerpts import Chunk, Excerpt, StepRows, Stretch, Take, View, runs_of, window_starts
+from ...tokens.excerpts import Chunk, Excerpt, StepRows, Stretch, Take, View, matching_rows, row_starts, window_starts
 from ...tokens.layout import Arrays, columns_of
 from ..geometry import camera_corner
 from ..picture.window import may_touch_view
@@ -26,23 +26,25 @@ def tokenize(takes: Sequence[Take], history: int, stride: int) -> Chunk:
 
 
 def describe(takes: Sequence[Take], history: int, stride: int) -> dict[str, Arrays]:
-    stretches, views, steps = [], [], 0
+    stretches: list[Stretch] = []
+    first_steps: list[int] = []
+    steps = 0
     for take in takes:
-        first_tick = min(view.start_tick for view in take.views)
-        covered = np.zeros(max(view.start_tick + view.ticks for view in take.views) - first_tick, bool)
-        for view in take.views:
-            covered[view.start_tick - first_tick :][: view.ticks] = True
-        step_of = steps + np.cumsum(covered) - 1
-        for view in take.views:
-            views.append(_frames(take, view, step_of[view.start_tick - first_tick], history, stride))
-        stretches += [
-            Stretch(take.episode_id, take.record, first_tick + a, first_tick + b) for a, b in runs_of(covered)
-        ]
-        steps = step_of[-1] + 1
+        step_of, start, stop = {}, 0, -1
+        for first, ticks in sorted((view.start_tick, view.ticks) for view in take.views):
+            if first > stop:
+                start = stop = first
+            else:
+                stretches.pop()
+            step_of[first] = steps - (stop - first)
+            steps, stop = steps + max(first + ticks - stop, 0), max(stop, first + ticks)
+            stretches.append(Stretch(take.episode_id, take.record, start, stop))
+        first_steps += [step_of[view.start_tick] for view in take.views]
     excerpt = Excerpt(stretches)
-    entities, effects = (_seen(excerpt, table, views) for table in ("entities", "effects"))
+    frames = _frames(excerpt, [view for take in takes for view in take.views], first_steps, history, stride)
+    entities, effects = (_seen(excerpt, table, frames) for table in ("entities", "effects"))
     return {
-        "frames": {name: np.concatenate([view[name] for view in views]) for name in views[0]},
+        "frames": frames,
         "steps": {
             "episode_id": excerpt.episode_ids,
             "tick": excerpt.world["tick"],
@@ -54,31 +56,40 @@ def describe(takes: Sequence[Take], history: int, stride: int) -> dict[str, Arra
     }
 
 
-def _frames(take: Take, view: View, first_step: int, history: int, stride: int) -> Arrays:
-    count = view.ticks - view.ticks % PAIR
-    numbers = np.arange(count)
-    begins = np.zeros(count, bool)
-    begins[window_starts(count // PAIR, history, stride) * PAIR] = True
-    return track(take.record, view.player, view.start_tick, view.start_tick + count) | {
-        "episode_id": np.full(count, take.episode_id),
-        "segment_id": np.full(count, view.segment_id),
-        "frame": np.full(count, NOT_STORED) if view.first_frame is None else view.first_frame + numbers,
-        "sample": begins,
-        "step": first_step + numbers,
+def _frames(excerpt: Excerpt, views: Sequence[View], first_steps: Sequence[int], history: int, stride: int) -> Arrays:
+    counts = [view.ticks - view.ticks % PAIR for view in views]
+    begins = {count: np.zeros(count, bool) for count in set(counts)}
+    for count, flags in begins.items():
+        flags[window_starts(count // PAIR, history, stride) * PAIR] = True
+    facts = [(*view[:3], NOT_STORED if view.first_frame is None else view.first_frame) for view in views]
+    view, numbers = _spread(np.array(counts))
+    segment_ids, players, start_ticks, first_frames = np.array(facts, np.int64).T[:, view]
+    steps = np.array(first_steps)[view] + numbers
+    return _track(excerpt, steps, players) | {
+        "tick": start_ticks + numbers,
+        "episode_id": excerpt.episode_ids[steps],
+        "segment_id": segment_ids,
+        "frame": first_frames + numbers * (first_frames != NOT_STORED),
+        "sample": np.concatenate([begins[count] for count in counts]),
+        "step": steps,
     }
 
 
-def _seen(excerpt: Excerpt, table: str, views: Sequence[Arrays]) -> StepRows:
-    """The rows that may touch any of the views, and the heroes, whom the roster needs."""
+def _seen(excerpt: Excerpt, table: str, frames: Arrays) -> StepRows:
+    """The rows that may touch any of the frames, and the heroes, whom the roster needs."""
     rows, steps = excerpt.table(table)
     keep = rows["slot"] < (HERO_SLOTS if table == "entities" else 0)
-    for view in views:
-        if len(view["step"]):
-            part = slice(*np.searchsorted(steps, (view["step"][0], view["step"][-1] + 1)))
-            frames = steps[part] - view["step"][0]
-            left, top = camera_corner(view["x"], view["y"])
-            keep[part] |= may_touch_view(rows[part], left[frames], top[frames])
+    starts = row_starts(np.bincount(steps, minlength=excerpt.steps))
+    frame, numbers = _spread(np.diff(starts)[frames["step"]])
+    places, (left, top) = starts[frames["step"]][frame] + numbers, camera_corner(frames["x"], frames["y"])
+    keep[places[may_touch_view(rows.take(places), left[frame], top[frame])]] = True
     return StepRows(rows.compress(keep), steps[keep])
+
+
+def _spread(counts: Rows) -> tuple[Rows, Rows]:
+    """For runs of these lengths laid end to end: each item's run, and its place in that."""
+    run = np.repeat(np.arange(len(counts)), counts)
+    return run, np.arange(len(run)) - row_starts(counts)[run]
 
 
 def _columns(excerpt: Excerpt, things: StepRows, fields: Sequence[Field]) -> Arrays:
@@ -91,22 +102,29 @@ OUTSIDE_WINDOW = "frames_outside_window"
 
 
 def track(record: EpisodeRecord, player: int, start: int, stop: int) -> Arrays:
-    """The view's columns of the `frames` table, for these ticks."""
-    world = _by_tick(record.between("world", start - 1, stop), start - 1, stop)
-    hero = _by_tick(_own(record.between("entities", start - 1, stop), player), start - 1, stop)
-    action = _by_tick(_own(record.between("actions", start - 1, stop - 1), player), start - 1, stop - 1)
-    x, y = hero["x"].astype(np.int64), hero["y"].astype(np.int64)
-    left, top = camera_corner(x, y)
-    is_dead = hero["died_at"] != NEVER
-    cut = _jumps(x, y, world) | (is_dead[:-1] & ~is_dead[1:]) | (hero["kind"][:-1] == 0)
+    """Where the player's view is on these ticks, and how it came there."""
+    return _track(Excerpt([Stretch(0, record, start, stop)]), np.arange(stop - start), np.full(stop - start, player))
+
+
+def _track(excerpt: Excerpt, steps: Rows, players: Rows) -> Arrays:
+    wanted = StepRows(players.astype([("entity_id", "i8")]), steps)
+    hero, before, action = (
+        _own(wanted, excerpt.table(name, later)) for name, later in (("entities", 0), ("entities", -1), ("actions", -1))
+    )
+    map_ids = np.zeros((2, excerpt.steps), np.int64)
+    for ids, (world, at) in zip(map_ids, (excerpt.table("world"), excerpt.table("world", -1)), strict=True):
+        ids[at] = world["map_id"]
+    x, y, old_x, old_y = (rows[axis].astype(np.int64) for rows in (hero, before) for axis in "xy")
+    (left, top), (old_left, old_top) = camera_corner(x, y), camera_corner(old_x, old_y)
+    jumps = (np.maximum(abs(x - old_x), abs(y - old_y)) > LONGEST_MOVE) | (map_ids[0] != map_ids[1])[steps]
+    cut = jumps | ((before["died_at"] != NEVER) & (hero["died_at"] == NEVER)) | (before["kind"] == 0)
     return {
-        "player": np.full(stop - start, player),
-        "tick": np.arange(start, stop),
-        "map_id": world["map_id"][1:],
-        "x": x[1:],
-        "y": y[1:],
-        "dx": np.diff(left) * ~cut,
-        "dy": np.diff(top) * ~cut,
+        "player": players,
+        "map_id": map_ids[0][steps],
+        "x": x,
+        "y": y,
+        "dx": (left - old_left) * ~cut,
+        "dy": (top - old_top) * ~cut,
         "cut": cut,
         "move": action["move"],
         "button": action["button"],
@@ -121,25 +139,15 @@ def prefix_overflow(record: EpisodeRecord, player: int, start: int, stop: int) -
     """
     if not len(record.between("interventions", start, stop)):
         return {}
-    hero = _by_tick(_own(record.between("entities", start, stop), player), start, stop)
-    jumps = _jumps(hero["x"].astype(np.int64), hero["y"].astype(np.int64), record.between("world", start, stop))
-    count = int(np.count_nonzero(jumps[::2]))
+    view = track(record, player, start, stop)
+    moved = np.maximum(abs(np.diff(view["x"])), abs(np.diff(view["y"])))
+    count = int(np.count_nonzero(((moved > LONGEST_MOVE) | (np.diff(view["map_id"]) != 0))[::2]))
     return {OUTSIDE_WINDOW: count} if count else {}
 
 
-def _jumps(x: Rows, y: Rows, world: Rows) -> Rows:
-    jumps: Rows = (np.maximum(abs(np.diff(x)), abs(np.diff(y))) > LONGEST_MOVE) | (np.diff(world["map_id"]) != 0)
-    return jumps
-
-
-def _own(rows: Rows, player: int) -> Rows:
-    return rows.compress(rows["entity_id"] == player)
-
-
-def _by_tick(rows: Rows, start: int, stop: int) -> Rows:
-    """One row for each tick, all zeros where there is none."""
-    if len(rows) == stop - start:
-        return rows
-    spread = np.zeros(stop - start, rows.dtype)
-    spread[rows["tick"] - start] = rows
-    return spread
+def _own(wanted: StepRows, things: StepRows) -> Rows:
+    """Each player's row at its step, or all zeros where there is none."""
+    is_hero = things.rows["entity_id"] < HERO_SLOTS
+    rows, found = matching_rows(wanted, StepRows(things.rows.compress(is_hero), things.steps[is_hero]), "entity_id")
+    rows[~found] = 0
+    return rows
