@@ -24,6 +24,7 @@ from ..datasets.reader import open_dataset, open_unlisted
 from ..datasets.reading.episode import Shard
 from ..datasets.storage.creation import MAP_POOL, create_dataset
 from ..datasets.storage.filming import Filming
+from ..datasets.storage.ledger import remove_shards
 from ..datasets.storage.manifest import holds_dataset
 from ..datasets.storage.store import Store
 from ..engine_bridge.protocol import Camera
@@ -42,6 +43,7 @@ _SAMPLED_TICKS = 1536
 _SAMPLED_MAP_POOL = 16
 _FEWEST_EPISODES = 6
 _SEARCH_SECONDS = 20
+_REPEATED_SECONDS = 1
 _FEWEST_CLIPS, _MOST_CLIPS = 8, 24
 _CLIP_TICKS = 32
 _FRAME_FILES = 2  # the frames, and their rows of `views`
@@ -66,10 +68,12 @@ class Rate:
     """Footers, dictionaries and records, which are much of a small shard."""
     files_per_shard: int
     searched_ticks_per_segment: float = 0
+    seconds_per_shard: float = 0
 
     def cost(self, shards: int, segments: int) -> Cost:
         size = shards * self.bytes_per_shard + segments * self.bytes_per_segment
-        return Cost(segments * self.seconds_per_segment, size, shards * self.files_per_shard)
+        seconds = shards * self.seconds_per_shard + segments * self.seconds_per_segment
+        return Cost(seconds, size, shards * self.files_per_shard)
 
 
 class Sampler:
@@ -114,7 +118,12 @@ class Sampler:
         if entry.where:
             episodes = min(episodes, max(_FEWEST_EPISODES, int(_SEARCH_SECONDS / (small_costs[STATE].seconds or 1))))
         large_costs = self._make(large := self._shard(entry, 0, episodes))
-        rates = {part: _fit(small, small_costs[part], large, cost) for part, cost in large_costs.items()}
+        # Much of a quick sample's time went on what a long run does once, such as each map's first use.
+        if is_warm := total_of(large_costs.values()).seconds < _REPEATED_SECONDS:
+            remove_shards(self.store, [small.name, large.name])
+            small, large = (self._shard(entry, each.first, each.stop) for each in (small, large))
+            small_costs, large_costs = self._make(small), self._make(large)
+        rates = {part: _fit(small, small_costs[part], large, cost, is_warm) for part, cost in large_costs.items()}
         if entry.where:
             searched = searched_ticks(self._dataset.shard(large.name))
             rates[STATE] = replace(rates[STATE], searched_ticks_per_segment=searched / large.segments)
@@ -192,12 +201,16 @@ def searched_ticks(shard: Shard) -> int:
     return sum(moment.measurements.get(SEARCHED_TICKS, 0) for one in shard.episodes() for moment in one.moments())
 
 
-def _fit(small: PlannedShard, small_cost: Cost, large: PlannedShard, large_cost: Cost) -> Rate:
-    """The line through two shards' sizes."""
-    slope = (large_cost.bytes - small_cost.bytes) / (large.segments - small.segments)
-    per_shard = min(max(0.0, small_cost.bytes - slope * small.segments), small_cost.bytes, large_cost.bytes)
-    per_segment = (large_cost.bytes - per_shard) / large.segments
-    return Rate(large_cost.seconds / large.segments, per_segment, per_shard, large_cost.files)
+def _fit(small: PlannedShard, small_cost: Cost, large: PlannedShard, large_cost: Cost, is_warm: bool) -> Rate:
+    """The lines through two shards' sizes and, if the small one's time holds no loading, through their times."""
+
+    def line(of_small: float, of_large: float) -> tuple[float, float]:
+        slope = (of_large - of_small) / (large.segments - small.segments)
+        per_shard = min(max(0.0, of_small - slope * small.segments), of_small, of_large)
+        return (of_large - per_shard) / large.segments, per_shard
+
+    per_segment, per_shard = line(small_cost.seconds if is_warm else 0, large_cost.seconds)
+    return Rate(per_segment, *line(small_cost.bytes, large_cost.bytes), large_cost.files, seconds_per_shard=per_shard)
 
 
 class Amount(NamedTuple):

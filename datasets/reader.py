@@ -22,7 +22,7 @@ Location: TypeAlias = str | os.PathLike[str] | Store
 
 
 def open_dataset(location: Location, *, cache_bytes: int = CACHE_BYTES) -> Dataset:
-    """Open the dataset at a path or URI. Each process keeps up to `cache_bytes` of what it has read."""
+    """Open the dataset at a path or URI. Each process keeps up to `cache_bytes` of rows, and the maps."""
     return _listed(open_unlisted(location, cache_bytes=cache_bytes))
 
 

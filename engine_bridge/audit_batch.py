@@ -18,7 +18,6 @@ Row: TypeAlias = dict[str, Any]
 Indices: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 NO_ROW = -1
-_MOST_CELLS_A_ROW = 16
 
 
 @dataclass(frozen=True)
@@ -41,9 +40,6 @@ class Timed:
 
     def find(self, clock: Indices, entity_ids: NDArray[Any]) -> Indices:
         """The row of each entity at each time, or `NO_ROW`."""
-        if (grid := self._grid) is not None:
-            times, ids = grid.shape
-            return grid.take((clock + 1).clip(0, times - 1) * ids + (entity_ids.astype(np.int64) + 1).clip(0, ids - 1))
         keys, order = self._index
         wanted = _keys(clock, entity_ids)
         places = np.searchsorted(keys[:-1], wanted)
@@ -61,19 +57,6 @@ class Timed:
     @cached_property
     def _columns(self) -> dict[str, NDArray[Any]]:
         return {}
-
-    @cached_property
-    def _grid(self) -> Indices | None:
-        """Rows by time and id, in a border of `NO_ROW`: several times as quick as a search, where ids are few."""
-        ids = self.rows["entity_id"].astype(np.int64)
-        if not len(ids) or ids.min() < 0:
-            return None
-        shape = int(self.clock[-1]) + 3, int(ids.max()) + 3
-        if shape[0] * shape[1] > _MOST_CELLS_A_ROW * len(ids):
-            return None
-        grid = np.full(shape, NO_ROW)
-        grid.put(((self.clock + 1) * shape[1] + ids + 1)[::-1], np.arange(len(ids))[::-1])  # The first of equals stays.
-        return grid
 
     @cached_property
     def _index(self) -> tuple[Indices, Indices]:

@@ -18,10 +18,14 @@ GOALS = (
     "{copied_frames_per_second:,.0f}: a memory copy of such a clip | {on_demand_against_copy:.2f} | 0.2 |",
     "| State-only ticks a second | {state_ticks_per_second:,.0f} | {vizdoom_ticks_per_second:,.0f}: "
     "ViZDoom stepping, nothing recorded † | {state_against_vizdoom_stepping:.0f}× | 50× |",
-    "| | | {bare_loop_ticks_per_second:,.0f}: our bare engine loop | {state_against_bare_loop:.2f} | |",
+    "| | | {bare_loop_ticks_per_second:,.0f}: our bare engine loop | {state_against_bare_loop:.2f} | 0.5 |",
     "| State-only entity-steps a second | {entity_steps_per_second:,.0f} | | | |",
     "| `isoloom run` to its first shard, Ray included | {first_shard_seconds:.1f} s | | | 10 s |",
     "| `isoloom --help` | {help_seconds:.2f} s | | | 0.3 s |",
+)
+CORPUS_ROW = (
+    "| `agora2` with on-demand frames: capture, both corpora and the audit | "
+    "{agora2[on-demand][core_hours]:.1f} core-hours, projected | | | 3 core-hours |"
 )
 COLD_ROW = "| The first shard on a new machine, which compiles | {cold_first_shard_seconds:.0f} s | | | |"
 NOTE = (
@@ -31,7 +35,8 @@ NOTE = (
 
 
 def to_markdown(figures: Mapping[str, Any]) -> str:
-    goals = [*GOALS, *([COLD_ROW] if "cold_first_shard_seconds" in figures else [])]
+    slow_rows = {"agora2": CORPUS_ROW, "cold_first_shard_seconds": COLD_ROW}
+    goals = [*GOALS, *(row for figure, row in slow_rows.items() if figure in figures)]
     parts = [
         "\n".join(goals).format(**figures),
         NOTE.format(**figures),
@@ -48,7 +53,7 @@ def _breakdown(title: str, microseconds: Mapping[str, float]) -> str:
 
 
 def _corpus(modes: Mapping[str, Mapping[str, float]]) -> str:
-    rows = [(mode, f"{cost['core_hours']:.0f}", size_text(cost["bytes"])) for mode, cost in modes.items()]
+    rows = [(mode, f"{cost['core_hours']:.1f}", size_text(cost["bytes"])) for mode, cost in modes.items()]
     return _table(("`agora2`, projected, with frames", "Core-hours", "Size"), rows)
 
 

@@ -14,6 +14,8 @@ from ...engine_bridge.records import Field, MapRecord, Rows, TableSpec, Vocabula
 
 NAME = pa.dictionary(pa.int32(), pa.string())
 _TEXT_TYPES = {"name": NAME, "text": pa.string()}
+_ROWS_AT_ONCE = 8192
+"""So many stay in the processor's cache while each of their fields is copied out."""
 
 EPISODE_ID = Field("episode_id", "i8", "The episode")
 _ENTRY = Field("entry", "name", "The name of the recipe's entry")
@@ -132,7 +134,12 @@ def is_optional(column: Field) -> bool:
 
 def to_arrow(rows: Rows, table: TableSpec, vocabulary: Vocabulary) -> dict[str, pa.Array]:
     """A column for each field; enumerations become dictionary strings."""
-    return {column.name: _array(rows[column.name], column, vocabulary) for column in table.fields}
+    columns = {each.name: np.empty(len(rows), np.int32 if each.enum else each.dtype) for each in table.fields}
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        for name, values in columns.items():
+            values[part] = rows[name][part]
+    return {column.name: _array(columns[column.name], column, vocabulary) for column in table.fields}
 
 
 def to_rows(columns: pa.Table, table: TableSpec, vocabulary: Vocabulary) -> Rows:
@@ -187,12 +194,11 @@ def maps_from_arrow(table: pa.Table, spec: EngineSpec) -> Iterator[MapRecord]:
 
 def _array(values: NDArray[Any], column: Field, vocabulary: Vocabulary) -> pa.Array:
     if column.enum is None:
-        return wrap_array(np.ascontiguousarray(values))
+        return wrap_array(values)
     names = tuple(vocabulary[column.enum])
-    codes = values.astype(np.int32)
-    if len(codes) and codes.view(np.uint32).max() >= len(names):
+    if len(values) and values.view(np.uint32).max() >= len(names):
         raise IsoloomError(f"The engine wrote a code in `{column.name}` that its `{column.enum}` names do not cover.")
-    return pa.DictionaryArray.from_arrays(wrap_array(codes), _dictionary(names), safe=False)
+    return pa.DictionaryArray.from_arrays(wrap_array(values), _dictionary(names), safe=False)
 
 
 def wrap_array(values: NDArray[Any]) -> pa.Array:
