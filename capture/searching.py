@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from random import Random
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -238,7 +237,7 @@ def stored_columns(engine: Engine, name: str, columns: list[str], episodes: Sequ
     parts = [episode.record.tables[name] for episode in episodes]
     ids = np.repeat(np.array([episode.episode_id for episode in episodes], np.int64), [len(rows) for rows in parts])
     fields = tuple(column for column in spec.table(name).fields if column.name in columns)
-    values: Any = {column.name: np.concatenate([rows[column.name] for rows in parts]) for column in fields}
+    values = {column.name: np.concatenate([rows[column.name] for rows in parts]) for column in fields}
     return pa.table(
         {EPISODE_ID.name: wrap_array(ids), **to_arrow(values, TableSpec(name, "", fields), spec.vocabulary)}
     )

@@ -4,6 +4,7 @@ import contextlib
 import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -155,10 +156,14 @@ def _draw(unit: UnitRows, lengths: Indices) -> _Looks:
     with contextlib.suppress(IsoloomError):
         shard = unit.files.dataset.shard(unit.files.unit.name)
         for place in np.flatnonzero(lengths).tolist():
-            row = unit.segments[place]
-            length, player = min(row["ticks"], lengths[place]), row["player"]
-            window = Window(shard.episode(row["episode_id"]), row["start_tick"], length, 1, player, None)
-            yield from ((place, offset, frame.pixels) for offset, frame in enumerate(window.film(player)))
+            row, record = unit.segment_records[place]
+            start, length, player = row["start_tick"], min(row["ticks"], lengths[place]), row["player"]
+            if unit.files.damage or shard.summary.frames:
+                film = Window(shard.episode(row["episode_id"]), start, length, 1, player, None).film(player)
+            else:  # The rows at hand have matched their checksums, so a loader would read the same.
+                maps = {map_id: shard.map(map_id) for map_id in unit.episodes[row["episode"]]["map_ids"]}
+                film = shard.source.camera().film(replace(record, maps=maps), player, range(start, start + length))
+            yield from ((place, offset, frame.pixels) for offset, frame in enumerate(film))
 
 
 def _decode(files: UnitFiles, segments: list[Row], lengths: Indices) -> _Looks:

@@ -1,7 +1,7 @@
 """Every stored table, an engine's own or common to all, and how its rows become Arrow columns and back."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -132,10 +132,11 @@ def is_optional(column: Field) -> bool:
     return column.dtype.endswith("?") and column.dtype != "?"
 
 
-def to_arrow(rows: Rows, table: TableSpec, vocabulary: Vocabulary) -> dict[str, pa.Array]:
+def to_arrow(rows: Rows | Mapping[str, Rows], table: TableSpec, vocabulary: Vocabulary) -> dict[str, pa.Array]:
     """A column for each field; enumerations become dictionary strings."""
-    columns = {each.name: np.empty(len(rows), np.int32 if each.enum else each.dtype) for each in table.fields}
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
+    count = max((len(rows[each.name]) for each in table.fields[:1]), default=0)
+    columns = {each.name: np.empty(count, np.int32 if each.enum else rows[each.name].dtype) for each in table.fields}
+    for start in range(0, count, _ROWS_AT_ONCE):
         part = slice(start, start + _ROWS_AT_ONCE)
         for name, values in columns.items():
             values[part] = rows[name][part]

@@ -171,8 +171,11 @@ class IsoProfile(AuditProfile):
 
     def prefix_omissions(self, record: EpisodeRecord, player: int, start: int, stop: int) -> Counter[str]:
         """The prefix has a token for every slot, so it lacks only what found no slot, and far-off cells."""
-        crowded = np.count_nonzero(record.between("events", start, stop)["kind"] == Event.SLOTS_FULL)
-        lacking = {"spawns_without_a_slot": int(crowded), TOO_TALL: self._too_tall(record, player, start, stop)}
+        events = record.tables["events"]
+        crowded = sum(
+            start <= tick < stop for tick in events["tick"][events["kind"] == Event.SLOTS_FULL.value].tolist()
+        )
+        lacking = {"spawns_without_a_slot": crowded, TOO_TALL: self._too_tall(record, player, start, stop)}
         return +Counter(prefix_overflow(record, player, start, stop) | lacking)
 
     def _too_tall(self, record: EpisodeRecord, player: int, start: int, stop: int) -> int:

@@ -153,8 +153,8 @@ class IsoEngine:
         """Whether each of `entities[places]` is on the screen of the hero at the same place in `entities[viewers]`."""
         from .picture.window import on_screen, screen_position
 
-        x, y = screen_position(entities, 0, 0)
-        left, top = camera_corner(entities["x"].astype(np.int64), entities["y"].astype(np.int64))
+        corners = camera_corner(entities["x"].astype(np.int32), entities["y"].astype(np.int32))
+        x, y, left, top = np.array([*screen_position(entities, 0, 0), *corners], np.int32)
         return on_screen(x[places] - left[viewers], y[places] - top[viewers])
 
     def make_art(self) -> bytes:

@@ -1,4 +1,4 @@
-"""The kernels through which a session finds, places and orders entities."""
+"""The kernels through which a session and its stage find, place and order entities."""
 
 from ..compilation import kernel
 from ..fixed_types import with_fixed_types
@@ -53,3 +53,18 @@ def give_order(drivers: Drivers, entities: Rows, slot: int, order: tuple[int, ..
     memory = memory_of(drivers, entities[slot])
     memory.task, memory.order_move, memory.order_button, memory.x, memory.y, memory.target_id, memory.ticks = order
     memory.hold = memory.delay = memory.stuck = 0
+
+
+@kernel
+def keep_around(cells: Rows, points: Rows, nearest: int, farthest: int) -> int:
+    """Move to the front the cells that keep away from every point, and are near the last. Returns how many."""
+    kept = 0
+    for index in range(len(cells)):
+        x, y = cells[index, 0], cells[index, 1]
+        suits = max(abs(x - points[-1, 0]), abs(y - points[-1, 1])) <= farthest
+        for point in range(len(points) if suits else 0):
+            dx, dy = x - points[point, 0], y - points[point, 1]
+            suits &= dx * dx + dy * dy >= nearest * nearest
+        cells[kept, 0], cells[kept, 1] = x, y
+        kept += suits
+    return kept

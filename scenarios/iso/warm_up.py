@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...engine_bridge.compilation import kernel
 from ...engine_bridge.iso.drivers.memory import Order, Task
 from ...engine_bridge.iso.geometry import CELL, DIRECTIONS
 from ...engine_bridge.iso.rulebook import COMPANIONS, MONSTERS
 from ...engine_bridge.iso.session import IsoSession
+from ...engine_bridge.iso.session_kernels import keep_around
 from ...engine_bridge.iso.state import ENTITY_SLOTS, HERO_SLOTS, NEVER
 from ...engine_bridge.iso.world_rules import RESPAWN_TICKS
-from ...engine_bridge.records import Rows
 from ..failures import Rejected
 from .actors import Actor
 from .spots import Spot, direction_code, turned
@@ -43,7 +42,7 @@ def add_bystanders(
         return []
     cells = terrain.find(clearing(0)).copy()
     points = np.array([(spot.x, spot.y) for spot in action], np.int64)
-    cells = cells[: _keep_around(cells, points, *(int(cells_away * CELL) for cells_away in _BYSTANDER_CELLS))]
+    cells = cells[: keep_around(cells, points, *(int(cells_away * CELL) for cells_away in _BYSTANDER_CELLS))]
     # Half of the slots stay free for what the author spawns later.
     room = (ENTITY_SLOTS - HERO_SLOTS) // 2 - np.count_nonzero(session.state.entities["kind"][HERO_SLOTS:])
     ids = []
@@ -52,21 +51,6 @@ def add_bystanders(
         ids.append(session.spawn(random.choice(MONSTERS + COMPANIONS), x, y, random.randrange(8)))
         session.set_order(ids[-1], Order(Task.WANDER, x=x, y=y))
     return ids
-
-
-@kernel
-def _keep_around(cells: Rows, points: Rows, nearest: int, farthest: int) -> int:
-    """Move to the front the cells that keep away from every point, and are near the last. Returns how many."""
-    kept = 0
-    for index in range(len(cells)):
-        x, y = cells[index, 0], cells[index, 1]
-        suits = max(abs(x - points[-1, 0]), abs(y - points[-1, 1])) <= farthest
-        for point in range(len(points) if suits else 0):
-            dx, dy = x - points[point, 0], y - points[point, 1]
-            suits &= dx * dx + dy * dy >= nearest * nearest
-        cells[kept, 0], cells[kept, 1] = x, y
-        kept += suits
-    return kept
 
 
 def play_warm_up(session: IsoSession, terrain: Terrain, actors: Sequence[Actor], ticks: int, random: Random) -> None:

@@ -26,7 +26,8 @@ from .sprites import GROUND_SLACK, Animations, Indices, Sprites
 from .terrain import HALF_HEIGHT, HALF_WIDTH, Site, Textures, cell_at, place_in_block
 from .window import SPRITE_SIDE, camera_corners
 
-_SITES_KEPT = 512
+_SITES_KEPT = 2048
+"""All of `agora2`'s pool, at 67 kB each: making one takes longer than measuring a moment on it."""
 _MARKS = 2 * SPRITE_SIDE
 
 

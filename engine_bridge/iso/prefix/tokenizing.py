@@ -137,7 +137,7 @@ def prefix_overflow(record: EpisodeRecord, player: int, start: int, stop: int) -
     Every entity and effect has a token, since the prefix has as many as the state has slots. Only the map can fall
     short, when an intervention moves the view far between the two frames of a pair.
     """
-    if not len(record.between("interventions", start, stop)):
+    if not (len(record.tables["interventions"]) and len(record.between("interventions", start, stop))):
         return {}
     view = track(record, player, start, stop)
     moved = np.maximum(abs(np.diff(view["x"])), abs(np.diff(view["y"])))
