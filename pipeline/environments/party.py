@@ -48,18 +48,31 @@ class EnvSettings(Settings):
     """The arguments that all the environments take."""
 
     allies: int = Field(default=0, ge=0, lt=HERO_SLOTS)
+    """Scripted heroes who join the party, up to four heroes in all."""
     observation: Literal["state", "pixels"] = "state"
+    """Or `"pixels"`: the hero's view as uint8 [height, width, 3]."""
     size: tuple[_Side, _Side] = (160, 120)
+    """The width and height of those pixels."""
     ticks_per_step: int = Field(default=3, ge=1, le=30)
+    """How long an action is held, 1 to 30. The game has 30 ticks a second."""
     max_steps: int = Field(default=3_000, ge=1)
+    """An episode is truncated after this many steps."""
     rewards: Mapping[str, float] = Field(default_factory=dict)
+    """Other weights, such as `{"deaths": -10}`."""
     population: int = Field(default=MATCH_POPULATION, ge=1, le=MATCH_POPULATION)
+    """How many monsters and companions are kept alive, 1 to 16. The boss is one."""
     split: Literal["train", "val", "test"] = "train"
+    """Whose maps to play on. Evaluate on `"test"`."""
     models: Path | None = None
+    """The folder of trained models, for the learned world."""
     learned: Annotated[Sequence[str], _ONE_OR_MORE] = ()
+    """Which of `"simulator"` and `"policies"` to use. By default, all that the folder holds."""
     rules: Mapping[str, Any] = Field(default_factory=dict)
+    """Overrides of the rule tables, as nested dicts."""
     maps: Annotated[Sequence[Path], _ONE_OR_MORE] = ()
+    """One Tiled map, or a list."""
     art: Path | None = None
+    """An art pack."""
 
     def engine_options(self) -> EngineOptions:
         learned = identify(self.models, dict.fromkeys(self.learned, ""))

@@ -18,22 +18,21 @@ _HIGHEST = 2 * LEVEL_PIXELS
 _PLACE = [("present", "f4"), ("offset", "f4", 2), ("rise", "f4"), ("heading", "f4", 2), ("is_enemy", "f4")]
 _BODY = np.dtype([*_PLACE, ("is_boss", "f4"), ("health", "f4"), ("winding_up", "f4")])
 
-STATE = np.dtype(
-    [
-        ("hero_class", "f4", len(HERO_CLASSES)),
-        ("health", "f4"),
-        ("facing", "f4", len(DIRECTIONS)),
-        ("cooldowns", "f4", 3),
-        ("hindered", "f4", 3),
-        ("in_cell", "f4", 2),
-        ("goal", "f4", 2),
-        ("portal_open", "f4"),
-        ("bodies", _BODY, 12),
-        ("effects", _PLACE, 8),
-        ("blocked", "f4", (WINDOW, WINDOW)),
-        ("heights", "f4", (WINDOW, WINDOW)),
-    ]
+PARTS = (
+    ("hero_class", "f4", len(HERO_CLASSES), "One-hot"),
+    ("health", "f4", (), "The share left"),
+    ("facing", "f4", len(DIRECTIONS), "One-hot"),
+    ("cooldowns", "f4", 3, "The share left of each special skill's wait"),
+    ("hindered", "f4", 3, "Using a skill; stunned or thrown; slowed"),
+    ("in_cell", "f4", 2, "Where it is in its cell"),
+    ("goal", "f4", 2, "The offset of the portal, or else of the boss. 1 is 64 cells"),
+    ("portal_open", "f4", (), "Whether the portal can be entered"),
+    ("bodies", _BODY, 12, "The living within 8 cells, nearest first. An offset of 1 is 8 cells; a rise, two levels"),
+    ("effects", _PLACE, 8, "The nearest shots and areas, likewise"),
+    ("blocked", "f4", (WINDOW, WINDOW), "The cells around it, as [y, x]. 0.5 stops walkers, and 1 stops shots too"),
+    ("heights", "f4", (WINDOW, WINDOW), "Their height above the hero"),
 )
+STATE = np.dtype([part[:3] for part in PARTS])
 """The vector's parts: `vector.view(STATE)["health"]`."""
 LENGTH = STATE.itemsize // 4
 
