@@ -152,9 +152,21 @@ def scenario(
 ) -> Callable[[Callable[..., Any]], Scenario]:
     """Declare a scenario: a function that takes a stage and one value for each axis, and returns moments.
 
-    An episode gives `windows` stretches of ticks, each around another moment and each seen by `views` players, and
-    `forks` recorded branches. With `whole_groups`, a quota never keeps only some of the views of a stretch.
-    `rules` adds kinds and skills, as a recipe's does.
+    Args:
+        function: The function, when the decorator is written without brackets.
+        strata: Axes, each a list of numbers, booleans or text without a comma. Each is an argument of the function,
+            and together they may make 10,000 strata.
+        views: How many players' views of each moment are kept. Its subjects come first.
+        windows: How many moments are kept from each episode, in segments that do not overlap. At most 64.
+        whole_groups: Whether a quota keeps all the views of a moment or none. It is rounded up to do so.
+        forks: How many branches of each episode are recorded. At most 16.
+        min_segment_ticks: The recipe's `segment_ticks` is raised to this. At most 18,000.
+        tick_limit: The ticks that an attempt may run besides those that are kept, which stops an endless scenario.
+            At most 108,000.
+        rules: Kinds and skills of its own, up to 64 of each. See docs/game.md#your-own-kinds-and-skills.
+        name: Its name in datasets, of up to 100 characters. By default, the function's.
+        engine: The game that it plays.
+        stage: A subclass of `BaseStage`, with verbs of your own.
     """
 
     def declare(function: Callable[..., Any]) -> Scenario:

@@ -133,7 +133,7 @@ class ActorStage(Places):
 
 
 class Actor:
-    """Its current state is in attributes named for the `entities` table's columns: `actor.hp`, `actor.facing`.
+    """An entity on the stage. The `entities` table's columns are its attributes: `actor.hp`, `actor.facing`.
 
     An order stands until the next one or until it is done, and is carried out while the stage runs.
     """
@@ -174,6 +174,7 @@ class Actor:
 
     @property
     def position(self) -> Spot:
+        """Where it is, as a spot."""
         row = self._row()
         return Spot(int(row["x"]), int(row["y"]), DIRECTIONS[row["facing"]])
 
@@ -184,6 +185,7 @@ class Actor:
 
     @property
     def alive(self) -> bool:
+        """Whether it is in the world, and has not died."""
         return self.present and int(self._in_slot["died_at"]) == NEVER
 
     @property
@@ -216,9 +218,11 @@ class Actor:
         )
 
     def distance_to(self, place: Place) -> float:
+        """In cells."""
         return self.position.distance_to(place)
 
     def direction_to(self, place: Place) -> Direction:
+        """The nearest of the eight directions."""
         return self.position.direction_to(place)
 
     def sees(self, other: Entity) -> bool:
@@ -256,6 +260,7 @@ class Actor:
             self._obey(Order(Task.CAST, 0 if aim is None else 1 + direction_code(aim), self._button(skill)))
 
     def follow(self, target: Entity) -> None:
+        """Stay near the target."""
         self._obey(Order(Task.FOLLOW, target_id=self._target(target)))
 
     def wander(self) -> None:
@@ -263,6 +268,7 @@ class Actor:
         self._obey(Order(Task.WANDER, x=self.x, y=self.y))
 
     def stop(self) -> None:
+        """Stand still."""
         self._obey(Order(Task.STAND))
 
     def fight(self, style: str | None = None) -> None:

@@ -78,6 +78,7 @@ class Places(BaseStage):
 
     @property
     def environment(self) -> str:
+        """The map's environment."""
         return self.live.map.environment
 
     def use_map(self, environment: str) -> None:
@@ -103,6 +104,7 @@ class Places(BaseStage):
         return letters
 
     def any_direction(self) -> Direction:
+        """One of the eight directions, at random."""
         return self.random.choice(DIRECTIONS)
 
     def has_room(self, place: Place) -> bool:
@@ -111,7 +113,7 @@ class Places(BaseStage):
         return self.live.fits(spot.x, spot.y, WIDEST_BODY)
 
     def spot_in_open(self, room: int = 2, facing: Direction | None = None, ahead: int = 0) -> Spot:
-        """Level ground with `room` free cells on every side, all the way for `ahead` cells along `facing`."""
+        """Level ground with `room` free cells (up to 5) on every side, for `ahead` cells (up to 10) along `facing`."""
         facing = self.any_direction() if facing is None else facing
         step, ahead = step_of(facing), whole_number("ahead", ahead, 0, 10)
 
@@ -126,7 +128,10 @@ class Places(BaseStage):
         return self._claim(spot)
 
     def spot_facing_wall(self, direction: Direction | None = None, cells: float | None = None) -> Spot:
-        """So many cells from a wall that stops a walk in that direction; for n, e, s and w, that is a corner."""
+        """So many cells from a wall that stops a walk in that direction.
+
+        For n, e, s and w that is a corner, since a straight wall lets the walk slide.
+        """
         direction = self.any_direction() if direction is None else direction
         if DIRECTIONS[direction_code(direction)] not in CORNER_DIRECTIONS:
             return self._before_edge("wall", "walls", direction, cells)
@@ -173,8 +178,9 @@ class Places(BaseStage):
         )
 
     def spot_behind_cover(self, kind: str | None = None, direction: Direction | None = None, cells: float = 0) -> Spot:
-        """Where scenery hides a figure of that kind, or any hero. A straight walk in `direction` passes it, and is in
-        plain view so many `cells` before and after.
+        """Where scenery hides a figure of that kind, or any hero.
+
+        The spot faces along a straight walk, which is in plain view so many `cells` (up to 5) before and after it.
         """
         names, cells = self.engine.spec.vocabulary["kind"], number("cells", cells, 0, _LONGEST_WALK)
         kinds = HERO_CLASSES if kind is None else (kind,)

@@ -64,7 +64,7 @@ _WARM_UP_SPREAD = 16
 
 
 class Stage(ActorStage, IsoTimeline):
-    """Whatever the author leaves open varies: environment, place, facing, health, timing and bystanders.
+    """The stage of our game. What is left open varies: environment, place, facing, health, timing and bystanders.
 
     The first `run` begins with a warm-up. It ends at the tick that `stage.tick` gives until then, with every actor
     as it was placed and no order begun.
@@ -93,7 +93,10 @@ class Stage(ActorStage, IsoTimeline):
         return self._recorded[1]
 
     def spawn_hero(self, hero: str | None = None, at: Place | None = None, **details: Any) -> Actor:
-        """Add the next player's hero, of this class or of any. It takes the same details as `spawn`."""
+        """Add the next player's hero, of this class or of any. It takes the same details as `spawn`.
+
+        There may be four, and they come before the first `run`.
+        """
         if hero is not None:
             code_of("hero class", hero, self.live.hero_classes)
         return self.spawn(hero or self.random.choice(HERO_CLASSES), at, **details)
@@ -109,8 +112,9 @@ class Stage(ActorStage, IsoTimeline):
     ) -> Actor:
         """Add an entity of any kind, which stands until it is given an order. With `hp=0` it is a corpse.
 
-        Without `at`, the first goes in the open and the rest near it. `cooldowns` are ticks, for all special skills
-        or by skill.
+        Without `at`, the first goes in the open and the rest near it. `facing` is a direction or a place. `cooldowns`
+        are ticks, for all special skills or as `{"tumble": 20}`. After the first `run`, a spawn is recorded as an
+        intervention.
         """
         rules = self._kind_rules(kind)
         if kind in self.live.hero_classes and self._is_open:
@@ -146,7 +150,7 @@ class Stage(ActorStage, IsoTimeline):
         return Actor(self, whole_number("The entity's id", entity_id, 0, 2**31 - 1))
 
     def doors(self) -> list[Actor]:
-        """Those in the world now, with any that the map came with. Asking settles the map."""
+        """The actors for all doors in the world now, with any that the map came with. Asking settles the map."""
         entities = self.live.state.entities
         doors = [
             self.actor(one)
@@ -156,7 +160,7 @@ class Stage(ActorStage, IsoTimeline):
         return doors
 
     def bystanders(self, count: int) -> None:
-        """Have this many harmless wanderers around the action, where there is room, instead of up to five."""
+        """Have this many harmless wanderers (up to 12) around the action, where there is room."""
         if self._is_open:
             raise InputError("Choose the number of bystanders before the stage runs.")
         self._bystanders = whole_number("The number of bystanders", count, 0, MOST_BYSTANDERS)
@@ -169,8 +173,9 @@ class Stage(ActorStage, IsoTimeline):
             self.live.state.world["population"] = count
 
     def start_match(self, classes: Sequence[str] | None = None, styles: Sequence[str] | None = None) -> list[Actor]:
-        """Begin ordinary play, somewhere in the open: by default four heroes of any classes and styles, and sixteen
-        monsters, companions and a boss who all play on their own. A match has no warm-up.
+        """Begin ordinary play somewhere in the open, with no warm-up, and get the heroes.
+
+        By default there are four, of any classes and styles. Sixteen monsters, companions and a boss play on their own.
         """
         if self._is_open or self._actors:
             raise InputError("start_match comes before any spawn and before the stage runs.")

@@ -68,6 +68,7 @@ class BaseStage(Timeline):
 
     @property
     def segment_ticks(self) -> int:
+        """The length of a segment."""
         return self._request.segment_ticks
 
     @property
@@ -86,6 +87,7 @@ class BaseStage(Timeline):
 
     @property
     def split(self) -> str:
+        """The split that the episode goes to."""
         return self._split
 
     @property
@@ -166,7 +168,10 @@ class BaseStage(Timeline):
     def moment(
         self, start: int, end: int | None = None, *, subjects: Entity | Iterable[Entity] = (), kind: str = "moment"
     ) -> Moment:
-        """The states from `start`, the cause, to `end` (by default now), the first to show the outcome."""
+        """The states from `start`, the cause, to `end` (by default now), the first to show the outcome.
+
+        `kind` is its `label` in the `moments` table.
+        """
         last = self.tick if end is None else tick_number("The moment's end", end)
         return Moment(tick_number("The moment's start", start), last, entity_ids(subjects), str(kind))
 
@@ -197,7 +202,8 @@ class BaseStage(Timeline):
         """What would have happened from `tick` until now, had `who` given other input. Nothing is recorded.
 
         The other input is one that is held (`move="n"`), the recorded one `delay` ticks late, or a function of the
-        tick; with none of them, it is no input at all. The answer has the stage's queries, starting at `tick`.
+        tick, which gives None to keep the recorded input. With none of them, it is no input at all. Everyone else
+        repeats their recorded input. The answer has the stage's queries, starting at `tick`.
         """
         if max(tick_number("The tick", tick), self._opening) >= self.tick:
             raise InputError(

@@ -45,14 +45,20 @@ class Timeline:
         since: int | None = None,
         **columns: Any,
     ) -> list[Event]:
-        """The events that match, oldest first. Each is a moment from its tick to the next, about those involved."""
+        """The events since the warm-up that match, oldest first, without the bystanders'.
+
+        A filter is one value or a list. Each event is a moment from its tick to the next, about its source and target.
+        """
         wanted = {"kind": kind, "source_id": source, "target_id": target, **columns}
         rows = self.rows("events", since=since, **{name: value for name, value in wanted.items() if value is not None})
         events = map(self._event, self._decoded(self._table("events"), rows))
         return [event for event in events if not any(subject in self._ignored for subject in event.subjects)]
 
     def rows(self, table: str, *, since: int | None = None, **columns: Any) -> Rows:
-        """A NumPy copy of a table's rows from tick `since` on, whose columns have these values (one, or a list)."""
+        """A NumPy copy of a table's rows from tick `since` on, whose columns have these values (one, or a list).
+
+        Enumerations come as codes.
+        """
         spec = self._table(table)
         first = self._opening if since is None else tick_number("since", since)
         rows = self._rows_so_far(spec)
