@@ -80,7 +80,7 @@ class LearnedSession(IsoSession):
         if not dynamics:
             return [IsoSession._run_ticks(one, rows, one.tick + 1, until) for one, rows in pairs]
         decided = dynamics.decide([(one._dynamics, one.state, one._begin_tick(rows), one.map) for one, rows in pairs])
-        return [one._end_tick(*decision, until) for one, decision in zip(sessions, decided, strict=True)]
+        return [one._end_tick(own[0], own[1], until) for one, own in zip(sessions, decided, strict=True)]
 
     def _unordered(self) -> Rows:
         """For each slot, whether it plays on its own and not under an order."""

@@ -98,7 +98,8 @@ class _Hero(gymnasium.Env[NDArray[Any], int]):
     def __init__(self, game: Game) -> None:
         self._party, self.render_mode = Party(game), game.render_mode
         self.metadata = {**self.metadata, "render_fps": TICK_RATE / game.settings.ticks_per_step}
-        self.action_space, self.observation_space = spaces.Discrete(len(ACTIONS)), _observation_space(game)
+        self.action_space: spaces.Space[Any] = spaces.Discrete(len(ACTIONS))
+        self.observation_space = _observation_space(game)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -151,8 +152,8 @@ class HeroVectorEnv(SyncVectorEnv, EzPickle):  # type: ignore[type-arg,unused-ig
         game = _game_of_one(hero, render_mode, settings)
         super().__init__([lambda: _Hero(game)] * num_envs, autoreset_mode=autoreset_mode)
         EzPickle.__init__(self, num_envs, hero, render_mode, autoreset_mode, **settings)
-        self._parties = [env._party for env in self.envs if isinstance(env, _Hero)]
-        self._is_reset = False
+        self._parties: list[Party] = [env._party for env in self.envs if isinstance(env, _Hero)]
+        self._is_reset: bool = False
 
     def reset(self, **arguments: Any) -> Any:
         """World i gets the seed `seed + i`. `options={"reset_mask": flags}` resets only some."""

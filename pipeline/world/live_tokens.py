@@ -101,7 +101,7 @@ class LiveTokens:
         return np.zeros((things, self.history, self._types[table.name].itemsize), np.uint8)
 
     def _ground(self, level: MapRecord) -> NDArray[np.int32]:
-        y, x = CELL * (np.indices(np.add(level.cells.shape, 2 * _MARGIN)) - _MARGIN)
+        y, x = CELL * (np.indices([side + 2 * _MARGIN for side in level.cells.shape]) - _MARGIN)
         assert self._tables[0].map
         around = self._tables[0].map.sample(level, x.ravel(), y.ravel())
         return np.stack([around[each.name].reshape(x.shape) for each in GROUND], 2).astype(np.int32)

@@ -12,7 +12,7 @@ OTHERS = [
         code(4),
         "`PartyEnv`: the classes of `hero_0`, `hero_1`, …, or how many to draw for each episode.",
     ),
-    (code("hero"), "", "The others: the hero's class. By default it is drawn for each episode."),
+    (code("hero"), "", "`HeroEnv` and `HeroVectorEnv`: the class. By default it is drawn for each episode."),
     (code("render_mode"), "", 'With `"rgb_array"`, `render()` gives the agents\' 640×480 views.'),
 ]
 
