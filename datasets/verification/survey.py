@@ -161,9 +161,11 @@ def _doubled_episodes(store: Store, ledger: Ledger) -> list[Problem]:
     except DamagedFileError:  # Its shard's own check names the record.
         return []
     ids = [by_digest[shard.summary.digest] for shard in shards]
-    ordered = np.sort(np.concatenate([np.empty(0, np.int64), *ids]))
-    doubled = ordered[1:][ordered[1:] == ordered[:-1]]
-    names = [shard.summary.name for shard, own in zip(shards, ids, strict=True) if np.isin(own, doubled).any()]
+    every = np.concatenate([np.empty(0, np.int64), *ids])
+    order = np.argsort(every)
+    pairs = np.flatnonzero(np.diff(every[order]) == 0)
+    owners = np.repeat(np.arange(len(ids)), list(map(len, ids)))[order[np.append(pairs, pairs + 1)]]
+    names = [shards[owner].summary.name for owner in np.unique(owners).tolist()]
     return [
         Problem(file_key("episodes", name), "has episodes that another shard has too", "rows", name) for name in names
     ]
