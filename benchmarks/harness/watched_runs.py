@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,6 @@ from isoloom.datasets.storage.store import Store
 
 ISOLOOM = [sys.executable, "-c", "from isoloom.pipeline.cli import main; main()"]
 WARM_UP_RECIPE = '[[mix]]\nscenario = "full_roster_combat"\nsegments = 4\n'
-_LOOK_SECONDS = 0.25
 
 
 @dataclass
@@ -27,21 +27,34 @@ class Watched:
     seconds: float = 0.0
     memory: dict[str, list[tuple[float, int]]] = field(default_factory=dict)
     """For the driver, the largest worker and all processes together: resident bytes by wall-clock time."""
+    cpu_seconds: dict[int, float] = field(default_factory=dict)
+    """By process, as last seen: Ray's are not waited for, so the system does not add them up."""
 
     def peak_mb(self, who: str, start: float = 0.0, stop: float = float("inf")) -> int:
         return max((size for at, size in self.memory[who] if start <= at <= stop), default=0) // 10**6
 
 
-def watch(*arguments: object) -> Watched:
+def watch(
+    *arguments: object,
+    on_look: Callable[[Watched, psutil.Process], object] = lambda *_: None,
+    look_seconds: float = 0.25,
+) -> Watched:
     watched, started = Watched(memory={"driver": [], "worker": [], "all": []}), time.perf_counter()
     with tempfile.TemporaryFile() as output:
         driver = psutil.Popen([*ISOLOOM, *map(str, arguments), "--json"], stdout=output)
-        while True:
-            with contextlib.suppress(psutil.Error):
-                _look(driver, watched)
-            with contextlib.suppress(psutil.TimeoutExpired):
-                status = driver.wait(_LOOK_SECONDS)
-                break
+        try:
+            while True:
+                with contextlib.suppress(psutil.Error):
+                    _look(driver, watched)
+                    watched.seconds = time.perf_counter() - started
+                    on_look(watched, driver)
+                with contextlib.suppress(psutil.TimeoutExpired):
+                    status = driver.wait(look_seconds)
+                    break
+        except BaseException:
+            driver.terminate()
+            driver.wait()
+            raise
         watched.seconds = time.perf_counter() - started
         if status:
             raise subprocess.CalledProcessError(status, driver.args)
@@ -65,7 +78,9 @@ def commit_times(data: Path) -> list[tuple[float, ShardSummary]]:
 
 def _look(driver: psutil.Process, watched: Watched) -> None:
     now, own = time.time(), driver.memory_info().rss
-    children = [(child.name(), child.memory_info().rss) for child in driver.children(recursive=True)]
+    processes = driver.children(recursive=True)
+    children = [(child.name(), child.memory_info().rss) for child in processes]
+    watched.cpu_seconds |= {each.pid: sum(each.cpu_times()[:2]) for each in (driver, *processes)}
     watched.memory["driver"].append((now, own))
     watched.memory["worker"].append((now, max((size for name, size in children if "Worker" in name), default=0)))
     watched.memory["all"].append((now, own + sum(size for _, size in children)))

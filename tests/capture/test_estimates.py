@@ -2,6 +2,8 @@
 
 import pytest
 
+from isoloom.capture.estimates import Cost, _fit
+from isoloom.capture.plans.entry_plan import PlannedShard
 from isoloom.datasets.storage.store import Store
 from support.painting_recipes import capture, entry, files_of, painting_recipe
 from support.small_datasets import SMALL_RECIPE, run_cli, write_recipe
@@ -84,3 +86,10 @@ def test_a_run_that_cannot_fit_is_refused_untouched_and_one_that_barely_fits_is_
     assert capture(recipe, data.with_name("forced"), "--ignore-space").json["complete"]
     monkeypatch.setattr(Store, "free_bytes", lambda _: needed)
     assert "may not fit" in capture(recipe, data).stderr
+
+
+def test_the_time_that_every_shard_takes_is_not_charged_to_each_segment():
+    small, large = PlannedShard("a", "e", 0, 1, 1), PlannedShard("b", "e", 1, 50, 49)
+    samples = small, Cost(0.032, 1010, 3), large, Cost(0.128, 1490, 3)
+    assert _fit(*samples, is_warm=True).cost(10, 5000) == pytest.approx((10 * 0.03 + 5000 * 0.002, 60_000, 30))
+    assert _fit(*samples, is_warm=False).cost(10, 4900).seconds == pytest.approx(12.8)

@@ -1,12 +1,13 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from isoloom.engine_bridge.errors import InputError
-from isoloom.engine_bridge.iso.codes import Event
+from isoloom.engine_bridge.iso.codes import Event, Mark
 from isoloom.engine_bridge.iso.drivers.choose import choose_inputs
 from isoloom.engine_bridge.iso.drivers.memory import Order, Task
 from isoloom.engine_bridge.iso.dynamics.decide import blank_bodies, decide
@@ -128,3 +129,17 @@ def test_matches_index_nothing_out_of_bounds():
     checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
     result = subprocess.run([sys.executable, "-c", script], env=checked, capture_output=True, text=True, check=True)
     assert result.stdout.split() == [str(len(match(seed, 9000).maps)) for seed in range(4)]
+
+
+def test_a_map_plays_alike_however_its_array_is_laid_out():
+    def played(lay_out):
+        session = default_engine().begin(EpisodeSetup(5))
+        session.load_map(replace(session.map, cells=lay_out(session.map.cells), pooled=False))
+        hero = session.spawn("knight", *(64 * np.argwhere(session.map.cells["mark"] == Mark.START)[0, ::-1] + 32))
+        session.set_order(hero, Order(Task.HOLD, move=3))
+        session.run(200)
+        return session.record()
+
+    plain = played(np.copy)
+    assert len(events(plain, "blocked"))
+    assert_same_up_to(200, plain, played(lambda cells: np.repeat(cells, 2, axis=1)[:, ::2]))
