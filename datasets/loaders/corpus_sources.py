@@ -17,6 +17,7 @@ from ...engine_bridge.tokens.declaration import Samples
 from ...engine_bridge.tokens.layout import Arrays, TokenArray, blank_samples
 from ..corpora.corpus import Corpus, member_shards, open_corpus
 from ..corpora.spec import RENDERER, SIMULATOR
+from ..reading.dataset import Dataset
 from ..reading.episode import Segment, Shard, Window, true_or_false
 from ..reading.selection import Names, Selection, name_list
 from ..situations.query import Situation
@@ -47,6 +48,7 @@ class _Steps(NamedTuple):
 
 
 class _Frames(NamedTuple):
+    dataset: Dataset
     shard: Shard
     frames: Any
     columns: Arrays
@@ -274,7 +276,8 @@ class RendererSource(CorpusSource[_Frames]):
     def open(self, block: int) -> _Frames:
         tables, shard = self._read(block), self._origins[block].shard
         frames = self.corpora[0].prefix.unpack(tables, shard.map)
-        return _Frames(shard, frames, tables["frames"], np.flatnonzero(tables["frames"]["sample"]))
+        dataset, columns = self._origins[block].corpus.dataset, tables["frames"]
+        return _Frames(dataset, shard, frames, columns, np.flatnonzero(columns["sample"]))
 
     def allocate(self, samples: int) -> Arrays:
         batch = super().allocate(samples)
@@ -286,8 +289,11 @@ class RendererSource(CorpusSource[_Frames]):
     def fetch(self, opened: _Frames, place: int) -> Writer:
         first, film = opened.samples[place], None
         episode_id, player, tick = (int(opened.columns[name][first]) for name in ("episode_id", "player", "tick"))
-        if self._size:
+        if self._size == opened.dataset.manifest.resolution and opened.columns["frame"][first] >= 0:
             film = Window(opened.shard.episode(episode_id), tick, self._frames, 1, player, self._size).film(player)
+        elif self._size:
+            places = range(first, first + self._frames)
+            film = self.corpora[0].prefix.film(opened.frames, places, opened.dataset.camera(self._size))
 
         def write(batch: Arrays, row: int) -> None:
             self.corpora[0].prefix.assemble(batch, np.array([row]), opened.frames, np.array([first]))

@@ -1,6 +1,6 @@
 """What an engine may declare as its `tokens`. Corpora, loaders, the `raw` simulator and its scores follow from it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..protocol import EngineSpec
+from ..protocol import EngineSpec, Frame
 from ..records import Field, MapRecord, Rows, TableSpec, Vocabulary
 from .excerpts import Chunk, Excerpt, Take
 from .layout import Arrays, TokenArray
@@ -150,6 +150,8 @@ class Prefix(NamedTuple):
     """Given the history and the stride."""
     unpack: Callable[[Mapping[str, Arrays], Callable[[int], MapRecord]], Any]
     assemble: Callable[[Arrays, Indices, Any, Indices], None]
+    film: Callable[[Any, range, Any], Iterator[Frame]]
+    """Draws some rows of an unpacked chunk's `frames` with the engine's camera, so that no episode has to be read."""
 
 
 class Edits(NamedTuple):

@@ -13,7 +13,7 @@ from ...tokens.maps import Grid
 from .. import state
 from ..codes import ANIM_PHASES, Block
 from ..geometry import CELL
-from ..prefix import assembly, tokenizing
+from ..prefix import assembly, drawing, tokenizing
 from ..prefix import fields as prefix_fields
 from ..rulebook import PORTAL_EFFECT, Rules, harms
 from . import fields, samples
@@ -82,6 +82,7 @@ def declare_tokens(rules: Rules) -> Tokens:
         tokenizing.tokenize,
         assembly.unpack_frames,
         assembly.assemble,
+        drawing.film,
     )
     edits = Edits(fields.EDITS, partial(samples.left_to_set, rules))
     return Tokens((entities, effects), _enters_area, edits, samples.SlotSamples(), prefix, samples.warm_up)

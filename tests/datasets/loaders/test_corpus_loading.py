@@ -75,6 +75,10 @@ def test_renderer_samples_carry_the_frames_that_their_prefixes_describe(tmp_path
         for row, pair in np.ndindex(*batch["frames"].shape[:2]):
             prefix = {name: batch[name][row, pair].numpy() for name in pairs.fields}
             assert np.array_equal(draw_pair(prefix, dataset.camera()), batch["frames"][row, pair])
+            episode_id, _, player, tick, _ = batch["frame_keys"][row, pair, 0].tolist()
+            assert np.array_equal(
+                dataset.episode(episode_id).clip(tick, 2, player).frames[0], batch["frames"][row, pair]
+            )
 
 
 def test_corpora_stream_from_s3_as_from_disk(dataset, s3_uri):
