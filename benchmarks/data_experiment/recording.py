@@ -20,6 +20,7 @@ from isoloom.datasets.situations.query import Situation
 from isoloom.pipeline.simulator.data import Samples
 from isoloom.pipeline.simulator.examples import Example, Weights, make_example
 from isoloom.pipeline.simulator.schema import schema_of
+from isoloom.scenarios import builtin
 
 from .design import SETTINGS, SOURCES
 from .rows import count, take, with_codes
@@ -35,7 +36,7 @@ def record(folder: Path, segments: Mapping[str, int], seed: int, split: str, map
     lines += ["min_visible = 0"]  # The simulator reads state, so a hidden subject is as good as any.
     for name, quota in segments.items():
         scenario, where = SOURCES[name].scenario, SOURCES[name].where
-        scenario = str(Path(__file__).with_name(scenario)) if scenario.endswith(".py") else scenario
+        scenario = str(Path(builtin.__file__).with_name(scenario)) if scenario.endswith(".py") else scenario
         lines += [
             f'[[mix]]\nname = "{name}"\nscenario = {json.dumps(scenario, ensure_ascii=False)}\nsegments = {quota}'
         ]
@@ -66,7 +67,7 @@ def examples_of(samples: Samples, selectors: Mapping[str, Callable[[Batch], Weig
     return examples
 
 
-def _everyone(batch: Batch) -> Weights:
+def everyone(batch: Batch) -> Weights:
     return {name: np.ones(len(tokens.now)) for name, tokens in batch.tables.items()}
 
 
@@ -93,7 +94,7 @@ class Recorded(NamedTuple):
 
 def read(dataset: Dataset, name: str) -> Recorded:
     shards = [shard.summary for shard in dataset.shards if shard.summary.entry == name]
-    parts = examples_of(samples_of(dataset, name, "train"), {name: _everyone})[name]
+    parts = examples_of(samples_of(dataset, name, "train"), {name: everyone})[name]
     return Recorded(parts, sum(each.segments for each in shards), sum(each.bytes for each in shards))
 
 

@@ -61,7 +61,7 @@ def recording_options(command: Command) -> Command:
 def run(dry_run: bool, as_json: bool, **options: Any) -> None:
     """Record a dataset, build its corpora and audit it. Run it again to resume, or to grow the dataset.
 
-    RECIPE is quickstart (the default), agora2, demo, vizdoom, a TOML file, or a dataset whose own recipe is meant.
+    RECIPE is quickstart (the default), best, agora2, demo, vizdoom, a TOML file, or a dataset, for its own recipe.
 
     Each stage redoes only the shards that changed, and an engine without a tokenizer gets no corpora. The run ends by
     writing audit/report.html and preview/clip.mp4, which has a scene from each of the first ten scenarios.
@@ -76,7 +76,7 @@ def run(dry_run: bool, as_json: bool, **options: Any) -> None:
 def capture(dry_run: bool, as_json: bool, **options: Any) -> None:
     """Record a dataset, without tokenizing or auditing it. Run it again to resume, or to grow the dataset.
 
-    RECIPE is quickstart, agora2, demo, vizdoom, a TOML file, or a dataset whose own recipe is meant.
+    RECIPE is quickstart, best, agora2, demo, vizdoom, a TOML file, or a dataset, for its own recipe.
     """
     _record(dry_run, as_json, **options)
 

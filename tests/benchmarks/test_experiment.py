@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -13,11 +14,12 @@ from isoloom.pipeline.simulator.heads import decide, raw_loss
 from isoloom.pipeline.simulator.network import RawNetwork
 from isoloom.pipeline.simulator.schema import schema_of
 from support.doc_pages import ROOT
+from support.small_datasets import run_cli
 
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(ROOT / "benchmarks")
     from data_experiment import recording, rows, scoring
-    from data_experiment.design import ARMS, SETTINGS, Arm, Design
+    from data_experiment.design import ARMS, SETTINGS, SOURCES, Arm, Design
     from data_experiment.report import summary, write_report
     from data_experiment.results import read_results, write_result
     from experiment import main
@@ -155,3 +157,17 @@ def test_a_pilot_records_no_test_split_and_keeps_nothing(tmp_path, capsys, monke
     assert main(design, ["--results", str(tmp_path), "--pilot", "0.001", "--arms", "ordinary"]) == 0
     assert 0 < json.loads(capsys.readouterr().out)["validation"]["natural"] <= 1
     assert splits == ["val"] and not any(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_the_recipe_best_has_the_rows_of_the_mix_that_won(tmp_path):
+    run_cli("run", "best", "--out", tmp_path / "data", "--scale", 0.25, "--workers", 0)
+    dataset, found = open_dataset(tmp_path / "data"), Counter()
+    for name, source in SOURCES.items():
+        if name in ARMS["mix"].recorded:
+            entry = name if source.where else source.scenario.removesuffix(".py")
+            samples = Samples(dataset, SETTINGS, None, [entry], None, subjects_only=True)
+            parts = recording.examples_of(samples, {name: recording.everyone})[name]
+            found[name.partition("_")[0]] += sum(map(rows.count, parts))
+    shares = {name: count / found.total() for name, count in found.items()}
+    assert shares == pytest.approx({"play": 30 / 75, "staged": 25 / 75, "found": 20 / 75}, abs=0.05)

@@ -330,6 +330,14 @@ def changed_by_another(scene):
     assert scene.on_screen(0, thing, tick) and {one.player for one in scene.segments} == {0, 1}
 
 
+@claim
+def close_quarters(scene):
+    bodies = scene.record.at("entities", scene.start)
+    assert len(bodies) >= 5 and max(np.ptp(bodies["x"]), np.ptp(bodies["y"])) < 8 * 64
+    actions = scene.record.between("actions", scene.start, scene.end)
+    assert np.mean(np.diff(actions["move"][actions["entity_id"] == scene.player].astype(int)) != 0) > 0.2
+
+
 @pytest.mark.parametrize("name", built_in_names())
 def test_the_claim_holds_in_every_stratum(name):
     declared = find_scenario(name)

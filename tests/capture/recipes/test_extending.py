@@ -15,7 +15,7 @@ from support.small_datasets import write_recipe
 
 def test_the_quickstart_plans_its_scenarios_every_stratum_and_split_in_about_47_000_frames():
     plan = plan_of("quickstart")
-    left_out = {"barrel_chain", "behind_cover", "changed_by_another", "door_seen_again"}
+    left_out = {"barrel_chain", "behind_cover", "changed_by_another", "close_quarters", "door_seen_again"}
     assert set(built_in_names()) - {entry.scenario for entry in plan.entries} == left_out
     assert not list(plan_warnings(plan))
     assert {entry.name for entry in plan.entries if entry.frames != "stored"} == {"long_play"}
