@@ -13,6 +13,7 @@ from typing import Any
 from ..datasets.reader import open_dataset
 from ..engine_bridge.errors import InputError, IsoloomError, require_known_format
 from .console import duration_text, note
+from .renderer.presets import SPRITES
 from .stages.capture import CaptureRequest, recorded
 from .stages.tokenize import run_tokenize, usual_corpora
 from .train_all import train_every_model
@@ -27,12 +28,12 @@ MINUTES_PER_SCALE = 4.0
 """The training that the quotas of the `demo` recipe suit."""
 LEAST_SCALE, MOST_SCALE = 0.1, 30.0
 OVERHEAD = 0.07
-"""The share of the minutes that goes to loading data, caching latents and saving."""
+"""The share of the minutes that goes to loading data and saving."""
 LEAST_TRAINING = 0.5
 """The share of the minutes that training gets, however long recording took."""
 
 SHARES = {"simulator": 7, "policies": 4, "codec": 4, "renderer": 10}
-"""The codec limits the picture and the policies are felt in play, so both get more than `train all` gives them."""
+"""The policies are felt in play, so they get more than `train all` gives them."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,10 @@ def build_demo(folder: Path, minutes: float | None, workers: int | None, device:
             budget = replace(budget, recording_minutes=budget.recording_minutes or (time.monotonic() - began) / 60)
             save_budget(folder, budget)
         note(f"Training into {folder / 'models'}, for {duration_text(60 * budget.training_minutes)} in all.")
+        # A demo with a codec was begun for the `tiny` renderer, and goes on with it.
+        preset = "tiny" if (folder / "models" / "codec").exists() else SPRITES
         request = TrainingRequest(
-            str(folder / "data"), folder / "models", minutes=budget.training_minutes, device=device
+            str(folder / "data"), folder / "models", preset, minutes=budget.training_minutes, device=device
         )
         return train_every_model(request, SHARES)
 

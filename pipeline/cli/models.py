@@ -111,7 +111,10 @@ def train_group() -> None:
 @train_group.command("all", short_help="Train every model in order.")
 @training_options
 def train_all_command(as_json: bool, **options: Any) -> None:
-    """Train every model on DATA, in order. They share --minutes; --steps is for each."""
+    """Train every model on DATA, in order. They share --minutes; --steps is for each.
+
+    With --preset sprites there is no codec, and the simulator and the policies are tiny.
+    """
     from ..train_all import train_every_model
 
     report_training(as_json, train_every_model(TrainingRequest(**options)))
@@ -144,14 +147,14 @@ def train_codec_command(as_json: bool, **options: Any) -> None:
     report_training(as_json, [train_codec(TrainingRequest(**options))])
 
 
-@train_group.command("renderer", short_help="Cache latents, and train the renderer.")
+@train_group.command("renderer", short_help="Train the renderer.")
 @training_options
 @pool_options
 def train_renderer_command(as_json: bool, workers: int | None, address: str | None, **options: Any) -> None:
-    """Train the renderer on DATA, with the codec in MODELS. Presets: tiny, small, agora2.
+    """Train the renderer on DATA. Presets: sprites, tiny, small, agora2.
 
-    First it caches the latents that MODELS/latents lacks. --workers and --address are for that stage, which a small
-    dataset runs in this process.
+    All but sprites need the codec in MODELS, and first cache the latents that MODELS/latents lacks. --workers and
+    --address are for that stage, which a small dataset runs in this process.
     """
     from ..renderer.iso.latents import Workers
     from ..train_all import train_any_renderer

@@ -6,6 +6,10 @@ from ..settings import Settings
 from ..training.task import TrainingSettings
 from .blocks import RendererShape
 
+NAME = "renderer"
+SPRITES = "sprites"
+"""The preset that is no flow model, and has settings of its own."""
+
 
 class Mix(Settings):
     """One stage of training."""

@@ -45,7 +45,7 @@ class Game:
         found = [] if models is None else [part for part in _parts_of(models) if is_drawn or part != RENDERER]
         self.learned = {part: part in found for part in (*PARTS, RENDERER)}
         folder = Path(models or "").resolve()
-        self.renderer = folder if self.learned[RENDERER] else None
+        self._renderer = folder if self.learned[RENDERER] else None
         self.options = replace(options, learned={}, models=None)
         if parts := [part for part in found if part in PARTS]:
             rules, digests = _rules_for(folder, parts[0], options.rules), identify(folder, dict.fromkeys(parts, ""))
@@ -56,6 +56,22 @@ class Game:
     @functools.cached_property
     def art(self) -> bytes:
         return self.engine.make_art()
+
+    @functools.cached_property
+    def sprites(self) -> bytes | None:
+        """The art that the renderer learned, if it is a sprite renderer."""
+        if not self._renderer:
+            return None
+        from ..renderer.iso.sprites.drawing import is_sprites, learned_art
+        from ..training.checkpoints import read_card
+
+        card = read_card(self._renderer, RENDERER)
+        return learned_art(self._renderer, card.within(self.engine.spec.vocabulary)) if is_sprites(card) else None
+
+    @property
+    def renderer(self) -> Path | None:
+        """The models folder, if its renderer is a flow model."""
+        return None if self.sprites else self._renderer
 
     @functools.cached_property
     def remembered_ticks(self) -> int:
@@ -85,8 +101,8 @@ class Game:
             # The networks are so small that more threads would only take turns with the other matches and the video.
             torch.set_num_threads(1)
             _ = self.remembered_ticks
-        if self.renderer:
-            self._check_tiles(self.renderer)
+        if self._renderer:
+            self._check_tiles(self._renderer)
         self.engine.warm_up()
         seats = with_companions([Seat("", "mage", "bot")], 0)
         match = Match(self.engine.begin(EpisodeSetup(0)), seats, WARM_UP_TICKS, WARM_UP_TICKS)

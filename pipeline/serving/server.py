@@ -54,7 +54,7 @@ async def open_server(settings: ServerSettings, clock: Clock = real_time) -> Asy
         if settings.split:
             game.check_split(settings.split)
         if not game.renderer and settings.devices != ("auto",):
-            warn("--device is only for a learned renderer, and none is in use.")
+            warn("--device is only for a flow model, and none is in use.")
         store = None if settings.record is None else Store(settings.record)
         if store:
             check_recordable(store, game)
@@ -86,7 +86,9 @@ def _fault_log() -> logging.Logger:
 async def _open_video(settings: ServerSettings, game: Game, listener: Listener) -> AsyncIterator["VideoServer"]:
     from .video.broadcast import VideoOptions, VideoServer
 
-    video = VideoServer(VideoOptions(game.art, game.renderer, settings.devices, listener.address, settings.ice_servers))
+    video = VideoServer(
+        VideoOptions(game.art, game.renderer, settings.devices, listener.address, settings.ice_servers, game.sprites)
+    )
     try:
         await video.start()
         yield video

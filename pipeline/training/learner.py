@@ -36,7 +36,8 @@ class Learner:
     def update(self, loss: Tensor, rate: float, step: int) -> float:
         """Take one step down this loss, and return the gradient's norm. If that is not finite, nothing changes."""
         scale = float(self._scale)
-        torch.autograd.backward(loss * scale)
+        if self._weights:
+            torch.autograd.backward(loss * scale)
         self._share_gradients()
         gradients = [weight.grad for weight in self._weights.values() if weight.grad is not None]
         norm = _norm(gradients) / scale

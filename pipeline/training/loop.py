@@ -255,7 +255,7 @@ class _Run:
     def _write_weights(self, card: Card) -> None:
         weights = self.learner.finished_weights()
         if self.machine.leads:
-            checkpoints.write_model(self.models, card, weights)
+            checkpoints.write_model(self.models, card, self.task.finished(weights))
 
 
 def _endless(batches: Batches) -> Iterator[Any]:

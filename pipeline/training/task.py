@@ -114,11 +114,18 @@ class Task(ABC):
 
     @abstractmethod
     def loss(self, batch: Any, stage: Stage) -> tuple[Tensor, Mapping[str, Tensor | float]]:
-        """The loss and any figures to log. It runs under the run's mixed precision."""
+        """The loss and any figures to log. It runs under the run's mixed precision.
+
+        A task that learns without gradients does so here.
+        """
 
     def validate(self) -> Mapping[str, float]:
         """Figures on the `val` split, logged at each checkpoint. Every process calls it, without gradients."""
         return {}
+
+    def finished(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """What is stored as the model, given its weights."""
+        return weights
 
     def blocks(self) -> Sequence[nn.Module]:
         """The modules that `sharded` training splits among the processes."""

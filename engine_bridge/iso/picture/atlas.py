@@ -26,7 +26,8 @@ class Atlas:
     def __init__(self, sheets: dict[str, Sheet]) -> None:
         self._sheets = sheets
         firsts = np.cumsum([1] + [len(sheet.run_counts) for sheet in sheets.values()])
-        self._first = dict(zip(sheets, firsts.tolist(), strict=False))
+        self.first = dict(zip(sheets, firsts.tolist(), strict=False))
+        """The number of each sheet's first sprite."""
         imported = {name.partition("/")[2] for name in sheets if name.partition("/")[2].startswith(IMPORTED)}
         self._looks = (*LOOKS, *sorted(imported))
         self.kinds, self.skills = (*KINDS, *self._added("kind")), (*SKILLS, *self._added("effect", "decal"))
@@ -66,7 +67,7 @@ class Atlas:
         if sheet is None:
             return np.zeros((8, 0), np.int64)
         frames = np.array(sheet.animations.get(animation, ()) if animation else range(sheet.frames), np.int64)
-        timeline: Indices = self._first[name] + (np.arange(8) % sheet.facings * sheet.frames)[:, None] + frames
+        timeline: Indices = self.first[name] + (np.arange(8) % sheet.facings * sheet.frames)[:, None] + frames
         return timeline
 
     def _number(self, name: str, key: str) -> int:
@@ -75,7 +76,7 @@ class Atlas:
 
     def _span(self, name: str) -> tuple[int, int]:
         """A sheet's first sprite and its frame count."""
-        return (self._first[name], self._sheets[name].frames) if name in self._sheets else (0, 1)
+        return (self.first[name], self._sheets[name].frames) if name in self._sheets else (0, 1)
 
     def _textures(self) -> Textures:
         looks = np.zeros(LOOK_CODES, LOOK)

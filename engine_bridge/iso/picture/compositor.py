@@ -15,7 +15,7 @@ from ..geometry import DIRECTIONS, STEP_X, STEP_Y, VIEW_HEIGHT, VIEW_WIDTH
 from ..state import HERO_SLOTS
 from .atlas import Atlas
 from .blit import FIGURE, FLAT, OVERLAY, STAMP, UPRIGHT, Corner, mark_written, stamp_sprites, wipe
-from .canvas import blank_canvas, paint_missing
+from .canvas import CANVAS_HEIGHT, CANVAS_WIDTH, blank_canvas, paint_missing
 from .lanes import WIDTH
 from .sprites import Animations, Indices, held, looped
 from .terrain import LOOK_CODES, SITE_CELL, TOP_FLOOR, Site
@@ -243,3 +243,11 @@ class Compositor:
         pixels = frame[:_FRAME_BYTES].reshape(VIEW_HEIGHT, VIEW_WIDTH, 3)
         pixels.flags.writeable = False
         return pixels
+
+    def scenery(self, site: Site, corner: Corner) -> tuple[Pixels, NDArray[np.uint8]]:
+        """A view with nobody in it, and the height of each of its pixels."""
+        pixels = self.compose(Screen(), site, corner, _NO_STAMPS)
+        rows = (corner[1] + np.arange(VIEW_HEIGHT)) % CANVAS_HEIGHT
+        first, heights = corner[0] % CANVAS_WIDTH, self._canvas.heights.reshape(CANVAS_HEIGHT, -1)[:, :CANVAS_WIDTH]
+        wrapped = max(first + VIEW_WIDTH - CANVAS_WIDTH, 0)
+        return pixels, np.hstack([heights[rows, first : first + VIEW_WIDTH], heights[rows, :wrapped]])

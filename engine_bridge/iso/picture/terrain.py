@@ -122,6 +122,8 @@ class Textures(NamedTuple):
     """For each set of neighbours, how close a tile's pixel is to them: 128 along a straight edge."""
     fringe: NDArray[np.uint8]
     """Noise that roughens edges, for each cell of a 3×3 block."""
+    is_lit: bool = True
+    """Without light a texel's colour comes through exactly, so colours can stand for numbers."""
 
 
 class _Surface(NamedTuple):
@@ -167,11 +169,11 @@ def paint_cell(patch: Patch, left: int, top: int, site: Site, textures: Textures
                 _edge(tip, north, inward, top + HALF_HEIGHT - half),
                 _edge(tip, south, inward, top + HALF_HEIGHT + half),
             )
-            if dropping & (_NORTH_WEST if side < 0 else _NORTH_EAST):
+            if textures.is_lit and dropping & (_NORTH_WEST if side < 0 else _NORTH_EAST):
                 _shade_brink(patch, left + column, far)
             _paint_top(patch, left + column, textures, surface, column, half, far, near)
             if max(tip[0], south[0]) > foot:
-                _paint_face(patch, left + column, textures.cliffs, cliff + column, near, foot, cell.light)
+                _paint_face(patch, left + column, textures, cliff + column, near, foot, cell.light)
 
 
 @subkernel
@@ -214,20 +216,23 @@ def _paint_top(
             light = where((cover > -14) & (cover <= 0), light * 3 >> 2, light)
             on_rim = load(textures.nearness, surface.dropping * TILE_SIZE + texel) > 84 + (fringe >> 2)
             colour = where(on_rim, load(textures.cliffs, surface.cliff + column), colour)
-        _put(patch, row * PATCH_SIDE + at, inside, scaled(colour, light & LIGHT_STEPS) | height << 24)
+        _put(patch, row * PATCH_SIDE + at, inside, _lit(textures, colour, light) | height << 24)
 
 
 @subkernel
-def _paint_face(
-    patch: Patch, at: int, cliffs: NDArray[np.uint32], texel: int, edge: _Edge, foot: int, light: int
-) -> None:
+def _lit(textures: Textures, colour: Lanes, light: Lanes) -> Lanes:
+    return scaled(colour, light & LIGHT_STEPS) if textures.is_lit else colour
+
+
+@subkernel
+def _paint_face(patch: Patch, at: int, textures: Textures, texel: int, edge: _Edge, foot: int, light: int) -> None:
     """A cliff, from a cell's near edge down to the height `foot`, where it is darker."""
     for row in _rows(edge.row, edge.row + edge.height - foot):
         down = row - edge.row + 1
         above_foot = edge.height - down - foot
-        rock = gather(cliffs, texel, (down & CLIFF_ROWS - 1) * CELL_WIDTH + counting(0))
+        rock = gather(textures.cliffs, texel, (down & CLIFF_ROWS - 1) * CELL_WIDTH + counting(0))
         shade = light * where(above_foot < 10, 176 + 8 * above_foot, 256) >> 8
-        colour = scaled(rock, shade & LIGHT_STEPS) | above_foot + foot << 24
+        colour = _lit(textures, rock, shade) | above_foot + foot << 24
         _put(patch, row * PATCH_SIDE + at, (down > 0) & (above_foot >= 0), colour)
 
 

@@ -16,10 +16,9 @@ from ...training.task import TrainingSettings
 from ..blocks import solve
 from ..codec.network import PAIR, to_bytes
 from ..codec.stored import StoredCodec, load_codec, require_codec
-from ..presets import RendererData
+from ..presets import NAME, RendererData
 from .network import ActionNetwork, ActionShape
 
-NAME = "renderer"
 Batch = Mapping[str, Tensor]
 """Of a `ClipDataset`."""
 

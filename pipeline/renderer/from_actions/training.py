@@ -20,8 +20,9 @@ from ..blocks import shifted
 from ..codec.network import PAIR
 from ..codec.stored import StoredCodec, codec_for
 from ..codec.training import learned_game, seats_of, some_batches
+from ..presets import NAME
 from .network import ActionNetwork, input_classes
-from .stored import NAME, PRESETS, ActionSettings, Batch, encode, read_actions
+from .stored import PRESETS, ActionSettings, Batch, encode, read_actions
 
 VALIDATION_CLIPS = 64
 _MEASURED_CLIPS = 512

@@ -27,7 +27,7 @@ from ....engine_bridge.records import EpisodeRecord, Rows
 from ...benchmark.pictures import lean, mse, psnr
 from ...simulator.iso.free_running import match_on_test_map
 from .quality import HeldOutClip, film, joined, through_codec, true_frames
-from .streaming import StoredRenderer
+from .streaming import Renderer
 
 _REACH_CELLS = 4
 _MOVE_CELLS = 2
@@ -51,11 +51,11 @@ class Trial(NamedTuple):
 
 
 def try_edits(
-    dataset: Dataset, renderer: StoredRenderer, clips: Sequence[HeldOutClip], advance: Callable[[int], None]
+    dataset: Dataset, renderer: Renderer, clips: Sequence[HeldOutClip], advance: Callable[[int], None]
 ) -> dict[str, list[Trial]]:
     """Each edit falls on a clip's last pair, so the model's history still shows the world as it was."""
     trials: dict[str, list[Trial]] = {name: [] for name in EDITS}
-    size = renderer.codec.settings.network.size
+    size = renderer.size
     for clip in clips:
         tick = clip.start + len(clip.frames) - PAIR
         edited = {name: record for name, edit in EDITS.items() if (record := edit(clip.record, clip.player, tick))}
@@ -162,7 +162,7 @@ def play_matches(dataset: Dataset, count: int, seconds: int) -> list[EpisodeReco
 
 def stream_long(
     dataset: Dataset,
-    renderer: StoredRenderer,
+    renderer: Renderer,
     matches: Sequence[EpisodeRecord],
     seconds: int,
     advance: Callable[[int], None],
@@ -171,7 +171,7 @@ def stream_long(
 
     Scenes differ in difficulty, so the loss is taken on the same last second, against a stream that begins there.
     """
-    size, stream, cuts = renderer.codec.settings.network.size, renderer.stream(len(matches)), 0
+    size, stream, cuts = renderer.size, renderer.stream(len(matches)), 0
     marks, by_second = {seconds * mark // _MARKS for mark in range(_MARKS + 1)}, {}
     for second in range(seconds + 1):
         ticks = range(second * TICK_RATE, (second + 1) * TICK_RATE)
@@ -189,10 +189,10 @@ def stream_long(
 
 
 def compare_views(
-    dataset: Dataset, renderer: StoredRenderer, matches: Sequence[EpisodeRecord]
+    dataset: Dataset, renderer: Renderer, matches: Sequence[EpisodeRecord]
 ) -> tuple[dict[str, Any], list[Pixels]]:
     """PSNR between two players' pictures of the ground that both see, and a pair of the model's from each match."""
-    size, errors, shown = renderer.codec.settings.network.size, defaultdict(list), []
+    size, errors, shown = renderer.size, defaultdict(list), []
     for record in matches:
         found = sorted(_meetings(record, size), key=lambda meeting: meeting.tick)
         for number, (players, tick, offset) in enumerate(
@@ -201,7 +201,9 @@ def compare_views(
             prefixes = recorded_prefixes(record, players, tick - _LEAD_PAIRS * PAIR, _LEAD_PAIRS + 1)
             drawn = film(renderer.stream(2, number, graph=False), prefixes)[:, -PAIR]
             truth = np.concatenate([true_frames(dataset, size, record, player, [tick, tick + 1]) for player in players])
-            views = {"model": drawn, "codec": through_codec(renderer.codec, truth)[::PAIR], "compositor": truth[::PAIR]}
+            views = {"model": drawn, "compositor": truth[::PAIR]}
+            if renderer.codec:
+                views["codec"] = through_codec(renderer.codec, truth)[::PAIR]
             for name, (first, second) in views.items():
                 errors[name].append(mse(*overlap(first, second, offset)))
             errors["unaligned"].append(mse(drawn[0], drawn[1]))

@@ -4,6 +4,7 @@ The scores are MSE, PSNR and SSIM against the truth, over whole frames and insid
 """
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -29,7 +30,8 @@ from ...held_out import require_test_segments
 from ..codec.network import to_bytes
 from ..codec.stored import StoredCodec
 from ..codec.training import some_batches
-from .streaming import StoredRenderer, Stream
+from .sprites.drawing import SpriteRenderer
+from .streaming import Renderer, Stream
 
 _SSIM_WINDOW, _SSIM_SIGMA = 11, 1.5
 _C1, _C2 = 0.01**2, 0.03**2
@@ -156,15 +158,17 @@ def through_codec(codec: StoredCodec, frames: Pixels) -> Pixels:
 
 
 def score_baselines(clips: Sequence[HeldOutClip], decoded: Sequence[Pixels], mean: Pixels) -> dict[str, Score]:
-    scores = {"codec": Score(), "mean_frame": Score()}
-    for clip, frames in zip(clips, decoded, strict=True):
+    """`decoded` is empty if there is no codec."""
+    scores: dict[str, Score] = defaultdict(Score)
+    for clip, frames in zip(clips, decoded, strict=False):
         scores["codec"].add(frames, clip.frames, clip.inside)
-        scores["mean_frame"].add(np.broadcast_to(mean, frames.shape), clip.frames, clip.inside)
+    for clip in clips:
+        scores["mean_frame"].add(np.broadcast_to(mean, clip.frames.shape), clip.frames, clip.inside)
     return scores
 
 
 def score_renderer(
-    renderer: StoredRenderer, clips: Sequence[HeldOutClip], seeds: int, advance: Callable[[int], None]
+    renderer: Renderer, clips: Sequence[HeldOutClip], seeds: int, advance: Callable[[int], None]
 ) -> tuple[dict[str, Score], list[Pixels]]:
     """The scores, and the first seed's streamed clips."""
     scores = {name: Score() for name in ("streaming", "cold_start", "wrong_prefix")}
@@ -187,7 +191,7 @@ def score_renderer(
     return scores, shown
 
 
-def film(stream: Stream, prefixes: Arrays, is_cold: bool = False) -> Pixels:
+def film(stream: Stream | SpriteRenderer, prefixes: Arrays, is_cold: bool = False) -> Pixels:
     """[views, frames, height, width, 3]. If `is_cold`, every pair is drawn with no history."""
     pairs = []
     for pair in range(prefixes["mask"].shape[1]):

@@ -61,9 +61,10 @@ def evaluate_codec(data: str, models: Path, out: Path | None, device: str, clips
 def evaluate_renderer(data: str, models: Path, out: Path | None, device: str, effort: Effort) -> dict[str, Any]:
     dataset = open_dataset(data)
     renderer = load_renderer(models, device, dataset.spec.vocabulary)
-    folder, size = report_folder(models, "renderer", out), renderer.codec.settings.network.size
+    folder, size = report_folder(models, "renderer", out), renderer.size
     clips = held_out_clips(dataset, effort.clips, effort.frames, size)
-    decoded = [through_codec(renderer.codec, clip.frames) for clip in clips]
+    decoded = [through_codec(renderer.codec, clip.frames) for clip in clips] if renderer.codec else []
+    effort = effort if renderer.codec else effort._replace(seeds=1)  # Sprites are drawn alike every time.
     baselines = score_baselines(clips, decoded, mean_frame(dataset, size))
     with progress_bar("Clips", len(clips) * effort.seeds, "clips") as advance:
         scores, drawn = score_renderer(renderer, clips, effort.seeds, advance)
@@ -83,15 +84,14 @@ def evaluate_renderer(data: str, models: Path, out: Path | None, device: str, ef
     return write_evaluation(folder, "Renderer", facts, figures, page)
 
 
-def _facts(dataset: Dataset, card: Card, codec: StoredCodec, clips: Sequence[HeldOutClip]) -> dict[str, object]:
-    shape = codec.settings.network
+def _facts(dataset: Dataset, card: Card, codec: StoredCodec | None, clips: Sequence[HeldOutClip]) -> dict[str, object]:
     return {
         "dataset": dataset.store.uri,
         "split": "test",
         "clips": len(clips),
         "frames": len(clips[0].frames),
-        "size": "×".join(map(str, shape.size)),
-        "codec": f"{shape.kind} {codec.digest}",
+        "size": "×".join(map(str, clips[0].frames.shape[2:0:-1])),
+        "codec": f"{codec.settings.network.kind} {codec.digest}" if codec else "none",
         "steps": card.progress["step"],
     }
 

@@ -7,7 +7,7 @@ import gc
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ....engine_bridge.errors import InputError
+from ....engine_bridge.iso.picture.camera import IsoCamera
 from ....engine_bridge.iso.prefix import fields
+from ....engine_bridge.protocol import Size
 from ...settings import parsed
 from ...training.checkpoints import Card, load_weights, read_card
 from ...training.machine import Machine, choose_device
@@ -23,11 +25,10 @@ from ...training.vocabulary import Words
 from ..blocks import KeyValues, solve
 from ..codec.network import CHANNELS, IMAGE_TOKENS, Codec, to_bytes
 from ..codec.stored import StoredCodec, load_codec, require_codec
-from ..presets import RendererSettings
+from ..presets import NAME, RendererSettings
 from .network import RendererNetwork, Scene, Trail
 from .prefix import INPUTS, named
-
-NAME = "renderer"
+from .sprites.drawing import SpriteRenderer, is_sprites, learned_art
 
 Result = TypeVar("Result")
 _WARM_UP_CALLS = 3
@@ -112,19 +113,29 @@ class StoredRenderer:
     card: Card
     numbers: torch.dtype
 
+    @property
+    def size(self) -> Size:
+        return self.codec.settings.network.size
+
     def stream(self, views: int, seed: int = 0, graph: bool = True) -> Stream:
         """Streams share the weights, and each has its own history. A CUDA `graph` pays only over many updates."""
         return Stream(self.network, self.codec.network, views, seed, self.numbers, graph)
 
 
-def load_renderer(models: str | Path, device: str = "auto", vocabulary: Words | None = None) -> StoredRenderer:
+Renderer: TypeAlias = StoredRenderer | SpriteRenderer
+
+
+def load_renderer(models: str | Path, device: str = "auto", vocabulary: Words | None = None) -> Renderer:
     """`vocabulary` is that of the game that it is for, which may add other rows than the one that it learned."""
     card, machine = read_card(models, NAME), Machine(choose_device(device))
     if "engine" in card.details:
         raise InputError(
             f"The renderer in {models} draws the engine {card.details['engine']} from actions, not a state."
         )
-    card, codec = card.within(vocabulary), load_codec(models, machine.device)
+    card = card.within(vocabulary)
+    if is_sprites(card):
+        return SpriteRenderer(card, IsoCamera(learned_art(models, card)))
+    codec = load_codec(models, machine.device)
     require_codec(card, codec, models)
     settings = parsed(RendererSettings, card.config, f"the renderer in {models}")
     network = RendererNetwork(settings.network, card.vocabulary)

@@ -23,12 +23,11 @@ from ...training.task import Batches, Stage, Task
 from ..blocks import shifted
 from ..codec.stored import codec_for
 from ..codec.training import some_batches, some_loader
-from ..presets import PRESETS, RendererSettings
+from ..presets import NAME, PRESETS, SPRITES, RendererSettings
 from .latents import Chunks, LatentCache, LatentSamples, Workers, cache_latents
 from .network import RendererNetwork, Trail
 from .prefix import INPUTS, Prefix, named, token_range
 from .sketch import SKETCH_HEIGHT, SKETCH_WIDTH
-from .streaming import NAME
 
 VALIDATION_PAIRS = 48
 _READING_PAIRS = 128
@@ -39,6 +38,8 @@ _PRESET_SCENARIOS = {name for preset in PRESETS.values() for _, mix in preset.st
 
 
 def train_renderer(request: TrainingRequest, workers: Workers) -> dict[str, Any]:
+    if request.preset not in PRESETS:
+        raise unknown_name("preset", request.preset, [SPRITES, *PRESETS])
     settings, dataset = request.settings(NAME, PRESETS), open_dataset(request.data)
     prefixes = RendererDataset(dataset, frames=False)
     stages = _stages(settings, prefixes.scenarios)

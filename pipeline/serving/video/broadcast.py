@@ -25,11 +25,13 @@ MOST_CPU_WORKERS = 4
 class VideoOptions:
     art: bytes
     renderer: Path | None = None
-    """The models folder, if it holds a renderer. Otherwise the compositor draws."""
+    """The models folder, if it holds a flow model. Otherwise the compositor draws."""
     devices: tuple[str, ...] = ("auto",)
     """The learned renderer has a worker on each. `auto` is every GPU, or else the CPU."""
     host: str = "127.0.0.1"
     ice_servers: tuple[str, ...] = ()
+    sprites: bytes | None = None
+    """Learned art, which the compositor then draws with."""
 
 
 class VideoServer:
@@ -66,7 +68,8 @@ class VideoServer:
 
     async def _start_workers(self, devices: Sequence[str]) -> None:
         renderer = str(self._options.renderer) if self._options.renderer else None
-        started = [Scheduler(Setup(self._options.art, renderer, device, self._threads)) for device in devices]
+        art, sprites = self._options.art, self._options.sprites
+        started = [Scheduler(Setup(art, renderer, device, self._threads, sprites)) for device in devices]
         self._schedulers += started
         for outcome in await asyncio.gather(*(scheduler.start() for scheduler in started), return_exceptions=True):
             if outcome is not None:

@@ -59,8 +59,9 @@ class ComposedView:
 class _Channel:
     """What is kept for one view."""
 
-    def __init__(self, atlas: Atlas, view: View) -> None:
+    def __init__(self, atlas: Atlas, sprites: Atlas | None, view: View) -> None:
         self._atlas, self._player = atlas, view.player
+        self.learned = ComposedView(sprites, view.player) if sprites else None
         self.encoder = H264Encoder() if view.codec == "h264" else JpegEncoder()
 
     @functools.cached_property
@@ -70,7 +71,7 @@ class _Channel:
 
 class FrameWorker:
     def __init__(self, setup: Setup) -> None:
-        self._atlas = load_atlas(setup.art)
+        self._atlas, self._sprites = load_atlas(setup.art), load_atlas(setup.sprites) if setup.sprites else None
         self._learned = _learned_views(setup)
         self._channels: dict[int, _Channel] = {}
         self._levels: dict[int, dict[int, MapRecord]] = {}
@@ -104,8 +105,10 @@ class FrameWorker:
 
     def _picture(self, view: View, tick: Tick, learned: Pixels | None, key_frame: bool) -> Picture:
         if view.view_id not in self._channels:
-            self._channels[view.view_id] = _Channel(self._atlas, view)
+            self._channels[view.view_id] = _Channel(self._atlas, self._sprites, view)
         channel = self._channels[view.view_id]
+        if channel.learned:
+            learned = channel.learned.draw(tick)
         if learned is None:
             pixels = channel.composed.draw(tick)
         elif view.compare:
@@ -131,6 +134,8 @@ def _learned_views(setup: Setup) -> "LearnedViews | None":
 
 
 def _resized(pixels: Pixels, size: Size) -> Pixels:
+    if pixels.shape[1::-1] == size:
+        return pixels
     return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC), np.uint8)
 
 

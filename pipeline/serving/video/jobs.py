@@ -24,6 +24,7 @@ class Setup(NamedTuple):
     """The models folder, or None for the compositor."""
     device: str
     threads: int
+    sprites: bytes | None = None
 
 
 class Ready(NamedTuple):

@@ -1,4 +1,4 @@
-"""The learned renderer's pictures of a running match."""
+"""A flow model's pictures of a running match."""
 
 from collections.abc import Collection, Sequence
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ....engine_bridge.iso.prefix.fields import PAIR
 from ....engine_bridge.iso.prefix.live import LivePrefixes
-from ...renderer.iso.streaming import Stream, load_renderer
+from ...renderer.iso.streaming import StoredRenderer, Stream, load_renderer
 from ..match import Tick
 from .jobs import View
 
@@ -18,7 +18,9 @@ class LearnedViews:
 
     def __init__(self, models: str, device: str, threads: int) -> None:
         torch.set_num_threads(threads)
-        self._renderer = load_renderer(models, device)
+        renderer = load_renderer(models, device)
+        assert isinstance(renderer, StoredRenderer)  # Sprites are drawn by the compositor.
+        self._renderer = renderer
         self.device = str(self._renderer.network.centres.device)
         self.gpus = torch.cuda.device_count()
         self._streams: dict[tuple[int, ...], tuple[Stream, int]] = {}

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import cv2
 import pytest
 
 from isoloom.engine_bridge.iso.art.pack import default_art
+from isoloom.engine_bridge.iso.art.sheets import read_pack, write_pack
 from isoloom.engine_bridge.iso.prefix.live import recorded_prefixes
 from isoloom.pipeline.renderer.iso.streaming import load_renderer
 from isoloom.pipeline.serving.video import encoders
@@ -90,3 +93,13 @@ def test_comparing_puts_the_compositors_picture_of_the_same_tick_beside_the_lear
         assert likeness(both[:, 640:], played.frame(1, tick)) > ALIKE_DB
     alone = draw(worker, played, 33, [view(1)], in_pairs=True)[1]
     assert decode(alone[0].data).shape == (240, 320, 3)
+
+
+def test_learned_sprites_are_drawn_at_each_tick_and_compared_with_the_games_own(played):
+    sheets = read_pack(default_art())
+    swapped = write_pack({name: replace(each, palette=each.palette[:, [1, 2, 0, 3]]) for name, each in sheets.items()})
+    worker = FrameWorker(Setup(default_art(), None, "auto", 1, swapped))
+    (picture,) = draw(worker, played, 10, [view(0, compare=True)])[0]
+    both, truth = Decoder()(picture.data), played.frame(0, 10)
+    assert likeness(both[:, 640:], truth) > ALIKE_DB > likeness(both[:, :640], truth)
+    assert likeness(both[:, :640], truth[..., [1, 2, 0]]) > likeness(both[:, :640], truth) + 3
