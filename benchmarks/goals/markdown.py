@@ -1,4 +1,4 @@
-"""Sets the figures out as the tables of docs/benchmarks.md."""
+"""Sets the figures out in Markdown, for docs/benchmarks.md."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any

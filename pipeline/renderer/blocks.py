@@ -28,13 +28,14 @@ class RendererShape(Settings):
     history: int = Field(ge=1, le=64)
     """The earlier latents that they see."""
     conditioning: Literal["prefix", "cross", "pooled"] = "prefix"
+    """How the prefix is read. `"cross"` adds cross-attention to each block. With `"pooled"`, its mean drives AdaLN."""
     sketch_channels: int = Field(default=3, ge=0)
-    """The depth of the grid onto which the prefix's fields are scattered. 0 turns the sketch off."""
+    """The depth of the sketch's grid. 0 turns the sketch off."""
     normalized_attention: bool = False
     """Normalize queries and keys, which keeps a large model stable."""
     solver_steps: int = Field(default=5, ge=1, le=100)
     time_shift: float = Field(default=1.53, gt=0)
-    """Above 1, training and sampling spend more of their time at high noise. 1.53 is √(latent values / 4096)."""
+    """Above 1, training and sampling spend more of their time at high noise. `agora2` has √(latent values / 4096)."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:

@@ -15,7 +15,7 @@ class Mix(Settings):
     """One stage of training."""
 
     share: float = Field(ge=0)
-    """Its part of the budget, relative to the other stages'. 0 leaves it out."""
+    """The stage's part of the budget, relative to the other stages'. 0 leaves it out."""
     rate: float = Field(default=1.0, gt=0)
     """A factor on the learning rate."""
     weights: dict[str, float] = Field(default_factory=dict)
@@ -31,6 +31,7 @@ class Stages(Settings):
 
 class Objective(Settings):
     history_dropout: float = Field(default=0.5, ge=0, le=1)
+    """The share of samples that get no history."""
     history_noise: float = Field(default=0.5, ge=0)
     """History gets Gaussian noise whose sigma is uniform up to this, so that streaming forgives its own errors."""
     entity_weight: float = Field(default=1.0, ge=0)
@@ -43,6 +44,7 @@ class RendererData(Settings):
     workers: int = Field(default=0, ge=0)
     """Loader processes."""
     buffer_mb: float = Field(default=1024, gt=0)
+    """The size of the `Loader`'s shuffling window."""
 
 
 class RendererSettings(Settings):

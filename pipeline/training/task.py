@@ -15,27 +15,35 @@ class TrainingSettings(Settings):
     """The `training` group of every preset."""
 
     steps: int | None = Field(default=None, ge=1)
+    """The budget in steps."""
     minutes: float | None = Field(default=None, gt=0)
-    """With both budgets, the run ends when either is spent."""
+    """The budget in minutes. With both budgets, the run ends when either is spent."""
     batch_size: int = Field(ge=1)
-    """For each process."""
+    """The samples in a step, for each process."""
     seed: int = Field(default=0, ge=0)
+    """Decides the first weights, the order of the data and every random draw."""
     optimizer: Literal["adamw", "muon"] = "adamw"
+    """`"adamw"`, or `"muon"` for the weight matrices with AdamW for the rest."""
     learning_rate: float = Field(default=1e-3, gt=0)
+    """The peak rate."""
     betas: tuple[float, float] = (0.9, 0.98)
+    """AdamW's betas."""
     weight_decay: float = Field(default=0.01, ge=0)
+    """Only matrices decay."""
     warmup: float = Field(default=0.02, ge=0, le=1)
     """The share of each stage over which the rate rises from zero."""
     cooldown: float = Field(default=0.6, ge=0, le=1)
     """The share at its end over which the rate falls to zero."""
     clip: float = Field(default=1.0, gt=0)
-    """The largest gradient norm."""
+    """The largest gradient norm. A step whose gradient is not finite is skipped, and 30 in a row end the run."""
     ema: float = Field(default=0.0, ge=0, lt=1)
     """Above 0, the finished model is this moving average of the weights."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    """`"fp32"`, `"bf16"` or `"fp16"`. `"auto"` is fp32 on a CPU. On a GPU it is bf16 if possible, or else fp16."""
     sharded: bool = False
-    """With several processes, split the task's blocks and their optimizer state among them."""
+    """Splits the model's blocks and their optimizer state among the processes (FSDP). Muon cannot be sharded."""
     checkpoint_seconds: float = Field(default=60.0, ge=0)
+    """The time between checkpoints."""
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:

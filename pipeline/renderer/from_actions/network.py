@@ -31,8 +31,9 @@ class ActionShape(Settings):
     history: int = Field(ge=1, le=64)
     """The earlier latents that it sees, each of two frames."""
     token_rows: int = Field(default=1, ge=1)
+    """A token's height, in the latent's 15 rows."""
     token_columns: int = Field(default=1, ge=1)
-    """A token is so many of the latent's 15 × 20 cells. Few wide tokens learn more for a CPU's time."""
+    """Its width, in the latent's 20 columns. Few wide tokens learn more for a CPU's time."""
     normalized_attention: bool = False
     solver_steps: int = Field(default=5, ge=1, le=100)
     time_shift: float = Field(default=6, gt=0)
