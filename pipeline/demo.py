@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ..datasets.reader import open_dataset
+from ..datasets.storage.manifest import holds_dataset
+from ..datasets.storage.store import Store
 from ..engine_bridge.errors import InputError, IsoloomError, require_known_format
 from .console import duration_text, note
 from .renderer.presets import SPRITES
@@ -89,7 +91,7 @@ def build_demo(folder: Path, minutes: float | None, workers: int | None, device:
         if budget.recording_minutes is None or not (folder / "data").exists():
             note(f"Recording and tokenizing into {folder / 'data'}.")
             began = time.monotonic()
-            _record(CaptureRequest("demo", str(folder / "data"), scale=budget.scale, workers=workers, derived=True))
+            _record(str(folder / "data"), budget.scale, workers)
             budget = replace(budget, recording_minutes=budget.recording_minutes or (time.monotonic() - began) / 60)
             save_budget(folder, budget)
         note(f"Training into {folder / 'models'}, for {duration_text(60 * budget.training_minutes)} in all.")
@@ -101,7 +103,11 @@ def build_demo(folder: Path, minutes: float | None, workers: int | None, device:
         return train_every_model(request, SHARES)
 
 
-def _record(request: CaptureRequest) -> None:
+def _record(data: str, scale: float, workers: int | None) -> None:
+    """A recording that was begun goes on by its own recipe, which may be an earlier release's."""
+    request = CaptureRequest("demo", data, scale=scale, workers=workers, derived=True)
+    if holds_dataset(Store(data)):
+        request = CaptureRequest(data, data, workers=workers, derived=True)
     with recorded(request) as (capture, pool, lease):
         if not capture.result.complete:
             raise IsoloomError("Some shards could not be recorded. Run the command again to retry them.")

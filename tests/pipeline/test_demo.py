@@ -1,5 +1,6 @@
 import asyncio
 import json
+import shutil
 import signal
 import socket
 import subprocess
@@ -8,6 +9,8 @@ import aiohttp
 import pytest
 from filelock import FileLock
 
+from isoloom.datasets.reader import open_dataset
+from isoloom.pipeline import demo
 from isoloom.pipeline.demo import Budget, open_budget, save_budget
 from support.small_datasets import ISOLOOM, run_cli
 
@@ -57,6 +60,16 @@ def test_a_port_in_use_is_named_before_anything_is_trained(tmp_path):
 def test_two_demos_do_not_build_in_one_folder(tmp_path):
     with FileLock(tmp_path / ".lock"):
         assert "Another demo" in run_cli("demo", "--out", tmp_path, "--port", 0, status=1).stderr
+
+
+def test_a_recording_that_another_recipe_began_goes_on_by_that_one(small_dataset, tmp_path, monkeypatch):
+    save_budget(tmp_path, Budget(1, 0.25))
+    before = open_dataset(shutil.copytree(small_dataset, tmp_path / "data")).fingerprint
+    monkeypatch.setattr(demo, "train_every_model", lambda request, _: [request.preset])
+    assert demo.build_demo(tmp_path, None, 0, "cpu") == ["sprites"]
+    assert open_dataset(tmp_path / "data").fingerprint == before
+    (tmp_path / "models/codec").mkdir(parents=True)
+    assert demo.build_demo(tmp_path, None, 0, "cpu") == ["tiny"]
 
 
 async def learned_parts_and_a_tick(url):
