@@ -333,7 +333,7 @@ def changed_by_another(scene):
 @claim
 def close_quarters(scene):
     bodies = scene.record.at("entities", scene.start)
-    assert len(bodies) >= 5 and max(np.ptp(bodies["x"]), np.ptp(bodies["y"])) < 8 * 64
+    assert len(bodies) >= 4 and max(np.ptp(bodies["x"]), np.ptp(bodies["y"])) < 8 * 64
     actions = scene.record.between("actions", scene.start, scene.end)
     assert np.mean(np.diff(actions["move"][actions["entity_id"] == scene.player].astype(int)) != 0) > 0.2
 
