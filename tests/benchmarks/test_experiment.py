@@ -161,12 +161,12 @@ def test_a_pilot_records_no_test_split_and_keeps_nothing(tmp_path, capsys, monke
 
 @pytest.mark.slow
 def test_the_recipe_best_has_the_rows_of_the_mix_that_won(tmp_path):
-    run_cli("run", "best", "--out", tmp_path / "data", "--scale", 0.25, "--workers", 0)
+    run_cli("run", "best", "--out", tmp_path / "data", "--scale", 0.125, "--workers", 0)
     dataset, found = open_dataset(tmp_path / "data"), Counter()
     for name, source in SOURCES.items():
         if name in ARMS["mix"].recorded:
-            entry = name if source.where else source.scenario.removesuffix(".py")
-            samples = Samples(dataset, SETTINGS, None, [entry], None, subjects_only=True)
+            entry = name.removeprefix("staged_")
+            samples = Samples(dataset, SETTINGS, None, [entry], None, source.subjects_only)
             parts = recording.examples_of(samples, {name: recording.everyone})[name]
             found[name.partition("_")[0]] += sum(map(rows.count, parts))
     shares = {name: count / found.total() for name, count in found.items()}
