@@ -74,7 +74,7 @@ def check_pack(text):
 
 
 def needs_gpus(arguments):
-    return parse(arguments).get("preset", "tiny") not in ("tiny", "raw")
+    return parse(arguments).get("preset", "tiny") not in ("tiny", "raw", "sprites")
 
 
 class Reader:

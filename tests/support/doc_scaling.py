@@ -63,7 +63,7 @@ def made_small(arguments):
     options = {spelling for option in command.params for spelling in option.opts}
     more = LESS.get(name, LESS.get(name.partition(" ")[0], "")).split()
     more += [word for option in ("--workers", "--port") if option in options for word in (option, "0")]
-    more += ["--config", str(SMALL_NETWORKS)] * ("--config" in options and "--config" not in rest)
+    more += ["--config", str(SMALL_NETWORKS)] * ("--config" in options and not {"--config", "sprites"} & {*rest})
     more += ["--rank-ticks", "200", "--trials", "2"] * (name == "mine" and "--models" in rest)
     more += ["--no-browser"] * ("--browser" in options)
     return [*name.split(), *kept, *more]

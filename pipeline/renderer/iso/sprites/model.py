@@ -1,5 +1,6 @@
 """All that the sprite renderer learns, and what it takes from one frame and that frame's tokens."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,7 @@ from .....engine_bridge.iso.picture.atlas import Atlas
 from .....engine_bridge.iso.picture.blit import FIGURE, FLAT, OVERLAY
 from .....engine_bridge.iso.picture.compositor import Compositor, FrameRows, arrange, site_of
 from .....engine_bridge.iso.picture.sprites import GROUND_SLACK
-from .....engine_bridge.iso.picture.terrain import HALF_HEIGHT, HALF_WIDTH, LIGHT_STEPS
+from .....engine_bridge.iso.picture.terrain import HALF_HEIGHT, HALF_WIDTH, LIGHT_STEPS, TOP_FLOOR, exposure
 from .....engine_bridge.iso.picture.window import BLOCK_CELLS, SPRITE_DOWN, SPRITE_SIDE, SPRITE_UP, screen_position
 from .....engine_bridge.iso.prefix.drawing import Shown
 from .....engine_bridge.protocol import Pixels
@@ -27,6 +28,7 @@ from .terrain import Terrain
 
 _VIEW = VIEW_HEIGHT, VIEW_WIDTH
 _NO_FOOT = -1000
+_EXPOSURES = np.array([inspect.unwrap(exposure)(floor) for floor in range(TOP_FLOOR + 1)])
 _AROUND_FIGURES, _AROUND_EFFECTS = (48, 100, 24), (100, 80, 48)
 """Sideways, up and down: what is left out while scenery is learned."""
 _BAR_SEARCH, _BAR_COLUMNS = 120, 4
@@ -131,8 +133,7 @@ class SpriteModel:
         shadows["lowest"], shadows["level"] = z - GROUND_SLACK, z + GROUND_SLACK
         props["sprite"], props["raises"] = prop["prop"] + place % prop["prop_frames"], prop["flat"] == 0
         props["level"], props["foot"] = z + GROUND_SLACK + 1, z
-        light = 216 + 10 * cells["floor"].astype(np.int64)
-        light = light * (cells["light"].astype(np.int64) + 1) >> 8 & LIGHT_STEPS
+        light = _EXPOSURES.take(cells["floor"], mode="clip") * (cells["light"].astype(np.int64) + 1) >> 8 & LIGHT_STEPS
         props["light"] = np.where(prop["imported"], 1, np.maximum(light, 8) / 256)
         if not with_props:
             shadows["sprite"], props["sprite"] = 0, props["sprite"] * prop["imported"]

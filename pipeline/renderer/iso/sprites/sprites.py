@@ -183,11 +183,9 @@ class Sprites:
             slots = self.slots[self.same_as[pose]]
             old = slots[slots > 0]
             self.slots[pose][slots > 0] = new = self._new_blocks(len(old))
-            self.blocks.pixels[new], self.blocks.backgrounds[new] = (
-                self.blocks.pixels[old],
-                self.blocks.backgrounds[old],
-            )
-            self.blocks.sightings[new] = self.blocks.sightings[old] = _KNOWN
+            self.blocks.sightings[old] = _KNOWN
+            for array in self.blocks:
+                array[new] = array[old]
             self.same_as[pose], self.sightings[pose], self.doubts[pose] = pose, _KNOWN, 0
 
     def sheets(self) -> dict[str, Sheet]:

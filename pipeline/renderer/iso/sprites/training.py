@@ -42,7 +42,7 @@ _SIZE = VIEW_WIDTH, VIEW_HEIGHT
 class SpriteStages(Settings):
     """Each stage's part of the budget, relative to the others'."""
 
-    ground: float = Field(default=1, ge=0)
+    ground: float = Field(default=3, ge=0)
     """The terrain alone."""
     props: float = Field(default=4, ge=0)
     layers: float = Field(default=1.5, ge=0)
@@ -52,7 +52,7 @@ class SpriteStages(Settings):
     scenery: float = Field(default=4, ge=0)
     bodies: float = Field(default=2, ge=0)
     """The middle of each figure, so that a neighbour is not taken for a part of it."""
-    figures: float = Field(default=86, gt=0)
+    figures: float = Field(default=84, gt=0)
 
 
 class SpriteSettings(Settings):
@@ -85,7 +85,12 @@ class SpriteTask(Task):
     def __init__(self, dataset: Dataset, pairs: RendererDataset, settings: SpriteSettings) -> None:
         self._dataset, self._pairs, self._settings = dataset, pairs, settings
         self.model, self.stages = nn.Module(), [Stage(name, share) for name, share in settings.stages if share]
-        self.sprites = SpriteModel(dataset.manifest.engine_options.rules, pairs.vocabulary["look"])
+        game = dataset.manifest.engine_options.rules, pairs.vocabulary["look"]
+        # Compiling is done now, or it would use up the minutes of the first stages.
+        spare, frame = SpriteModel(*game), next(_frames({name: each[None] for name, each in pairs[0].items()}))
+        spare.learn_scenery(*frame, with_props=True)
+        spare.learn_figures(*frame, grows=True)
+        self.sprites = SpriteModel(*game)
         self._art: bytes | None = None
 
     def batches(self, stage: Stage) -> Batches:
