@@ -22,8 +22,8 @@ from support.tiled_maps import write_map
 WALKS = """
 {top}
 corpora = ["renderer"]
-segment_ticks = 16
-map_pool = 6
+segment_ticks = 4
+map_pool = 24
 clip_ticks = 0
 splits = {{ val = 0.05, test = 0.1 }}
 
@@ -34,13 +34,13 @@ strata = {{ hero = "mage", environment = "crypt" }}
 """
 FEW_STAGES = """
 [renderer]
-stages = { ground = 5, props = 20, layers = 3, fringe = 1, scenery = 6, bodies = 2, figures = 63 }
+stages = { ground = 5, props = 25, layers = 3, fringe = 1, scenery = 20, bodies = 2, figures = 44 }
 data.workers = 0
 """
 EFFORT = ("--clips", 6, "--frames", 4, "--edits", 0, "--matches", 0)
 
 
-def record(folder, top='frames = "on-demand"', segments=160):
+def record(folder, top='frames = "on-demand"', segments=640):
     recipe = write_recipe(folder, WALKS.format(top=top, segments=segments))
     run_cli("capture", recipe, "--out", folder / "data", "--workers", 0, "--ignore-space")
     run_cli("tokenize", folder / "data", "--workers", 0)
@@ -110,7 +110,7 @@ def test_it_learns_a_pack_with_other_colours_and_another_timing(tmp_path):
 @pytest.mark.slow
 def test_it_learns_the_tiles_of_an_imported_map(tmp_path):
     write_map(tmp_path)
-    recipe = WALKS.format(top='frames = "on-demand"\nmaps = ["map.tmx"]\nfixed_map_split = "shared"', segments=60)
+    recipe = WALKS.format(top='frames = "on-demand"\nmaps = ["map.tmx"]\nfixed_map_split = "shared"', segments=240)
     recipe = write_recipe(tmp_path, recipe.replace(', environment = "crypt"', ""))
     run_cli("run", recipe, "--out", tmp_path / "data", "--workers", 0)
     train(tmp_path / "data", tmp_path / "models", 200)

@@ -33,7 +33,7 @@ PLACED = np.dtype(
 )
 """A sprite on the screen. It shows over scenery from `lowest` up to `level`, or at a row up to `foot` less the row.
 Elsewhere the share `through` shows. Its colour is scaled by `light`, and a tint is added where it is opaque.
-The copies of a sprite in one frame each make a `share` of its correction, or together they would overshoot."""
+The copies of a sprite in one frame each correct at most their `share`, or together they would overshoot."""
 VISIT = np.dtype([(name, "i4") for name in ("placed", "block", "x", "y", "left", "top", "right", "bottom")])
 """A block on the screen, and the box that its pixels must be in."""
 
@@ -139,7 +139,7 @@ def _correct_block(
             sighting += showing
             misfit[0] += showing * alpha
             misfit[1] += showing * alpha * picture.errors[y, x]
-            gain = sprite.share * showing * uncertainty / pixel[_UNCERTAINTY]
+            gain = min(showing * uncertainty / pixel[_UNCERTAINTY], sprite.share)
             red, green, blue = gain * pixel[0], gain * pixel[1], gain * pixel[2]
             odd = below[0] - mean[0], below[1] - mean[1], below[2] - mean[2]
             thicker = -(red * odd[0] + green * odd[1] + blue * odd[2]) / (np.float32(_BACKGROUND_SPREAD) + _length(odd))
