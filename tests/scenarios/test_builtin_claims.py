@@ -333,9 +333,15 @@ def changed_by_another(scene):
 @claim
 def close_quarters(scene):
     bodies = scene.record.at("entities", scene.start)
-    assert len(bodies) >= 4 and max(np.ptp(bodies["x"]), np.ptp(bodies["y"])) < 8 * 64
+    assert max(np.ptp(bodies["x"]), np.ptp(bodies["y"])) < 8 * 64
     actions = scene.record.between("actions", scene.start, scene.end)
     assert np.mean(np.diff(actions["move"][actions["entity_id"] == scene.player].astype(int)) != 0) > 0.2
+
+
+def test_close_quarters_has_a_crowd_wherever_there_is_room():
+    declared = find_scenario("close_quarters")
+    episodes = [episode_of(declared, seed, stratum=stratum) for seed, stratum in enumerate(declared.cells() * 5)]
+    assert np.median([len(episode.record.at("entities", 0)) for episode in episodes]) >= 6
 
 
 @pytest.mark.parametrize("name", built_in_names())
