@@ -146,10 +146,15 @@ class Lease:
         self._write(held=True)
 
     def keep_until(self, released: threading.Event) -> None:
-        while not released.wait(self._expiry / _BEATS_TO_EXPIRY):
-            with contextlib.suppress(IsoloomError):  # `check` reports a fault that lasts
-                self._renew()
-        self.withdraw()
+        try:
+            while not released.wait(self._expiry / _BEATS_TO_EXPIRY):
+                with contextlib.suppress(IsoloomError):  # `check` reports a fault that lasts
+                    self._renew()
+            self.withdraw()
+        except Exception:
+            # In an outage this thread can outlast the run, and Python then shuts its libraries down under it.
+            if not released.is_set():
+                raise
 
     def withdraw(self) -> None:
         with contextlib.suppress(IsoloomError):  # a claim that stays behind merely expires

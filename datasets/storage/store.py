@@ -206,8 +206,7 @@ class Store:
         waiting = iter(items)
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
             while batch := tuple(islice(waiting, _REQUESTS_AT_ONCE)):
-                # Python starts no thread while it exits, which is when a lease may be withdrawn.
-                yield from threads.map(request, batch) if len(batch) > 1 else [request(batch[0])]
+                yield from threads.map(request, batch)
 
     def _put(self, key: str, content: Content) -> None:
         if not isinstance(content, Path):
