@@ -102,7 +102,8 @@ def test_it_learns_a_pack_with_other_colours_and_another_timing(tmp_path):
     index = tomllib.loads((pack / "pack.toml").read_text())
     index["sheets"]["kind/mage"]["animations"]["walk"] = [3, 13, 6, 19, 9]
     (pack / "pack.toml").write_text(tomli_w.dumps(index))
-    train(data := record(tmp_path, 'frames = "on-demand"\nart = "pack"'), tmp_path / "models", 700)
+    data = record(tmp_path, 'frames = "on-demand"\nart = "pack"')
+    train(data, tmp_path / "models", 1300, config=FEW_STAGES.replace("figures = 44", "figures = 300"))
     whole, boxes = scores(data, tmp_path / "models")
     assert whole > 32 and boxes > 25
 

@@ -82,6 +82,7 @@ class Sprites:
         """For a slot without a block: rises when the frame is wrong there, and falls when it is right."""
         self.same_as = np.arange(count)
         """Two ticks of an animation share a sprite, and so their sightings, until it proves wrong for the second."""
+        self._first_facing = np.arange(count)
         self.wrong_poses, self.sightings = np.zeros(count, np.int8), np.zeros(count, np.int32)
         for name, sheet in sheets.items():
             if role := _role_of(name):
@@ -90,6 +91,7 @@ class Sprites:
                 self.doubts[own] = _DOUBTS_TO_GROW * _slots_in(role.core)
                 seconds = [frame for frames in sheet.animations.values() for frame in frames[1::2]]
                 self.same_as[own].reshape(sheet.facings, -1)[:, seconds] -= 1
+                self._first_facing[own] = np.tile(self._first_facing[own][: sheet.frames], sheet.facings)
 
     def state(self) -> dict[str, NDArray[Any]]:
         names = ("slots", "doubts", "same_as", "wrong_poses", "sightings")
@@ -175,11 +177,12 @@ class Sprites:
         self.slots[sprites[empty], row[empty], column[empty]] = 0
 
     def _part_poses(self, poses: Indices, misfits: Floats) -> None:
-        shared = self.same_as[poses]
-        tried = (shared != poses) & (self.sightings[shared] >= 3 * _KNOWN) & (misfits[:, 0] > SIDE)
+        """All facings have one timing, so they pool their evidence."""
+        shared, timing = self.same_as[poses], self._first_facing[poses]
+        tried = (shared != poses) & (self.sightings[shared] >= 2 * _KNOWN) & (misfits[:, 0] > SIDE)
         change = np.where(misfits[:, 1] > _WRONG_POSE * misfits[:, 0], 1, -2)[tried]
-        self.wrong_poses[poses[tried]] = np.maximum(self.wrong_poses[poses[tried]] + change, 0)
-        for pose in np.unique(poses[tried & (self.wrong_poses[poses] >= _DOUBTS_TO_PART)]).tolist():
+        self.wrong_poses[timing[tried]] = np.clip(self.wrong_poses[timing[tried]] + change, 0, 2 * _DOUBTS_TO_PART)
+        for pose in np.unique(poses[tried & (self.wrong_poses[timing] >= _DOUBTS_TO_PART)]).tolist():
             slots = self.slots[self.same_as[pose]]
             old = slots[slots > 0]
             self.slots[pose][slots > 0] = new = self._new_blocks(len(old))
