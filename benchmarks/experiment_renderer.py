@@ -1,20 +1,23 @@
 """Trains the flow transformer with no sketch, and scores it on test maps: one long run's curve, and the ablations.
 
-`codecs` compares the DINOv2 codec with the convolutional one instead. Run it again to resume.
+docs/renderer.md has the design. Run it again to resume.
 """
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import tomli_w
 import torch
+from matplotlib.figure import Figure
 from PIL import Image
 
 from isoloom.datasets.corpora.corpus import open_corpus
@@ -23,7 +26,6 @@ from isoloom.pipeline.benchmark.pictures import psnr
 from isoloom.pipeline.renderer.codec.stored import load_codec
 from isoloom.pipeline.renderer.iso.latents import LatentCache, Workers, cache_latents
 from isoloom.pipeline.renderer.iso.quality import film, held_out_clips, joined, mean_frame, through_codec
-from isoloom.pipeline.renderer.iso.report import evaluate_codec
 from isoloom.pipeline.renderer.iso.streaming import load_renderer
 from isoloom.pipeline.training.checkpoints import WEIGHTS, has_model, read_card
 from isoloom.pipeline.training.machine import Machine, choose_device
@@ -33,23 +35,56 @@ FRAMES, VIEWS_AT_ONCE, SHOWN, MARKS = 16, 32, 4, 8
 FLOW = {
     "network": {"sketch_channels": 0},
     "stages": {"sketch": {"share": 0}, "first": {"share": 0}, "second": {"rate": 1.0}},
-    "data": {"workers": 2},
 }
 SKETCH_ALONE = {"stages": {"first": {"share": 0}, "second": {"share": 0}}, "training": {"learning_rate": 0.015}}
-ABLATED = {"network": {"blocks": 6, "width": 256, "heads": 4, "temporal_blocks": 2}}
-"""In place of `small`'s shape, so that five runs fit the time of one."""
+SKETCH_STEPS = 1_000
 ARMS = {
     "prefix": {},
-    "prefix_other_seed": {"training": {"seed": 1}},
     "cross": {"network": {"conditioning": "cross"}},
     "pooled": {"network": {"conditioning": "pooled"}},
     "no_history_dropout": {"objective": {"history_dropout": 0.0}},
+}
+SEEDS = (0, 1)
+PARTS = ("baselines", "ablations", "curve")
+WAYS = {"streaming": "Streaming", "cold_start": "Cold start"}
+
+
+class Run(NamedTuple):
+    steps: int
+    changes: dict
+
+
+class Design(NamedTuple):
+    preset: str
+    ablation: Run
+    long: Run
+
+
+DESIGNS = {
+    "cpu": Design(
+        "tiny",
+        Run(6_000, {"training": {"learning_rate": 0.005}}),
+        Run(30_000, {"training": {"learning_rate": 0.005}, "network": {"blocks": 4, "width": 128}}),
+    ),
+    "cuda": Design(
+        "small",
+        Run(
+            4_000,
+            {
+                "training": {"learning_rate": 0.002},
+                "network": {"blocks": 6, "width": 256, "heads": 4, "temporal_blocks": 2},
+                "data": {"workers": 2},
+            },
+        ),
+        Run(30_000, {"training": {"learning_rate": 0.002, "batch_size": 64}}),
+    ),
 }
 
 
 class Experiment:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options, self.machine = options, Machine(choose_device(options.device))
+        self.design = DESIGNS[self.machine.device.type]
         self.dataset, self.codec = open_dataset(options.data), load_codec(options.models, self.machine.device)
         # Runs that share the cache side by side must find it full.
         corpus, cache = open_corpus(self.dataset, "renderer"), LatentCache(options.models, self.codec.digest)
@@ -61,7 +96,7 @@ class Experiment:
 
     def baselines(self) -> dict:
         """The sketch alone is a table of learned stamps, with the same inputs and codec as the transformer."""
-        finish(self.start("sketch_alone", [SKETCH_ALONE], "--steps", self.options.sketch_steps))
+        finish(self.start("sketch_alone", Run(SKETCH_STEPS, SKETCH_ALONE)))
         mean, decoded = mean_frame(self.dataset, self.codec.settings.network.size), self.decoded()
         return {
             "codec": self.score(decoded),
@@ -74,24 +109,25 @@ class Experiment:
         return decoded
 
     def ablations(self) -> dict:
-        """The arms train side by side, for the same steps."""
-        shared = [FLOW, ABLATED if self.options.preset == "small" else {}, {"training": {"checkpoint_seconds": 600}}]
-        runs = [self.start(name, [*shared, arm], "--steps", self.options.steps) for name, arm in ARMS.items()]
-        for run in runs:
-            finish(run)
-        return {name: self.measure(self.options.out / name) for name in ARMS}
+        """The arms of one seed train side by side."""
+        scores: dict[str, list[dict]] = {name: [] for name in ARMS}
+        for seed in SEEDS:
+            shared = self.design.ablation, FLOW, {"training": {"seed": seed}}
+            for run in [self.start(f"{name}-{seed}", *shared, arm) for name, arm in ARMS.items()]:
+                finish(run)
+            for name, own in scores.items():
+                own.append(self.measure(self.options.out / f"{name}-{seed}"))
+        return scores
 
     def curve(self) -> list[dict]:
-        """Keeps the weights of each checkpoint, and scores them when the run is over."""
-        folder, minutes = self.options.out / "long", self.options.minutes
-        training = {"batch_size": self.options.batch_size, "checkpoint_seconds": 60 * minutes / MARKS}
-        run = self.start("long", [FLOW, {"training": training, "data": {"workers": 4}}], "--minutes", minutes)
-        is_running = True
+        """Keeps the first checkpoint's weights in each part of the run, and scores them when it is over."""
+        folder, run, is_running = self.options.out / "long", self.start("long", self.design.long, FLOW), True
         while is_running:
             time.sleep(1)
             is_running = run.poll() is None
             if has_model(folder, "renderer"):
-                mark = self.folder(f"long/marks/{read_card(folder, 'renderer').progress['step']:08}")
+                card = read_card(folder, "renderer")
+                mark = self.folder(f"long/marks/{card.progress['step'] * MARKS // card.config['training']['steps']}")
                 if not has_model(mark, "renderer"):
                     (mark / "renderer").mkdir(exist_ok=True)
                     os.link(folder / "renderer" / WEIGHTS, mark / "renderer" / WEIGHTS)
@@ -106,17 +142,20 @@ class Experiment:
                 (folder / shared).symlink_to((self.options.models / shared).resolve())
         return folder
 
-    def start(self, name: str, changes: Sequence[dict], *budget: object) -> subprocess.Popen:
-        settings = {"training": {"learning_rate": self.options.learning_rate}}
-        for change in changes:
+    def start(self, name: str, run: Run, *changes: dict) -> subprocess.Popen:
+        settings, folder, options = dict[str, dict](), self.folder(name), self.options
+        for change in (run.changes, *changes):
             settings |= {group: settings.get(group, {}) | values for group, values in change.items()}
-        return start(self.options, "renderer", self.folder(name), settings, "--preset", self.options.preset, *budget)
+        (folder / "config.toml").write_text(tomli_w.dumps({"renderer": settings}))
+        command = ["train", "renderer", options.data, "--out", folder, "--config", folder / "config.toml"]
+        command += ["--preset", self.design.preset, "--steps", math.ceil(run.steps * options.share)]
+        return subprocess.Popen([*ISOLOOM, *map(str, command), "--device", options.device], stdout=sys.stderr)
 
     def measure(self, folder: Path) -> dict:
         renderer = load_renderer(folder, self.options.device)
-        figures = {name: renderer.card.progress[name] for name in ("step", "seconds", "figures")}
+        figures = {name: renderer.card.progress[name] for name in ("step", "cpu_seconds", "figures")}
         figures["parameters"] = sum(weight.numel() for weight in renderer.network.parameters())
-        for way in ("cold_start", "streaming"):
+        for way in reversed(WAYS):
             drawn = []
             for first in range(0, len(self.clips), VIEWS_AT_ONCE):
                 group = self.prefixes[first : first + VIEWS_AT_ONCE]
@@ -141,55 +180,46 @@ class Experiment:
         Image.fromarray(np.hstack([frames[-1] for frames in drawn[:SHOWN]])).save(self.options.out / f"{name}.png")
 
 
-def start(options: argparse.Namespace, model: str, folder: Path, settings: dict, *more: object) -> subprocess.Popen:
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "config.toml").write_text(tomli_w.dumps({model: settings}))
-    command = ("train", model, options.data, "--out", folder, "--config", folder / "config.toml", *more)
-    return subprocess.Popen([*ISOLOOM, *map(str, command), "--device", options.device], stdout=sys.stderr)
-
-
 def finish(run: subprocess.Popen) -> None:
     if run.wait():
         sys.exit(f"This failed: isoloom {' '.join(run.args[len(ISOLOOM) :])}")
 
 
-def codec(options: argparse.Namespace, kind: str) -> dict:
-    settings = {
-        "network": {"kind": kind, "encoder": options.encoder, "encoder_blocks": 1},
-        "training": {"batch_size": 2, "learning_rate": 1e-3},
-        "data": {"solving_pairs": 24},
-    }
-    finish(start(options, "codec", options.out / kind, settings, "--steps", options.codec_steps))
-    report = evaluate_codec(options.data, options.out / kind, None, options.device, options.clips, 2)
-    return {"psnr": report["psnr"], "in_boxes": report["entity_boxes"]["psnr"], "ssim": report["ssim"]}
+def plot(baselines: dict, ablations: dict, curve: list[dict]) -> Figure:
+    figure = Figure((12, 4), layout="constrained")
+    left, right = figure.subplots(1, 2, sharey=True)
+    for shift, (way, title) in zip((-0.08, 0.08), WAYS.items(), strict=True):
+        left.plot([mark["step"] for mark in curve], [mark[way]["psnr"] for mark in curve], "o-", label=title)
+        runs = [(place + shift, run[way]["psnr"]) for place, own in enumerate(ablations.values()) for run in own]
+        right.plot(*zip(*runs, strict=True), "o")
+    for name, score in (baselines | {"sketch_alone": baselines["sketch_alone"]["streaming"]}).items():
+        left.annotate(name.replace("_", " "), (0, score["psnr"]), (0, 2), textcoords="offset points", color="grey")
+        for axes in (left, right):
+            axes.axhline(score["psnr"], color="grey", linestyle=":")
+    left.set(title="The long run", xlabel="Steps", ylabel="PSNR on test maps")
+    left.legend(loc="center right")
+    right.set_title("The ablations: a dot for each seed")
+    right.set_xticks(range(len(ablations)), [name.replace("_", " ") for name in ablations])
+    return figure
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="a dataset, as of recipes/renderer_gpu.toml")
-    parser.add_argument("--models", type=Path, default=Path("models"), help="a trained codec, for the renderers")
+    parser.add_argument("--models", type=Path, default=Path("models"), help="a folder with a trained codec")
     parser.add_argument("--out", type=Path, required=True)
-    parts = ("baselines", "ablations", "curve")
-    parser.add_argument("--only", choices=(*parts, "codecs"), nargs="+", default=parts)
-    parser.add_argument("--preset", default="small")
-    parser.add_argument("--learning-rate", type=float, default=0.002)
-    parser.add_argument("--minutes", type=float, default=8, help="for the curve")
-    parser.add_argument("--batch-size", type=int, default=64, help="for the curve")
-    parser.add_argument("--steps", type=int, default=4000, help="for each ablation")
-    parser.add_argument("--sketch-steps", type=int, default=1000)
-    parser.add_argument("--codec-steps", type=int, default=12)
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+    parser.add_argument("--share", type=float, default=1, help="of the design's steps")
     parser.add_argument("--clips", type=int, default=64)
-    parser.add_argument("--encoder", default="facebook/dinov2-small")
     parser.add_argument("--device", default="auto")
     options = parser.parse_args()
-    experiment = Experiment(options) if set(options.only) & set(parts) else None
+    experiment, paths = Experiment(options), {part: options.out / f"{part}.json" for part in PARTS}
     for part in options.only:
-        is_codecs = part == "codecs"
-        result = (
-            {kind: codec(options, kind) for kind in ("conv", "dinov2")} if is_codecs else getattr(experiment, part)()
-        )
-        (options.out / f"{part}.json").write_text(json.dumps(result, indent=1))
-        print(f"Wrote {options.out / part}.json")
+        paths[part].write_text(json.dumps(getattr(experiment, part)()) + "\n")
+        print(f"Wrote {paths[part]}")
+    if all(path.exists() for path in paths.values()):
+        figure = plot(*(json.loads(path.read_bytes()) for path in paths.values()))
+        figure.savefig(options.out / "plot.png", dpi=100, metadata={"Software": None})
 
 
 if __name__ == "__main__":
