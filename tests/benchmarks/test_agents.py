@@ -138,7 +138,8 @@ def test_the_page_states_the_design_and_the_committed_results_are_of_it():
         f"{GOAL:.0%}",
     ):
         assert words in page
-    assert bool(runs.read_results(ROOT / "benchmarks/results/agents", design)) != ("has not been run" in page)
+    share = summary(design, runs.read_results(ROOT / "benchmarks/results/agents", design))["share"]
+    assert f"gains {share['mean']:.0%} ± {share['margin']:.0%} as much" in page
 
 
 @pytest.mark.slow
