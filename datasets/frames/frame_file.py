@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from ...engine_bridge.errors import require_known_format
 from ...engine_bridge.protocol import Frame, Size
-from .codec import CODED_FRAME, Encoder, decode_group
+from .codec import BYTES, CODED_FRAME, PALETTED, Encoder, decode_group
 
 GROUP = np.dtype([("episode_id", "<i8"), ("player", "<i4"), ("start_tick", "<i4"), ("frames", "<i4")])
-_MAGIC, _FORMAT = b"ISOLOOM-FRAMES-", 1
+_MAGIC, _FORMAT = b"ISOLOOM-FRAMES-", 2
 _TRAILER = struct.Struct("<IIIII15sc")
 """Width, height, groups, frames, the compressed index's size, the magic, and the format as a digit."""
 _BYTES_FOR_EACH_INDEX_BYTE = 1500
@@ -85,7 +85,7 @@ class FrameFile:
             raise ValueError(str(error)) from None
         self.size: Size = (width, height)
         self.groups = np.frombuffer(index, GROUP, group_count)
-        self.headers = np.frombuffer(index, CODED_FRAME, frame_count, self.groups.nbytes)
+        self.headers = _headers(index[self.groups.nbytes :], frame_count, int(digit))
         self._key_frames = np.cumsum(self.groups["frames"]) - self.groups["frames"]
         self._offsets = np.concatenate([[0], np.cumsum(self.headers["bytes"], dtype=np.int64)])
         self.held_bytes = len(index) + self._offsets.nbytes
@@ -149,6 +149,15 @@ class FrameFile:
             last_number, last_group = number, group
         if batch:
             yield batch
+
+
+def _headers(index: bytes, count: int, version: int) -> NDArray[np.void]:
+    if version > 1:
+        return np.frombuffer(index, CODED_FRAME, count)
+    # Format 1 has no `code`, and its paletted frames are those with no lengths.
+    fields = np.frombuffer(index, "<u4", 5 * count).reshape(count, 5)
+    codes = np.where(fields[:, 2], BYTES, PALETTED)
+    return np.frombuffer(np.column_stack([fields, codes]).astype("<u4").tobytes(), CODED_FRAME)
 
 
 def pixel_checksum(pixels: NDArray[np.uint8]) -> int:

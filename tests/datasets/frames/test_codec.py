@@ -1,13 +1,16 @@
 import io
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isoloom.datasets.frames.codec import KEY_FRAME_INTERVAL, Encoder, apply_changes
+from isoloom.datasets.frames.codec import KEY_FRAME_INTERVAL, Encoder
 from isoloom.datasets.frames.frame_file import FrameFile, FrameFileWriter
+from isoloom.datasets.frames.runs import apply_bytes, apply_pixels, no_colours
 from isoloom.engine_bridge.errors import InputError, IsoloomError
+from isoloom.engine_bridge.frame_hints import TrackedFrame
 from isoloom.engine_bridge.protocol import Frame
 
 WORLD = np.random.default_rng(0).integers(0, 256, (256, 256, 3), np.uint8)
@@ -19,6 +22,16 @@ def view(camera, size, specks=0, seed=0):
     pixels = WORLD[np.ix_(rows, columns)]
     pixels.reshape(-1)[np.random.default_rng(seed).integers(0, pixels.size, specks)] += 1
     return Frame(pixels, camera)
+
+
+def tracked(frame):
+    """The same frame, of the kind that gets the pixels' code."""
+    frame = TrackedFrame(*frame)
+    frame.place = object(), 0
+    return frame
+
+
+either_code = pytest.mark.parametrize("kind", [Frame._make, tracked], ids=["bytes", "pixels"])
 
 
 def file_of(clips, size):
@@ -37,19 +50,22 @@ moves = st.one_of(st.integers(-3, 3), st.integers(-40, 40), st.sampled_from([-10
 @given(
     st.tuples(st.integers(1, 40), st.integers(1, 24)),
     st.lists(st.tuples(moves, moves, st.integers(0, 300)), min_size=1, max_size=40),
+    st.sampled_from([0xFF, 0x83, 0x01]),
+    st.sampled_from([[Frame._make], [tracked], [tracked, tracked, Frame._make]]),
 )
-def test_any_size_camera_path_and_change_decodes_exactly(size, steps):
+def test_any_size_camera_path_and_change_decodes_exactly(size, steps, colour_bits, kinds):
     cameras = np.cumsum([step[:2] for step in steps], axis=0).tolist()
     frames = [
         view(tuple(camera), size, step[2], seed) for seed, (camera, step) in enumerate(zip(cameras, steps, strict=True))
     ]
+    frames = [kinds[number % len(kinds)]((pixels & colour_bits, at)) for number, (pixels, at) in enumerate(frames)]
     decoded = FrameFile.from_bytes(file_of([frames], size)).decode(range(len(frames)))
     for frame, found in zip(frames, decoded, strict=True):
         assert np.array_equal(found.pixels, frame.pixels)
         assert found.camera == frame.camera
 
 
-@pytest.mark.parametrize("gap", [8, 9, 15, 16, 17, 33])
+@pytest.mark.parametrize("gap", [8, 9, 12, 15, 16, 17, 33])
 def test_the_most_runs_that_a_frame_can_have_fit(gap):
     first = view((0, 0), (64, 64))
     second = Frame(first.pixels.copy(), (0, 0))
@@ -59,18 +75,20 @@ def test_the_most_runs_that_a_frame_can_have_fit(gap):
     )
 
 
-def test_a_pan_costs_little_more_than_what_it_reveals():
+@either_code
+def test_a_pan_costs_little_more_than_what_it_reveals(kind):
     encoder, size = Encoder((160, 120)), (160, 120)
-    coded = [encoder.encode(view((2 * tick, -tick), size)) for tick in range(KEY_FRAME_INTERVAL + 1)]
+    coded = [encoder.encode(kind(view((2 * tick, -tick), size))) for tick in range(KEY_FRAME_INTERVAL + 1)]
     revealed = 3 * (2 * 120 + 160)
     assert [number for number, frame in enumerate(coded) if frame.is_key] == [0, KEY_FRAME_INTERVAL]
     assert max(len(frame.data) for frame in coded if not frame.is_key) < 1.2 * revealed
 
 
-def test_what_was_encoded_before_leaves_no_trace():
-    frames, used = [view((-tick, tick), (20, 20)) for tick in range(5)], Encoder((20, 20))
+@either_code
+def test_what_was_encoded_before_leaves_no_trace(kind):
+    frames, used = [kind(view((-tick, tick), (20, 20))) for tick in range(5)], Encoder((20, 20))
     for tick in range(9):
-        used.encode(view((3 * tick, -tick), (20, 20), specks=50))
+        used.encode(kind(view((3 * tick, -tick), (20, 20), specks=50)))
     used.cut()
     assert list(map(used.encode, frames)) == list(map(Encoder((20, 20)).encode, frames))
 
@@ -99,16 +117,30 @@ def test_a_clip_is_found_and_read_without_the_rest():
         assert np.array_equal(frame.pixels, clips[number // 70][number % 70].pixels)
 
 
-def test_runs_that_do_not_fit_write_nothing_outside_the_frame():
+@pytest.mark.parametrize("apply", [apply_bytes, lambda *runs: apply_pixels(*runs, 5, no_colours())])
+def test_runs_that_do_not_fit_write_nothing_outside_the_frame(apply):
     random, memory = np.random.default_rng(0), np.zeros(300, np.uint8)
     fitted = [
-        apply_changes(memory[100:200], random.integers(0, 256, 6, np.uint8), np.full(50, 255, np.uint8))
-        for _ in range(2000)
+        apply(memory[100:200], random.integers(0, most, 6, np.uint8), np.full(60, 255, np.uint8)[:50])
+        for most in (40, 256) * 1000
     ]
     assert not all(fitted)
     assert memory[100:200].any()
     assert not memory[:100].any()
     assert not memory[200:].any()
+
+
+def test_groups_of_format_1_are_copied_beside_new_ones_as_they_are():
+    (path,) = (Path(__file__).parents[2] / "compatibility/format-1/dataset/frames").iterdir()
+    old = FrameFile.from_bytes(path.read_bytes())
+    count = int(old.groups["frames"][0])
+    frames = [Frame(frame.pixels.copy(), frame.camera) for frame in old.decode(range(count))]
+    writer = FrameFileWriter(file := io.BytesIO(), old.size)
+    writer.copy(old, 0, count)
+    list(writer.add(0, 0, 0, map(tracked, frames)))
+    writer.finish()
+    for frame, found in zip(frames * 2, FrameFile.from_bytes(file.getvalue()).decode(range(2 * count)), strict=True):
+        assert np.array_equal(found.pixels, frame.pixels)
 
 
 @pytest.mark.parametrize("kept", [0, 10, -1, -40])
@@ -119,8 +151,8 @@ def test_a_truncated_file_is_an_error(kept):
 
 def test_a_newer_frame_shard_is_not_taken_for_a_damaged_one():
     data = file_of([[view((0, 0), (8, 8))]], (8, 8))
-    assert data.endswith(b"ISOLOOM-FRAMES-1")
-    with pytest.raises(InputError, match="format version 2, which is newer"):
-        FrameFile.from_bytes(data[:-1] + b"2")
+    assert data.endswith(b"ISOLOOM-FRAMES-2")
+    with pytest.raises(InputError, match="format version 3, which is newer"):
+        FrameFile.from_bytes(data[:-1] + b"3")
     with pytest.raises(ValueError, match="does not end like a frame shard"):
         FrameFile.from_bytes(data[:-1] + b"\0")

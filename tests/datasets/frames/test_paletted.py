@@ -1,4 +1,5 @@
 import io
+import struct
 
 import numpy as np
 import pytest
@@ -43,6 +44,14 @@ def test_the_data_is_laid_out_as_documented():
     raw = np.frombuffer(zstandard.decompress(data), np.uint8)
     run_of_pixel = np.unpackbits(raw[768:784], bitorder="little")[:70].cumsum() - 1
     assert np.array_equal(raw[:768].reshape(256, 3)[raw[784:][run_of_pixel]].reshape(7, 10, 3), colours[indices])
+
+
+def test_format_1_marks_a_paletted_frame_by_its_having_no_lengths():
+    indices, colours = picture((10, 7))
+    data, raw_bytes = PalettedEncoder((10, 7)).encode(Palette(colours, (10, 7)).frame(indices))
+    index = zstandard.compress(struct.pack("<qiii", 1, 0, 0, 1) + struct.pack("<iiIII", 0, 0, 0, raw_bytes, len(data)))
+    file = FrameFile.from_bytes(data + index + struct.pack("<5I", 10, 7, 1, 1, len(index)) + b"ISOLOOM-FRAMES-1")
+    assert np.array_equal(next(file.decode([0])).pixels, colours[indices])
 
 
 def test_damage_is_refused_and_never_read_out_of_bounds():

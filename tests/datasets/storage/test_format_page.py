@@ -1,5 +1,7 @@
 """docs/data-format.md is true."""
 
+import io
+import itertools
 import re
 import struct
 from pathlib import Path
@@ -8,7 +10,9 @@ import duckdb
 import numpy as np
 import zstandard
 
+from isoloom.datasets.frames.frame_file import FrameFileWriter
 from isoloom.datasets.reader import open_dataset
+from isoloom.engine_bridge.protocol import Frame
 
 DOCS = Path(__file__).parents[3] / "docs"
 PAGE = DOCS / "data-format.md"
@@ -43,23 +47,50 @@ def varints(data):
             value = shift = 0
 
 
+def put_pixels(canvas, start, width, runs, changed, table):
+    places = [place for first, end in runs for place in range(first, end, 3)]
+    taken = -(-len(places) // 4)
+    for number, place in enumerate(places):
+        mode = changed[number // 4] >> 2 * (number % 4) & 3
+        if mode < 2:
+            source = place - 3 * (width if mode else 1)
+            colour = canvas[source : source + 3] if source >= start else bytes(3)
+        elif mode == 2:
+            colour, taken = table[changed[taken]], taken + 1
+        else:
+            colour, taken = changed[taken : taken + 3], taken + 3
+            table[int.from_bytes(colour, "little") * 0x9E3779B1 >> 24 & 255] = colour
+        canvas[place : place + 3] = colour
+
+
 def frames_by_the_page(data):
     """A decoder written from the page alone."""
     width, height, group_count, _, index_bytes = struct.unpack("<5I", data[-36:-16])
     index = zstandard.decompress(data[-36 - index_bytes : -36])
-    headers, size = struct.iter_unpack("<iiIII", index[20 * group_count :]), 3 * width * height
+    headers, size = struct.iter_unpack("<iiIIII", index[20 * group_count :]), 3 * width * height
     for episode_id, player, start_tick, count in struct.iter_unpack("<qiii", index[: 20 * group_count]):
         stream, group = zstandard.ZstdDecompressor().decompressobj(), [next(headers) for _ in range(count)]
         starts = [3 * (y * width + x) for x, y, *_ in group]
-        canvas = bytearray(max(starts) - min(starts) + size)
-        for step, (*_, length_bytes, _, compressed) in enumerate(group):
+        canvas, table = bytearray(max(starts) - min(starts) + size), [bytes(3)] * 256
+        for step, (*_, length_bytes, _, compressed, code) in enumerate(group):
             raw, data = stream.decompress(data[:compressed]), data[compressed:]
-            lengths, changed = varints(raw[:length_bytes]), memoryview(raw)[length_bytes:]
-            position = start = starts[step] - min(starts)
-            for skipped, replaced in zip(lengths, lengths, strict=True):
-                position += skipped + replaced
-                canvas[position - replaced : position], changed = changed[:replaced], changed[replaced:]
+            start, changed = starts[step] - min(starts), raw[length_bytes:]
+            edges = (start + offset for offset in itertools.accumulate(varints(raw[:length_bytes])))
+            runs = list(zip(edges, edges, strict=True))
+            if code == 2:
+                put_pixels(canvas, start, width, runs, changed, table)
+            else:
+                for first, end in runs:
+                    canvas[first:end], changed = changed[: end - first], changed[end - first :]
             yield episode_id, player, start_tick + step, bytes(canvas[start : start + size])
+
+
+def test_a_decoder_written_from_the_page_reads_plain_frames():
+    frames = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8) + np.tri(6, dtype=np.uint8)[..., None, None]
+    writer = FrameFileWriter(file := io.BytesIO(), (8, 6))
+    list(writer.add(0, 0, 0, [Frame(pixels, (0, 0)) for pixels in frames]))
+    writer.finish()
+    assert b"".join(pixels for *_, pixels in frames_by_the_page(file.getvalue())) == frames.tobytes()
 
 
 def test_a_decoder_written_from_the_page_gives_the_frames_drawn_from_state(small_dataset):

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from isoloom.datasets.frames.codec import Encoder
-from isoloom.engine_bridge.protocol import Frame
 
 SIZE = (640, 480)
 
@@ -17,7 +16,10 @@ def coded(frames):
 
 
 def untracked(frames):
-    return (Frame(*frame) for frame in frames)
+    """Each is of a film of its own, so the encoder must search all of it."""
+    for frame in frames:
+        frame.place = object(), 0
+        yield frame
 
 
 @pytest.mark.parametrize("ticks", [range(200, 300), range(0, 601, 23), [500, 3, 3, 40]])
