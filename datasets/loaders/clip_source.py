@@ -16,7 +16,7 @@ from ...engine_bridge.seeds import stable_id
 from ...engine_bridge.tokens.layout import Arrays
 from ..reader import Dataset, Segment
 from ..reading.cutting import Cutting, Draw, Sort, moment_mask, viewers_of
-from ..reading.episode import Shard, Window
+from ..reading.episode import Shard, Window, copy_frames
 from ..reading.extras import Annotator, Extras, phrases_of
 from ..reading.framing import Framing
 from ..reading.selection import Names, Selection, name_list
@@ -168,11 +168,9 @@ class ClipSource(Source[_Windows]):
 
         def write(batch: Arrays, row: int) -> None:
             for view, player in players.items():
-                for step, frame in enumerate(films.get(view, ())):
-                    if shape.frames:
-                        batch["frames"][row, view, step] = frame.pixels
-                    if shape.extras.cameras:
-                        batch["cameras"][row, view, step] = frame.camera
+                cameras = copy_frames(films[view], batch["frames"][row, view]) if shape.frames else None
+                if shape.extras.cameras:
+                    batch["cameras"][row, view] = cameras or [frame.camera for frame in films[view]]
                 for step, images in enumerate(annotator.images(window, player)):
                     for name, image in images.items():
                         batch[name][row, view, step] = image

@@ -18,12 +18,12 @@ from ...engine_bridge.tokens.layout import Arrays, TokenArray, blank_samples
 from ..corpora.corpus import Corpus, member_shards, open_corpus
 from ..corpora.spec import RENDERER, SIMULATOR
 from ..reading.dataset import Dataset
-from ..reading.episode import Segment, Shard, Window, true_or_false
+from ..reading.episode import Segment, Shard, Window, copy_frames, true_or_false
 from ..reading.selection import Names, Selection, name_list
 from ..situations.query import Situation
 from .opening import ANY_PLAYER, Data, common_size, open_all, with_scenarios
 from .order import Block, Indices
-from .source import Opened, Source, Writer, copy_frames
+from .source import Opened, Source, Writer
 
 
 class _Origin(NamedTuple):

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Real
 from types import SimpleNamespace
 from typing import Any, cast
@@ -18,7 +18,7 @@ from ...engine_bridge.tokens.layout import Arrays
 from ..reading.episode import true_or_false, whole_number
 from .order import EpochOrder, Groups, OrderSettings
 from .source import Source, stream_batches
-from .torch_datasets import SourceDataset, Tensors
+from .torch_datasets import SourceDataset, Tensors, as_tensors
 from .weights import Weights, resolve_weights
 
 STATE_VERSION = 1
@@ -176,20 +176,21 @@ class Loader:
         settings = dataclasses.replace(self._settings, world_size=world_size)
         return _Batches(self.dataset.source, settings, rank, self._groups)
 
-    def _workers(self, rank: int, world_size: int) -> DataLoader[Arrays]:
+    def _workers(self, rank: int, world_size: int) -> Iterable[Tensors]:
         """Set to the position. Persistent workers belong to one process: a forked rank starts its own."""
         key = os.getpid(), rank, world_size
         # With a generator of its own, starting a pass draws nothing from the training run's random numbers.
-        fresh = DataLoader(
-            self._batches(rank, world_size), batch_size=None, generator=torch.Generator(), **self._worker_options
-        )
+        options = {"collate_fn": as_tensors, "generator": torch.Generator(), **self._worker_options}
+        fresh = DataLoader(self._batches(rank, world_size), batch_size=None, **options)
         workers = self._kept_workers.setdefault(key, fresh) if fresh.persistent_workers else fresh
         position = cast(_Batches, workers.dataset).position
         if workers.persistent_workers:
             position.share_memory_()  # type: ignore[no-untyped-call]
         # Held-out data keeps one order, so that a validation that stops early scores the same samples each time.
         position[:] = torch.tensor([0 if self.dataset.source.is_held_out else self._epoch, self._done])
-        return workers
+        if workers.num_workers or workers.pin_memory:
+            return workers
+        return map(as_tensors, cast(_Batches, workers.dataset))  # DataLoader would only add its own time to each batch.
 
     def _order_key(self, world_size: int) -> dict[str, Any]:
         key = dataclasses.asdict(self._settings) | {"world_size": world_size}

@@ -7,6 +7,7 @@ make any batch, and resuming skips batches without reading them.
 
 import functools
 import itertools
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
@@ -90,7 +91,7 @@ class EpochOrder:
         memory = np.array([block.memory for block in blocks], np.int64)[self._pieces["block"]]
         window_of_piece = (np.cumsum(memory) - memory) // settings.window_bytes
         self._window_pieces = np.append(np.unique(window_of_piece, return_index=True)[1], len(memory))
-        self._window_samples = np.append(0, np.cumsum(_lengths(self._pieces)))[self._window_pieces]
+        self._window_samples = np.append(0, np.cumsum(_lengths(self._pieces)))[self._window_pieces].tolist()
         self._window = functools.lru_cache(maxsize=2)(self._shuffled_window)
 
     def __len__(self) -> int:
@@ -102,13 +103,13 @@ class EpochOrder:
         for window in self.windows_of(number):
             start = self._window_samples[window]
             parts.append(self._window(window)[:, max(first - start, 0) : stop - start])
-        return Picks(*np.concatenate(parts, axis=1))
+        picks = np.concatenate(parts, axis=1)
+        return Picks(picks[0], picks[1])
 
     def windows_of(self, batch: int) -> range:
         """The windows that a batch draws on: nearly always one."""
-        ends = (self._edge(batch), self._edge(batch + 1) - 1)
-        first, last = np.searchsorted(self._window_samples, ends, "right") - 1
-        return range(first, last + 1)
+        starts = self._window_samples
+        return range(bisect_right(starts, self._edge(batch)) - 1, bisect_right(starts, self._edge(batch + 1) - 1))
 
     def blocks_of(self, windows: range) -> list[int]:
         """The blocks of these windows, in order. Windows past the last have none."""

@@ -11,7 +11,6 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ...engine_bridge.protocol import Frame
 from ...engine_bridge.tokens.layout import Arrays
 from ..reader import Dataset
 from ..reading.episode import Segment, Shard
@@ -119,11 +118,6 @@ class Source(ABC, Generic[Opened]):
     def _tags(self) -> Indices:
         codes = {name: code for code, name in enumerate(self.scenarios)}
         return np.array([[block.dataset for block in self.blocks], [codes[block.scenario] for block in self.blocks]])
-
-
-def copy_frames(film: Iterable[Frame], into: NDArray[np.uint8]) -> None:
-    for pixels, frame in zip(into, film, strict=True):
-        pixels[:] = frame.pixels
 
 
 REMOTE_THREADS = 24

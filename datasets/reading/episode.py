@@ -77,6 +77,17 @@ def true_or_false(name: str, value: object) -> bool:
     return bool(value)
 
 
+def copy_frames(film: Iterable[Frame], into: NDArray[np.uint8]) -> list[tuple[int, int]]:
+    """Returns their cameras. A film may have a quicker way than frame by frame."""
+    if hasattr(film, "draw_into") and into.flags.c_contiguous:
+        return list(film.draw_into(into))
+    cameras = []
+    for pixels, frame in zip(into, film, strict=True):
+        pixels[:] = frame.pixels
+        cameras.append(frame.camera)
+    return cameras
+
+
 def _ticks(episode: "Episode", start: int, length: int | None, skip: int) -> range:
     ticks = range(whole_number("start", start, 0), episode.ticks + 1, whole_number("skip", skip, 1))
     if not ticks or (length is not None and whole_number("length", length, 1) > len(ticks)):
@@ -120,8 +131,7 @@ class Window:
         pixels = self._images(np.uint8, 3, out=out)
         cameras = np.empty((*pixels.shape[:2], 2), np.int32)
         for view, player in enumerate(self.players):
-            for step, frame in enumerate(self.film(player)):
-                pixels[view, step], cameras[view, step] = frame
+            cameras[view] = copy_frames(self.film(player), pixels[view])
         return pixels, cameras
 
     def actions(self) -> tuple[Rows, NDArray[np.bool_]]:

@@ -190,15 +190,19 @@ class ShardFiles:
     def _offsets(self, name: str) -> NDArray[np.int64]:
         return self._cached((name, "offsets"), lambda: np.cumsum([0, *self.commit.rows[name]]), lambda o: o.nbytes)
 
-    def _span(self, name: str, position: int, less: int = 0) -> slice:
-        start, stop = self._offsets(name)[position : position + 2].tolist()
-        return slice(start - less, stop - less)
+    def _span(self, name: str, position: int) -> slice:
+        return slice(*self._offsets(name)[position : position + 2].tolist())
 
     def _locate(self, name: str, position: int) -> tuple[int, slice]:
         """The row group that holds an episode, and its rows there."""
-        starts = np.cumsum([0, *self._parquet(name).group_rows])
-        group = int(starts.searchsorted(self._offsets(name)[position], "right")) - 1
-        return group, self._span(name, position, less=int(starts[group]))
+
+        def load() -> NDArray[np.int64]:
+            starts, offsets = np.cumsum([0, *self._parquet(name).group_rows]), self._offsets(name)
+            groups = starts.searchsorted(offsets[:-1], "right") - 1
+            return np.stack([groups, offsets[:-1] - starts[groups], offsets[1:] - starts[groups]], 1)
+
+        group, start, stop = self._cached((name, "places"), load, lambda places: places.nbytes)[position].tolist()
+        return group, slice(start, stop)
 
     def _stream(self, name: str) -> Iterator[Rows]:
         table = self._engine_table(name)

@@ -18,16 +18,20 @@ from .sprites import GROUND_SLACK, Sprites, over, scaled, top_byte
 FLAT, UPRIGHT, FIGURE, OVERLAY = range(4)
 """A stamp's `stance`: it lies on the ground; stands on it; stands, and shows dimly through scenery; covers all."""
 
-STAMP = np.dtype([(name, "i4") for name in ("sprite", "x", "y", "z", "stance", "tint", "label", "layer", "lift")])
+STAMP = np.dtype(
+    [(name, "i4") for name in ("sprite", "x", "y", "z", "stance", "tint", "label", "layer", "lift", "order")]
+)
 """`x` and `y` are on the screen, `lift` pixels above its feet. `tint` is 0xAABBGGRR, mixed into the sprite. `label` is
-its row of entities or effects."""
+its row of entities or effects. A higher `order` is drawn later."""
+VIEW = np.dtype([(name, "i8") for name in ("left", "top", "first_stamp", "end_stamp")])
+"""One frame of several: its corner on the plane, and its span of their stamps."""
 
 Corner = tuple[int, int]
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, the last two exclusive."""
 
 
-@kernel
+@subkernel
 def wipe(
     frame: NDArray[np.uint8], colours: NDArray[np.uint8], corner: Corner, moved: Corner, table: Rows, stamps: Rows
 ) -> None:
@@ -53,7 +57,7 @@ def box_of(stamp: Record, table: Rows, moved: Corner) -> Box:
     return x + sprite.left, y + sprite.top, x + sprite.right, y + sprite.bottom
 
 
-@kernel
+@subkernel
 def stamp_sprites(
     frame: NDArray[np.uint8], heights: NDArray[np.uint8], corner: Corner, sprites: Sprites, stamps: Rows
 ) -> None:
@@ -98,10 +102,8 @@ def _tinted(colour: Lanes, tint: int) -> Lanes:
 
 @kernel
 def stamp_labels(mask: NDArray[np.int32], sprites: Sprites, stamps: Rows) -> None:
-    """Write each figure's label where it is at least half opaque, so that nearer figures cover farther ones."""
+    """Write each stamp's label where it is at least half opaque, so that nearer ones cover farther ones."""
     for stamp in stamps:
-        if stamp.stance != FIGURE:
-            continue
         sprite = sprites.table[stamp.sprite]
         for run in sprites.runs[sprite.first_run : sprite.end_run]:
             y, left = stamp.y + run.row, stamp.x + run.column

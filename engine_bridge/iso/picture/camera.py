@@ -1,7 +1,8 @@
 """The isometric engine's camera: frames, and on request masks, boxes and depth, from recorded rows."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import cv2
@@ -14,13 +15,13 @@ from ...frame_hints import TrackedFrame
 from ...protocol import Frame, Pixels, Size
 from ...records import NOBODY, EpisodeRecord, Rows
 from ..geometry import VIEW_HEIGHT, VIEW_WIDTH
+from .arranging import arrange, arrange_view, shows_figure
 from .atlas import load_atlas
-from .blit import stamp_labels
-from .compositor import Compositor, FrameRows, Screen, arrange, site_of
+from .blit import Corner, stamp_labels
+from .compositor import Compositor, Screen, site_of, site_of_map
 from .layers import LayerPainter, Planes, fully_lit
 from .sprites import Indices
 from .terrain import Site
-from .window import camera_corners
 
 _BATCH = 128
 """Frames whose sprites are chosen together."""
@@ -41,9 +42,16 @@ class _Scene(NamedTuple):
     corner: tuple[int, int]
     stamps: Rows
     map_id: int
-    entities: Rows
-    effects: Rows
-    """What the stamps' labels index."""
+
+
+class _Film(Iterator[Frame]):
+    """Frames to take one at a time. Or `draw_into` puts them all in an array, faster, and gives their corners."""
+
+    def __init__(self, frames: Iterator[Frame], draw_into: Callable[[Pixels], list[Corner]]) -> None:
+        self._frames, self.draw_into = frames, draw_into
+
+    def __next__(self) -> Frame:
+        return next(self._frames)
 
 
 class IsoCamera:
@@ -58,17 +66,10 @@ class IsoCamera:
 
     def film(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Frame]:
         """One frame for each of these ticks, each drawn over the last: copy one to keep or change it."""
-        screen = Screen()
-        sites: dict[int, Site] = {}
-        for number, scene in enumerate(self._scenes(record, player, ticks)):
-            map_id = scene.map_id
-            if map_id not in sites:
-                sites = {map_id: site_of(record.maps[map_id].cells)}
-            frame = TrackedFrame(
-                self._compositor.compose(screen, sites[map_id], scene.corner, scene.stamps), scene.corner
-            )
-            frame.mark_touched, frame.place = screen.mark_touched, (screen, number)
-            yield self._scaled(frame)
+        frames = self._frames(record, player, ticks)
+        if self._size == (VIEW_WIDTH, VIEW_HEIGHT):
+            return _Film(frames, partial(self._draw_into, record, player, ticks))
+        return map(self._scaled, frames)
 
     def draw(
         self, cells: Rows, origin: tuple[int, int], corner: tuple[int, int], player: int, entities: Rows, effects: Rows
@@ -77,19 +78,15 @@ class IsoCamera:
 
         `corner` is the view's top left on the plane, as `geometry.camera_corner` gives it.
         """
-        left, top = int(corner[0]), int(corner[1])
-        bodies, spells = (FrameRows(rows, np.zeros(len(rows), np.int64)) for rows in (entities, effects))
-        stamps, _ = arrange(self._atlas, bodies, spells, player, np.array([left]), np.array([top]))
-        pixels = self._compositor.compose(Screen(), site_of(cells, origin), (left, top), stamps)
-        return self._scaled(Frame(pixels, (left, top)))
+        corner = int(corner[0]), int(corner[1])
+        stamps = arrange_view(self._atlas, entities, effects, player, corner)
+        return self._scaled(Frame(self._compositor.compose(Screen(), site_of(cells, origin), corner, stamps), corner))
 
     def outlines(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Outlines]:
         """Each frame's entity mask and boxes. Figures hide each other; scenery and effects hide none."""
         for scene in self._scenes(record, player, ticks):
-            stamps = scene.stamps.copy()
-            stamps["label"] = (
-                scene.entities["entity_id"].take(stamps["label"], mode="clip") if len(scene.entities) else 0
-            )
+            stamps = scene.stamps[shows_figure(scene.stamps)]
+            stamps["label"] = record.tables["entities"]["entity_id"][stamps["label"]]
             mask = np.full((VIEW_HEIGHT, VIEW_WIDTH), NOBODY, np.int32)
             stamp_labels(mask, self._atlas.sprites, stamps)
             yield _outlined(self._sampled(mask))
@@ -98,9 +95,10 @@ class IsoCamera:
         """Each frame's depth, classes and instances."""
         sites: dict[int, Site] = {}
         patches: dict[object, Planes] = {}
-        for _, corner, stamps, map_id, entities, effects in self._scenes(record, player, ticks):
+        entities, effects = record.tables["entities"], record.tables["effects"]
+        for _, corner, stamps, map_id in self._scenes(record, player, ticks):
             if map_id not in sites:
-                sites = {map_id: fully_lit(site_of(record.maps[map_id].cells))}
+                sites = {map_id: fully_lit(site_of_map(record.maps[map_id]))}
             layers = self._layer_painter.paint(patches, sites[map_id], corner, stamps, entities, effects)
             yield Layers(self._sampled(layers.depth), self._sampled(layers.classes), self._sampled(layers.instances))
 
@@ -117,21 +115,43 @@ class IsoCamera:
         columns = (2 * np.arange(width) + 1) * VIEW_WIDTH // (2 * width)
         return image.take(rows, 0).take(columns, 1)
 
+    def _frames(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Frame]:
+        screen = Screen()
+        for number, (_, corner, stamps, map_id) in enumerate(self._scenes(record, player, ticks)):
+            pixels = self._compositor.compose(screen, site_of_map(record.maps[map_id]), corner, stamps)
+            frame = TrackedFrame(pixels, corner)
+            frame.mark_touched, frame.place = screen.mark_touched, (screen, number)
+            yield frame
+
+    def _draw_into(self, record: EpisodeRecord, player: int, ticks: Sequence[int], frames: Pixels) -> list[Corner]:
+        corners: list[Corner] = []
+        for _, map_id, views, stamps in self._batches(record, player, ticks):
+            own = frames[len(corners) : len(corners) + len(views)]
+            self._compositor.compose_into(own, site_of_map(record.maps[map_id]), views, stamps)
+            corners += [view[:2] for view in views.tolist()]
+        return corners
+
     def _scenes(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[_Scene]:
-        wanted = np.asarray(ticks, np.int64)
-        recorded = record.tables["world"]["tick"]
-        if wanted.size and not recorded[0] <= wanted.min() <= wanted.max() <= recorded[-1]:
-            asked = f"{wanted.min()} to {wanted.max()}"
-            raise InputError(f"Ticks {asked} cannot be drawn: the record has {recorded[0]} to {recorded[-1]}.")
-        for start in range(0, len(wanted), _BATCH):
-            batch = wanted[start : start + _BATCH]
-            left, top = camera_corners(record, player, batch)
-            entities, effects = _frame_rows(record, "entities", batch), _frame_rows(record, "effects", batch)
-            stamps, bounds = arrange(self._atlas, entities, effects, player, left, top)
-            map_ids = record.tables["world"]["map_id"][batch - recorded[0]].tolist()
-            for frame, (tick, x, y) in enumerate(zip(batch.tolist(), left.tolist(), top.tolist(), strict=True)):
-                own = stamps[bounds[frame] : bounds[frame + 1]]
-                yield _Scene(tick, (x, y), own, map_ids[frame], entities.rows, effects.rows)
+        for batch, map_id, views, stamps in self._batches(record, player, ticks):
+            for tick, (left, top, first, end) in zip(batch.tolist(), views.tolist(), strict=True):
+                yield _Scene(tick, (left, top), stamps[first:end], map_id)
+
+    def _batches(
+        self, record: EpisodeRecord, player: int, ticks: Sequence[int]
+    ) -> Iterator[tuple[Indices, int, Rows, Rows]]:
+        """Some of the ticks, the one map that they are on, their views and their stamps."""
+        wanted, world = np.array(ticks, np.int64), record.tables["world"]
+        if not len(wanted):
+            return
+        first, last, start = world["tick"].item(0), world["tick"].item(-1), 0
+        if not first <= min(ticks) <= max(ticks) <= last:
+            raise InputError(f"Ticks {min(ticks)} to {max(ticks)} cannot be drawn: the record has {first} to {last}.")
+        for map_id, run in groupby(world["map_id"][wanted - first].tolist()):
+            stop = start + len(list(run))
+            for at in range(start, stop, _BATCH):
+                batch = wanted[at : min(at + _BATCH, stop)]
+                yield batch, map_id, *arrange(self._atlas, record, player, batch)
+            start = stop
 
     def _scaled(self, frame: Frame) -> Frame:
         (width, height), (pixels, corner) = self._size, frame
@@ -145,15 +165,6 @@ def resized(pixels: Pixels, size: Size) -> Pixels:
     return np.asarray(
         cv2.resize(pixels, size, None, 0, 0, cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR_EXACT), np.uint8
     )
-
-
-def _frame_rows(record: EpisodeRecord, table: str, ticks: Indices) -> FrameRows:
-    rows = record.between(table, int(ticks.min()), int(ticks.max()) + 1)
-    column = rows["tick"].astype(np.int64)
-    starts = np.searchsorted(column, ticks)
-    counts = np.searchsorted(column, ticks + 1) - starts
-    frame = np.repeat(np.arange(len(ticks)), counts)
-    return FrameRows(rows.take(np.arange(len(frame)) + (starts - (np.cumsum(counts) - counts))[frame]), frame)
 
 
 def _outlined(mask: NDArray[np.int32]) -> Outlines:

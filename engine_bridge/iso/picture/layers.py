@@ -15,13 +15,13 @@ from ...records import NOBODY, Rows
 from ..geometry import CELL, FOCUS_Y, VIEW_HEIGHT, VIEW_WIDTH
 from ..looks import LOOKS, SCENERY_CLASSES, look_class
 from ..rulebook import class_names
+from .arranging import LAYER_SHADOWS, shows_effect, shows_figure
 from .atlas import Atlas
 from .blit import FLAT, Corner, highest_behind, lowest_behind
 from .canvas import PROPS, SHADOWS, TERRAIN, Reach, cells_around, paint_cell_stage
-from .compositor import LAYER_SHADOWS, shows_effect, shows_figure
 from .lanes import WIDTH
 from .sprites import Sprites
-from .terrain import LOOK_CODES, PATCH_SIDE, Patch, Site, Textures, cell_at
+from .terrain import LOOK_CODES, Patch, Site, Textures, cell_at
 
 FIRST_EFFECT, FIRST_PROP = 10_000_000, 20_000_000
 """An effect's instance is the first plus its id. A prop's is the second plus 1,000 times its cell's y, plus its x."""
@@ -31,6 +31,7 @@ FOCUS_DEPTH = 32
 _HEIGHT, _CLASS, _INSTANCE = range(3)
 _GROUND, _CLIFF, _MARKER, _PROP = map(SCENERY_CLASSES.index, ("ground", "cliff", "marker", "prop"))
 _WHITE = 0xFFFFFF
+_SIDE = 64
 # The camera looks down at 30 degrees, and a cell's side would be this many pixels long if it lay across the screen.
 _CELL_PIXELS = CELL / math.sqrt(2)
 _ROW_DEPTHS = np.float32(FOCUS_DEPTH - math.sqrt(3) * (np.arange(VIEW_HEIGHT)[:, None] - FOCUS_Y) / _CELL_PIXELS)
@@ -79,19 +80,19 @@ class LayerPainter:
     def _scenery(self, patches: dict[object, Planes], site: Site, corner: Corner) -> Planes:
         planes, earlier = np.empty((3, VIEW_HEIGHT, VIEW_WIDTH), np.int32), dict(patches)
         patches.clear()
-        for y in range(-(corner[1] % PATCH_SIDE), VIEW_HEIGHT, PATCH_SIDE):
-            for x in range(-(corner[0] % PATCH_SIDE), VIEW_WIDTH, PATCH_SIDE):
+        for y in range(-(corner[1] % _SIDE), VIEW_HEIGHT, _SIDE):
+            for x in range(-(corner[0] % _SIDE), VIEW_WIDTH, _SIDE):
                 key = site.key, corner[0] + x, corner[1] + y
                 patch = patches[key] = earlier[key] if key in earlier else self._patch(site, *key[1:])
                 part = patch[:, max(-y, 0) : VIEW_HEIGHT - y, max(-x, 0) : VIEW_WIDTH - x]
-                planes[:, max(y, 0) : y + PATCH_SIDE, max(x, 0) : x + PATCH_SIDE] = part
+                planes[:, max(y, 0) : y + _SIDE, max(x, 0) : x + _SIDE] = part
         return planes
 
     def _patch(self, site: Site, left: int, top: int) -> Planes:
-        planes = np.full((3, PATCH_SIDE**2), NOBODY, np.int32)
-        patch = np.zeros(PATCH_SIDE**2 + WIDTH, np.uint32)
-        _label_patch(planes, patch, left, top, site, self._textures, self._sprites, self._atlas.reach, self._classes)
-        return planes.reshape(3, PATCH_SIDE, PATCH_SIDE)
+        planes = np.full((3, _SIDE**2), NOBODY, np.int32)
+        patch = Patch(np.zeros(_SIDE**2 + WIDTH, np.uint32), left, top, _SIDE, _SIDE)
+        _label_patch(planes, patch, site, self._textures, self._sprites, self._atlas.reach, self._classes)
+        return planes.reshape(3, _SIDE, _SIDE)
 
 
 def fully_lit(site: Site) -> Site:
@@ -111,8 +112,6 @@ def _flat_colours(codes: Sequence[int] | NDArray[np.int64], like: NDArray[np.uin
 def _label_patch(
     planes: Planes,
     patch: Patch,
-    left: int,
-    top: int,
     site: Site,
     textures: Textures,
     sprites: Sprites,
@@ -120,33 +119,33 @@ def _label_patch(
     classes: NDArray[np.int32],
 ) -> None:
     for stage in range(3):
-        first_rank, end_rank, first_file, end_file = cells_around(left, top, reach)
+        first_rank, end_rank, first_file, end_file = cells_around(patch, reach)
         for rank in range(first_rank, end_rank):
             for file in range(first_file + (first_file + rank) % 2, end_file, 2):
                 x, y = (rank + file) // 2, (rank - file) // 2
                 cell = cell_at(site, x, y)
                 if stage == SHADOWS and not textures.looks[cell.ground].imported:
                     continue
-                paint_cell_stage(patch, left, top, site, textures, sprites, x, y, stage)
+                paint_cell_stage(patch, site, textures, sprites, x, y, stage)
                 if stage == SHADOWS:
                     _claim(planes, patch, _GROUND, NOBODY)
                 elif stage == PROPS and cell.prop:
                     _claim(planes, patch, classes[cell.prop], FIRST_PROP + 1000 * y + x)
-        for at in range(PATCH_SIDE * PATCH_SIDE if stage == TERRAIN else 0):
-            colour = patch[at]
+        for at in range(_SIDE * _SIDE if stage == TERRAIN else 0):
+            colour = patch.pixels[at]
             planes[_CLASS, at] = (colour & 0xFF > 0) + 2 * (colour & 0xFF00 > 0) + 4 * (colour & 0xFF0000 > 0)
-            patch[at] = colour & 0xFF000000
-    for at in range(PATCH_SIDE * PATCH_SIDE):
-        planes[_HEIGHT, at] = patch[at] >> 24
+            patch.pixels[at] = colour & 0xFF000000
+    for at in range(_SIDE * _SIDE):
+        planes[_HEIGHT, at] = patch.pixels[at] >> 24
 
 
 @subkernel
 def _claim(planes: Planes, patch: Patch, code: int, instance: int) -> None:
     """Label what has just been painted, and make it black again."""
-    for at in range(PATCH_SIDE * PATCH_SIDE):
-        if patch[at] & _WHITE:
+    for at in range(_SIDE * _SIDE):
+        if patch.pixels[at] & _WHITE:
             planes[_CLASS, at], planes[_INSTANCE, at] = code, instance
-            patch[at] &= 0xFF000000
+            patch.pixels[at] &= 0xFF000000
 
 
 @kernel

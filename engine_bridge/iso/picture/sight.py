@@ -15,19 +15,18 @@ from numpy.typing import NDArray
 
 from ...compilation import Record, kernel, subkernel
 from ...fixed_types import with_fixed_types
-from ...records import EpisodeRecord, MapRecord, Rows
+from ...records import EpisodeRecord, Rows
 from ...visibility import Seen
 from ..geometry import FLOOR_PIXELS, VIEW_HEIGHT, VIEW_WIDTH
+from .arranging import figure_of
 from .atlas import load_atlas
 from .blit import Box
 from .canvas import Canvas, Reach, blank_canvas, canvas_index, paint_box
-from .compositor import figure_of, site_of
+from .compositor import site_of_map
 from .sprites import GROUND_SLACK, Animations, Indices, Sprites
 from .terrain import HALF_HEIGHT, HALF_WIDTH, Site, Textures, cell_at, place_in_block
 from .window import SPRITE_SIDE, camera_corners
 
-_SITES_KEPT = 2048
-"""All of `agora2`'s pool, at 67 kB each: making one takes longer than measuring a moment on it."""
 _MARKS = 2 * SPRITE_SIDE
 
 
@@ -85,21 +84,12 @@ class IsoSight:
 def _sites(record: EpisodeRecord, rows: Rows) -> Iterator[tuple[Site, slice]]:
     """Each stretch of the rows that has one scenery."""
     if len(record.maps) == 1:
-        yield _site(*record.maps.values()), slice(None)
+        yield site_of_map(*record.maps.values()), slice(None)
     elif len(rows):
         world = record.tables["world"]
         map_ids = world["map_id"][rows["tick"] - world["tick"][0]]
         for first, stop in pairwise([0, *(np.flatnonzero(np.diff(map_ids)) + 1).tolist(), len(rows)]):
-            yield _site(record.maps[int(map_ids[first])]), slice(first, stop)
-
-
-def _site(level: MapRecord) -> Site:
-    return _pooled_site(level) if level.pooled else site_of(level.cells)
-
-
-@functools.lru_cache(_SITES_KEPT)
-def _pooled_site(level: MapRecord) -> Site:
-    return site_of(level.cells)
+            yield site_of_map(record.maps[int(map_ids[first])]), slice(first, stop)
 
 
 @functools.cache

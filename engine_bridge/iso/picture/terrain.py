@@ -16,7 +16,7 @@ from .sprites import scaled
 
 TOP_FLOOR = 4
 
-SITE_CELL = np.dtype([(name, "i4") for name in ("ground", "prop", "floor", "ramp", "light")])
+SITE_CELL = np.dtype([("ground", "u2"), ("prop", "u2"), ("floor", "i1"), ("ramp", "i1"), ("light", "i2")])
 LOOK = np.dtype(
     [(name, "i4") for name in ("tile", "tile_frames", "tile_facings", "layer", "cliff", "cliff_frames")]
     + [(name, "i4") for name in ("prop", "prop_frames", "shadow", "shadow_frames", "flat", "encloses", "imported")]
@@ -99,8 +99,6 @@ def corner_of(site: Site, looks: Rows, x: int, y: int, toward_x: int, toward_y: 
     return floor * FLOOR_PIXELS, light * sunlight >> 10
 
 
-PATCH_SIDE = 64
-"""Scenery is painted in square patches of this many pixels a side."""
 CLIFF_ROWS = 64
 HALF_WIDTH, HALF_HEIGHT = CELL_WIDTH // 2, CELL_HEIGHT // 2
 TILE_SIZE = CELL_WIDTH * CELL_HEIGHT
@@ -109,7 +107,16 @@ LIGHT_STEPS = ~7
 _BRINK_ROWS = 14
 _NORTH_EAST, _NORTH_WEST = 1 << 1, 1 << 7
 
-Patch = NDArray[np.uint32]
+
+class Patch(NamedTuple):
+    """A rectangle of the plane that is being painted. Its sides lie on the middles or tips of cells."""
+
+    pixels: NDArray[np.uint32]
+    """Flat, as 0xHHBBGGRR with the height in the top byte."""
+    left: int
+    top: int
+    width: int
+    height: int
 
 
 class Textures(NamedTuple):
@@ -157,7 +164,7 @@ def paint_cell(patch: Patch, left: int, top: int, site: Site, textures: Textures
     north, south = corner_of(site, looks, x, y, -1, -1), corner_of(site, looks, x, y, 1, 1)
     for side in (-1, 1):
         start = HALF_WIDTH * (side > 0)
-        if not 0 <= left + start < PATCH_SIDE:
+        if not 0 <= left + start < patch.width:
             continue
         tip = corner_of(site, looks, x, y, side, -side)
         below = cell_at(site, x + (side > 0), y + (side < 0))
@@ -184,10 +191,10 @@ def _edge(tip: tuple[int, int], middle: tuple[int, int], inward: Lanes, level_ro
 
 
 @subkernel
-def _rows(first: Lanes, end: Lanes) -> range:
+def _rows(patch: Patch, first: Lanes, end: Lanes) -> range:
     """The rows of the patch that a strip touches. Its edges are straight, so the outer lanes bound them."""
     top, bottom = min(lane(first, 0), lane(first, WIDTH - 1)), max(lane(end, 0), lane(end, WIDTH - 1))
-    return range(max(top - 1, 0), min(bottom + 1, PATCH_SIDE))
+    return range(max(top - 1, 0), min(bottom + 1, patch.height))
 
 
 @subkernel
@@ -198,7 +205,7 @@ def _paint_top(
     dimming, climb = (near.light - far.light << 8) // span, (near.height - far.height << 8) // span
     stretch, tile = (half << 9) // span, surface.tile * TILE_SIZE
     first_row = lane(far.row - (HALF_HEIGHT - half), 0)
-    for row in _rows(far.row, near.row):
+    for row in _rows(patch, far.row, near.row):
         down = row - far.row
         inside = (down >= 0) & (row < near.row)
         light, height = far.light + (dimming * down >> 8), far.height
@@ -216,7 +223,7 @@ def _paint_top(
             light = where((cover > -14) & (cover <= 0), light * 3 >> 2, light)
             on_rim = load(textures.nearness, surface.dropping * TILE_SIZE + texel) > 84 + (fringe >> 2)
             colour = where(on_rim, load(textures.cliffs, surface.cliff + column), colour)
-        _put(patch, row * PATCH_SIDE + at, inside, _lit(textures, colour, light) | height << 24)
+        _put(patch, row * patch.width + at, inside, _lit(textures, colour, light) | height << 24)
 
 
 @subkernel
@@ -227,24 +234,24 @@ def _lit(textures: Textures, colour: Lanes, light: Lanes) -> Lanes:
 @subkernel
 def _paint_face(patch: Patch, at: int, textures: Textures, texel: int, edge: _Edge, foot: int, light: int) -> None:
     """A cliff, from a cell's near edge down to the height `foot`, where it is darker."""
-    for row in _rows(edge.row, edge.row + edge.height - foot):
+    for row in _rows(patch, edge.row, edge.row + edge.height - foot):
         down = row - edge.row + 1
         above_foot = edge.height - down - foot
         rock = gather(textures.cliffs, texel, (down & CLIFF_ROWS - 1) * CELL_WIDTH + counting(0))
         shade = light * where(above_foot < 10, 176 + 8 * above_foot, 256) >> 8
         colour = _lit(textures, rock, shade) | above_foot + foot << 24
-        _put(patch, row * PATCH_SIDE + at, (down > 0) & (above_foot >= 0), colour)
+        _put(patch, row * patch.width + at, (down > 0) & (above_foot >= 0), colour)
 
 
 @subkernel
 def _shade_brink(patch: Patch, at: int, edge: _Edge) -> None:
     """A cliff that faces away shows no face, so the ground behind its edge is darkened instead."""
-    for row in _rows(edge.row - _BRINK_ROWS, edge.row):
-        up, behind = edge.row - row, load(patch, row * PATCH_SIDE + at)
+    for row in _rows(patch, edge.row - _BRINK_ROWS, edge.row):
+        up, behind = edge.row - row, load(patch.pixels, row * patch.width + at)
         darkened = scaled(behind, where(up < 3, 80, 112 + 10 * up) & LIGHT_STEPS) | behind & 0xFF000000
-        _put(patch, row * PATCH_SIDE + at, (up > 0) & (up <= _BRINK_ROWS), darkened)
+        _put(patch, row * patch.width + at, (up > 0) & (up <= _BRINK_ROWS), darkened)
 
 
 @subkernel
 def _put(patch: Patch, at: int, inside: Lanes, pixels: Lanes) -> None:
-    store(patch, at, where(inside, pixels, load(patch, at)))
+    store(patch.pixels, at, where(inside, pixels, load(patch.pixels, at)))

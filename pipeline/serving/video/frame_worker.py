@@ -16,9 +16,9 @@ import numpy as np
 
 from ....engine_bridge.errors import IsoloomError
 from ....engine_bridge.iso.geometry import VIEW_HEIGHT, VIEW_WIDTH, camera_corner
+from ....engine_bridge.iso.picture.arranging import arrange_view
 from ....engine_bridge.iso.picture.atlas import Atlas, load_atlas
-from ....engine_bridge.iso.picture.compositor import Compositor, FrameRows, Screen, arrange, site_of
-from ....engine_bridge.iso.picture.terrain import Site
+from ....engine_bridge.iso.picture.compositor import Compositor, Screen, site_of_map
 from ....engine_bridge.iso.prefix.live import live_rows
 from ....engine_bridge.iso.state import CELLS, blank_state
 from ....engine_bridge.protocol import Pixels, Size
@@ -40,20 +40,13 @@ class ComposedView:
     def __init__(self, atlas: Atlas, player: int) -> None:
         self._atlas, self._player = atlas, player
         self._compositor, self._screen = Compositor(atlas), Screen()
-        self._sites: dict[int, Site] = {}
 
     def draw(self, tick: Tick) -> Pixels:
         """Good until the next call."""
-        state, level = tick.state, tick.level
-        if level.map_id not in self._sites:
-            self._sites = {level.map_id: site_of(level.cells)}
-        hero, rows = state.entities[self._player], live_rows(state)
-        left, top = camera_corner(int(hero["x"]), int(hero["y"]))
-        bodies, spells = (
-            FrameRows(rows[name], np.zeros(len(rows[name]), np.int64)) for name in ("entities", "effects")
-        )
-        stamps, _ = arrange(self._atlas, bodies, spells, self._player, np.array([left]), np.array([top]))
-        return self._compositor.compose(self._screen, self._sites[level.map_id], (left, top), stamps)
+        hero, rows = tick.state.entities[self._player], live_rows(tick.state)
+        corner = camera_corner(int(hero["x"]), int(hero["y"]))
+        stamps = arrange_view(self._atlas, rows["entities"], rows["effects"], self._player, corner)
+        return self._compositor.compose(self._screen, site_of_map(tick.level), corner, stamps)
 
 
 class _Channel:

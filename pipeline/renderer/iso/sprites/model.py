@@ -12,9 +12,10 @@ from .....engine_bridge.iso.art.sheets import Sheet, write_pack
 from .....engine_bridge.iso.codes import Team
 from .....engine_bridge.iso.geometry import FLOOR_PIXELS, VIEW_HEIGHT, VIEW_WIDTH
 from .....engine_bridge.iso.imports.content import IMPORTED
+from .....engine_bridge.iso.picture.arranging import arrange_view
 from .....engine_bridge.iso.picture.atlas import Atlas
 from .....engine_bridge.iso.picture.blit import FIGURE, FLAT, OVERLAY
-from .....engine_bridge.iso.picture.compositor import Compositor, FrameRows, arrange, site_of
+from .....engine_bridge.iso.picture.compositor import Compositor, site_of
 from .....engine_bridge.iso.picture.sprites import GROUND_SLACK
 from .....engine_bridge.iso.picture.terrain import HALF_HEIGHT, HALF_WIDTH, LIGHT_STEPS, TOP_FLOOR, exposure
 from .....engine_bridge.iso.picture.window import BLOCK_CELLS, SPRITE_DOWN, SPRITE_SIDE, SPRITE_UP, screen_position
@@ -102,8 +103,7 @@ class SpriteModel:
     def _figures(self, shown: Shown) -> Rows:
         """With their shadows and signs, and the effects, as the compositor would place them."""
         self._atlas.statures = self._heights()
-        bodies, spells = (FrameRows(rows, np.zeros(len(rows), np.int64)) for rows in (shown.entities, shown.effects))
-        stamps, _ = arrange(self._atlas, bodies, spells, shown.player, *np.array(shown.corner)[:, None])
+        stamps = arrange_view(self._atlas, shown.entities, shown.effects, shown.player, shown.corner)
         placed, stance, level = np.zeros(len(stamps), PLACED), stamps["stance"], stamps["z"] + GROUND_SLACK
         placed["sprite"], placed["x"], placed["y"] = stamps["sprite"], stamps["x"], stamps["y"]
         placed["lowest"] = np.where(stance == FLAT, stamps["z"] - GROUND_SLACK, 0)
