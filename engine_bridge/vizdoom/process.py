@@ -101,7 +101,7 @@ _LABEL_COUNT, _LABELS, _OBJECT_COUNT, _OBJECTS = 3_156, 3_160, 93_272, 93_280
 class Sighting(NamedTuple):
     objects: Rows
     """Of `OBJECT`, valid until the next tick."""
-    in_view: list[int]
+    in_view: NDArray[np.uint32]
 
 
 class ObjectReader:
@@ -117,11 +117,11 @@ class ObjectReader:
             direct, public = self._from_memory(), self._from_python()
         except ValueError:
             return False
-        return direct.in_view == public.in_view and np.array_equal(direct.objects, public.objects)
+        return all(map(np.array_equal, direct, public))
 
     def _from_memory(self) -> Sighting:
         labels = self._table(_LABEL, _LABEL_COUNT, _LABELS)
-        return Sighting(self._table(OBJECT, _OBJECT_COUNT, _OBJECTS), labels["id"].tolist())
+        return Sighting(self._table(OBJECT, _OBJECT_COUNT, _OBJECTS), labels["id"].copy())
 
     def _table(self, dtype: np.dtype[Any], count_at: int, rows_at: int) -> Rows:
         count = int.from_bytes(self._memory[count_at : count_at + 4], "little")
@@ -130,7 +130,7 @@ class ObjectReader:
     def _from_python(self) -> Sighting:
         state = self._game.get_state()
         objects = np.array(list(map(_ATTRIBUTES, state.objects)), OBJECT)
-        return Sighting(objects, [label.object_id for label in state.labels])
+        return Sighting(objects, np.array([label.object_id for label in state.labels], np.uint32))
 
 
 def find_screen(game: Any, memory: mmap.mmap) -> NDArray[np.uint8] | None:

@@ -1,11 +1,12 @@
 """One ViZDoom episode, played on the smallest screen: the game lists its objects only when it draws."""
 
 import functools
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..compilation import kernel
+from ..compilation import kernel, subkernel
 from ..errors import InputError
 from ..records import EpisodeRecord, GrowingTable, MapRecord, Rows, TableSpec
 from .declaration import (
@@ -25,7 +26,7 @@ from .declaration import (
 )
 from .events import Event, EventFinder, State
 from .game import Action, Game
-from .process import Sighting
+from .process import OBJECT, Sighting
 
 
 class VizdoomSession:
@@ -65,11 +66,11 @@ class VizdoomSession:
 
     def record(self) -> EpisodeRecord:
         if self._record is None:
-            if self._playing is None or self._game.holder is not self._playing.token:
-                self._playing = _Playing(self._game, self._level, self._map.map_id, self._seed)
-            for action in self._actions[self._playing.tick :]:
-                self._playing.play(action, self._interventions.get(action.tick, []))
-            tables = {name: table.rows for name, table in self._playing.tables.items()}
+            playing, self._playing = self._playing, None  # One that is interrupted is of no more use.
+            if playing is None or self._game.holder is not playing.token:
+                playing = _Playing(self._game, self._level, self._map.map_id, self._seed)
+            playing.play(self._actions[playing.tick :], self._interventions)
+            self._playing, tables = playing, {name: table.rows for name, table in playing.tables.items()}
             self._record = EpisodeRecord(self.tick, tables, (PLAYER,), {self._map.map_id: self._map})
         return self._record
 
@@ -84,25 +85,31 @@ class _Playing:
         self._constants, self._is_over = (LEVELS.index(level), map_id, seed), False
         game.load(level, seed, self.token)
         self._first, self._picture = game.status(), b""
-        self._add_state(self._look())
+        self._world: list[tuple[int, ...]] = []
+        self._state = self._look()
 
-    def play(self, action: Action, interventions: list[tuple[int, ...]]) -> None:
-        self.tables[ACTIONS.name].add([action])
-        self.tables[INTERVENTIONS.name].add(interventions)
-        self.tick += 1
-        before, events = self._state, []
-        if not self._is_over:
-            self._game.advance(action, interventions, draw=True)
-            if self._game.is_over:
-                self._is_over, events = True, [Event("end")]
-        if self._is_over:
-            after = State(before.status, before.entities.copy())
-            after.entities["tick"] = self.tick
-        else:
-            after = self._look()
-            events += self._finder.find(before, action, after, bool(interventions), self._tracker.has_changed)
-        self.tables[EVENTS.name].add([(action.tick, EVENT_KINDS.index(kind), *rest) for kind, *rest in events])
-        self._add_state(after)
+    def play(self, actions: Sequence[Action], interventions: Mapping[int, list[tuple[int, ...]]]) -> None:
+        """All the ticks first and their events after, since the game drives our code out of the processor's cache."""
+        steps = []
+        for action in actions:
+            before, was_over = self._state, self._is_over
+            if not was_over:
+                self._game.advance(action, interventions.get(action.tick, ()), draw=True)
+                self._is_over = self._game.is_over
+            self.tick += 1
+            self._state = self._stand_still() if self._is_over else self._look()
+            if not was_over:
+                steps.append((before, action, None if self._is_over else self._state, self._tracker.has_changed))
+        events = []
+        for before, action, after, changed in steps:
+            staged = bool(interventions.get(action.tick))
+            found = self._finder.find(before, action, after, staged, changed) if after else [Event("end")]
+            events += [(action.tick, EVENT_KINDS.index(kind), *rest) for kind, *rest in found]
+        self.tables[EVENTS.name].add(events)
+        self.tables[ACTIONS.name].add(actions)
+        self.tables[INTERVENTIONS.name].add([row for action in actions for row in interventions.get(action.tick, ())])
+        self.tables[WORLD.name].add(self._world)
+        self._world = []
 
     def _look(self) -> State:
         status = self._game.status()
@@ -111,14 +118,19 @@ class _Playing:
             damage_dealt=status.damage_dealt - self._first.damage_dealt,
             damage_taken=status.damage_taken - self._first.damage_taken,
         )
-        return State(status, self._tracker.rows(self.tick, self._game.objects()))
+        entities = self._tracker.rows(self.tick, self._game.objects())
+        return self._noted(State(status, entities), self._game.screen().tobytes())
 
-    def _add_state(self, state: State) -> None:
-        self._state = state
-        picture = self._picture if self._is_over else self._game.screen().tobytes()
+    def _stand_still(self) -> State:
+        entities = self._state.entities.copy()
+        entities["tick"] = self.tick
+        return self._noted(State(self._state.status, entities), self._picture)
+
+    def _noted(self, state: State, picture: bytes) -> State:
         is_same, self._picture = picture == self._picture, picture
-        self.tables[WORLD.name].add([(self.tick, *self._constants, self._is_over, is_same, *state.status)])
+        self._world.append((self.tick, *self._constants, self._is_over, is_same, *state.status))
         self.tables[ENTITIES.name].add(state.entities)
+        return state
 
 
 def _check(table: TableSpec, rows: Rows) -> None:
@@ -130,6 +142,10 @@ def _check(table: TableSpec, rows: Rows) -> None:
 
 
 _SELF = b"Self"
+_IDENTITY = np.dtype([("entity_id", "<i4"), ("kind", "u1"), ("category", "u1"), ("dead", "u1")])
+_OBJECT_WORDS, _TEXT_WORDS = OBJECT.itemsize // 8, OBJECT["name"].itemsize // 8
+_TEXTS_AT = _OBJECT_WORDS - 2 * _TEXT_WORDS, _OBJECT_WORDS - _TEXT_WORDS
+"""An object ends with its category and its name."""
 
 
 class _EntityTracker:
@@ -137,35 +153,33 @@ class _EntityTracker:
 
     def __init__(self) -> None:
         self._entity_ids: dict[int, int] = {}
-        self._listed = b""
-        self._blank = ENTITIES.empty()
+        self._identities: dict[int, bytes] = {}
+        """By an object's key, its row of `_IDENTITY`."""
+        self._keys = b""
         self.has_changed = False
         """Whether an object came, went or died in the last sighting."""
 
     def rows(self, tick: int, sighting: Sighting) -> Rows:
-        objects = sighting.objects
-        listed = objects["id"].tobytes() + objects["name"].tobytes()
-        self.has_changed = listed != self._listed
+        objects, keys = sighting.objects, np.empty(len(sighting.objects), np.uint64)
+        _find_keys(np.frombuffer(objects, np.uint64), keys)
+        self.has_changed = keys.tobytes() != self._keys
         if self.has_changed:
-            self._listed = listed
-            self._learn(objects)
-        rows = np.frombuffer(bytearray(self._blank), ENTITIES.dtype)
-        _fill(rows, tick, objects, self._order)
-        rows["visible"][[PLAYER, *(self._places[one] for one in sighting.in_view if one in self._places)]] = 1
+            self._keys = keys.tobytes()
+            self._learn(objects, keys.tolist())
+        rows = np.empty(len(objects), ENTITIES.dtype)
+        _fill(rows, tick, objects, self._listed, self._order, sighting.in_view)
         return rows
 
-    def _learn(self, objects: Rows) -> None:
-        game_ids, categories = objects["id"].tolist(), objects["category"].tolist()
-        known = self._entity_ids
+    def _learn(self, objects: Rows, keys: list[int]) -> None:
+        known, identities = self._entity_ids, self._identities
         if not known:
-            known[game_ids[categories.index(_SELF)]] = PLAYER
-        entity_ids = np.array([known.setdefault(game_id, len(known)) for game_id in game_ids])
-        self._order = np.argsort(entity_ids)
-        self._places = dict(zip(objects["id"][self._order].tolist(), range(len(objects)), strict=True))
-        codes = b"".join(map(_codes, objects["name"].tolist(), categories))
-        self._blank = blank = ENTITIES.empty(len(objects))
-        blank["entity_id"] = entity_ids[self._order]
-        blank["kind"], blank["category"], blank["dead"] = np.frombuffer(codes, np.uint8).reshape(-1, 3)[self._order].T
+            known[int(objects["id"][objects["category"].tolist().index(_SELF)])] = PLAYER
+        for place in [place for place, key in enumerate(keys) if key not in identities]:
+            game_id, *_, category, name = objects[place].item()
+            entity_id = known.setdefault(game_id, len(known))
+            identities[keys[place]] = entity_id.to_bytes(4, "little") + _codes(name, category)
+        self._listed = np.frombuffer(b"".join(map(identities.__getitem__, keys)), _IDENTITY)
+        self._order = self._listed["entity_id"].argsort()
 
 
 @functools.cache
@@ -174,9 +188,34 @@ def _codes(name: bytes, category: bytes) -> bytes:
 
 
 @kernel
-def _fill(rows: Rows, tick: int, objects: Rows, order: NDArray[np.intp]) -> None:
+def _find_keys(words: NDArray[np.uint64], keys: NDArray[np.uint64]) -> None:
+    """A hash of each object's id, category and name."""
+    for place in range(len(keys)):
+        one = words[place * _OBJECT_WORDS :]
+        key = _mixed(one[0] & np.uint64(0xFFFFFFFF))
+        for at in _TEXTS_AT:
+            for word in one[at : at + _TEXT_WORDS]:
+                key = _mixed(key ^ word)
+                if not word:
+                    break
+        keys[place] = key
+
+
+@subkernel
+def _mixed(word: np.uint64) -> np.uint64:
+    word *= np.uint64(0x9E3779B97F4A7C15)
+    return word ^ word >> np.uint64(32)
+
+
+@kernel
+def _fill(rows: Rows, tick: int, objects: Rows, listed: Rows, order: NDArray[np.intp], in_view: Rows) -> None:
     for place in range(len(rows)):
-        row, one = rows[place], objects[order[place]]
+        row, one, identity = rows[place], objects[order[place]], listed[order[place]]
+        row.entity_id, row.kind = identity.entity_id, identity.kind
+        row.category, row.dead = identity.category, identity.dead
+        row.visible = place == PLAYER
+        for label in in_view:
+            row.visible |= label == one.id
         row.tick, row.sector = tick, one.sector
         row.x, row.y, row.z = one.x * UNIT, one.y * UNIT, one.z * UNIT
         row.velocity_x, row.velocity_y = one.velocity_x * UNIT, one.velocity_y * UNIT
