@@ -1,4 +1,4 @@
-"""Every speed goal in one run on one core, and where the time goes. It takes about four minutes and 2 GB of disk.
+"""Every speed goal in one run on one core, and where the time goes. It takes about eight minutes and 2 GB of disk.
 
 python benchmarks/table.py [--json] [--quick]
 """
@@ -11,8 +11,10 @@ from typing import Any
 
 from goals.capture import Recording, measure_capture
 from goals.clips import measure_clips
+from goals.first_release import measure_first_release
 from goals.floors import measure_floors
 from goals.markdown import to_markdown
+from goals.same_game import measure_same_game
 from goals.start_up import measure_start_up
 from harness.command_runs import use_one_core
 from harness.watched_runs import warm_up, watch
@@ -31,6 +33,10 @@ def measure(folder: Path, quick: bool) -> dict[str, Any]:
     note("Timing capture")
     stored, state_only = Recording(folder / "stored", "stored"), Recording(folder / "state", "none")
     figures |= measure_capture(stored, state_only, seconds, rounds) | measure_floors(stored, state_only, seconds)
+    note("Timing the first release")
+    figures |= measure_first_release(folder, shards=1 if quick else 24)
+    note("Recording ViZDoom")
+    figures |= measure_same_game(folder, 1 / 32 if quick else 1, 3 * seconds, rounds)
     note("Timing on-demand clips")
     figures |= measure_clips(folder, 64 if quick else CLIP_SEGMENTS, seconds, rounds)
     if not quick:

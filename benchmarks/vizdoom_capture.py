@@ -35,6 +35,10 @@ class Run(NamedTuple):
     cpu_seconds: float
     bytes: int
 
+    @property
+    def frames_per_cpu_second(self) -> float:
+        return self.frames / self.cpu_seconds
+
 
 def cpu_seconds() -> float:
     """Of this process and of its children, living or ended."""
@@ -104,8 +108,8 @@ def run_ours(scale: float, folder: Path) -> Run:
 
 def figures(runs: list[Run], yardstick: list[Run]) -> dict[str, float]:
     """Medians over the rounds. A ratio compares two runs of one round."""
-    rates = [run.frames / run.cpu_seconds for run in runs]
-    ratios = [rate * other.cpu_seconds / other.frames for rate, other in zip(rates, yardstick, strict=True)]
+    rates = [run.frames_per_cpu_second for run in runs]
+    ratios = [rate / other.frames_per_cpu_second for rate, other in zip(rates, yardstick, strict=True)]
     return {
         "frames_per_second": round(statistics.median(run.frames / run.wall_seconds for run in runs), 1),
         "frames_per_cpu_second": round(statistics.median(rates), 1),

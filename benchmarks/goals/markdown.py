@@ -1,5 +1,6 @@
 """Sets the figures out in Markdown, for docs/benchmarks.md."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,20 +15,25 @@ GOALS = (
     "{stored_against_vizdoom_stepping:.1f}× | 1× |",
     "| Bytes a frame | {bytes_per_frame:,.0f} | {png_bytes_per_frame:,.0f}: the same frames as PNG | "
     "{bytes_against_png:.2f} | At most 0.25 |",
+    "| Stored lossless frames a CPU-second | {stored_frames_per_cpu_second:,.0f} | "
+    "{first_release_frames_per_cpu_second:,.0f}: our first release | {stored_against_first_release:.2f}× | 1.5× |",
+    "| Their bytes a frame | {stored_bytes_per_frame:,.0f} | {first_release_bytes_per_frame:,.0f}: our first release | "
+    "{bytes_against_first_release:.2f} | At most 1 |",
+    "| ViZDoom's frames recorded a CPU-second | {vizdoom_recorded_frames_per_cpu_second:,.0f} | "
+    "{vizdoom_jpeg_frames_per_cpu_second:,.0f}: the same game as JPEG q85 in Parquet (stepping alone is "
+    "{vizdoom_stepping_against_jpeg:.2f}× that) | {vizdoom_recorded_against_jpeg:.2f}× | 1.4× |",
     "| On-demand frames a second, in random clips | {on_demand_frames_per_second:,.0f} | "
-    "{copied_frames_per_second:,.0f}: a memory copy of such a clip | {on_demand_against_copy:.2f} | 0.2 |",
+    "{copied_frames_per_second:,.0f}: a memory copy of such a clip | {on_demand_against_copy:.2f} | 0.45 |",
     "| State-only ticks a second | {state_ticks_per_second:,.0f} | {vizdoom_ticks_per_second:,.0f}: "
     "ViZDoom stepping, nothing recorded † | {state_against_vizdoom_stepping:.0f}× | 50× |",
     "| | | {bare_loop_ticks_per_second:,.0f}: our bare engine loop | {state_against_bare_loop:.2f} | 0.5 |",
     "| State-only entity-steps a second | {entity_steps_per_second:,.0f} | | | |",
     "| `isoloom run` to its first shard, Ray included | {first_shard_seconds:.1f} s | | | 10 s |",
     "| `isoloom --help` | {help_seconds:.2f} s | | | 0.3 s |",
-)
-CORPUS_ROW = (
     "| `agora2` with on-demand frames: capture, both corpora and the audit | "
-    "{agora2[on-demand][core_hours]:.1f} core-hours, projected | | | 3 core-hours |"
+    "{agora2[on-demand][core_hours]:.1f} core-hours, projected | | | 3 core-hours |",
+    "| The first shard on a new machine, which compiles | {cold_first_shard_seconds:.0f} s | | | 25 s |",
 )
-COLD_ROW = "| The first shard on a new machine, which compiles | {cold_first_shard_seconds:.0f} s | | | |"
 NOTE = (
     "† Another game. In ours, {living_entities_per_tick:.0f} entities are alive on an average tick, "
     "and the camera moves on {camera_moving_share:.0%} of frames."
@@ -35,8 +41,8 @@ NOTE = (
 
 
 def to_markdown(figures: Mapping[str, Any]) -> str:
-    slow_rows = {"agora2": CORPUS_ROW, "cold_first_shard_seconds": COLD_ROW}
-    goals = [*GOALS, *(row for figure, row in slow_rows.items() if figure in figures)]
+    """A row whose figures were not taken is left out."""
+    goals = [row for row in GOALS if figures.keys() >= set(re.findall(r"{(\w+)", row))]
     parts = [
         "\n".join(goals).format(**figures),
         NOTE.format(**figures),
