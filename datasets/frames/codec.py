@@ -136,11 +136,11 @@ def decode_group(data: bytes | memoryview, headers: NDArray[np.void], size: Size
     if max(origins) - lowest > 2 * frame_bytes or raw_bytes > len(coded) * (2 * frame_bytes + 32):
         raise ValueError("its index does not describe frames of this size")
     canvas = np.empty(max(origins) - lowest + frame_bytes + SPARE_BYTES, np.uint8)
-    raw, recent = _decompress(data, raw_bytes), no_colours()
+    raw, colours = _decompress(data, raw_bytes), (no_colours(), np.empty(width * height + 1, np.uint32))
     for origin, (_, _, length_bytes, changed_bytes, _, code) in zip(origins, coded, strict=True):
         window = canvas[origin - lowest :][:frame_bytes]
         runs = window, raw[:length_bytes], raw[length_bytes:][:changed_bytes]
-        if not (apply_bytes(*runs) if code == BYTES else apply_pixels(*runs, width, recent)):
+        if not (apply_bytes(*runs) if code == BYTES else apply_pixels(*runs, width, *colours)):
             raise ValueError("a frame's runs do not fit it")
         raw = raw[length_bytes + changed_bytes :]
         yield window.reshape(height, width, 3)

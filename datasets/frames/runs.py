@@ -1,7 +1,7 @@
 """The codec's kernels: find the runs of pixels that changed, and say each pixel in as few bytes as is quick.
 
 A pixel is the one to its left, the one above, one of 256 recent colours, or a new colour. That takes two bits, then no
-byte, one or three. Which it is cannot be foreseen, so the loops over pixels choose by arithmetic and never branch.
+byte, one or three. Which it is cannot be foreseen, so the loops over pixels never branch on it.
 """
 
 from typing import Any, TypeAlias
@@ -21,13 +21,16 @@ Colours: TypeAlias = NDArray[np.uint32]
 
 SPARE_BYTES = 8
 """Memory that must follow a canvas or coded pixels, since they are read and written in whole words."""
-_RECENT = 256
+_LEFT, _ABOVE, _RECENT, _NEW = range(4)
+_BYTES_TAKEN = 0b11_01_00_00
+"""Two bits for each of those modes."""
+_PLACES = 256
 _RGB = 0xFFFFFF
 
 
 def no_colours() -> Colours:
-    """The recent colours as a group begins. The second half takes the writes that are not meant to count."""
-    return np.zeros(2 * _RECENT, np.uint32)
+    """The recent colours as a group begins. One more place takes the writes that are not meant to count."""
+    return np.zeros(_PLACES + 1, np.uint32)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, bits: int) -> Any:
@@ -80,6 +83,18 @@ def _copy(_: Any, target: Any, target_offset: Any, source: Any, source_offset: A
     return types.void(target, types.int64, source, types.int64, types.int64), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _either(_: Any, test: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen if test else otherwise`, which LLVM is told not to turn into a branch."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        choice = builder.select(builder.icmp_signed("!=", values[0], values[0].type(0)), *values[1:])
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return types.int64(types.int64, types.int64, types.int64), generate
+
+
 @kernel
 def find_runs(frame: Bytes, touched: Bytes, canvas: Bytes, start: int, stop: int, lengths: Bytes) -> int:
     """Make `canvas` equal `frame`, noting where. Only its bytes from `start` to `stop` are known beforehand.
@@ -118,13 +133,12 @@ def code_pixels(
         while position < end:
             colour, above = _get32(canvas, position) & _RGB, _pixel(canvas, position - 3 * width)
             place = _place_of(colour)
-            not_left = _differ(colour, left)
-            not_near = not_left & _differ(colour, above)
-            is_new = not_near & _differ(colour, _get32(recent, place))
-            _put32(recent, place + _RECENT + (_RECENT * not_near), colour)
-            _put32(colours, filled, place ^ (place ^ colour) & is_new)
-            _put8(modes, pixels, -not_left - not_near - is_new)
-            filled -= not_near + 2 * is_new
+            mode = _either(colour ^ _get32(recent, place), _NEW, _RECENT)
+            mode = _either(colour ^ left, _either(colour ^ above, mode, _ABOVE), _LEFT)
+            _put32(recent, _either(mode & 2, place, _PLACES), colour)
+            _put32(colours, filled, _either(mode & 1, colour, place))
+            _put8(modes, pixels, mode)
+            filled += _BYTES_TAKEN >> 2 * mode & 3
             left, position, pixels = colour, position + 3, pixels + 1
     _put32(modes, pixels, 0)
     for byte in range(pixels + 3 >> 2):
@@ -133,34 +147,50 @@ def code_pixels(
 
 
 @kernel
-def apply_pixels(canvas: Bytes, lengths: Bytes, coded: Bytes, width: int, recent: Colours) -> bool:
-    """The reverse of `code_pixels`. False, with nothing out of bounds touched, if the runs do not fit."""
-    cursor = total = end = 0
+def apply_pixels(canvas: Bytes, lengths: Bytes, coded: Bytes, width: int, recent: Colours, given: Colours) -> bool:
+    """The reverse of `code_pixels`. False, with nothing out of bounds touched, if the runs do not fit.
+
+    `given` is room for one colour more than the canvas has pixels.
+    """
+    cursor = pixels = end = 0
     while cursor < len(lengths):
         skipped, cursor = _get_varint(lengths, cursor)
         count, cursor = _get_varint(lengths, cursor)
-        total, end = total + count // 3, end + skipped + count
+        pixels, end = pixels + count // 3, end + skipped + count
         if end > len(canvas) or count % 3:
             return False
-    cursor = position = pixels = 0
-    taken = total + 3 >> 2
+    if not _read_colours(coded, pixels, recent, given):
+        return False
+    cursor = position = bit = taken = 0
     while cursor < len(lengths):
         skipped, cursor = _get_varint(lengths, cursor)
         count, cursor = _get_varint(lengths, cursor)
         position += skipped
         colour, end = _pixel(canvas, position - 3), position + count
         while position < end:
-            if taken > len(coded):
-                return False
-            mode, given = _get8(coded, pixels >> 2) >> 2 * (pixels & 3) & 3, _get32(coded, taken) & _RGB
-            is_odd, not_near = -(mode & 1), -(mode >> 1)
-            above, known = _pixel(canvas, position - 3 * width), _get32(recent, given & 255)
-            colour = (colour & ~is_odd | above & is_odd) & ~not_near | (known & ~is_odd | given & is_odd) & not_near
-            _put32(recent, _place_of(given) + _RECENT + _RECENT * (is_odd & not_near), given)
+            mode = _get8(coded, bit >> 3) >> (bit & 7)
+            colour = _either(mode & 1, _pixel(canvas, position - 3 * width), colour)
+            colour = _either(mode & 2, _get32(given, taken), colour)
             _put24(canvas, position, colour)
-            taken += mode + (mode & 1) - 1 & not_near
-            position, pixels = position + 3, pixels + 1
-    return taken == len(coded)
+            position, bit, taken = position + 3, bit + 2, taken + (mode >> 1 & 1)
+    return True
+
+
+@subkernel
+def _read_colours(coded: Bytes, pixels: int, recent: Colours, given: Colours) -> bool:
+    """List the recent and new colours, passing over the pixels that copy a neighbour."""
+    cursor, listed = pixels + 3 >> 2, 0
+    for first in range(0, pixels if cursor <= len(coded) else 0, 28):
+        modes = _word(coded, first >> 2) & (1 << 2 * min(28, pixels - first)) - 1
+        waiting = modes >> 1 & 0x55555555555555
+        while waiting:
+            if cursor > len(coded):
+                return False
+            is_new, word = modes >> trailing_zeros(waiting) & 1, _get32(coded, cursor) & _RGB
+            _put32(recent, _either(is_new, _place_of(word), _PLACES), word)
+            _put32(given, listed, _either(is_new, word, _get32(recent, word & 255)))
+            waiting, listed, cursor = waiting & waiting - 1, listed + 1, cursor + 1 + 2 * is_new
+    return cursor == len(coded)
 
 
 @subkernel
@@ -171,13 +201,7 @@ def _pixel(canvas: Bytes, position: int) -> int:
 
 @subkernel
 def _place_of(colour: int) -> int:
-    return colour * 0x9E3779B1 >> 24 & _RECENT - 1
-
-
-@subkernel
-def _differ(one: int, other: int) -> int:
-    """All ones or all zeros."""
-    return -(one ^ other) >> 63
+    return colour * 0x9E3779B1 >> 24 & _PLACES - 1
 
 
 @kernel

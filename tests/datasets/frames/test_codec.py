@@ -117,7 +117,9 @@ def test_a_clip_is_found_and_read_without_the_rest():
         assert np.array_equal(frame.pixels, clips[number // 70][number % 70].pixels)
 
 
-@pytest.mark.parametrize("apply", [apply_bytes, lambda *runs: apply_pixels(*runs, 5, no_colours())])
+@pytest.mark.parametrize(
+    "apply", [apply_bytes, lambda *runs: apply_pixels(*runs, 5, no_colours(), np.empty(34, np.uint32))]
+)
 def test_runs_that_do_not_fit_write_nothing_outside_the_frame(apply):
     random, memory = np.random.default_rng(0), np.zeros(300, np.uint8)
     fitted = [
