@@ -123,8 +123,9 @@ def test_a_clip_is_found_and_read_without_the_rest():
 def test_runs_that_do_not_fit_write_nothing_outside_the_frame(apply):
     random, memory = np.random.default_rng(0), np.zeros(300, np.uint8)
     fitted = [
-        apply(memory[100:200], random.integers(0, most, 6, np.uint8), np.full(60, 255, np.uint8)[:50])
-        for most in (40, 256) * 1000
+        apply(memory[100:200], 3 * random.integers(0, most, 6, np.uint8), np.full(120, 255, np.uint8)[:size])
+        for most in (12, 256) * 10
+        for size in range(110)
     ]
     assert not all(fitted)
     assert memory[100:200].any()
