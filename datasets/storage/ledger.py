@@ -7,7 +7,7 @@ repeats what the records say. It also remembers them, so that a lost one is noti
 import contextlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import astuple, replace
 from typing import NamedTuple
 
@@ -143,6 +143,15 @@ def write_index(store: Store, ledger: Ledger | None = None) -> None:
     lost = {name: shard for name, shard in ledger.remembered.items() if name in ledger.damaged}
     write_episode_index(store, episode_ids(store, ledger.shards.values()))
     write_shard_index(store, {**lost, **ledger.shards})
+
+
+@contextlib.contextmanager
+def rewriting(store: Store, names: Collection[str]) -> Iterator[None]:
+    """While these shards' records are written anew, maybe at the same size, the index does not vouch for them."""
+    known = _remembered(store)
+    write_shard_index(store, known | {name: known[name]._replace(commit_bytes=-1) for name in names if name in known})
+    yield
+    write_index(store)
 
 
 def remove_shards(store: Store, names: Iterable[str]) -> None:

@@ -15,7 +15,7 @@ from ...datasets.overview import behind
 from ...datasets.reader import open_dataset
 from ...datasets.storage.commits import commit_key, shard_of
 from ...datasets.storage.faults import redact
-from ...datasets.storage.ledger import finish, remove_shards
+from ...datasets.storage.ledger import finish, remove_shards, rewriting
 from ...datasets.storage.manifest import Manifest
 from ...datasets.storage.outputs import stage_of
 from ...datasets.storage.store import Store
@@ -123,8 +123,10 @@ def _mend_shards(
 
     can_draw = found.manifest.spec.abilities.draw_from_state
     broken = {each.shard for each in problems if each.kind == "rows" or (each.kind == "frames" and not can_draw)}
-    for _ in pool.map(partial(redraw_frames, store), sorted({each.shard for each in problems if each.shard} - broken)):
-        lease.check()
+    if to_draw := sorted({each.shard for each in problems if each.shard} - broken):
+        with rewriting(store, to_draw):  # Another version's codec gives the same pixels in other bytes.
+            for _ in pool.map(partial(redraw_frames, store), to_draw):
+                lease.check()
     if not broken:
         return
     plan = Plan.from_manifest(found.manifest)

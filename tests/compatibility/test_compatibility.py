@@ -50,6 +50,15 @@ def test_a_stored_dataset_grows_and_keeps_every_episode_as_it_was(fixture, name,
     assert run_cli("verify", data, "--replay", "--json", "--workers", 0).json["ok"]
 
 
+def test_damaged_frames_are_drawn_again_in_today_s_format(fixture, tmp_path):
+    data = shutil.copytree(fixture / "dataset", tmp_path / "data")
+    (frames,) = (data / "frames").iterdir()
+    frames.write_bytes(b"lost" + frames.read_bytes()[4:])
+    assert run_cli("verify", data, "--repair", "--json", "--workers", 0).json["repaired"]
+    assert run_cli("verify", data, "--replay", "--json", "--workers", 0).json["ok"]
+    assert open_dataset(data).fingerprint == open_dataset(fixture / "dataset").fingerprint
+
+
 def test_a_stored_recipe_and_its_scenario_record_what_they_did(fixture, tmp_path):
     assert what_a_recipe_records(fixture / "recipes/everything.toml", tmp_path) == expected(fixture, "recipe")
 
