@@ -34,7 +34,7 @@ def measure(folder: Path, quick: bool) -> dict[str, Any]:
     stored, state_only = Recording(folder / "stored", "stored"), Recording(folder / "state", "none")
     figures |= measure_capture(stored, state_only, seconds, rounds) | measure_floors(stored, state_only, seconds)
     note("Timing the first release")
-    figures |= measure_first_release(folder, shards=1 if quick else 24)
+    figures |= measure_first_release(folder, shards=1 if quick else 12)
     note("Recording ViZDoom")
     figures |= measure_same_game(folder, 1 / 32 if quick else 1, 3 * seconds, rounds)
     note("Timing on-demand clips")

@@ -33,7 +33,7 @@ def no_colours() -> Colours:
     return np.zeros(_PLACES + 1, np.uint32)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, bits: int) -> Any:
+def _address(context: Any, builder: Any, bits: int, kind: Any, array: Any, offset: Any) -> Any:
     address = builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
     return builder.bitcast(address, ir.IntType(bits).as_pointer())
 
@@ -42,7 +42,7 @@ def _loader(bits: int) -> Any:
     @intrinsic  # type: ignore[untyped-decorator]
     def load(_: Any, array: Any, offset: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            value = builder.load(_address(context, builder, array, *values, bits), align=1)
+            value = builder.load(_address(context, builder, bits, array, *values), align=1)
             return builder.zext(value, ir.IntType(64))
 
         return types.int64(array, types.int64), generate
@@ -54,7 +54,7 @@ def _storer(bits: int) -> Any:
     @intrinsic  # type: ignore[untyped-decorator]
     def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            address = _address(context, builder, array, *values[:2], bits)
+            address = _address(context, builder, bits, array, *values[:2])
             builder.store(builder.trunc(values[2], ir.IntType(bits)), address, align=1)
             return context.get_dummy_value()
 
@@ -73,10 +73,8 @@ def _copy(_: Any, target: Any, target_offset: Any, source: Any, source_offset: A
     """`memcpy`, which slice assignment does not become."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        to, origin = (
-            _address(context, builder, target, *values[:2], 8),
-            _address(context, builder, source, *values[2:4], 8),
-        )
+        to = _address(context, builder, 8, target, *values[:2])
+        origin = _address(context, builder, 8, source, *values[2:4])
         raw_memcpy(builder, to, origin, values[4], 1)
         return context.get_dummy_value()
 
