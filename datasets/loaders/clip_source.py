@@ -154,13 +154,18 @@ class ClipSource(Source[_Windows]):
             segment.episode, start, cutting.length, cutting.skip, [*players.values()], self._size, shape.fit
         )
         films = {view: window.film(player) for view, player in players.items() if shape.frames or shape.extras.cameras}
-        actions, acted = window.actions()
+        rows, acted = window.actions()
+        actions = np.zeros((shape.seats, *rows.shape[1:], len(self.action_fields)), self._action_dtype)
+        actions[seats] = np.stack([rows[name] for name in self.action_fields], axis=-1)
+        seated = np.zeros(actions.shape[:-1], np.bool_)
+        seated[seats] = acted
         moment = moment_mask(selection.moments_during(segment, window.ticks), window.ticks)
         series, state = (
             {view: annotator.series(window, each) for view, each in players.items()},
             annotator.state(window),
         )
-        own: dict[str, Any] = {"ticks": window.ticks, "moment": moment}
+        own: dict[str, Any] = {"ticks": np.array(window.ticks), "moment": moment}
+        own |= {"actions": actions, "own_actions": actions[segment.player], "acted": seated}
         own |= {name: getattr(segment, name) for name in ("player", "segment_id", "episode_id")}
         if shape.extras.captions:
             caption = annotator.caption(window, segment.player, moment, self._draw)
@@ -178,8 +183,6 @@ class ClipSource(Source[_Windows]):
                     batch[name][row, view] = values
             if shape.masks:
                 batch["masks"][row, list(players)] = window.outlines(with_masks=True)[1]
-            batch["actions"][row, seats] = np.stack([actions[name] for name in self.action_fields], axis=-1)
-            batch["own_actions"][row], batch["acted"][row, seats] = batch["actions"][row, segment.player], acted
             for name, value in own.items():
                 batch[name][row] = value
             for name, table in state.items():

@@ -103,8 +103,7 @@ class EpochOrder:
         for window in self.windows_of(number):
             start = self._window_samples[window]
             parts.append(self._window(window)[:, max(first - start, 0) : stop - start])
-        picks = np.concatenate(parts, axis=1)
-        return Picks(picks[0], picks[1])
+        return Picks(*np.concatenate(parts, axis=1))
 
     def windows_of(self, batch: int) -> range:
         """The windows that a batch draws on: nearly always one."""

@@ -109,9 +109,13 @@ class Source(ABC, Generic[Opened]):
         return self.allocate(len(blocks)) | tags
 
     def gather(self, opened: Mapping[int, Opened], blocks: Indices, places: Indices) -> Arrays:
+        pairs = zip(blocks.tolist(), places.tolist(), strict=True)
+        return self.written(blocks, (self.fetch(opened[block], place) for block, place in pairs))
+
+    def written(self, blocks: Indices, writers: Iterable[Writer]) -> Arrays:
         batch = self.blank_batch(blocks)
-        for row, (block, place) in enumerate(zip(blocks.tolist(), places.tolist(), strict=True)):
-            self.fetch(opened[block], place)(batch, row)
+        for row, write in enumerate(writers):
+            write(batch, row)
         return batch
 
     @cached_property
@@ -122,6 +126,7 @@ class Source(ABC, Generic[Opened]):
 
 REMOTE_THREADS = 24
 SAMPLES_AHEAD = 2 * REMOTE_THREADS
+_SAMPLES_TOGETHER = 16
 
 
 def stream_batches(source: Source[Any], order: EpochOrder, numbers: Iterable[int]) -> Iterator[Arrays]:
@@ -132,6 +137,8 @@ def stream_batches(source: Source[Any], order: EpochOrder, numbers: Iterable[int
         planned = _with_blocks(source, order, numbers, block_readers)
         if source.reads_each_sample and source.remote:
             yield from _fetched_ahead(source, planned, sample_readers)
+        elif source.reads_each_sample:
+            yield from _fetched_together(source, planned)
         else:
             for picks, opening in planned:
                 yield source.gather({block: future.result() for block, future in opening.items()}, *picks)
@@ -157,6 +164,21 @@ def _with_blocks(
         yield picks, {block: opening[block] for block in needed}
 
 
+def _fetched_together(source: Source[Any], planned: Iterator[tuple[Picks, dict[int, Future[Any]]]]) -> Iterator[Arrays]:
+    """Fetch several samples before writing any: frames empty the processor's caches, and a fetch after them is slow."""
+    while True:
+        waiting: deque[tuple[Indices, list[Writer]]] = deque()
+        for picks, opening in planned:
+            pairs = zip(picks.blocks.tolist(), picks.places.tolist(), strict=True)
+            waiting.append((picks.blocks, [source.fetch(opening[block].result(), place) for block, place in pairs]))
+            if len(waiting) * len(picks.blocks) >= _SAMPLES_TOGETHER:
+                break
+        if not waiting:
+            return
+        while waiting:
+            yield source.written(*waiting.popleft())
+
+
 def _fetched_ahead(
     source: Source[Any], planned: Iterable[tuple[Picks, dict[int, Future[Any]]]], readers: ThreadPoolExecutor
 ) -> Iterator[Arrays]:
@@ -166,10 +188,7 @@ def _fetched_ahead(
         return source.fetch(opening.result(), place)
 
     def decoded(picks: Picks, fetches: list[Future[Writer]]) -> Arrays:
-        batch = source.blank_batch(picks.blocks)
-        for row, future in enumerate(fetches):
-            future.result()(batch, row)
-        return batch
+        return source.written(picks.blocks, (future.result() for future in fetches))
 
     waiting: deque[tuple[Picks, list[Future[Writer]]]] = deque()
     for picks, opening in planned:

@@ -82,9 +82,9 @@ def copy_frames(film: Iterable[Frame], into: NDArray[np.uint8]) -> list[tuple[in
     if hasattr(film, "draw_into") and into.flags.c_contiguous:
         return list(film.draw_into(into))
     cameras = []
-    for pixels, frame in zip(into, film, strict=True):
-        pixels[:] = frame.pixels
-        cameras.append(frame.camera)
+    for target, (pixels, camera) in zip(into, film, strict=True):
+        target[:] = pixels
+        cameras.append(camera)
     return cameras
 
 

@@ -195,14 +195,14 @@ class ShardFiles:
 
     def _locate(self, name: str, position: int) -> tuple[int, slice]:
         """The row group that holds an episode, and its rows there."""
-
-        def load() -> NDArray[np.int64]:
-            starts, offsets = np.cumsum([0, *self._parquet(name).group_rows]), self._offsets(name)
-            groups = starts.searchsorted(offsets[:-1], "right") - 1
-            return np.stack([groups, offsets[:-1] - starts[groups], offsets[1:] - starts[groups]], 1)
-
-        group, start, stop = self._cached((name, "places"), load, lambda places: places.nbytes)[position].tolist()
+        places = self._cached((name, "places"), lambda: self._places(name), lambda places: places.nbytes)
+        group, start, stop = places[position].tolist()
         return group, slice(start, stop)
+
+    def _places(self, name: str) -> NDArray[np.int64]:
+        starts, offsets = np.cumsum([0, *self._parquet(name).group_rows]), self._offsets(name)
+        groups = starts.searchsorted(offsets[:-1], "right") - 1
+        return np.stack([groups, offsets[:-1] - starts[groups], offsets[1:] - starts[groups]], 1)
 
     def _stream(self, name: str) -> Iterator[Rows]:
         table = self._engine_table(name)

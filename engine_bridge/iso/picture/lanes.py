@@ -1,8 +1,8 @@
-"""Eight 32-bit integers that a kernel works on at once, in whatever vector registers the machine has.
+"""Sixteen 32-bit integers that a kernel works on at once, in whatever vector registers the machine has.
 
 Sprites are short runs of palette lookups, which numba's own vectorizer leaves scalar. Lanes take the usual operators,
 with each other or with integers, and a comparison gives -1 where it holds. Arrays must be contiguous, and `at` counts
-their elements as if they were flat. Every load and store covers all eight lanes, so arrays need room at their end.
+their elements as if they were flat. Every load and store covers all the lanes, so arrays need room at their end.
 """
 
 import inspect
@@ -17,7 +17,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from ...numba_internals import raw_memcpy
 
 Lanes: TypeAlias = Any
-WIDTH = 8
+WIDTH = 16
 
 _WORD, _BYTE = ir.IntType(32), ir.IntType(8)
 _WORDS, _FLOATS = ir.VectorType(_WORD, WIDTH), ir.VectorType(ir.FloatType(), WIDTH)
@@ -139,7 +139,7 @@ def add_channels(builder: Any, left: Any, right: Any) -> Any:
 
 @_giving(_LANES)
 def load(builder: Any, array: Any, at: Any) -> Any:
-    """Eight neighbours in an array of bytes or of 32-bit words."""
+    """Sixteen neighbours in an array of bytes or of 32-bit words."""
     stored = _LOW_BYTES if builder.load(array).type == _BYTE else _WORDS
     values = builder.load(_address(builder, array, at, stored), align=1)
     return values if stored == _WORDS else builder.zext(values, _WORDS)
@@ -155,7 +155,7 @@ def store(builder: Any, array: Any, at: Any, lanes: Any) -> None:
 
 @_giving(_LANES)
 def load_rgb(builder: Any, array: Any, at: Any) -> Any:
-    """Eight three-byte pixels, as 0x??BBGGRR."""
+    """Sixteen three-byte pixels, as 0x??BBGGRR."""
     packed = builder.load(_address(builder, array, at, _RGB_BYTES), align=1)
     order = [3 * pixel + channel for pixel in range(WIDTH) for channel in (0, 1, 2, 2)]
     return builder.bitcast(_shuffled(builder, packed, order), _WORDS)
@@ -180,7 +180,7 @@ def gather(builder: Any, words: Any, at: Any, offsets: Any) -> Any:
 
 @_giving(_LANES)
 def look_up(builder: Any, palettes: Any, palette_at: Any, indices: Any, at: Any) -> Any:
-    """The words that eight neighbouring bytes index."""
+    """The words that sixteen neighbouring bytes index."""
     palette, first, found = builder.gep(palettes, [palette_at]), builder.gep(indices, [at]), _WORDS(ir.Undefined)
     for which in map(_WORD, range(WIDTH)):
         index = builder.zext(builder.load(builder.gep(first, [which])), _WORD)

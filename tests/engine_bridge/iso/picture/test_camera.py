@@ -9,8 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from isoloom.datasets.reading.episode import copy_frames
 from isoloom.engine_bridge.errors import InputError
 from isoloom.engine_bridge.iso.art.pack import default_art
+from isoloom.engine_bridge.iso.looks import LOOKS
 from isoloom.engine_bridge.iso.picture.camera import IsoCamera
 from isoloom.engine_bridge.iso.picture.minimap import minimap
 from isoloom.engine_bridge.iso.picture.window import camera_corners, visible
@@ -51,6 +53,41 @@ def test_a_film_follows_the_record_onto_another_map(camera, matches):
     filmed = digests(camera, record, 0, range(8, 12))
     assert filmed == [alone(camera, record, 0, tick) for tick in range(8, 12)]
     assert np.equal(filmed, digests(camera, first, 0, range(8, 12))).tolist() == [True, True, False, False]
+
+
+@pytest.mark.parametrize("ticks", [range(5, 145), [500, 3, 3, 40, 600], range(0, 601, 60)])
+@pytest.mark.parametrize("gap", [1, 2])
+def test_frames_drawn_into_an_array_are_those_that_come_one_by_one(camera, matches, ticks, gap):
+    first, second = matches[:2]
+    world, entities = first.tables["world"].copy(), first.tables["entities"]
+    world["map_id"][10:] = second.tables["world"]["map_id"][0]
+    absent = (entities["entity_id"] == 1) & (entities["tick"] // 10 == 4)
+    tables = {**first.tables, "world": world, "entities": entities[~absent]}
+    record = replace(first, tables=tables, maps={**first.maps, **second.maps})
+    memory = np.zeros((gap * len(ticks) + 1, 480, 640, 3), np.uint8)
+    corners = copy_frames(camera.film(record, 1, ticks), memory[:-1:gap])
+    assert [hash(pixels.tobytes()) for pixels in memory[:-1:gap]] == digests(camera, record, 1, ticks)
+    assert np.array_equal(corners, np.transpose(camera_corners(record, 1, ticks)))
+    assert not memory[-1].any()
+
+
+@pytest.mark.parametrize("shape", [(3, 480, 640, 3), (4, 240, 320, 3)])
+def test_an_array_that_is_too_small_is_not_drawn_into(camera, matches, shape):
+    with pytest.raises(ValueError, match="frames must be"):
+        copy_frames(camera.film(matches[0], 0, range(4)), np.zeros(shape, np.uint8))
+
+
+def test_scenery_is_the_same_painted_whole_or_in_strips(camera):
+    random, cells = np.random.default_rng(0), np.zeros((40, 40), CELLS.dtype)
+    for name, end in (("ground", len(LOOKS)), ("prop", len(LOOKS)), ("floor", 5), ("ramp", 9), ("light", 256)):
+        cells[name] = random.integers(0, end, cells.shape) * (random.random(cells.shape) < 0.6)
+
+    def draw(camera, corner):
+        return camera.draw(cells, (0, 0), corner, 0, ENTITIES.empty(), EFFECTS.empty()).pixels
+
+    for step in range(20, 0, -1):
+        draw(camera, (-300 - 32 * step, 400 + 24 * step))
+    assert np.array_equal(draw(camera, (-300, 400)), draw(IsoCamera(default_art()), (-300, 400)))
 
 
 def test_two_maps_with_one_id_are_not_confused(camera, matches):
