@@ -19,6 +19,11 @@ SILENT_SECONDS = 10.0
 LONGEST_WAIT_SECONDS = 900.0
 """For a holder that is alive, but stuck."""
 
+COMPILING = "compiling"
+"""The news that one more function is being compiled."""
+FINISHED = "finished"
+"""The news that a kernel is ready, or that a long wait is over."""
+
 _LOOKS = 20
 _QUIET_LOOKS = 6
 """Loading from a warm cache takes less, and is not worth a line."""
@@ -63,25 +68,29 @@ def _take(path: Path, held: contextlib.ExitStack) -> bool:
 
     path.parent.mkdir(parents=True, exist_ok=True)
     lock, sign, look = FileLock(path, is_singleton=True), path.with_suffix(".holder"), SILENT_SECONDS / _LOOKS
-    holder, looks, silent_looks = "", 0, 0
-    while True:
-        with contextlib.suppress(Timeout):
-            held.enter_context(lock.acquire(timeout=look))
-            held.enter_context(_showing_life(sign))
-            return True
-        report_progress()
-        earlier, (holder, silence) = holder, _read_sign(sign)
-        looks = looks + 1 if holder == earlier else 1
-        # Twice, since a holder that was suspended along with this process needs a moment after both are resumed.
-        silent_looks = silent_looks + 1 if (looks * look if silence is None else silence) > SILENT_SECONDS else 0
-        if silent_looks > 1 or looks * look > LONGEST_WAIT_SECONDS:
-            _log.warning("Going on without %s, which holds %s but is suspended or stuck.", holder, path)
-            return False
-        if looks % _QUIET_LOOKS == 0:
-            line = f"Waiting for {holder}, which holds the cache's lock {path.name}"
-            report_compiling(line)
-            if looks == _QUIET_LOOKS and not _watchers:
-                _log.warning(line)
+    holder, looks, silent_looks, line = "", 0, 0, ""
+    try:
+        while True:
+            with contextlib.suppress(Timeout):
+                held.enter_context(lock.acquire(timeout=look))
+                held.enter_context(_showing_life(sign))
+                return True
+            report_progress()
+            earlier, (holder, silence) = holder, _read_sign(sign)
+            looks = looks + 1 if holder == earlier else 1
+            # Twice, since a holder that was suspended along with this process needs a moment after both are resumed.
+            silent_looks = silent_looks + 1 if (looks * look if silence is None else silence) > SILENT_SECONDS else 0
+            if silent_looks > 1 or looks * look > LONGEST_WAIT_SECONDS:
+                _log.warning("Going on without %s, which holds %s but is suspended or stuck.", holder, path)
+                return False
+            if looks % _QUIET_LOOKS == 0:
+                line = f"Waiting for {holder}, which holds the cache's lock {path.name}"
+                report_compiling(line)
+                if looks == _QUIET_LOOKS and not _watchers:
+                    _log.warning(line)
+    finally:
+        if line:
+            report_compiling(FINISHED)
 
 
 @contextlib.contextmanager
@@ -114,14 +123,14 @@ def _read_sign(sign: Path) -> tuple[str, float | None]:
     return "another process", None
 
 
-def report_compiling(line: str) -> None:
+def report_compiling(news: str) -> None:
     for watcher in _watchers:
-        watcher(line)
+        watcher(news)
 
 
 @contextlib.contextmanager
 def watching_compilation(watcher: Callable[[str], object]) -> Iterator[None]:
-    """Call `watcher` with a line at each step of any compile in this block, and of any long wait for another's."""
+    """Call `watcher` with `COMPILING`, `FINISHED`, or a line that names a long wait for another process."""
     _watchers.append(watcher)
     try:
         yield

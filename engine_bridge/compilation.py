@@ -7,6 +7,7 @@ the source lies in, so every virtual environment and every Ray job's copy of the
 import ast
 import contextlib
 import functools
+import gc
 import hashlib
 import re
 import sys
@@ -18,8 +19,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 from numba.core import event
 
-from .cache import cache_folder, cache_lock, report_compiling
-from .numba_internals import OPTIONS, SUBKERNEL_OPTIONS, cache_in_turn, widen
+from .cache import COMPILING, FINISHED, cache_folder, cache_lock, report_compiling
+from .numba_internals import OPTIONS, SUBKERNEL_OPTIONS, cache_in_turn, link_instead, widen
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,6 +32,8 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It may index and slice arrays, but not allocate them."""
     compiled = numba.njit(nogil=True, error_model="numpy", **OPTIONS)(function)
     keep_compiled(compiled)
+    # Another kernel needs neither its entry from Python nor its machine code.
+    link_instead(compiled, functools.cache(lambda: _for_linking(function)))
     return cast(Function, compiled)
 
 
@@ -39,16 +42,19 @@ def subkernel(function: Function) -> Function:
 
     Narrow integers, literals and enumerations arrive as int64, so it is compiled once, not once for each mix.
     """
-    compiled = numba.njit(error_model="numpy", **SUBKERNEL_OPTIONS)(function)
+    compiled = _for_linking(function)
     widen(compiled)
     return cast(Function, compiled)
 
 
+def _for_linking(function: Callable[..., Any]) -> Any:
+    return numba.njit(error_model="numpy", **SUBKERNEL_OPTIONS)(function)
+
+
 _config: Any = numba.config
-_COMPILING = "Compiling, once for each machine"
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _TABLE_NAME = re.compile(rb"""["']([\w-]+\.toml)["']""")
-_outermost: list[str] = []
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def keep_compiled(dispatcher: Any) -> None:
@@ -144,33 +150,20 @@ def _roots(top: str) -> list[Path]:
 @contextlib.contextmanager
 def _turn(function: Any) -> Iterator[None]:
     name = f"{Locator(function).part}/{function.__module__}.{function.__name__}"
-    with cache_lock(name), _reporting(function.__name__):
-        yield
+    with cache_lock(name), event.install_listener("numba:compile", _Reporter()):
+        # Numba makes millions of objects, and at the usual pace Python spends a tenth of the time looking through them.
+        usual = gc.get_threshold()
+        gc.set_threshold(usual[0] and max(usual[0], _OBJECTS_BETWEEN_COLLECTIONS))
+        try:
+            yield
+        finally:
+            gc.set_threshold(*usual)
+            report_compiling(FINISHED)
 
 
-class _Counter(event.Listener):  # type: ignore[misc]
-    def __init__(self, kernel: str) -> None:
-        self._kernel, self._started, self._done = kernel, False, 0
-
+class _Reporter(event.Listener):  # type: ignore[misc]
     def on_start(self, _: Any) -> None:
-        if not self._started:
-            self._started = True
-            report_compiling(f"{_COMPILING}: {self._kernel}")
+        report_compiling(COMPILING)
 
     def on_end(self, _: Any) -> None:
-        self._done += 1
-        report_compiling(f"{_COMPILING}: {self._kernel}, function {self._done}")
-
-
-@contextlib.contextmanager
-def _reporting(kernel: str) -> Iterator[None]:
-    """A kernel that another calls is counted as a part of it."""
-    if _outermost:
-        yield
-        return
-    _outermost.append(kernel)
-    try:
-        with event.install_listener("numba:compile", _Counter(kernel)):
-            yield
-    finally:
-        _outermost.pop()
+        pass

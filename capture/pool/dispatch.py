@@ -135,8 +135,8 @@ class Dispatch(Generic[Task, Value]):
     def _read(self, actor: Actor, attempt: _Attempt[Task], report: Report) -> None:
         self._advance(report.progress - attempt.progress)
         attempt.progress, attempt.heard_at = report.progress, time.monotonic()
-        if report.compiling:
-            report_compiling(f"{report.compiling}, on {self._actors.nodes.name_of(actor.node_id)}")
+        for news in report.compiling:
+            report_compiling(news)
         if report.pickled_value is not None:
             self._actors.mark_idle(actor)
             del self._running[actor]

@@ -35,8 +35,8 @@ class Report(NamedTuple):
     pickled_value: bytes | None = None
     failure: TaskFailure | None = None
     stack: str = ""
-    compiling: str = ""
-    """The last step of a compile, if there has been one since the last report."""
+    compiling: tuple[str, ...] = ()
+    """What `watching_compilation` has heard since the last report."""
 
 
 def pickled(value: object) -> bytes:
@@ -53,7 +53,7 @@ class Worker:
         self._runner.start()
         self._job: Job | None = None
         self._attempt: tuple[int, Progress, futures.Future[bytes]] | None = None
-        self._compiling: deque[str] = deque(maxlen=1)
+        self._compiling: deque[str] = deque()
 
     def node_id(self) -> str:
         return str(ray.get_runtime_context().get_node_id())
@@ -76,11 +76,14 @@ class Worker:
             error = result.exception(wait)
         except TimeoutError:
             silence = progress.silent_seconds
-            compiling = self._compiling.pop() if self._compiling else ""
-            return Report(progress.amount, silence, stack=self._stack() if silence > wait else "", compiling=compiling)
+            stack = self._stack() if silence > wait else ""
+            return Report(progress.amount, silence, stack=stack, compiling=self._take_news())
         if error is not None:
-            return Report(progress.amount, failure=failure_from(error))
-        return Report(progress.amount, pickled_value=result.result())
+            return Report(progress.amount, failure=failure_from(error), compiling=self._take_news())
+        return Report(progress.amount, pickled_value=result.result(), compiling=self._take_news())
+
+    def _take_news(self) -> tuple[str, ...]:
+        return tuple(self._compiling.popleft() for _ in range(len(self._compiling)))
 
     def _begin(self, number: int, wait: float, step: Callable[[bytes], object], argument: bytes) -> Report | None:
         progress, result = Progress(), futures.Future[bytes]()

@@ -51,7 +51,7 @@ def create_dataset(store: Store, engine: Engine, options: EngineOptions, resolut
         engine.spec, options, resolution, versions=installed_versions(), credits=credits_of(engine), **facts
     )
     # The copy claims the folder first, so that a run killed here is not taken for someone else's files. It also tells
-    # readers that the dataset is begun, while a new machine spends a minute on compiling.
+    # readers that the dataset is begun, while a new machine is compiling.
     if not holds_dataset(store):
         write_manifest(store, manifest, [MANIFEST_COPY])
     manifest, files = make_assets(engine, manifest)
@@ -74,6 +74,7 @@ def make_assets(engine: Engine, manifest: Manifest) -> tuple[Manifest, dict[str,
         files[CREDITS_FILE] = credits_text(manifest.credits).encode(errors="replace")
     samples: tuple[str, ...] = ()
     if engine.spec.abilities.draw_from_state:
+        engine.warm_up()  # What shares code with the sample compiles more quickly here than later in a worker.
         files[SAMPLE_STATE] = pack_last_state(engine.sample())
         samples = hash_views(files[SAMPLE_STATE], engine.camera(engine.make_art(), manifest.resolution))
     described = replace(

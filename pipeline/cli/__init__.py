@@ -15,7 +15,7 @@ from ...capture.signals import Stopped, stop_on_signals
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.extras import EXTRAS, missing_text
 from ...engine_bridge.written_numbers import AMBIGUOUS, is_ambiguous
-from ..console import compile_notices, print_error
+from ..console import compile_bar, print_error
 from . import art, bench, copies, datasets, engine, mine, models, run, scenario, serve
 from .options import Group
 
@@ -26,7 +26,7 @@ class Commands(Group):
     def invoke(self, ctx: click.Context) -> Any:
         as_json = "--json" in ctx.args
         try:
-            with stop_on_signals(), compile_notices():
+            with stop_on_signals(), compile_bar():
                 return super().invoke(ctx)
         except click.UsageError as error:
             explained = _with_cause(error)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from isoloom.engine_bridge import compilation, numba_internals
+from isoloom.engine_bridge.cache import COMPILING, FINISHED
 
 ROOT = Path(__file__).parents[2]
 CALLER = """
@@ -100,13 +101,20 @@ def test_the_digest_follows_absolute_imports_of_isoloom_but_not_of_libraries(pro
 
 def test_the_private_names_that_we_use_or_override_exist_in_numba():
     import numba
-    from numba.core import base, caching, cpu, dispatcher
+    from numba.core import base, caching, codegen, compiler, cpu, dispatcher
 
     jitted = numba.njit(lambda: 1)
-    assert all(hasattr(jitted, name) for name in ("_cache", "py_func", "compile", "get_call_template"))
+    assert all(hasattr(jitted, name) for name in ("_cache", "py_func", "compile", "get_call_template", "get_overload"))
     assert "self._cache.load_overload(" in inspect.getsource(dispatcher.Dispatcher.compile)
     assert all(hasattr(caching.FunctionCache, name) for name in ("load_overload", "save_overload", "flush"))
-    assert all(hasattr(cpu.CPUTargetOptions, name) for name in numba_internals.SUBKERNEL_OPTIONS)
+    assert all(
+        hasattr(cpu.CPUTargetOptions, name) for name in numba_internals.SUBKERNEL_OPTIONS.keys() - {"pipeline_class"}
+    )
+    overridden = ("_optimize_functions", "_optimize_final_module", "_finalize_final_module")
+    assert all(f"self.{name}(" in inspect.getsource(codegen.CPUCodeLibrary) for name in overridden)
+    flags = compiler.Flags()
+    flags.error_model = "numpy"
+    assert numba_internals._QuickFlags(flags).values() == flags.values() != compiler.Flags().values()
     assert all(hasattr(base.BaseContext, name) for name in ("make_array", "get_dummy_value", "cast"))
     assert numba.config.CACHE_LOCATOR_CLASSES == ""
 
@@ -117,9 +125,28 @@ def test_of_processes_that_start_together_one_compiles(project):
 
 
 def test_a_compile_reports_each_function_and_a_load_nothing(project):
-    steps = ["add", "add, function 1", "add, function 2"]
-    assert output(start(project, WATCH)).splitlines() == [f"Compiling, once for each machine: {step}" for step in steps]
+    assert output(start(project, WATCH)).splitlines() == [COMPILING, COMPILING, FINISHED]
     assert output(start(project, WATCH)) == ""
+
+
+NESTED = """
+@kernel
+def twice(value):
+    return add(add(value))
+"""
+USERS_OWN = """
+import gc, numba, numpy as np
+from game.caller import add, amount, twice
+usual = gc.get_threshold()
+print(twice(1), len(add.signatures), add(1), gc.get_threshold() == usual)
+own = numba.njit(lambda count: np.ones(count).sum() + twice(1) + amount())
+print(own(4), type(own.overloads[own.signatures[0]].library).__name__)
+"""
+
+
+def test_a_kernel_links_what_it_calls_and_a_users_own_numba_code_is_compiled_as_ever(project, tmp_path):
+    (project / "game/caller.py").write_text(CALLER + NESTED)
+    assert output(start(project, USERS_OWN)).splitlines() == ["3 0 2 True", "8.0 JITCodeLibrary"]
 
 
 def test_files_that_a_power_cut_left_short_are_compiled_again(project, tmp_path):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from isoloom.capture.pool import report_progress
 from isoloom.datasets.storage.faults import DiskFullError
-from isoloom.engine_bridge.cache import report_compiling
+from isoloom.engine_bridge.cache import COMPILING, report_compiling
 from isoloom.engine_bridge.errors import InputError, IsoloomError
 
 
@@ -118,7 +118,7 @@ _BEHAVIOURS = {
 
 
 def compile_until_heard(heard):
-    report_compiling("run_ticks, function 3")
+    report_compiling(COMPILING)
     while not heard.exists():
         report_progress()
         time.sleep(0.05)

@@ -8,7 +8,9 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ...compilation import kernel
 from .models import RISE, Floats, Joint, Model, Point, ground_axes
 from .sheets import Sprite
 
@@ -34,7 +36,12 @@ class Glows:
 
     def wash(self, cover: Floats, colour: int, shine: float = 0) -> Self:
         """Lay a colour over each pixel by its cover. With `shine` 1 it only adds light."""
-        return self._lay(0, 0, cover, colour, shine)
+        place = np.nonzero(cover > 0)
+        share = np.minimum(cover[place], 1)[:, None]
+        paint = np.array([*colour.to_bytes(3, "big"), 255 * (1 - shine)]) / 255
+        self._painted[place] = True
+        self._pixels[place] = paint * share + self._pixels[place] * (1 - share * (1 - shine))
+        return self
 
     def disc(self, radius: float, colour: int, cover: float, at: tuple[float, float] = (0, 0), soft: float = 4) -> Self:
         forward, left = self.ground()
@@ -56,13 +63,8 @@ class Glows:
         left, right = max(int(min(x0, x1) - pad), 0), min(int(max(x0, x1) + pad) + 1, width)
         top, bottom = max(int(min(y0, y1) - pad), 0), min(int(max(y0, y1) + pad) + 1, height)
         if left < right and top < bottom:
-            x, y = np.arange(left, right) + 0.5 - x0, np.arange(top, bottom)[:, None] + 0.5 - y0
-            dx, dy = x1 - x0, y1 - y0
-            along = np.minimum(np.maximum((x * dx + y * dy) / (dx * dx + dy * dy + 1e-9), 0), 1)
-            size = radius + (tip - radius) * along
-            inside = size - np.sqrt((x - along * dx) ** 2 + (y - along * dy) ** 2)
-            softness = np.maximum(size * 0.5, 1)
-            self._lay(top, left, cover * np.minimum(inside / softness + 0.4, 1), colour, 0)
+            line = (x0, y0, x1 - x0, y1 - y0, float(radius), float(tip))
+            _lay_streak(self._pixels, self._painted, (left, top, right, bottom), line, colour, float(cover))
         return self
 
     def paste(self, sprite: Sprite) -> Self:
@@ -77,21 +79,39 @@ class Glows:
         return self
 
     def sprite(self, faintest: float = _FAINTEST) -> Sprite:
-        pixels, colours = np.zeros(self._pixels.shape, np.uint8), self._pixels[self._painted]
-        pixels[self._painted] = np.minimum(colours, 1) * 255 * (colours.max(1, keepdims=True) >= faintest) + 0.37
+        pixels, places = np.zeros(self._pixels.shape, np.uint8), np.flatnonzero(self._painted)
+        colours = self._pixels.reshape(-1, 4).take(places, 0)
+        shows = (colours >= faintest).view(np.uint32) != 0  # in any of the four channels
+        pixels.reshape(-1, 4)[places] = np.minimum(colours, 1) * 255 * shows + 0.37
         return Sprite(pixels, self._anchor)
-
-    def _lay(self, top: int, left: int, cover: Floats, colour: int, shine: float) -> Self:
-        rows, columns = np.nonzero(cover > 0)
-        share, place = np.minimum(cover[rows, columns], 1)[:, None], (rows + top, columns + left)
-        paint = np.array([*colour.to_bytes(3, "big"), 255 * (1 - shine)]) / 255
-        self._painted[place] = True
-        self._pixels[place] = paint * share + self._pixels[place] * (1 - share * (1 - shine))
-        return self
 
     def _project(self, point: Point) -> tuple[float, float]:
         right, toward, up = (self._axes @ point).tolist()
         return round(self._anchor[0] + right, 3), round(self._anchor[1] + toward / 2 - up * RISE, 3)
+
+
+@kernel
+def _lay_streak(
+    pixels: Floats,
+    painted: NDArray[np.bool_],
+    box: tuple[int, int, int, int],
+    line: tuple[float, ...],
+    colour: int,
+    cover: float,
+) -> None:
+    left, top, right, bottom = box
+    x0, y0, dx, dy, radius, tip = line
+    for row in range(top, bottom):
+        for column in range(left, right):
+            x, y = column + 0.5 - x0, row + 0.5 - y0
+            along = min(max((x * dx + y * dy) / (dx * dx + dy * dy + 1e-9), 0.0), 1.0)
+            size, x, y = radius + (tip - radius) * along, x - along * dx, y - along * dy
+            share = min(cover * min((size - math.sqrt(x * x + y * y)) / max(size * 0.5, 1.0) + 0.4, 1.0), 1.0)
+            if share > 0:
+                painted[row, column] = True
+                for channel in range(4):
+                    paint = ((colour << 8 | 255) >> (24 - 8 * channel) & 255) / 255
+                    pixels[row, column, channel] = paint * share + pixels[row, column, channel] * (1 - share)
 
 
 def around(degrees: float, distance: float, height: float = 0) -> Point:

@@ -56,7 +56,8 @@ def plates(x: Integers, y: Integers, size: int, seed: int) -> Plates:
     count, steps = PERIOD // size, np.array([(across, down) for across in (-1, 0, 1) for down in (-1, 0, 1)])
     column, row = x[..., None] // size + steps[:, 0], y[..., None] // size + steps[:, 1]
     draws = [scatter(np.arange(count)[:, None], np.arange(count), seed + number) for number in range(3)]
-    along_x, along_y, tones = (draw[column % count, row % count] for draw in draws)
+    places = column % count * count + row % count
+    along_x, along_y, tones = (draw.take(places) for draw in draws)
     dx, dy = x[..., None] - (column + 0.1 + 0.8 * along_x) * size, y[..., None] - (row + 0.1 + 0.8 * along_y) * size
     distances = np.sqrt(dx * dx + dy * dy)
     nearest = distances.argmin(-1)[..., None]

@@ -138,7 +138,7 @@ class Model:
     def render(self, facing: int = ALONG_MAP_X, outline: float = 0.9) -> Sprite:
         surfaces, anchor = self._traced(_CAMERA @ ground_axes(facing))
         pixels = np.zeros((surfaces.shape[0] // 2, surfaces.shape[1] // 2, 4), np.uint8)
-        shade(pixels, surfaces, self._parts, outline)
+        shade(pixels, surfaces, self._parts, float(outline))
         return Sprite(pixels, anchor)
 
     def shadow(self, darkness: int = 104) -> Sprite:
@@ -205,6 +205,8 @@ def trace(surfaces: Rows, parts: Rows, ground: Floats) -> None:
         part = parts[number]
         to_unit, centre, extent = part.inverse, part.centre, part.extent
         step = (to_unit[0, 2], to_unit[1, 2], to_unit[2, 2])
+        # A unit box lies within √2 of its axis, and the others within 1. A ray that passes further off misses.
+        widest = (2.01 if part.shape == BOX else 1.01) * (step[0] * step[0] + step[1] * step[1])
         for y in range(max(int(centre[1] - extent[1]), 0), min(int(centre[1] + extent[1]) + 1, surfaces.shape[0])):
             for x in range(max(int(centre[0] - extent[0]), 0), min(int(centre[0] + extent[0]) + 1, surfaces.shape[1])):
                 surface = surfaces[y, x]
@@ -216,6 +218,9 @@ def trace(surfaces: Rows, parts: Rows, ground: Floats) -> None:
                     to_unit[1, 0] * across + to_unit[1, 1] * down,
                     to_unit[2, 0] * across + to_unit[2, 1] * down,
                 )
+                aside = start[0] * step[1] - start[1] * step[0]
+                if aside * aside > widest:
+                    continue
                 if part.shape == BALL:
                     reach, a, b, c = _meet_ball(start, step)
                 elif part.shape == BOX:

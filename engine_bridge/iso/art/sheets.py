@@ -78,7 +78,9 @@ _COARSE = np.uint32(0xF8FCFCFC)
 def reduce_colours(packed: NDArray[np.uint32], count: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """A [256, 4] palette with at most `count` colours, and the index of each of these packed RGBA pixels."""
     palette = np.zeros((256, 4), np.uint8)
-    distinct, which, uses = np.unique(packed & _COARSE, return_inverse=True, return_counts=True)
+    # Sorting each colour with its place in the low bits is several times as quick as `argsort`.
+    ranked = np.sort((packed & _COARSE).astype(np.uint64) << 32 | np.arange(len(packed), dtype=np.uint64))
+    distinct, uses = np.unique((ranked >> 32).astype(np.uint32), return_counts=True)
     colours = distinct.astype("<u4").view(np.uint8).reshape(-1, 4).astype(np.int64)
     colours[:, 3] = colours[:, 3] * 255 // 248
     # The square root keeps a rare accent, such as an eye, from being merged into a common colour.
@@ -90,7 +92,9 @@ def reduce_colours(packed: NDArray[np.uint32], count: int) -> tuple[NDArray[np.u
         index[members] = number
     # Nearly opaque counts as opaque, which is quicker to draw and hides the ground from the frame codec.
     palette[palette[:, 3] >= 240, 3] = 255
-    return palette, index[which]
+    indices = np.empty(len(packed), np.uint8)
+    indices[ranked.astype(np.uint32)] = index.repeat(uses)
+    return palette, indices
 
 
 def _cut(colours: NDArray[np.int64], weights: NDArray[np.int64], count: int) -> list[NDArray[np.intp]]:

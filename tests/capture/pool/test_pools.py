@@ -10,7 +10,7 @@ import pytest
 from isoloom.capture.pool import open_pool
 from isoloom.capture.pool.cores import allotted_cores
 from isoloom.datasets.storage.faults import DiskFullError
-from isoloom.engine_bridge.cache import watching_compilation
+from isoloom.engine_bridge.cache import COMPILING, watching_compilation
 from isoloom.engine_bridge.errors import InputError
 from support import pool_tasks
 from support.pool_tasks import attempts, behave
@@ -155,4 +155,4 @@ def test_leaving_a_run_early_stops_its_tasks(ray_pool, tmp_path, monkeypatch, fi
 def test_the_driver_hears_of_a_compile_on_a_worker(pool, tmp_path):
     with watching_compilation((tmp_path / "heard").write_text):
         list(pool.map(pool_tasks.compile_until_heard, [tmp_path / "heard"]))
-    assert (tmp_path / "heard").read_text().startswith("run_ticks, function 3")
+    assert (tmp_path / "heard").read_text() == COMPILING
