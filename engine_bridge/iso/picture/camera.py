@@ -1,7 +1,7 @@
 """The isometric engine's camera: frames, and on request masks, boxes and depth, from recorded rows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -116,9 +116,9 @@ class IsoCamera:
         return image.take(rows, 0).take(columns, 1)
 
     def _frames(self, record: EpisodeRecord, player: int, ticks: Sequence[int]) -> Iterator[Frame]:
-        screen = Screen()
+        screen, sites = Screen(), cache(lambda map_id: site_of_map(record.maps[map_id]))
         for number, (_, corner, stamps, map_id) in enumerate(self._scenes(record, player, ticks)):
-            pixels = self._compositor.compose(screen, site_of_map(record.maps[map_id]), corner, stamps)
+            pixels = self._compositor.compose(screen, sites(map_id), corner, stamps)
             frame = TrackedFrame(pixels, corner)
             frame.mark_touched, frame.place = screen.mark_touched, (screen, number)
             yield frame

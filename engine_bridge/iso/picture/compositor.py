@@ -24,7 +24,7 @@ _NO_FRAMES = np.zeros((0, VIEW_HEIGHT, VIEW_WIDTH, 3), np.uint8)
 _NOWHERE = -(1 << 62)
 """The start of a window of which nothing can be kept."""
 
-_sites: "weakref.WeakKeyDictionary[MapRecord, Site]" = weakref.WeakKeyDictionary()
+_sites: "weakref.WeakKeyDictionary[MapRecord, tuple[int, Site]]" = weakref.WeakKeyDictionary()
 
 
 def site_of(cells: Rows, origin: tuple[int, int] = (0, 0)) -> Site:
@@ -40,10 +40,11 @@ def site_of(cells: Rows, origin: tuple[int, int] = (0, 0)) -> Site:
 
 
 def site_of_map(level: MapRecord) -> Site:
-    """It is kept for as long as the map is, and takes as much memory."""
-    if (site := _sites.get(level)) is None:
-        site = _sites[level] = site_of(level.cells)
-    return site
+    """It is kept for as long as the map is, unless its cells are edited, and takes as much memory."""
+    digest = xxhash.xxh3_64_intdigest(np.ascontiguousarray(level.cells).view(np.uint8).data)
+    if (kept := _sites.get(level)) is None or kept[0] != digest:
+        kept = _sites[level] = digest, site_of(level.cells)
+    return kept[1]
 
 
 class Screen:

@@ -90,6 +90,14 @@ def test_scenery_is_the_same_painted_whole_or_in_strips(camera):
     assert np.array_equal(draw(camera, (-300, 400)), draw(IsoCamera(default_art()), (-300, 400)))
 
 
+def test_a_map_that_is_edited_in_place_is_drawn_anew(camera, matches):
+    (level,) = matches[0].maps.values()
+    record = replace(matches[0], maps={level.map_id: (own := replace(level, cells=level.cells.copy()))})
+    before = alone(camera, record, 0, 0)
+    own.cells["light"] //= 2
+    assert alone(camera, record, 0, 0) != before
+
+
 def test_two_maps_with_one_id_are_not_confused(camera, matches):
     (level,), (other,) = (record.maps.values() for record in matches[:2])
     redrawn = replace(matches[0], maps={level.map_id: replace(level, cells=other.cells)})
