@@ -18,7 +18,7 @@ from ...engine_bridge.tokens.layout import Arrays
 from ..reading.episode import true_or_false, whole_number
 from .order import EpochOrder, Groups, OrderSettings
 from .source import Source, stream_batches
-from .torch_datasets import SourceDataset, Tensors, as_tensors
+from .torch_datasets import SourceDataset, Tensors
 from .weights import Weights, resolve_weights
 
 STATE_VERSION = 1
@@ -180,8 +180,9 @@ class Loader:
         """Set to the position. Persistent workers belong to one process: a forked rank starts its own."""
         key = os.getpid(), rank, world_size
         # With a generator of its own, starting a pass draws nothing from the training run's random numbers.
-        options = {"collate_fn": as_tensors, "generator": torch.Generator(), **self._worker_options}
-        fresh = DataLoader(self._batches(rank, world_size), batch_size=None, **options)
+        fresh = DataLoader(
+            self._batches(rank, world_size), batch_size=None, generator=torch.Generator(), **self._worker_options
+        )
         workers = self._kept_workers.setdefault(key, fresh) if fresh.persistent_workers else fresh
         position = cast(_Batches, workers.dataset).position
         if workers.persistent_workers:
@@ -190,7 +191,7 @@ class Loader:
         position[:] = torch.tensor([0 if self.dataset.source.is_held_out else self._epoch, self._done])
         if workers.num_workers or workers.pin_memory:
             return workers
-        return map(as_tensors, cast(_Batches, workers.dataset))  # DataLoader would only add its own time to each batch.
+        return map(workers.collate_fn, cast(_Batches, workers.dataset))  # Its iterator would only add time to a batch.
 
     def _order_key(self, world_size: int) -> dict[str, Any]:
         key = dataclasses.asdict(self._settings) | {"world_size": world_size}

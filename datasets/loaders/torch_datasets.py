@@ -11,7 +11,6 @@ from torch.utils.data import Dataset
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.protocol import Size
-from ...engine_bridge.tokens.layout import Arrays
 from ..corpora.spec import RENDERER, SIMULATOR
 from ..reading.cutting import Cutting
 from ..reading.episode import true_or_false, whole_number
@@ -29,10 +28,6 @@ from .source import Source
 Tensors: TypeAlias = dict[str, Any]
 """All are tensors, but for captions, which are text."""
 INDEXING_CACHE_BYTES = 256 << 20
-
-
-def as_tensors(batch: Arrays) -> Tensors:
-    return {name: each if isinstance(each, list) else torch.from_numpy(each) for name, each in batch.items()}
 
 
 class SourceDataset(Dataset[Tensors]):
@@ -55,7 +50,7 @@ class SourceDataset(Dataset[Tensors]):
         opened = self._opened.get(block, lambda: self.source.open(block), lambda _: self.source.blocks[block].memory)
         picks = self.source.as_stored(Picks(np.array([block]), np.array([number - self._firsts[block]])))
         batch = self.source.gather({block: opened}, *picks)
-        return {name: each[0] for name, each in as_tensors(batch).items()}
+        return {name: (each if isinstance(each, list) else torch.from_numpy(each))[0] for name, each in batch.items()}
 
 
 class ClipDataset(SourceDataset):
