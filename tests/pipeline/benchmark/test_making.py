@@ -9,7 +9,7 @@ import pytest
 from isoloom.datasets.storage.checksums import seal
 from isoloom.engine_bridge.errors import InputError, IsoloomError
 from isoloom.engine_bridge.iso.engine import IsoEngine
-from isoloom.engine_bridge.iso.picture import compositor
+from isoloom.engine_bridge.iso.picture import arranging
 from isoloom.pipeline.benchmark import open_suite
 from isoloom.pipeline.benchmark.making import EDITION
 from isoloom.pipeline.benchmark.sources import BUILT_IN
@@ -72,7 +72,7 @@ def test_a_damaged_or_newer_suite_or_other_pixels_are_named(suite, tmp_path, mon
         open_suite(copy)
     with pytest.raises(InputError, match="There is no suite"):
         open_suite(tmp_path)
-    monkeypatch.setattr(compositor, "may_touch_view", lambda rows, *_: np.zeros(len(rows), bool))
+    monkeypatch.setattr(arranging, "_for_kernels", lambda rows: rows[:0].copy())
     with pytest.raises(IsoloomError, match="draws the case wall-0000 otherwise"):
         _ = suite[0].frames
 
