@@ -50,7 +50,9 @@ def ticks_pass(player, ticks):
 
 
 def in_the_lobby(player):
-    return player.page.wait_for_selector("#seats .you").inner_text().split()
+    """Found and read in one step, since the seats are drawn anew when another player comes."""
+    read = "() => { const seat = document.querySelector('#seats .you'); return seat?.offsetParent && seat.innerText }"
+    return player.page.wait_for_function(read).json_value().split()
 
 
 def notice(player, words):
