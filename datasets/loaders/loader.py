@@ -11,7 +11,7 @@ from typing import Any, cast
 import cv2
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
+from torch.utils.data import DataLoader, Dataset, IterableDataset, default_convert, get_worker_info
 
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.tokens.layout import Arrays
@@ -191,7 +191,7 @@ class Loader:
         position[:] = torch.tensor([0 if self.dataset.source.is_held_out else self._epoch, self._done])
         if workers.num_workers or workers.pin_memory:
             return workers
-        return map(workers.collate_fn, cast(_Batches, workers.dataset))  # Its iterator would only add time to a batch.
+        return map(default_convert, cast(_Batches, workers.dataset))  # Its iterator would only add time to a batch.
 
     def _order_key(self, world_size: int) -> dict[str, Any]:
         key = dataclasses.asdict(self._settings) | {"world_size": world_size}

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from ...compilation import Record, kernel, subkernel
 from ...records import EpisodeRecord, Rows
 from ..codes import Anim, Team
-from ..geometry import FOCUS_X, FOCUS_Y, STEP_X, STEP_Y, VIEW_HEIGHT, VIEW_WIDTH, to_plane
+from ..geometry import FOCUS_X, FOCUS_Y, STEP_X, STEP_Y, to_plane
 from ..state import HERO_SLOTS
 from .atlas import Atlas
 from .blit import FIGURE, FLAT, OVERLAY, STAMP, UPRIGHT, VIEW, Corner
 from .sprites import Animations, Indices, held, looped
-from .window import SPRITE_DOWN, SPRITE_SIDE, SPRITE_UP
+from .window import is_near_view
 
 _DECALS, LAYER_SHADOWS, _RINGS, _CORPSES, _STANDING, _SIGNS = range(6)
 """Layers, in drawing order."""
@@ -25,7 +25,7 @@ _STAMPS_OF_A_BODY, _STAMPS_OF_A_SPELL = 6, 2
 _FALLING_PHASES = 12
 """A dying figure stands among the living this long; after that they walk over it."""
 
-_to_plane = subkernel(to_plane)
+_to_plane, _is_near_view = subkernel(to_plane), subkernel(is_near_view)
 
 
 class _Spot(NamedTuple):
@@ -147,11 +147,9 @@ def _choose(
 
 @subkernel
 def _place(view: Record, x: int, y: int, z: int) -> tuple[int, int, bool]:
-    """As `screen_position` and `may_touch_view` do for arrays."""
     across, down = _to_plane(x, y)
     across, down = across - view.left, down - z - view.top
-    is_near = -SPRITE_SIDE <= across < VIEW_WIDTH + SPRITE_SIDE and -SPRITE_DOWN <= down < VIEW_HEIGHT + SPRITE_UP
-    return across, down, is_near
+    return across, down, _is_near_view(across, down)
 
 
 @subkernel

@@ -54,7 +54,11 @@ def screen_position(rows: Rows, corner_x: Any, corner_y: Any) -> tuple[NDArray[n
 
 def may_touch_view(rows: Rows, corner_x: Any, corner_y: Any) -> NDArray[np.bool_]:
     """False for the entities or effects that cannot change a pixel of the view with this corner."""
-    x, y = screen_position(rows, corner_x, corner_y)
+    return np.asarray(is_near_view(*screen_position(rows, corner_x, corner_y)))
+
+
+def is_near_view(x: Any, y: Any) -> Any:
+    """For pixels as arrays, or one at a time in the compositor's kernel, so that tokens and frames agree."""
     return (x >= -SPRITE_SIDE) & (x < VIEW_WIDTH + SPRITE_SIDE) & (y >= -SPRITE_DOWN) & (y < VIEW_HEIGHT + SPRITE_UP)
 
 
