@@ -1,4 +1,4 @@
-"""Every speed goal in one run on one core, and where the time goes. It takes about eight minutes and 2 GB of disk.
+"""Every speed goal in one run on one core, and where the time goes. It takes five to eight minutes and 2 GB of disk.
 
 python benchmarks/table.py [--json] [--quick]
 """
