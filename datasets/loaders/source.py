@@ -109,8 +109,11 @@ class Source(ABC, Generic[Opened]):
         return self.allocate(len(blocks)) | tags
 
     def gather(self, opened: Mapping[int, Opened], blocks: Indices, places: Indices) -> Arrays:
+        return self.written(blocks, self.fetched(opened, blocks, places))
+
+    def fetched(self, opened: Mapping[int, Opened], blocks: Indices, places: Indices) -> Iterator[Writer]:
         pairs = zip(blocks.tolist(), places.tolist(), strict=True)
-        return self.written(blocks, (self.fetch(opened[block], place) for block, place in pairs))
+        return (self.fetch(opened[block], place) for block, place in pairs)
 
     def written(self, blocks: Indices, writers: Iterable[Writer]) -> Arrays:
         batch = self.blank_batch(blocks)
@@ -141,7 +144,7 @@ def stream_batches(source: Source[Any], order: EpochOrder, numbers: Iterable[int
             yield from _fetched_together(source, planned)
         else:
             for picks, opening in planned:
-                yield source.gather({block: future.result() for block, future in opening.items()}, *picks)
+                yield source.gather(_opened(opening), *picks)
     finally:
         if not sys.is_finalizing():  # By then the threads have ended, and `shutdown` would print a traceback.
             sample_readers.shutdown(cancel_futures=True)
@@ -164,13 +167,16 @@ def _with_blocks(
         yield picks, {block: opening[block] for block in needed}
 
 
+def _opened(opening: Mapping[int, Future[Any]]) -> dict[int, Any]:
+    return {block: future.result() for block, future in opening.items()}
+
+
 def _fetched_together(source: Source[Any], planned: Iterator[tuple[Picks, dict[int, Future[Any]]]]) -> Iterator[Arrays]:
     """Fetch several samples before writing any: frames empty the processor's caches, and a fetch after them is slow."""
     while True:
         waiting: deque[tuple[Indices, list[Writer]]] = deque()
         for picks, opening in planned:
-            pairs = zip(picks.blocks.tolist(), picks.places.tolist(), strict=True)
-            waiting.append((picks.blocks, [source.fetch(opening[block].result(), place) for block, place in pairs]))
+            waiting.append((picks.blocks, list(source.fetched(_opened(opening), *picks))))
             if len(waiting) * len(picks.blocks) >= _SAMPLES_TOGETHER:
                 break
         if not waiting:
