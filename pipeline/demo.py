@@ -14,7 +14,8 @@ from ..datasets.reader import open_dataset
 from ..datasets.storage.manifest import holds_dataset
 from ..datasets.storage.store import Store
 from ..engine_bridge.errors import InputError, IsoloomError, require_known_format
-from .console import duration_text, note
+from .console import note
+from .formatting import duration_text
 from .renderer.presets import SPRITES
 from .stages.capture import CaptureRequest, recorded
 from .stages.tokenize import run_tokenize, usual_corpora

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 FOLDERS = ("engine_bridge", "scenarios", "datasets", "capture", "pipeline")
 HOMES = {"ray": ("capture/pool",), "torch": ("datasets/loaders", "pipeline")}
 PIPELINE = (
-    *("console", "settings", "previews", "report_page", "training", "held_out", "benchmark"),
+    *("formatting", "console", "settings", "previews", "report_page", "training", "held_out", "benchmark"),
     *("simulator", "renderer", "policies", "world", "trained", "predicting", "train_all"),
     *("stages", "mining", "peers", "environments", "serving", "viewer", "demo", "cli"),
 )

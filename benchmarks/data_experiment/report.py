@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from isoloom.datasets.audit.charts import SERIES
-from isoloom.pipeline.console import size_text
+from isoloom.pipeline.formatting import size_text
 
 from .design import CONTROL, LARGEST, Design
 from .results import Result, Results

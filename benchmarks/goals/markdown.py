@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from isoloom.pipeline.console import size_text
+from isoloom.pipeline.formatting import size_text
 
 GOALS = (
     "| On one core | isoloom | Yardstick | Ratio | Goal |",

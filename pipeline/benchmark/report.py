@@ -9,7 +9,8 @@ import numpy as np
 
 from ...engine_bridge.iso.geometry import TICK_RATE
 from ...engine_bridge.iso.picture.camera import resized
-from ..console import table_text, warn
+from ..console import warn
+from ..formatting import table_text
 from ..previews.clips import encode_clip, labelled
 from ..report_page import Media, Section, Table, marked, report_folder, write_evaluation
 from .failures import check_recipe_path, write_recipe

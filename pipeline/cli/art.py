@@ -10,7 +10,8 @@ import click
 
 from ...engine_bridge.credits import Credit
 from ...engine_bridge.errors import InputError
-from ..console import table_text, waiting
+from ..console import waiting
+from ..formatting import table_text
 from .options import json_option
 from .reporting import report
 

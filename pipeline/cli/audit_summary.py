@@ -6,7 +6,7 @@ from typing import Any
 
 from ...datasets.audit.wording import counted, listed, measure, percent, strata_by_scenario
 from ...engine_bridge.errors import one_line
-from ..console import table_text
+from ..formatting import table_text
 
 _WIDTH, _INDENT = 110, " " * 6
 _LABELS_COMPARED, _PROPOSALS_SHOWN = 5, 3

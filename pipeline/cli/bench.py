@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ...engine_bridge.errors import IsoloomError
-from ..console import table_text
+from ..formatting import table_text
 from .models import count_option, device_option, mismatch_option, models_option
 from .options import FrameSize, Group, json_option
 from .reporting import report

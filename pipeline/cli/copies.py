@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ..console import size_text
+from ..formatting import size_text
 from .options import Command, data_argument, filter_options, json_option, pool_options, with_options
 from .reporting import report
 

@@ -11,7 +11,7 @@ import click
 
 from ...engine_bridge.credits import Credit
 from ...engine_bridge.errors import IsoloomError, one_line
-from ..console import duration_text, size_text, table_text
+from ..formatting import duration_text, size_text, table_text
 from .options import FrameSize, data_argument, filter_options, json_option, pool_options, trust_option
 from .reporting import browser_option, open_page, report
 
@@ -351,7 +351,7 @@ def export(
     from ...datasets.exports.items import ExportOptions
     from ...datasets.reading.extras import Extras
     from ...datasets.situations.query import read_situation
-    from ..console import size_text
+    from ..formatting import size_text
     from ..stages.export import export_dataset
     from .reporting import report
 

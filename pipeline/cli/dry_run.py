@@ -8,7 +8,8 @@ from ...capture.estimates import Cost, Estimate, estimate_run, total_of
 from ...capture.recipe import FRAME_MODES
 from ...datasets.audit.report import FOLDER as AUDIT_FOLDER
 from ...engine_bridge.registry import load_engine
-from ..console import progress_bar, size_text, table_text
+from ..console import progress_bar
+from ..formatting import size_text, table_text
 from ..stages.derived import report_cost
 from .reporting import report
 

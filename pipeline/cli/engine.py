@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...engine_bridge.errors import IsoloomError
-from ..console import table_text
+from ..formatting import table_text
 from .options import FrameSize, json_option
 from .reporting import report
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ..console import table_text
+from ..formatting import table_text
 from .models import count_option, device_option, mismatch_option, require_tokens
 from .options import data_argument, json_option, trust_option
 from .reporting import report

@@ -9,7 +9,7 @@ from typing import Any, cast
 import click
 
 from ...engine_bridge.errors import InputError, IsoloomError
-from ..console import duration_text, table_text
+from ..formatting import duration_text, table_text
 from ..training.request import TrainingRequest
 from .options import Command, Group, data_argument, json_option, pool_options, with_options
 from .reporting import report

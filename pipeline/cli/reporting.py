@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 
 import click
 
-from ..console import portable_json, printable
+from ..formatting import portable_json, printable
 
 browser_option = click.option(
     "--browser/--no-browser", default=None, help="Open the page.  [default: if there is a desktop]"

@@ -12,7 +12,7 @@ from ...datasets.reader import Dataset, open_dataset
 from ...datasets.storage.faults import redact
 from ...engine_bridge.errors import IsoloomError
 from ...engine_bridge.registry import DEFAULT_ENGINE
-from ..console import size_text, table_text
+from ..formatting import size_text, table_text
 from ..stages.capture import failure_text
 from .reporting import report
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...engine_bridge.errors import InputError, one_line
-from ..console import progress_bar, table_text, waiting, warn
+from ..console import progress_bar, waiting, warn
+from ..formatting import table_text
 from .options import Command, json_option, with_options
 from .reporting import report
 

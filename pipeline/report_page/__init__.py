@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from ...engine_bridge.errors import InputError
-from ..console import portable_json
+from ..formatting import portable_json
 
 FORMAT_VERSION = 1
 

@@ -17,7 +17,7 @@ from ...datasets.reader import Dataset, open_dataset
 from ...engine_bridge.errors import InputError
 from ...engine_bridge.tokens.declaration import LABEL, Target, TokenTable
 from ...engine_bridge.tokens.layout import Arrays
-from ..console import table_text
+from ..formatting import table_text
 from ..held_out import require_test_segments
 from ..report_page import Section, Table, marked, percent, report_folder, write_evaluation
 from .data import Samples

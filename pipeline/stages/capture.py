@@ -23,7 +23,8 @@ from ...datasets.storage.manifest import holds_dataset
 from ...datasets.storage.store import Store
 from ...engine_bridge.errors import InputError, IsoloomError
 from ...engine_bridge.registry import DEFAULT_ENGINE, load_engine
-from ..console import note, progress_bar, size_text, waiting, warn
+from ..console import note, progress_bar, waiting, warn
+from ..formatting import size_text
 from .writing import writing
 
 _FAILURES_SHOWN = 5

@@ -10,7 +10,6 @@ import pytest
 
 from isoloom.engine_bridge.cache import COMPILING, FINISHED, report_compiling
 from isoloom.pipeline import console
-from isoloom.pipeline.console import duration_text, size_text, table_text
 
 
 def test_a_log_gets_occasional_lines_whose_rate_leaves_out_kept_work(monkeypatch, capsys):
@@ -110,13 +109,3 @@ def test_a_terminal_gets_one_compile_bar_among_its_other_bars_and_keeps_no_trace
                 stream.feed(printed)
     assert [line.split()[0] for line in screen.display if line.strip()] == ["An", "A", "Recording"]
     assert "10/10 shards" in screen.display[2] and not screen.cursor.hidden
-
-
-@pytest.mark.parametrize(("count", "text"), [(999, "999 B"), (999_999, "1.0 MB"), (5.5e15, "5,500.0 TB")])
-def test_sizes_are_decimal(count, text):
-    assert size_text(count) == text
-
-
-def test_durations_and_tables_read_plainly():
-    assert [duration_text(seconds) for seconds in (59.6, 7_380)] == ["1 min 0 s", "2 h 3 min"]
-    assert table_text([("a", 1_000), ("bcd", 2)], ("name", "n")) == "name      n\na     1,000\nbcd       2"

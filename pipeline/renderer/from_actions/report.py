@@ -15,7 +15,8 @@ from ....datasets.loaders import ClipDataset
 from ....datasets.reader import Dataset, open_dataset
 from ....engine_bridge.errors import InputError
 from ....engine_bridge.seeds import stable_id
-from ...console import progress_bar, table_text
+from ...console import progress_bar
+from ...formatting import table_text
 from ...held_out import require_test_segments
 from ...previews.clips import labelled
 from ...report_page import Media, Section, Table, marked, report_folder, write_evaluation

@@ -34,7 +34,8 @@ from ....engine_bridge.errors import IsoloomError
 from ....engine_bridge.iso.prefix.fields import PAIR, TABLES
 from ....engine_bridge.protocol import Size
 from ....engine_bridge.tokens.layout import Arrays
-from ...console import note, progress_bar, size_text
+from ...console import note, progress_bar
+from ...formatting import size_text
 from ...training.machine import Machine, choose_device
 from ..codec.network import CHANNELS, IMAGE_TOKENS
 from ..codec.stored import StoredCodec, load_codec

@@ -11,7 +11,8 @@ from ....datasets.audit.wording import counted
 from ....datasets.reader import Dataset, open_dataset
 from ....engine_bridge.iso.geometry import TICK_RATE
 from ....engine_bridge.protocol import Pixels
-from ...console import progress_bar, table_text, waiting
+from ...console import progress_bar, waiting
+from ...formatting import table_text
 from ...previews.clips import encode_clip, labelled
 from ...report_page import Media, Section, Table, marked, percent, report_folder, write_evaluation
 from ...training.checkpoints import Card

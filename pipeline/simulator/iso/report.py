@@ -11,7 +11,8 @@ from ....engine_bridge.iso.geometry import TICK_RATE
 from ....engine_bridge.iso.looks import ENVIRONMENTS
 from ....engine_bridge.learned import identify
 from ....engine_bridge.registry import load_engine
-from ...console import table_text, waiting, warn
+from ...console import waiting, warn
+from ...formatting import table_text
 from ...previews.clips import encode_clip, labelled, side_by_side
 from ...report_page import Media, Section, Table, marked, percent
 from ..data import Samples

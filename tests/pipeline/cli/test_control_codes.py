@@ -6,7 +6,8 @@ import click
 import pytest
 
 from isoloom.pipeline.cli.reporting import report
-from isoloom.pipeline.console import note, table_text, warn
+from isoloom.pipeline.console import note, warn
+from isoloom.pipeline.formatting import table_text
 from support.painting_engine import SPEC
 from support.small_datasets import run_cli, write_recipe
 

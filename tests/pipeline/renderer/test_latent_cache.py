@@ -11,7 +11,7 @@ from isoloom.datasets.storage.store import Store
 from isoloom.engine_bridge.errors import IsoloomError
 from isoloom.engine_bridge.iso.picture.window import camera_corners
 from isoloom.engine_bridge.iso.prefix import fields
-from isoloom.pipeline.console import size_text
+from isoloom.pipeline.formatting import size_text
 from isoloom.pipeline.renderer.codec.stored import load_codec
 from isoloom.pipeline.renderer.iso.latents import LatentCache, LatentSamples, Workers, cache_latents
 from isoloom.pipeline.training.checkpoints import read_tensors
