@@ -92,7 +92,7 @@ class EpochOrder:
         window_of_piece = (np.cumsum(memory) - memory) // settings.window_bytes
         self._window_pieces = np.append(np.unique(window_of_piece, return_index=True)[1], len(memory))
         self._window_samples = np.append(0, np.cumsum(_lengths(self._pieces)))[self._window_pieces].tolist()
-        self._window = functools.lru_cache(maxsize=2)(self._shuffled_window)
+        self._window = functools.lru_cache(maxsize=3)(self._shuffled_window)
 
     def __len__(self) -> int:
         return self._batches
@@ -111,9 +111,10 @@ class EpochOrder:
         return range(bisect_right(starts, self._edge(batch)) - 1, bisect_right(starts, self._edge(batch + 1) - 1))
 
     def blocks_of(self, windows: range) -> list[int]:
-        """The blocks of these windows, in order. Windows past the last have none."""
-        first, stop = np.take(self._window_pieces, (windows.start, windows.stop), mode="clip")
-        return list(dict.fromkeys(self._pieces["block"][first:stop].tolist()))
+        """In order of first use, so that early batches wait for no others. Windows past the last have none."""
+        used = (self._window(window)[0] for window in windows if window < len(self._window_pieces) - 1)
+        firsts = (each[np.sort(np.unique(each, return_index=True)[1])].tolist() for each in used)
+        return list(dict.fromkeys(itertools.chain.from_iterable(firsts)))
 
     def _edge(self, batch: int) -> int:
         """How many samples come before a batch. A rank that is one sample short leaves one for its last batch."""

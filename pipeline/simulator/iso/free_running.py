@@ -292,7 +292,9 @@ def measure_adherence(
 
 
 def _recorded_forks(dataset: Dataset) -> Iterator[Fork]:
-    for episode in dataset.episodes(split="test"):
+    # Listing every episode of a large dataset takes minutes, and most shards have no branch.
+    shards = (each for each in dataset.shards if len(each.table("episodes", ["parent_id"]).drop_null()))
+    for episode in (episode for shard in shards for episode in shard.episodes() if episode.split == "test"):
         if episode.parent_id is not None and episode.fork_tick is not None:
             parent, branch = map(_with_onward_maps, (episode.shard.episode(episode.parent_id), episode))
             stop = min(episode.fork_tick + BRANCH_TICKS, parent.ticks, branch.ticks)

@@ -327,9 +327,10 @@ def marked_record(
 
 
 def _records_with_people(dataset: Dataset) -> Iterator[EpisodeRecord]:
+    human = Driver.HUMAN.name.lower()
     for shard in dataset.shards:
-        if shard.summary.splits.get("test"):
+        if shard.summary.splits.get("test") and human in shard.table("actions", ["driver"])[0].unique().to_pylist():
             actions = shard.table("actions", ["episode_id", "driver"])
-            is_human = actions["driver"].cast("string").to_numpy() == Driver.HUMAN.name.lower()
+            is_human = actions["driver"].cast("string").to_numpy() == human
             episodes = map(shard.episode, np.unique(actions["episode_id"].to_numpy()[is_human]).tolist())
             yield from (episode.record() for episode in episodes if episode.split == "test")

@@ -79,6 +79,12 @@ def test_every_window_mixes_blocks_and_has_the_whole_mix_of_scenarios():
     assert np.mean([len(set(order.batch(number).blocks)) for number in range(len(order))]) > 14
 
 
+def test_a_windows_blocks_are_opened_in_the_order_that_its_batches_need_them():
+    order = EpochOrder([Block("a", 5, 1)] * 200, OrderSettings(4, window_bytes=100), 0)
+    used = np.concatenate([order.batch(number).blocks for number in range(len(order))])
+    assert order.blocks_of(range(3)) == list(dict.fromkeys(used.tolist()))
+
+
 def test_weights_repeat_or_thin_scenarios_and_another_part_is_seen_each_epoch():
     blocks = [Block(name, size, 1) for name in ("twice", "third", "never", "plain") for size in (10, 3, 17)]
     options = OrderSettings(4, weights={"twice": 2.5, "third": 1 / 3, "never": 0}, world_size=2, window_bytes=4)
