@@ -2,7 +2,7 @@
 
 python benchmarks/whole_corpus.py FOLDER [--scale 1] [--workers N] [--train-steps 500]
 
-It takes hours and 17 GB. Run it again to resume: FOLDER/figures.json keeps what each step has cost so far.
+It takes three core-hours and 15 GB. Run it again to resume: FOLDER/figures.json keeps what each step has cost so far.
 """
 
 import argparse
