@@ -82,9 +82,11 @@ export class Hud {
       const { name, note, bar, card } = this.#party[place];
       setText(name, player.name);
       const calling = player.played_by === "companion" ? "Companion" : titled(player.class);
-      setText(note, isAway(player) ? statusOf(player) : `${calling} · ${player.kills}/${player.deaths}`);
+      // The first state after a reconnection may have been made just before it.
+      const away = player.id !== this.#you && isAway(player);
+      setText(note, away ? statusOf(player) : `${calling} · ${player.kills}/${player.deaths}`);
       setFill(bar, healthOf(bodies.get(player.id)));
-      card.classList.toggle("away", isAway(player));
+      card.classList.toggle("away", away);
     });
   }
 

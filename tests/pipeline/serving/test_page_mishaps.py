@@ -100,6 +100,16 @@ def test_two_tabs_keep_their_own_heroes_through_a_reload_a_new_match_and_being_c
     assert sorted(first.new_tab().open(served.url).hero() for _ in tabs) == heroes
 
 
+def test_a_state_from_just_before_a_player_came_back_does_not_call_them_disconnected(served):
+    ada = playing(served)
+    ada.page.add_init_script(
+        "const parse = JSON.parse;"
+        "JSON.parse = (text) => parse(text, (key, value) => (key === 'connected' ? false : value));"
+    )
+    ada.page.reload()
+    assert ada.hero() == ("Ada", "Mage")
+
+
 def test_a_duplicated_tab_has_the_hero_and_the_first_can_take_it_back(served):
     ada = playing(served)
     copy = ada.new_tab()
