@@ -351,7 +351,6 @@ def export(
     from ...datasets.exports.items import ExportOptions
     from ...datasets.reading.extras import Extras
     from ...datasets.situations.query import read_situation
-    from ..formatting import size_text
     from ..stages.export import export_dataset
     from .reporting import report
 
